@@ -1,0 +1,1 @@
+"""Reverse-mode differentiation, and checking it against finite differences."""

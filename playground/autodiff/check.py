@@ -1,0 +1,89 @@
+"""Checks gradients against finite differences. docs/gradients.md explains the method."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from playground.autodiff.functional import grad
+from playground.autodiff.input_check import InputCheck
+from playground.autodiff.report import Failure, GradientReport
+from playground.eager import dtypes
+from playground.eager.dtypes import Array
+from playground.eager.tensor import Tensor, TensorLike, as_tensor, wrap
+
+_DEFAULT_RTOL = 1e-4
+
+
+def check_gradients(
+    f: Callable[..., Tensor],
+    *inputs: TensorLike,
+    kwargs: Mapping[str, Any] | None = None,
+    rtol: float | None = None,
+    seed: int = 0,
+) -> GradientReport:
+    """Compares f's gradient by each float input with finite differences, both taken in float64.
+
+    The report has `.ok`, `.failures` and `.raise_for_failures()`, and prints as a sentence.
+    """
+    tensors = [as_tensor(each) for each in inputs]
+    labels = {at: at for at, each in enumerate(tensors) if dtypes.is_float(each.dtype)}
+    if not labels:
+        raise TypeError("check_gradients needs at least one float input")
+    if rtol is not None and not 0 < rtol < 1:
+        raise ValueError(f"rtol must be between 0 and 1, but got {rtol!r}")
+    return check_inputs(lambda *xs: f(*xs, **kwargs or {}), tensors, labels, rtol, seed)
+
+
+def check_inputs(
+    f: Callable[..., Tensor],
+    inputs: Sequence[Tensor],
+    labels: Mapping[int, int | str],
+    rtol: float | None = None,
+    seed: int = 0,
+) -> GradientReport:
+    """Checks the inputs at the positions that `labels` names."""
+    wide = [
+        wrap(each._array.astype(np.float64)) if dtypes.is_float(each.dtype) else each
+        for each in inputs
+    ]
+    random = np.random.default_rng(seed)
+    with np.errstate(all="ignore"):
+        findings = {
+            label: _check_one(f, wide, position, rtol or _DEFAULT_RTOL, random).run()
+            for position, label in labels.items()
+        }
+    wrong = sorted(
+        ((label, each) for label, found in findings.items() for each in found.wrong),
+        key=lambda pair: (pair[1].ones_would_pass, -pair[1].severity),
+    )
+    has_elements = [label for at, label in labels.items() if inputs[at].size]
+    return GradientReport(
+        tuple(Failure(label, each.index, each.got, each.expected) for label, each in wrong),
+        tuple(label for label in has_elements or findings if not findings[label].judged),
+        any(found.skipped for found in findings.values()),
+        bool(wrong) and wrong[0][1].ones_would_pass,
+    )
+
+
+def _check_one(
+    f: Callable[..., Tensor],
+    inputs: Sequence[Tensor],
+    position: int,
+    rtol: float,
+    random: np.random.Generator,
+) -> InputCheck:
+    def of_one(x: Tensor) -> Tensor:
+        return f(*inputs[:position], x, *inputs[position + 1 :])
+
+    def value(x: Array) -> Array:
+        result = of_one(wrap(x))
+        if not (isinstance(result, Tensor) and dtypes.is_float(result.dtype)):
+            raise TypeError(f"the function to check must return a float Tensor, but got {result!r}")
+        return result._array
+
+    def gradient(dy: Array) -> Array:
+        result: Tensor = grad(of_one)(inputs[position], dy=dy)
+        return result._array
+
+    return InputCheck(value, gradient, inputs[position]._array, rtol, random)

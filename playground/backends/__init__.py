@@ -1,0 +1,1 @@
+"""Tree to a callable over raw arrays."""

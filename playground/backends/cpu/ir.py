@@ -1,0 +1,288 @@
+"""Writes LLVM IR as text, which is several times faster than building it with `llvmlite.ir`.
+
+Only numbers and names made here reach the text: nothing that a user typed does.
+"""
+
+import itertools
+import struct
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+F32, F64, I1, I32, I64, PTR = "float", "double", "i1", "i32", "i64", "ptr"
+FLOATS = (F32, F64)
+BYTES = {F32: 4, F64: 8, I32: 4, I64: 8, PTR: 8, I1: 1}
+_MANGLED = {F32: "f32", F64: "f64", PTR: "p0"}
+
+Operand: TypeAlias = "Reg | float"
+
+
+def type_text(kind: str, lanes: int) -> str:
+    return kind if lanes == 1 else f"<{lanes} x {kind}>"
+
+
+def mangled(kind: str, lanes: int) -> str:
+    """A type as it is spelled in the name of an intrinsic."""
+    return ("" if lanes == 1 else f"v{lanes}") + _MANGLED.get(kind, kind)
+
+
+def _literal(kind: str, value: float) -> str:
+    if kind not in FLOATS:
+        return str(int(value))
+    with np.errstate(over="ignore"):
+        exact = float(np.float32(value)) if kind == F32 else value
+    return "0x" + struct.pack(">d", exact).hex()
+
+
+def _arithmetic(on_ints: str, on_floats: str = "") -> Callable[["Reg", Operand], "Reg"]:
+    def method(self: "Reg", other: Operand) -> "Reg":
+        return self.function.binary(on_floats if self.kind in FLOATS else on_ints, self, other)
+
+    return method
+
+
+def _comparison(on_ints: str, on_floats: str) -> Callable[["Reg", Operand], "Reg"]:
+    def method(self: "Reg", other: Operand) -> "Reg":
+        return self.function.compare(on_floats if self.kind in FLOATS else on_ints, self, other)
+
+    return method
+
+
+@dataclass(eq=False, slots=True)
+class Reg:
+    """A scalar or a vector. Operators emit instructions, signed for ints, and splat scalars."""
+
+    function: "Function"
+    text: str
+    kind: str
+    lanes: int = 1
+    constant: float | None = None
+
+    @property
+    def type(self) -> str:
+        return type_text(self.kind, self.lanes)
+
+    def __str__(self) -> str:
+        return f"{self.type} {self.text}"
+
+    __add__ = _arithmetic("add", "fadd")
+    __sub__ = _arithmetic("sub", "fsub")
+    __mul__ = _arithmetic("mul", "fmul")
+    __truediv__ = _arithmetic("sdiv", "fdiv")
+    __and__ = _arithmetic("and")
+    __or__ = _arithmetic("or")
+    __xor__ = _arithmetic("xor")
+    __lshift__ = _arithmetic("shl")
+    __rshift__ = _arithmetic("ashr")
+    __lt__ = _comparison("slt", "olt")
+    __le__ = _comparison("sle", "ole")
+    __gt__ = _comparison("sgt", "ogt")
+    __ge__ = _comparison("sge", "oge")
+    equals = _comparison("eq", "oeq")
+    differs = _comparison("ne", "une")
+
+    def __invert__(self) -> "Reg":
+        return self ^ -1
+
+    def __neg__(self) -> "Reg":
+        if self.kind in FLOATS:
+            return self.function.value(f"fneg {self}", self.kind, self.lanes)
+        return self.function.binary("sub", 0, self)
+
+    def __divmod__(self, divisor: int) -> tuple["Reg", "Reg"]:
+        """Unsigned."""
+        quotient = self.function.binary("udiv", self, divisor)
+        return quotient, self - quotient * divisor
+
+    def cast(self, instruction: str, kind: str) -> "Reg":
+        target = type_text(kind, self.lanes)
+        return self.function.value(f"{instruction} {self} to {target}", kind, self.lanes)
+
+    def splat(self, lanes: int) -> "Reg":
+        if self.lanes == lanes:
+            return self
+        if self.constant is not None:
+            return self.function.constant(self.kind, self.constant, lanes)
+        vector, emit = type_text(self.kind, lanes), self.function.value
+        first = emit(f"insertelement {vector} poison, {self}, i32 0", self.kind, lanes)
+        order = f"{type_text(I32, lanes)} zeroinitializer"
+        return emit(f"shufflevector {first}, {vector} poison, {order}", self.kind, lanes)
+
+    def any(self) -> "Reg":
+        if self.lanes == 1:
+            return self
+        bits = f"i{self.lanes}"
+        return self.function.value(f"bitcast {self} to {bits}", bits).differs(0)
+
+    def at(self, kind: str, offset: "Reg | int") -> "Reg":
+        """The address `offset` elements past this one; a vector of them for a vector."""
+        index = offset if isinstance(offset, Reg) else self.function.constant(I64, offset)
+        return self.function.value(f"getelementptr {kind}, {self}, {index}", PTR, index.lanes)
+
+    def load(self, kind: str, lanes: int = 1) -> "Reg":
+        instruction = f"load {type_text(kind, lanes)}, {self}, align {BYTES[kind]}"
+        return self.function.value(instruction, kind, lanes)
+
+    def store(self, value: "Reg") -> None:
+        self.function.emit(f"store {value}, {self}, align {BYTES[value.kind]}")
+
+
+@dataclass(frozen=True, slots=True)
+class Slot:
+    """A mutable local. LLVM turns these into SSA values."""
+
+    address: Reg
+    kind: str
+    lanes: int
+
+    def get(self) -> Reg:
+        return self.address.load(self.kind, self.lanes)
+
+    def set(self, value: Operand) -> None:
+        if not isinstance(value, Reg):
+            value = self.address.function.constant(self.kind, value)
+        self.address.store(value.splat(self.lanes))
+
+
+class Module:
+    def __init__(self) -> None:
+        self.definitions: dict[str, str] = {}
+
+    def __str__(self) -> str:
+        return "\n\n".join(self.definitions.values()) + "\n"
+
+
+class Function:
+    def __init__(self, module: Module, name: str, parameters: Sequence[tuple[str, int]]) -> None:
+        self.module = module
+        self._name = name
+        self._numbers = itertools.count()
+        self._slots: list[str] = []
+        self._lines: list[str] = []
+        self.parameters = [Reg(self, f"%p{at}", *each) for at, each in enumerate(parameters)]
+
+    def finish(self, result: Reg | None, linkage: str = "", attributes: str = "") -> None:
+        self.emit(f"ret {result or 'void'}")
+        head = f"{result.type if result else 'void'} @{self._name}({_list(self.parameters)})"
+        lines = [
+            f"define {linkage} {head} nounwind {attributes} {{",
+            *self._slots,
+            *self._lines,
+            "}",
+        ]
+        self.module.definitions[self._name] = "\n".join(lines)
+
+    def emit(self, instruction: str) -> None:
+        self._lines.append(f"  {instruction}")
+
+    def value(self, instruction: str, kind: str, lanes: int = 1) -> Reg:
+        name = f"%v{next(self._numbers)}"
+        self._lines.append(f"  {name} = {instruction}")
+        return Reg(self, name, kind, lanes)
+
+    def constant(self, kind: str, value: float, lanes: int = 1) -> Reg:
+        text = _literal(kind, value)
+        return Reg(self, text if lanes == 1 else f"splat ({kind} {text})", kind, lanes, value)
+
+    def lane_numbers(self, lanes: int) -> Reg:
+        return Reg(self, f"<{', '.join(f'i32 {lane}' for lane in range(lanes))}>", I32, lanes)
+
+    def slot(self, kind: str, lanes: int = 1, start: "Operand | None" = None) -> Slot:
+        name = f"%v{next(self._numbers)}"
+        self._slots.append(f"  {name} = alloca {type_text(kind, lanes)}")
+        slot = Slot(Reg(self, name, PTR), kind, lanes)
+        if start is not None:
+            slot.set(start)
+        return slot
+
+    def alike(self, *operands: Operand, lanes: int = 1) -> list[Reg]:
+        """The operands as registers of one type: numbers made constants, and scalars splat."""
+        registers = [each for each in operands if isinstance(each, Reg)]
+        kind, lanes = registers[0].kind, max(lanes, *[each.lanes for each in registers])
+        return [
+            each.splat(lanes) if isinstance(each, Reg) else self.constant(kind, each, lanes)
+            for each in operands
+        ]
+
+    def binary(self, instruction: str, left: Operand, right: Operand) -> Reg:
+        a, b = self.alike(left, right)
+        return self.value(f"{instruction} {a}, {b.text}", a.kind, a.lanes)
+
+    def compare(self, predicate: str, left: Operand, right: Operand) -> Reg:
+        a, b = self.alike(left, right)
+        instruction = "fcmp" if a.kind in FLOATS else "icmp"
+        return self.value(f"{instruction} {predicate} {a}, {b.text}", I1, a.lanes)
+
+    def select(self, condition: Reg, if_true: Operand, if_false: Operand) -> Reg:
+        a, b = self.alike(if_true, if_false, lanes=condition.lanes)
+        return self.value(f"select {condition.splat(a.lanes)}, {a}, {b}", a.kind, a.lanes)
+
+    def call(self, name: str, kind: str, lanes: int, *arguments: Reg) -> Reg:
+        """Calls a function of this module, or else one from outside it."""
+        result = type_text(kind, lanes)
+        if name not in self.module.definitions:
+            types = ", ".join(each.type for each in arguments)
+            self.module.definitions[name] = f"declare {result} @{name}({types}) nounwind"
+        return self.value(f"call {result} @{name}({_list(arguments)})", kind, lanes)
+
+    def intrinsic(self, name: str, *operands: Operand) -> Reg:
+        """An intrinsic whose operands and result have one type."""
+        arguments = self.alike(*operands)
+        kind, lanes = arguments[0].kind, arguments[0].lanes
+        return self.call(f"llvm.{name}.{mangled(kind, lanes)}", kind, lanes, *arguments)
+
+    def label(self) -> str:
+        return f"b{next(self._numbers)}"
+
+    def start(self, label: str) -> None:
+        self._lines.append(f"{label}:")
+
+    def jump(self, label: str) -> None:
+        self.emit(f"br label %{label}")
+
+    def branch(self, condition: Reg, if_true: str, if_false: str, rare: bool = False) -> None:
+        weights = ', !prof !{!"branch_weights", i32 1, i32 2000}' if rare else ""
+        self.emit(f"br {condition}, label %{if_true}, label %{if_false}{weights}")
+
+    @contextmanager
+    def when(self, condition: Reg, *, rare: bool = False, then: str = "") -> Iterator[None]:
+        """Runs what is emitted inside only if `condition` holds, and goes on at `then` if given."""
+        inside, after = self.label(), self.label()
+        self.branch(condition, inside, after, rare)
+        self.start(inside)
+        yield
+        self.jump(then or after)
+        self.start(after)
+
+    def either(
+        self, is_rare: Reg, rare_case: Callable[[], object], usual_case: Callable[[], object]
+    ) -> None:
+        after = self.label()
+        with self.when(is_rare, rare=True, then=after):
+            rare_case()
+        usual_case()
+        self.jump(after)
+        self.start(after)
+
+    @contextmanager
+    def loop(self) -> Iterator[Callable[[Reg], None]]:
+        """Repeats what is emitted inside, which calls `go_on_if(condition)` to end it."""
+        head, after = self.label(), self.label()
+
+        def go_on_if(condition: Reg) -> None:
+            rest = self.label()
+            self.branch(condition, rest, after)
+            self.start(rest)
+
+        self.jump(head)
+        self.start(head)
+        yield go_on_if
+        self.jump(head)
+        self.start(after)
+
+
+def _list(registers: Sequence[Reg]) -> str:
+    return ", ".join(map(str, registers))

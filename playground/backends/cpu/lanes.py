@@ -1,0 +1,37 @@
+"""Values in lanes, and the mask of lanes that are running."""
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from playground.backends.cpu.ir import Reg
+from playground.backends.cpu.spread import CONSECUTIVE, UNIFORM, VARYING, Spread
+
+# Two AVX2 registers of float32: enough independent work to hide the latency of each instruction.
+LANES = 16
+
+
+@dataclass(frozen=True, slots=True)
+class Consecutive:
+    """The ints `first`, `first + 1`, and so on across the lanes."""
+
+    first: Reg
+
+
+LaneValue: TypeAlias = Reg | Consecutive
+
+
+def spread_of(value: LaneValue) -> Spread:
+    if isinstance(value, Consecutive):
+        return CONSECUTIVE
+    return UNIFORM if value.lanes == 1 else VARYING
+
+
+def register(value: LaneValue) -> Reg:
+    if isinstance(value, Consecutive):
+        return value.first + value.first.function.lane_numbers(LANES)
+    return value
+
+
+def first_lane(value: LaneValue) -> Reg:
+    """Of a value that is not varying."""
+    return value.first if isinstance(value, Consecutive) else value

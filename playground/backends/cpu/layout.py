@@ -1,0 +1,118 @@
+"""How output elements are laid across lanes, and the loops that visit them."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from playground.backends.cpu import protocol
+from playground.backends.cpu.ir import I32, I64, Reg
+from playground.backends.cpu.lanes import LANES, Consecutive, LaneValue, register
+from playground.backends.cpu.reports import Reports
+from playground.backends.cpu.spread import CONSECUTIVE, UNIFORM, VARYING, Spread
+from playground.language import tree
+from playground.language.interface import Shape
+
+
+@dataclass(frozen=True)
+class Row:
+    """Where a run of vectors starts."""
+
+    item: Reg  # which item of the batch
+    start: Reg  # the position of the row's first element
+    offset: Reg  # the same, counted within the item
+    coordinates: list[LaneValue]  # along the axes that lanes do not cross
+
+
+@dataclass(frozen=True)
+class Vector:
+    """The elements that the lanes hold."""
+
+    column: Reg  # of the first lane, within its row
+    coordinates: list[LaneValue]
+    running: Reg
+    is_partial: Reg
+
+
+class Layout:
+    """Lanes run along a row: the last axis, or all axes where rows would waste lanes."""
+
+    def __init__(self, module: tree.Module) -> None:
+        self._shape = module.interface.output_shape
+        rank = len(self._shape)
+        is_short = rank > 1 and self._shape[-1] < LANES // 2
+        crosses_rows = not module.prologue and (is_short or not _needs_coordinates(module))
+        self._outer_axes = 0 if crosses_rows else max(rank - 1, 0)
+        self.row_length = max(1, math.prod(self._shape[self._outer_axes :]))
+
+    def spreads(self) -> list[Spread]:
+        """Of each coordinate."""
+        inner = len(self._shape) - self._outer_axes
+        return [UNIFORM] * self._outer_axes + [CONSECUTIVE if inner == 1 else VARYING] * inner
+
+    def visit(
+        self, launch: Reg, reports: Reports, each_row: Callable[[Row], Callable[[Vector], None]]
+    ) -> None:
+        """Emits a thread's loops: claim a chunk, go through its rows, and through their vectors."""
+        function = launch.function
+        end, chunk = (launch.at(I64, slot).load(I64) for slot in (protocol.END, protocol.CHUNK))
+        with function.loop() as more_chunks_if:
+            claim = f"atomicrmw add {launch.at(I64, protocol.NEXT)}, {chunk} monotonic"
+            start = function.value(claim, I64)
+            reports.position.set(start)
+            more_chunks_if((start < end) & reports.is_wanted())
+            stop = function.intrinsic("smin", start + chunk, end)
+            with function.loop() as more_rows_if:
+                position = reports.position.get()
+                more_rows_if(position < stop)
+                row = self._row(position)
+                row_stop = function.intrinsic("smin", row.start + self.row_length, stop)
+                self._visit_vectors(row, row_stop, reports, each_row(row))
+                reports.position.set(row_stop)
+
+    def _row(self, position: Reg) -> Row:
+        start = position - divmod(position, self.row_length)[1]
+        item, within = divmod(start, max(1, math.prod(self._shape)))
+        offset = within.cast("trunc", I32)
+        outer = _unravel(divmod(offset, self.row_length)[0], self._shape[: self._outer_axes])
+        return Row(item, start, offset, outer)
+
+    def _visit_vectors(
+        self, row: Row, stop: Reg, reports: Reports, each_vector: Callable[[Vector], None]
+    ) -> None:
+        function, inner = stop.function, self._shape[self._outer_axes :]
+        with function.loop() as more_vectors_if:
+            position = reports.position.get()
+            more_vectors_if((position < stop) & reports.is_wanted())
+            column, left = (
+                (position - row.start).cast("trunc", I32),
+                (stop - position).cast("trunc", I32),
+            )
+            columns = Consecutive(column)
+            along: list[LaneValue] = (
+                [columns] if len(inner) == 1 else _unravel(register(columns), inner)
+            )
+            running = function.lane_numbers(LANES) < left
+            each_vector(Vector(column, row.coordinates + along, running, left < LANES))
+            reports.position.set(position + LANES)
+
+
+def _unravel(flat: Reg, shape: Shape) -> list[LaneValue]:
+    coordinates: list[LaneValue] = []
+    for size in reversed(shape[1:]):
+        flat, coordinate = divmod(flat, max(1, size))
+        coordinates.insert(0, coordinate)
+    return [flat, *coordinates] if shape else []
+
+
+def _needs_coordinates(module: tree.Module) -> bool:
+    interface = module.interface
+    whole_or_single = (1, math.prod(interface.output_shape))
+    return any(
+        isinstance(each, tree.Coordinate)
+        or (
+            isinstance(each, tree.Read)
+            and each.indices is None
+            and math.prod(interface.input(each.input).shape) not in whole_or_single
+        )
+        for each in tree.expressions(module.main)
+    )

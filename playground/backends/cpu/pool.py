@@ -1,0 +1,56 @@
+"""Threads that run machine code, so that the caller stays free to notice Ctrl-C."""
+
+from __future__ import annotations
+
+import os
+import queue
+import threading
+from collections.abc import Callable
+
+
+def thread_count() -> int:
+    """How many threads one run uses."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+class _Pool:
+    """Grows instead of queueing: an endless kernel must not hold up another thread's kernel.
+
+    The threads are daemons, unlike those of `concurrent.futures`, so Python can always exit.
+    """
+
+    def __init__(self) -> None:
+        self.forget_threads()
+
+    def forget_threads(self) -> None:
+        self._idle: list[queue.SimpleQueue[tuple[Callable[[], None], threading.Lock]]] = []
+
+    def start(self, task: Callable[[], None]) -> threading.Lock:
+        """Returns a lock that is released when the task ends."""
+        done = threading.Lock()
+        done.acquire()
+        try:
+            inbox = self._idle.pop()
+        except IndexError:
+            inbox = queue.SimpleQueue()
+            threading.Thread(
+                target=self._serve, args=[inbox], name="playground", daemon=True
+            ).start()
+        inbox.put((task, done))
+        return done
+
+    def _serve(self, inbox: queue.SimpleQueue[tuple[Callable[[], None], threading.Lock]]) -> None:
+        while True:
+            task, done = inbox.get()
+            task()
+            del task  # or an idle thread would keep the task's arrays alive
+            self._idle.append(inbox)
+            done.release()
+
+
+_pool = _Pool()
+start = _pool.start
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.forget_threads)

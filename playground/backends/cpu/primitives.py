@@ -1,0 +1,101 @@
+"""The tree's primitives as LLVM instructions, free of the cases that LLVM leaves undefined."""
+
+import operator
+from collections.abc import Callable, Sequence
+
+from playground.backends.cpu.elementary import Elementary
+from playground.backends.cpu.ir import I1, I32, Reg
+from playground.language import tree
+from playground.language.types import BOOL, FLOAT, INT, UINT, Scalar
+
+_OPERATORS: dict[str, Callable[..., Reg]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "unary -": operator.neg,
+    "!": operator.invert,
+    "~": operator.invert,
+    "&": operator.and_,
+    "|": operator.or_,
+    "^": operator.xor,
+    "==": Reg.equals,
+    "!=": Reg.differs,
+    "<<": lambda a, b: a << (b & 31),
+    "bool": lambda x: x.differs(0),
+}
+_ORDERINGS = {"<": "lt", "<=": "le", ">": "gt", ">=": "ge"}
+_SIGNEDNESS = {INT: "s", UINT: "u", FLOAT: "o"}
+_INTRINSICS = {
+    "abs": "fabs",
+    "floor": "floor",
+    "ceil": "ceil",
+    "trunc": "trunc",
+    "roundEven": "roundeven",
+    "sqrt": "sqrt",
+}
+_MULTIPLIED_OUT = (2, 3, 4)  # exponents for which the product is within 2 ulp of the power
+
+
+class Primitives:
+    def __init__(self, float_kind: str, elementary: Elementary) -> None:
+        self._kinds = {BOOL: I1, INT: I32, UINT: I32, FLOAT: float_kind}
+        self._elementary = elementary
+
+    def kind(self, scalar: Scalar) -> str:
+        return self._kinds[scalar]
+
+    def apply(self, node: tree.Apply, operands: Sequence[Reg]) -> Reg:
+        name, scalar, a, b = node.primitive, node.operands[0].type, operands[0], operands[-1]
+        function, sign = a.function, _SIGNEDNESS.get(scalar, "u")
+        if name in _OPERATORS:
+            return _OPERATORS[name](*operands)
+        if name in _ORDERINGS:
+            return function.compare(sign + _ORDERINGS[name], a, b)
+        match name:
+            case "/" if scalar == FLOAT:
+                return a / b
+            case "/" | "%":
+                return _divide(a, b, signed=scalar == INT, remainder=name == "%")
+            case ">>":
+                return function.binary("ashr" if scalar == INT else "lshr", a, b & 31)
+            case "float":
+                return a.cast(f"{sign}itofp", self._kinds[FLOAT])
+            case "int" | "uint" if scalar == FLOAT:
+                return _saturate(a, signed=name == "int")
+            case "int" | "uint":
+                return a.cast("zext", I32) if scalar == BOOL else a
+            case "abs" if scalar == INT:
+                return function.select(a < 0, -a, a)
+            case "min" | "max" if scalar == FLOAT:
+                chosen = function.select(a < b if name == "min" else a > b, a, b)
+                return function.select(a.differs(a), a, chosen)
+            case "min" | "max":
+                return function.intrinsic(sign + name, a, b)
+            case "pow" if b.constant in _MULTIPLIED_OUT:
+                square = a * a
+                return square if b.constant == 2 else square * (a if b.constant == 3 else square)
+        if name in _INTRINSICS:
+            return function.intrinsic(_INTRINSICS[name], a)
+        return self._elementary.call(name, function.alike(*operands))
+
+
+def _divide(a: Reg, b: Reg, *, signed: bool, remainder: bool) -> Reg:
+    """The processor traps on a divisor of 0, and on the lowest int over -1, in any lane."""
+    function = a.function
+    by_zero = b.equals(0)
+    special = by_zero | b.equals(-1) if signed else by_zero
+    instruction = ("s" if signed else "u") + ("rem" if remainder else "div")
+    result = function.binary(instruction, a, function.select(special, 1, b))
+    if remainder:
+        return result
+    return function.select(special, function.select(by_zero, 0, -a), result)
+
+
+def _saturate(x: Reg, *, signed: bool) -> Reg:
+    """LLVM's own saturating conversion runs lane by lane on x86."""
+    select = x.function.select
+    lowest, too_high = (-(2.0**31), 2.0**31) if signed else (0.0, 2.0**32)
+    safe = select((x >= lowest) & (x < too_high), x, 0.0)
+    result = safe.cast("fptosi" if signed else "fptoui", I32)
+    result = select(x >= too_high, 2**31 - 1 if signed else -1, result)
+    return select(x < lowest, -(2**31), result) if signed else result

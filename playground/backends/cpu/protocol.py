@@ -1,0 +1,24 @@
+"""The memory that generated code shares with Python.
+
+The entry point is `void run(int64 *launch, double *uniforms, int32 *report)`. The threads of a run
+share `launch`, and each has a `report` of its own. A position counts output elements in row-major
+order, across the whole batch.
+"""
+
+from playground.backends.cpu.lanes import LANES
+
+ENTRY = "run"
+
+# Slots of `launch`.
+NEXT = 0  # the first position that no thread has claimed
+LIMIT = 1  # work at or past this position is dropped: lowered by a failed read, and to 0 to stop
+END = 2
+CHUNK = 3
+OUTPUT = 4
+FIRST_INPUT = 5
+
+# Offsets into `report`, which a thread fills in when it gives up.
+SITE = 0  # which access failed or which loop was stopped, from 1; 0 if neither happened
+POSITION = 2  # an int64: that of the first lane
+FAILED_LANES = 4
+INDICES = FAILED_LANES + LANES  # a vector for each index of the access

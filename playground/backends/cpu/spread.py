@@ -1,0 +1,87 @@
+"""How a value differs across the lanes of a vector. The less it does, the cheaper its code."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from playground.backends.stopping import raise_if_cancelled
+from playground.language import tree
+from playground.language.types import INT
+
+
+class Spread(Enum):
+    UNIFORM = auto()  # the same in every lane: one scalar
+    CONSECUTIVE = auto()  # an int that grows by 1 from lane to lane: reads by it are plain loads
+    VARYING = auto()
+
+
+UNIFORM, CONSECUTIVE, VARYING = Spread.UNIFORM, Spread.CONSECUTIVE, Spread.VARYING
+_STAYS_CONSECUTIVE = {
+    ("+", CONSECUTIVE, UNIFORM),
+    ("+", UNIFORM, CONSECUTIVE),
+    ("-", CONSECUTIVE, UNIFORM),
+}
+
+
+def stays_consecutive(apply: tree.Apply, operands: Sequence[Spread]) -> bool:
+    return apply.type == INT and (apply.primitive, *operands) in _STAYS_CONSECUTIVE
+
+
+@dataclass(frozen=True, slots=True)
+class _Store:
+    variable: tree.Variable
+    value: tree.Expression
+    guards: tuple[int, ...]  # the conditions between the variable's declaration and the store
+
+
+class Spreads:
+    """The spread of each variable in a flat module. Only lanes that are running count."""
+
+    def __init__(self, module: tree.Module, coordinates: Sequence[Spread]) -> None:
+        self._interface = module.interface
+        self._coordinates = coordinates
+        self._stores: list[_Store] = []
+        self._conditions: list[tree.Expression] = []
+        self._depths: dict[tree.Variable, int] = {}
+        self.variables: dict[tree.Variable, Spread] = {}
+        self._collect(module.prologue + module.main, ())
+        while self._widen():
+            raise_if_cancelled()
+
+    def of(self, expression: tree.Expression) -> Spread:
+        match expression:
+            case tree.Variable():
+                return self.variables.get(expression, UNIFORM)
+            case tree.Coordinate():
+                return self._coordinates[expression.axis]
+            case tree.Read(indices=None):
+                axes = self._interface.broadcast_axes(expression.input)
+                shared = all(axis is None or self._coordinates[axis] == UNIFORM for axis in axes)
+                return UNIFORM if shared else VARYING
+        operands = [self.of(operand) for operand in tree.operands(expression)]
+        if isinstance(expression, tree.Apply) and stays_consecutive(expression, operands):
+            return CONSECUTIVE
+        return UNIFORM if operands.count(UNIFORM) == len(operands) else VARYING
+
+    def _collect(self, block: tree.Block, guards: tuple[int, ...]) -> None:
+        for statement in block:
+            if isinstance(statement, tree.Declare):
+                self._depths[statement.variable] = len(guards)
+            if isinstance(statement, tree.Declare | tree.Assign):
+                own = guards[self._depths[statement.variable] :]
+                self._stores.append(_Store(statement.variable, statement.value, own))
+            elif isinstance(statement, tree.If | tree.Loop):
+                self._conditions.append(statement.condition)
+                # A counter counts as declared inside its loop: the running lanes agree on it.
+                inner = (*guards, len(self._conditions) - 1)
+                self._collect(tree.inner_statements(statement), inner)
+
+    def _widen(self) -> bool:
+        before = dict(self.variables)
+        diverges = [self.of(condition) != UNIFORM for condition in self._conditions]
+        for store in self._stores:
+            partial = any(diverges[guard] for guard in store.guards)
+            spread = VARYING if partial else self.of(store.value)
+            if self.variables.setdefault(store.variable, spread) != spread:
+                self.variables[store.variable] = VARYING
+        return self.variables != before

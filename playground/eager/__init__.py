@@ -1,0 +1,1 @@
+"""Tensors, and the ops that make one from others."""

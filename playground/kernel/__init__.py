@@ -1,0 +1,1 @@
+"""Where the compiler meets tensors: kernels as ops."""

@@ -1,0 +1,106 @@
+"""An op as its texts define it: checked as far as it can be before any shapes are known."""
+
+from dataclasses import dataclass, replace
+
+from playground.kernel.signature import Bound, Signature
+from playground.kernel.texts import Texts
+from playground.language import limits, syntax
+from playground.language.checking import UniformDeclaration, declared_uniforms
+from playground.language.errors import CompileError, Span, suggestion
+from playground.language.interface import AT_OUT_COORDS, Input, Interface
+from playground.language.parser import parse_unit
+
+DY, RESULT = "Dy", "Result"
+
+# The ranks tried where the signature leaves one open, the usual ones first.
+_LIKELY_RANKS = (2, 1, *range(3, limits.OUTPUT_RANK + 1))
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One `main` to compile: the last section, after those whose declarations it sees."""
+
+    sections: tuple[Span, ...]
+    interface: Interface
+
+
+class Definition:
+    def __init__(self, texts: Texts) -> None:
+        self.texts = texts
+        forward = parse_unit(texts.forward)
+        self.signature = (
+            Signature.parse(texts.signature)
+            if texts.signature
+            else Signature.any_shapes(_inputs_read(forward), _first_character(texts.forward))
+        )
+        self._refuse_bad_names()
+
+        unknown = Bound(
+            tuple(Input(name, ()) for name in self.signature.inputs),
+            (),
+            tuple((name, 0) for name in self.signature.extents),
+            (),
+        )
+        self.uniforms = _check_early(self.forward(unknown), self.signature.output_rank())
+        for name in texts.gradients:
+            self.uniforms |= _check_early(self.gradient(name, unknown), self.signature.rank(name))
+        for name in set(self.uniforms) & set(self.signature.inputs):
+            raise CompileError(f"'{name}' is both an input and a uniform", self.signature.span)
+
+    def _refuse_bad_names(self) -> None:
+        inputs = self.signature.inputs
+        for name in inputs:
+            if name[0].upper() + name[1:] in (DY, RESULT):
+                raise CompileError(
+                    f"an input cannot be named '{name}': only a gradient reads {DY} and {RESULT}",
+                    self.signature.span,
+                )
+        for name, gradient in self.texts.gradients.items():
+            if name not in inputs:
+                hint = suggestion(name, inputs) or f"; the inputs are {', '.join(inputs) or 'none'}"
+                raise CompileError(
+                    f"there is no input '{name}' to have a gradient{hint}", gradient.heading
+                )
+
+    def forward(self, bound: Bound) -> Stage:
+        policy = self.texts.out_of_bounds
+        interface = Interface(bound.inputs, bound.output_shape, bound.extents, (), policy)
+        return Stage((self.texts.forward,), interface)
+
+    def gradient(self, name: str, bound: Bound) -> Stage:
+        """Runs once per element of that input, for each item of the batch."""
+        names = list(self.texts.gradients)
+        sections = [self.texts.gradients[each].code for each in names[: names.index(name) + 1]]
+        upstream = (Input(each, bound.output_shape, batched=True) for each in (DY, RESULT))
+        forward = self.forward(bound).interface
+        shape = forward.input(name).shape
+        interface = replace(forward, inputs=(*bound.inputs, *upstream), output_shape=shape)
+        return Stage((self.texts.forward, *sections), interface)
+
+
+def _first_character(span: Span) -> Span:
+    return Span(span.source, span.start, span.start + 1)
+
+
+def _inputs_read(unit: syntax.Unit) -> list[str]:
+    defined = {function.name.text for function in unit.functions}
+    readers = unit.called - defined - {"getOutputCoords"}
+    names = {name[3:].removesuffix(AT_OUT_COORDS) for name in readers if name.startswith("get")}
+    return sorted(
+        name for name in names if name and not name[0].islower() and not name[0].isdigit()
+    )
+
+
+def _check_early(stage: Stage, rank: int | None) -> dict[str, UniformDeclaration]:
+    """Raises the errors that need no shapes. With the rank unknown, those that every rank has."""
+    units = [parse_unit(section) for section in stage.sections]
+    depends_on_rank = any("getOutputCoords" in unit.called for unit in units)
+    errors = []
+    for each in (rank,) if rank is not None else _LIKELY_RANKS if depends_on_rank else (1,):
+        interface = replace(stage.interface, output_shape=(1,) * each, provisional=True)
+        try:
+            return declared_uniforms(units, interface)
+        except CompileError as error:
+            errors.append(error)
+    # The rank that got furthest is likely the one that the author meant.
+    raise max(errors, key=lambda error: (error.line, error.column))

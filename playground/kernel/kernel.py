@@ -1,0 +1,130 @@
+"""A kernel as an op: called on tensors, and recorded with its gradients."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from playground.backends import cpu
+from playground.eager import recording
+from playground.eager.dtypes import Array, DType
+from playground.eager.tensor import Tensor, TensorLike, as_tensor, wrap
+from playground.kernel import arguments, cache, texts
+from playground.kernel.definition import Definition
+from playground.kernel.signature import Bound, refuse_too_large
+from playground.language.errors import counted, suggestion
+from playground.language.interpreter import Uniforms
+
+
+@dataclass(frozen=True)
+class Call:
+    """A call's arguments, matched to the kernel's names and checked."""
+
+    inputs: Mapping[str, Tensor]
+    arrays: Sequence[Array]
+    dtype: DType
+    uniforms: Uniforms
+    bound: Bound
+
+
+class Kernel:
+    """A custom op, written in the kernel language. `main` runs once per output element.
+
+    `signature`, `gradients` (source by input name) and `out_of_bounds` each override their pragma.
+    Errors that need no shapes are raised here, and the rest when that code first runs.
+    """
+
+    def __init__(
+        self,
+        source: str,
+        signature: str | None = None,
+        *,
+        gradients: Mapping[str, str] | None = None,
+        out_of_bounds: str | None = None,
+    ) -> None:
+        self._overrides = signature, out_of_bounds
+        self._definition = Definition(texts.read(source, signature, gradients or {}, out_of_bounds))
+
+    def __call__(self, /, *inputs: TensorLike, **named: Any) -> Tensor:
+        """Takes inputs by position or name, and uniforms and unbound sizes by name."""
+        call = self._bind(inputs, named)
+        executable = cache.compiled(self._definition.forward(call.bound), call.dtype)
+        result = wrap(executable.run(call.arrays, call.uniforms, call.bound.batch))
+
+        def rule(dy: Tensor, *_: Tensor) -> list[recording.Gradient]:
+            return [
+                functools.partial(self._gradient, name, call, dy, result) for name in call.inputs
+            ]
+
+        return recording.record(recording.Step("kernel", rule, result, tuple(call.inputs.values())))
+
+    def emit(self, what: str, /, *inputs: TensorLike, **named: Any) -> str:
+        """The code generated for a call with these arguments: "llvm" or "asm"."""
+        if what not in ("llvm", "asm"):
+            raise ValueError(f"emit gives 'llvm' or 'asm', but got {what!r}")
+        call = self._bind(inputs, named)
+        module = cache.checked(self._definition.forward(call.bound))
+        return cpu.emit(module, call.dtype, assembly=what == "asm")
+
+    def __repr__(self) -> str:
+        signature = self._definition.texts.signature
+        inputs = ", ".join(self._definition.signature.inputs)
+        return f"Kernel({signature.text if signature else inputs})"
+
+    def _gradient(self, name: str, call: Call, dy: Tensor, result: Tensor) -> Tensor:
+        written = self._definition.texts.gradients.get(name)
+        if written is None:
+            raise ValueError(
+                f"{self} has no gradient for {name}; write one under '#pragma gradient {name}', "
+                f"or pass it as gradients={{'{name}': source}}"
+            )
+        stage, batch = self._definition.gradient(name, call.bound), call.bound.batch
+        refuse_too_large(
+            f"the gradient of {name}", batch + stage.interface.output_shape, written.heading
+        )
+        arrays = [*call.arrays, dy._array, result._array]
+        gradient = cache.compiled(stage, call.dtype).run(arrays, call.uniforms, batch)
+        if batch and not stage.interface.input(name).batched:
+            gradient = gradient.sum(tuple(range(len(batch))), np.float64).astype(call.dtype)
+        reason = f"the gradient of {self} is hand-written, and has no gradient of its own"
+        return recording.record_opaque(
+            "kernel", wrap(gradient), [dy, *call.inputs.values()], reason
+        )
+
+    def _bind(self, positional: Sequence[TensorLike], named: Mapping[str, Any]) -> Call:
+        signature, declared = self._definition.signature, self._definition.uniforms
+        given = self._by_name(positional, named)
+        inputs = {name: as_tensor(given[name]) for name in signature.inputs}
+        bound = signature.bind([each.shape for each in inputs.values()], given)
+        uniforms = {
+            name: arguments.uniform_value(name, each.type, given.get(name, each.default))
+            for name, each in declared.items()
+        }
+        return Call(inputs, *arguments.float_arrays(inputs), uniforms, bound)
+
+    def _by_name(
+        self, positional: Sequence[TensorLike], named: Mapping[str, Any]
+    ) -> dict[str, Any]:
+        signature, uniforms = self._definition.signature, self._definition.uniforms
+        if len(positional) > len(signature.inputs):
+            takes = counted(len(signature.inputs), "input")
+            raise TypeError(f"{self} takes {takes}, but got {len(positional)}")
+        if positional and len(signature.inputs) > 1 and self._definition.texts.signature is None:
+            raise TypeError(
+                f"{self} has no signature to give its inputs an order; pass them by name, or add "
+                f"'#pragma signature {', '.join(signature.inputs)}'"
+            )
+        given = dict(zip(signature.inputs, positional, strict=False))
+        known = (*signature.inputs, *signature.keywords, *uniforms)
+        for name in named:
+            if name in given:
+                raise TypeError(f"{self} got {name} both by position and by name")
+            if name not in known:
+                raise TypeError(f"{self} takes no argument '{name}'{suggestion(name, known)}")
+        given.update(named)
+        optional = {name for name, each in uniforms.items() if each.default is not None}
+        if missing := [name for name in known if name not in given and name not in optional]:
+            raise TypeError(f"{self} needs a value for {', '.join(missing)}")
+        return given

@@ -1,0 +1,1 @@
+"""Kernel text to a checked, typed tree, and what that tree means."""

@@ -1,0 +1,191 @@
+"""The table of builtins: each one's types and meaning.
+
+A primitive is what the tree holds and a back end implements. A composite is an expression in the
+kernel language that the checker expands in place, so adding one touches only this file.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from playground.language.types import BOOL, FLOAT, INT, INTEGERS, NUMBERS, UINT, Scalar, wrap
+
+_ANY = (BOOL, *NUMBERS)
+_FLOAT = (FLOAT,)
+
+
+@dataclass(frozen=True)
+class Primitive:
+    """`meaning` takes Python bools and ints and NumPy floats; the caller wraps or rounds."""
+
+    arity: int
+    accepts: tuple[Scalar, ...]
+    meaning: Callable[..., Any]
+    result: Scalar | None = None  # None: the operands' type
+
+
+@dataclass(frozen=True)
+class Composite:
+    parameters: tuple[str, ...]
+    definition: str
+    accepts: tuple[Scalar, ...] = _FLOAT
+    componentwise: bool = True  # else the definition sees whole vectors
+    scalars: tuple[str, ...] = ()  # the parameters of such a definition that are no vectors
+    size: int | None = None  # the only vector size that it takes
+
+
+def _divide(a: Any, b: Any) -> Any:
+    if not isinstance(a, int):
+        return a / b
+    if b == 0:
+        return 0
+    return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
+
+
+def _remainder(a: int, b: int) -> int:
+    return a - b * int(_divide(a, b)) if b else 0
+
+
+def _cast_to(scalar: Scalar) -> Callable[[Any], int]:
+    lowest = wrap(2**31, INT) if scalar == INT else 0
+
+    def cast(x: Any) -> int:
+        if isinstance(x, int):
+            return int(x)
+        return 0 if math.isnan(x) else int(min(max(float(x), lowest), lowest + 2**32 - 1))
+
+    return cast
+
+
+def _float_function(function: Callable[..., Any], arity: int = 1) -> Primitive:
+    """Computed in double precision and rounded once: what back ends' results are measured by."""
+    return Primitive(arity, _FLOAT, lambda *xs: function(*map(np.float64, xs)))
+
+
+PRIMITIVES: dict[str, Primitive] = {
+    "+": Primitive(2, NUMBERS, operator.add),
+    "-": Primitive(2, NUMBERS, operator.sub),
+    "*": Primitive(2, NUMBERS, operator.mul),
+    "/": Primitive(2, NUMBERS, _divide),
+    "%": Primitive(2, INTEGERS, _remainder),
+    "unary -": Primitive(1, NUMBERS, operator.neg),
+    "!": Primitive(1, (BOOL,), operator.not_),
+    "~": Primitive(1, INTEGERS, operator.invert),
+    "&": Primitive(2, INTEGERS, operator.and_),
+    "|": Primitive(2, INTEGERS, operator.or_),
+    "^": Primitive(2, INTEGERS, operator.xor),
+    "<<": Primitive(2, INTEGERS, lambda a, b: a << b % 32),
+    ">>": Primitive(2, INTEGERS, lambda a, b: a >> b % 32),
+    "<": Primitive(2, NUMBERS, operator.lt, BOOL),
+    "<=": Primitive(2, NUMBERS, operator.le, BOOL),
+    ">": Primitive(2, NUMBERS, operator.gt, BOOL),
+    ">=": Primitive(2, NUMBERS, operator.ge, BOOL),
+    "==": Primitive(2, _ANY, operator.eq, BOOL),
+    "!=": Primitive(2, _ANY, operator.ne, BOOL),
+    "bool": Primitive(1, _ANY, lambda x: x != 0, BOOL),
+    "int": Primitive(1, _ANY, _cast_to(INT), INT),
+    "uint": Primitive(1, _ANY, _cast_to(UINT), UINT),
+    "float": Primitive(1, _ANY, float, FLOAT),
+    "abs": Primitive(1, (INT, FLOAT), abs),
+    "min": Primitive(2, NUMBERS, lambda a, b: a if a < b or math.isnan(a) else b),
+    "max": Primitive(2, NUMBERS, lambda a, b: a if a > b or math.isnan(a) else b),
+    "floor": _float_function(np.floor),
+    "ceil": _float_function(np.ceil),
+    "trunc": _float_function(np.trunc),
+    "roundEven": _float_function(np.rint),
+    "sqrt": _float_function(np.sqrt),
+    "pow": _float_function(np.power, 2),
+    "exp": _float_function(np.exp),
+    "exp2": _float_function(np.exp2),
+    "expm1": _float_function(np.expm1),
+    "log": _float_function(np.log),
+    "log2": _float_function(np.log2),
+    "log1p": _float_function(np.log1p),
+    "sin": _float_function(np.sin),
+    "cos": _float_function(np.cos),
+    "tan": _float_function(np.tan),
+    "asin": _float_function(np.arcsin),
+    "acos": _float_function(np.arccos),
+    "atan": _float_function(np.arctan),
+    "atan2": _float_function(np.arctan2, 2),
+    "sinh": _float_function(np.sinh),
+    "cosh": _float_function(np.cosh),
+    "tanh": _float_function(np.tanh),
+    "asinh": _float_function(np.arcsinh),
+    "acosh": _float_function(np.arccosh),
+    "atanh": _float_function(np.arctanh),
+    "erf": _float_function(math.erf),
+}
+
+# GLSL spells these primitives with another name.
+SPELLINGS = {"atan2": "atan"}
+
+
+def _composite(parameters: str, definition: str, **options: Any) -> Composite:
+    return Composite(tuple(parameters.split()), definition, **options)
+
+
+def _geometric(parameters: str, definition: str, **options: Any) -> Composite:
+    return _composite(parameters, definition, componentwise=False, **options)
+
+
+COMPOSITES: dict[str, Composite] = {
+    "radians": _composite("x", f"x * {math.pi / 180!r}"),
+    "degrees": _composite("x", f"x * {180 / math.pi!r}"),
+    "inversesqrt": _composite("x", "1.0 / sqrt(x)"),
+    "sign": _composite("x", "x > 0 ? 1 : x < 0 ? -1 : abs(x)", accepts=(INT, FLOAT)),
+    "round": _composite("x", "int(floor(x + 0.5))"),
+    "fract": _composite("x", "x - floor(x)"),
+    "mod": _composite("x y", "x - y * floor(x / y)"),
+    "imod": _composite("a b", "a % b", accepts=(INT,)),
+    "idiv": _composite("a b s", "int(a) / int(b) - int(s < 0 && int(a) % int(b) != 0)"),
+    "clamp": _composite("x low high", "min(max(x, low), high)", accepts=NUMBERS),
+    "mix": _composite("x y a", "x * (1.0 - a) + y * a"),
+    "step": _composite("edge x", "x < edge ? 0.0 : 1.0"),
+    "smoothstep": _composite("low high x", "_ease(clamp((x - low) / (high - low), 0.0, 1.0))"),
+    "_ease": _composite("t", "t * t * (3.0 - 2.0 * t)"),
+    "isnan": _composite("x", "x != x"),
+    "isinf": _composite("x", "abs(x) == INFINITY"),
+    "lessThan": _composite("x y", "x < y", accepts=NUMBERS),
+    "lessThanEqual": _composite("x y", "x <= y", accepts=NUMBERS),
+    "greaterThan": _composite("x y", "x > y", accepts=NUMBERS),
+    "greaterThanEqual": _composite("x y", "x >= y", accepts=NUMBERS),
+    "equal": _composite("x y", "x == y", accepts=_ANY),
+    "notEqual": _composite("x y", "x != y", accepts=_ANY),
+    "not": _composite("x", "!x", accepts=(BOOL,)),
+    "any": _geometric("x", "_fold_or(x)", accepts=(BOOL,)),
+    "all": _geometric("x", "_fold_and(x)", accepts=(BOOL,)),
+    "dot": _geometric("x y", "_fold_add(x * y)"),
+    "length": _geometric("x", "sqrt(dot(x, x))"),
+    "distance": _geometric("x y", "length(x - y)"),
+    "normalize": _geometric("x", "x / length(x)"),
+    "cross": _geometric("x y", "x.yzx * y.zxy - x.zxy * y.yzx", size=3),
+    "faceforward": _geometric("n i reference", "dot(reference, i) < 0.0 ? n : -n"),
+    "reflect": _geometric("i n", "i - 2.0 * dot(n, i) * n"),
+    "refract": _geometric(
+        "i n eta",
+        "_refract(i, n, eta, 1.0 - eta * eta * (1.0 - dot(n, i) * dot(n, i)))",
+        scalars=("eta",),
+    ),
+    "_refract": _geometric(
+        "i n eta k",
+        "k < 0.0 ? 0.0 * abs(n) : eta * i - (eta * dot(n, i) + sqrt(k)) * n",
+        scalars=("eta", "k"),
+    ),
+}
+
+# For definitions only: a vector's components, joined by an operator.
+FOLDS = {"_fold_add": "+", "_fold_and": "&&", "_fold_or": "||"}
+
+CONSTANTS = {"NAN": math.nan, "INFINITY": math.inf}
+
+# The names that a kernel may call.
+FUNCTIONS = frozenset(
+    name
+    for name in (*PRIMITIVES, *COMPOSITES)
+    if name.isalnum() and name not in SPELLINGS and name not in tuple(Scalar)
+)

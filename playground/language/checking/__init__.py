@@ -1,0 +1,5 @@
+"""Syntax to the typed tree: resolves names, checks types, and splits vectors into scalars."""
+
+from playground.language.checking.module import UniformDeclaration, check, declared_uniforms
+
+__all__ = ["UniformDeclaration", "check", "declared_uniforms"]

@@ -1,0 +1,96 @@
+"""Calls of builtins: typed by the table, and expanded where the table gives a definition."""
+
+import functools
+from collections.abc import Callable, Iterable, Sequence
+
+from playground.language import builtins, syntax, tree
+from playground.language.checking import operators
+from playground.language.checking.builder import Builder, Value, scalar
+from playground.language.checking.scope import Binding, Scope
+from playground.language.errors import CompileError, Source, Span, counted
+from playground.language.parser import parse_expression
+from playground.language.types import BOOL, FLOAT, NUMBERS
+
+# Definitions see no user's function, and may call the table's private entries.
+DEFINITIONS_SECTION = -1
+_ALL_NAMES = frozenset((*builtins.FUNCTIONS, *builtins.COMPOSITES, *builtins.FOLDS))
+
+
+def constants_scope() -> Scope:
+    scope = Scope(section=DEFINITIONS_SECTION)
+    for name, value in builtins.CONSTANTS.items():
+        scope[name] = Binding(scalar(tree.Constant(value, FLOAT)), "a constant")
+    return scope
+
+
+def names(scope: Scope) -> frozenset[str]:
+    return _ALL_NAMES if scope.section == DEFINITIONS_SECTION else builtins.FUNCTIONS
+
+
+@functools.cache
+def _parsed(definition: str) -> syntax.Expression:
+    return parse_expression(Span(Source(definition, "a builtin's definition"), 0, len(definition)))
+
+
+class BuiltinCalls:
+    def __init__(
+        self, builder: Builder, check: Callable[[syntax.Expression, Scope], Value]
+    ) -> None:
+        self._builder = builder
+        self._check = check
+        self._constants = constants_scope()
+
+    def call(self, node: syntax.Call, arguments: Sequence[Value]) -> Value:
+        name = node.name.text
+        if name in builtins.FOLDS:
+            return operators.fold(builtins.FOLDS[name], arguments[0])
+        if name == "atan" and len(arguments) == 2:
+            name = "atan2"
+        composite = builtins.COMPOSITES.get(name)
+        arity = len(composite.parameters) if composite else builtins.PRIMITIVES[name].arity
+        if len(arguments) != arity:
+            takes = "1 or 2 arguments" if name == "atan" else counted(arity, "argument")
+            raise CompileError(f"{name} takes {takes}, but got {len(arguments)}", node.span)
+
+        if name == "mix" and arguments[2].type.scalar == BOOL:
+            result = self._choose(arguments)
+        elif composite:
+            result = self._composite(composite, arguments)
+        else:
+            result = operators.componentwise(self._builder, name, arguments)
+        if result is None:
+            types = ", ".join(str(argument.type) for argument in arguments)
+            raise CompileError(f"{node.name.text} does not take ({types})", node.span)
+        return result
+
+    def _choose(self, arguments: Sequence[Value]) -> Value | None:
+        """`mix` with a bool selects, so a NaN on the other side does not leak."""
+        common = operators.common_scalar(arguments[:2], NUMBERS)
+        if common is None:
+            return None
+        sides = [self._builder.shared(operators.cast(side, common)) for side in arguments[:2]]
+        columns = operators.columns(self._builder, [*sides, arguments[2]])
+        return (
+            Value(tuple(tree.Select(a, y, x, common) for x, y, a in columns)) if columns else None
+        )
+
+    def _composite(self, composite: builtins.Composite, arguments: Sequence[Value]) -> Value | None:
+        common = operators.common_scalar(arguments, composite.accepts)
+        if common is None:
+            return None
+        values = [self._builder.shared(operators.cast(value, common)) for value in arguments]
+        if composite.componentwise:
+            columns = operators.columns(self._builder, values) or []
+            parts = [self._expand(composite, map(scalar, column)).parts[0] for column in columns]
+            return Value(tuple(parts)) if parts else None
+        size = composite.size or values[0].type.size
+        sizes = [1 if name in composite.scalars else size for name in composite.parameters]
+        if sizes != [value.type.size for value in values]:
+            return None
+        return self._expand(composite, values)
+
+    def _expand(self, composite: builtins.Composite, values: Iterable[Value]) -> Value:
+        scope = Scope(self._constants)
+        for name, value in zip(composite.parameters, values, strict=True):
+            scope[name] = Binding(value, "an argument")
+        return self._check(_parsed(composite.definition), scope)

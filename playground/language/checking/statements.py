@@ -1,0 +1,199 @@
+"""Checks the statements of one function."""
+
+from dataclasses import dataclass, field
+
+from playground.language import syntax, tree
+from playground.language.checking import operators
+from playground.language.checking.builder import Builder, Value, scalar, zeros
+from playground.language.checking.expressions import Expressions
+from playground.language.checking.scope import Binding, Scope, resolve_type
+from playground.language.errors import CompileError, Span
+from playground.language.types import INTEGERS, Type
+
+_LARGEST_LITERAL = 16  # in nodes; keeps consts that are built from consts from doubling in size
+
+
+def initial_value(
+    expressions: Expressions, node: syntax.Variables, declarator: syntax.Declarator, scope: Scope
+) -> Value:
+    type_, name = resolve_type(node.type), declarator.name
+    if declarator.value is None:
+        if node.qualifier == "const":
+            raise CompileError(f"the const '{name.text}' needs a value", name.span)
+        return zeros(type_)
+    value = expressions.value(declarator.value, scope)
+    return operators.convert(value, type_, f"a value for '{name.text}'", declarator.value.span)
+
+
+def is_literal_const(node: syntax.Variables, value: Value) -> bool:
+    """Whether a declaration needs no variable, because its uses can hold the value itself."""
+    parts = list(tree.subexpressions(*value.parts)) if node.qualifier == "const" else []
+    return 0 < len(parts) <= _LARGEST_LITERAL and all(
+        isinstance(part, tree.Constant | tree.Apply) for part in parts
+    )
+
+
+def binding(value: Value, is_const: bool) -> Binding:
+    return Binding(value, "a const" if is_const else "")
+
+
+@dataclass
+class _Switch:
+    """A switch becomes a loop that runs once, so a `continue` inside has to be passed on."""
+
+    continuing: tree.Variable
+    continues: list[syntax.Jump] = field(default_factory=list)
+
+
+class Statements:
+    def __init__(
+        self, builder: Builder, expressions: Expressions, result: tuple[tree.Variable, ...] = ()
+    ) -> None:
+        self._builder = builder
+        self._expressions = expressions
+        self._result = result
+        self._breakable: list[_Switch | syntax.Loop] = []
+
+    def block(self, node: syntax.Statement | syntax.Case | None, scope: Scope) -> tree.Block:
+        """A branch or a body, checked in the scope given."""
+        with self._builder.capture() as block:
+            if isinstance(node, syntax.Block | syntax.Case):
+                for statement in node.statements:
+                    self._statement(statement, scope)
+            elif node is not None:
+                self._statement(node, scope)
+        return tuple(block)
+
+    def _statement(self, node: syntax.Statement, scope: Scope) -> None:
+        self._builder.span = node.span
+        with self._builder.nested(node.span):
+            match node:
+                case syntax.Variables():
+                    self._variables(node, scope)
+                case syntax.Evaluate() if node.expression:
+                    self._expressions.effects(node.expression, scope)
+                case syntax.Block():
+                    self._builder.emit(*self.block(node, Scope(scope)))
+                case syntax.If():
+                    condition = self._expressions.condition(node.condition, scope)
+                    if_true = self.block(node.if_true, Scope(scope))
+                    if_false = self.block(node.if_false, Scope(scope))
+                    self._builder.emit(tree.If(condition, if_true, if_false, node.span))
+                case syntax.Loop():
+                    self._loop(node, Scope(scope))
+                case syntax.Switch():
+                    self._switch(node, scope)
+                case syntax.Jump():
+                    self._jump(node)
+                case syntax.Return():
+                    self._return(node, scope)
+
+    def _variables(self, node: syntax.Variables, scope: Scope) -> None:
+        if node.qualifier == "uniform":
+            raise CompileError("a uniform is declared outside functions", node.span)
+        for declarator in node.declarators:
+            value = initial_value(self._expressions, node, declarator, scope)
+            if not is_literal_const(node, value):
+                value = Value(self._builder.declare(declarator.name.text, value))
+            scope.declare(declarator.name, binding(value, node.qualifier == "const"))
+
+    def _loop(self, node: syntax.Loop, scope: Scope) -> None:
+        builder, span = self._builder, node.span
+        start = self.block(node.start, scope)
+        counter = start[0] if len(start) == 1 and isinstance(start[0], tree.Declare) else None
+        if counter is None:
+            builder.emit(*start)
+        with builder.capture() as test:
+            condition = (
+                self._expressions.condition(node.condition, scope) if node.condition else None
+            )
+        with builder.capture() as step:
+            if node.step:
+                self._expressions.effects(node.step, scope)
+        self._breakable.append(node)
+        body = self.block(node.body, Scope(scope))
+        self._breakable.pop()
+
+        # A Loop's header holds only expressions and assignments. The rest moves into the body.
+        assignments = tuple(each for each in step if isinstance(each, tree.Assign))
+        simple_step = len(assignments) == len(step)
+        if condition and (test or not simple_step or not node.tests_first):
+            test.append(tree.If(tree.negation(condition), (tree.Jump("break", span),), (), span))
+            condition = None
+        if not node.tests_first:
+            test = self._after_first_trip(test, span)
+        elif not simple_step:
+            test, assignments = self._after_first_trip(step, span) + test, ()
+        builder.emit(tree.Loop(counter, condition or tree.TRUE, assignments, (*test, *body), span))
+
+    def _after_first_trip(self, block: list[tree.Statement], span: Span) -> list[tree.Statement]:
+        again = self._builder.local("again", tree.FALSE)
+        return [tree.If(again, tuple(block), (), span), tree.Assign(again, tree.TRUE, span)]
+
+    def _switch(self, node: syntax.Switch, scope: Scope) -> None:
+        builder, span = self._builder, node.span
+        selector = builder.snapshot(self._expressions.value(node.selector, scope))
+        if selector.type not in map(Type, INTEGERS):
+            raise CompileError(f"switch needs an int, but got {selector.type}", node.selector.span)
+        matches = self._case_matches(node, selector, scope)
+        running = builder.local("running", tree.FALSE)
+        switch = _Switch(builder.local("continuing", tree.FALSE))
+        self._breakable.append(switch)
+        body: list[tree.Statement] = []
+        for case, match in zip(node.cases, matches, strict=True):
+            body.append(tree.Assign(running, tree.either(running, match), case.span))
+            body.append(tree.If(running, self.block(case, Scope(scope)), (), case.span))
+        self._breakable.pop()
+        builder.emit(tree.Loop(None, tree.TRUE, (), (*body, tree.Jump("break", span)), span))
+        if switch.continues:
+            passed_on = self.block(switch.continues[0], scope)
+            builder.emit(tree.If(switch.continuing, passed_on, (), span))
+
+    def _case_matches(
+        self, node: syntax.Switch, selector: Value, scope: Scope
+    ) -> list[tree.Expression]:
+        """For each case, whether the switch starts there."""
+        labels: dict[tree.Expression | None, None] = {}
+        for case in node.cases:
+            label = None
+            if case.label:
+                value = self._expressions.value(case.label, scope)
+                (label,) = operators.convert(value, selector.type, "a case", case.label.span).parts
+            if label in labels:
+                raise CompileError("this case appears twice", case.span)
+            labels[label] = None
+        equal = {
+            label: self._builder.local("t", operators.apply("==", selector.parts[0], label))
+            for label in labels
+            if label
+        }
+        unmatched = self._builder.local("unmatched", tree.TRUE)
+        for match in equal.values():
+            self._builder.assign([unmatched], scalar(tree.both(unmatched, tree.negation(match))))
+        return [equal[label] if label else unmatched for label in labels]
+
+    def _jump(self, node: syntax.Jump) -> None:
+        if not self._breakable:
+            raise CompileError(f"'{node.kind}' is outside any loop", node.span)
+        innermost = self._breakable[-1]
+        if node.kind == "continue" and isinstance(innermost, _Switch):
+            innermost.continues.append(node)
+            self._builder.assign([innermost.continuing], scalar(tree.TRUE))
+            self._builder.emit(tree.Jump("break", node.span))
+        else:
+            self._builder.emit(tree.Jump(node.kind, node.span))
+
+    def _return(self, node: syntax.Return, scope: Scope) -> None:
+        type_ = Value(self._result).type
+        if node.value:
+            value = self._expressions.value(node.value, scope)
+            if value.parts and not self._result:
+                raise CompileError(
+                    "a void function returns no value; the output is set with setOutput(...)",
+                    node.value.span,
+                )
+            value = operators.convert(value, type_, "the result", node.value.span)
+            self._builder.assign(self._result, value)
+        elif self._result:
+            raise CompileError(f"this function must return {type_}", node.span)
+        self._builder.emit(tree.Jump("return", node.span))

@@ -1,0 +1,29 @@
+"""How large a kernel may be. Each limit is far above real kernels; docs/language.md lists them."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from playground.language.errors import CompileError, Span
+
+SOURCE_CHARACTERS = 100_000
+NESTING = 250
+INLINED_OPERATIONS = 20_000
+TENSOR_ELEMENTS = 2**30  # offsets into a tensor are 32-bit
+OUTPUT_RANK = 6
+
+# The compiler walks trees by recursion, a few Python frames to a level of nesting.
+_FRAMES = 16 * NESTING
+
+
+@contextmanager
+def deep_stack(span: Span) -> Iterator[None]:
+    """Make room for deep kernels, and refuse those whose calls and exits nest deeper still."""
+    # Never lowered again: another thread may be compiling.
+    sys.setrecursionlimit(max(_FRAMES, sys.getrecursionlimit()))
+    try:
+        yield
+    except RecursionError:
+        raise CompileError(
+            f"counting calls and early exits, this nests past the limit of {NESTING} levels", span
+        ) from None

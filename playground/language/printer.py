@@ -1,0 +1,140 @@
+"""The tree as kernel source, which checks back to the same tree."""
+
+import math
+from collections.abc import Iterator
+
+from playground.language import tree
+from playground.language.builtins import SPELLINGS
+from playground.language.interface import AT_OUT_COORDS, accessor
+from playground.language.types import BOOL, COMPONENTS, FLOAT, UINT, Type
+
+_LOOSEST_FIRST = ("?:", "||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+ -", "* / %")
+_BINDING = {symbol: level for level, row in enumerate(_LOOSEST_FIRST) for symbol in row.split()}
+_PREFIX = len(_LOOSEST_FIRST)
+_ATOM = _PREFIX + 1
+_PREFIXES = {"unary -": "-", "!": "!", "~": "~"}
+
+
+def print_module(module: tree.Module) -> str:
+    printer = _Printer(module)
+    declarations = [
+        *(f"uniform {t} {n};" for n, t in module.uniforms[len(module.interface.uniforms) :]),
+        *(f"{variable.type} {variable.name};" for variable in module.globals),
+    ]
+    main = tree.Function("main", (), module.prologue + module.main)
+    paragraphs = [declarations, *(list(printer.function(f)) for f in (*module.functions, main))]
+    return "\n\n".join("\n".join(lines) for lines in paragraphs if lines) + "\n"
+
+
+def _constant(constant: tree.Constant) -> str:
+    value = constant.value
+    if constant.type == BOOL:
+        return "true" if value else "false"
+    if constant.type == FLOAT and not math.isfinite(value):
+        return "NAN" if math.isnan(value) else "INFINITY" if value > 0 else "-INFINITY"
+    return f"{value!r}u" if constant.type == UINT else repr(value)
+
+
+class _Printer:
+    def __init__(self, module: tree.Module) -> None:
+        self._rank = len(module.interface.output_shape)
+        self._uniforms = dict(module.uniforms)
+
+    def function(self, function: tree.Function) -> Iterator[str]:
+        parameters = ", ".join(
+            f"{each.direction} {each.variable.type} {each.variable.name}".removeprefix("in ")
+            for each in function.parameters
+        )
+        yield f"void {function.name}({parameters}) {{"
+        yield from self._block(function.body)
+        yield "}"
+
+    def _block(self, block: tree.Block) -> list[str]:
+        return [f"  {line}" for statement in block for line in self._statement(statement)]
+
+    def _statement(self, statement: tree.Statement) -> list[str]:
+        match statement:
+            case tree.Declare() | tree.Assign():
+                return [f"{self._store(statement)};"]
+            case tree.SetOutput():
+                return [f"setOutput({self._text(statement.value)});"]
+            case tree.Jump():
+                return [f"{statement.kind};"]
+            case tree.Call():
+                return [f"{self._call(statement.function, statement.arguments)};"]
+            case tree.If():
+                lines = [f"if ({self._text(statement.condition)}) {{"]
+                lines += self._block(statement.if_true)
+                if statement.if_false:
+                    lines += ["} else {", *self._block(statement.if_false)]
+                return [*lines, "}"]
+            case tree.Loop():
+                return [f"{self._loop_header(statement)} {{", *self._block(statement.body), "}"]
+
+    def _store(self, statement: tree.Declare | tree.Assign) -> str:
+        type_ = f"{statement.variable.type} " if isinstance(statement, tree.Declare) else ""
+        return f"{type_}{statement.variable.name} = {self._text(statement.value)}"
+
+    def _loop_header(self, loop: tree.Loop) -> str:
+        condition = self._text(loop.condition)
+        if loop.counter is None and not loop.step:
+            return f"while ({condition})"
+        counter = self._store(loop.counter) if loop.counter else ""
+        return f"for ({counter}; {condition}; {', '.join(map(self._store, loop.step))})"
+
+    def _call(self, name: str, arguments: tuple[tree.Expression, ...]) -> str:
+        return f"{name}({', '.join([self._text(argument) for argument in arguments])})"
+
+    def _text(self, expression: tree.Expression, at_least: int = 0) -> str:
+        """In parentheses, unless it binds at least so tightly."""
+        text, binding = self._expression(expression)
+        return text if binding >= at_least else f"({text})"
+
+    def _expression(self, expression: tree.Expression) -> tuple[str, int]:
+        match expression:
+            case tree.Constant():
+                text = _constant(expression)
+                return text, _PREFIX if text.startswith("-") else _ATOM
+            case tree.Variable() | tree.Extent():
+                return expression.name, _ATOM
+            case tree.Uniform():
+                size = self._uniforms[expression.name].size
+                return expression.name + _component(expression.component, size), _ATOM
+            case tree.Coordinate():
+                return "getOutputCoords()" + _component(expression.axis, self._rank), _ATOM
+            case tree.Read() if expression.indices is None:
+                return f"{accessor(expression.input)}{AT_OUT_COORDS}()", _ATOM
+            case tree.Read():
+                return self._call(accessor(expression.input), expression.indices or ()), _ATOM
+            case tree.Pick():
+                vector = str(Type(expression.type, len(expression.options)))
+                index = self._text(expression.index)
+                return f"{self._call(vector, expression.options)}[{index}]", _ATOM
+            case tree.Select():
+                return self._select(expression)
+            case tree.Apply():
+                return self._apply(expression)
+
+    def _infix(self, left: tree.Expression, symbol: str, right: tree.Expression) -> tuple[str, int]:
+        binding = _BINDING[symbol]
+        return f"{self._text(left, binding)} {symbol} {self._text(right, binding + 1)}", binding
+
+    def _select(self, select: tree.Select) -> tuple[str, int]:
+        if select.if_false == tree.FALSE:
+            return self._infix(select.condition, "&&", select.if_true)
+        if select.if_true == tree.TRUE:
+            return self._infix(select.condition, "||", select.if_false)
+        condition, if_true = self._text(select.condition, 1), self._text(select.if_true, 1)
+        return f"{condition} ? {if_true} : {self._text(select.if_false)}", 0
+
+    def _apply(self, apply: tree.Apply) -> tuple[str, int]:
+        name, operands = apply.primitive, apply.operands
+        if name in _BINDING:
+            return self._infix(operands[0], name, operands[1])
+        if name in _PREFIXES:
+            return _PREFIXES[name] + self._text(operands[0], _ATOM), _PREFIX
+        return self._call(SPELLINGS.get(name, name), operands), _ATOM
+
+
+def _component(position: int, size: int) -> str:
+    return f".{COMPONENTS[position]}" if size > 1 else ""

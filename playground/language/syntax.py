@@ -1,0 +1,183 @@
+"""The text's structure, as parsed: names are not yet resolved, and nothing has a type."""
+
+from dataclasses import dataclass
+from typing import Literal as OneOf
+from typing import TypeAlias
+
+from playground.language.errors import Span
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    span: Span
+
+
+@dataclass(frozen=True, eq=False)
+class Name(Node):
+    text: str
+
+
+@dataclass(frozen=True, eq=False)
+class Literal(Node):
+    text: str
+
+
+@dataclass(frozen=True, eq=False)
+class Unary(Node):
+    operator: str
+    operand: "Expression"
+
+
+@dataclass(frozen=True, eq=False)
+class Binary(Node):
+    operator: str
+    left: "Expression"
+    right: "Expression"
+
+
+@dataclass(frozen=True, eq=False)
+class Ternary(Node):
+    condition: "Expression"
+    if_true: "Expression"
+    if_false: "Expression"
+
+
+@dataclass(frozen=True, eq=False)
+class Assignment(Node):
+    """Also `++` and `--`, as the addition or subtraction of 1."""
+
+    target: "Expression"
+    operator: str  # what stands before the `=`
+    value: "Expression"
+    gives_old_value: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Index(Node):
+    vector: "Expression"
+    index: "Expression"
+
+
+@dataclass(frozen=True, eq=False)
+class Swizzle(Node):
+    vector: "Expression"
+    components: Name
+
+
+@dataclass(frozen=True, eq=False)
+class Call(Node):
+    name: Name
+    arguments: tuple["Expression", ...]
+
+
+Expression: TypeAlias = (
+    Name | Literal | Unary | Binary | Ternary | Assignment | Index | Swizzle | Call
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Declarator(Node):
+    name: Name
+    value: Expression | None
+
+
+@dataclass(frozen=True, eq=False)
+class Variables(Node):
+    qualifier: str  # "const", "uniform" or none
+    type: Name
+    declarators: tuple[Declarator, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluate(Node):
+    expression: Expression | None  # None: an empty statement
+
+
+@dataclass(frozen=True, eq=False)
+class Block(Node):
+    statements: tuple["Statement", ...]
+
+
+@dataclass(frozen=True, eq=False)
+class If(Node):
+    condition: Expression
+    if_true: "Statement"
+    if_false: "Statement | None"
+
+
+@dataclass(frozen=True, eq=False)
+class Loop(Node):
+    """`for`, `while` and `do`. The span is that of the part in parentheses, with its keyword."""
+
+    start: "Statement | None"
+    condition: Expression | None
+    step: Expression | None
+    body: "Statement"
+    tests_first: bool = True
+
+
+@dataclass(frozen=True, eq=False)
+class Case(Node):
+    label: Expression | None  # None: default
+    statements: tuple["Statement", ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Switch(Node):
+    selector: Expression
+    cases: tuple[Case, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Jump(Node):
+    kind: OneOf["break", "continue"]
+
+
+@dataclass(frozen=True, eq=False)
+class Return(Node):
+    value: Expression | None
+
+
+Statement: TypeAlias = Variables | Evaluate | Block | If | Loop | Switch | Jump | Return
+
+
+@dataclass(frozen=True, eq=False)
+class Parameter(Node):
+    qualifiers: tuple[str, ...]
+    type: Name
+    name: Name | None
+
+
+@dataclass(frozen=True, eq=False)
+class Function(Node):
+    result: Name
+    name: Name
+    parameters: tuple[Parameter, ...]
+    body: Block | None  # None: a prototype
+
+
+@dataclass(frozen=True, eq=False)
+class Unit(Node):
+    """One section of a kernel: its globals and functions."""
+
+    variables: tuple[Variables, ...]
+    functions: tuple[Function, ...]
+    called: frozenset[str]
+
+
+@dataclass(frozen=True, eq=False)
+class Axes(Node):
+    batched: bool  # whether `...` leads
+    sizes: tuple[Expression, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Operand(Node):
+    name: Name
+    axes: Axes | None
+
+
+@dataclass(frozen=True, eq=False)
+class Signature(Node):
+    inputs: tuple[Operand, ...]
+    output: Axes | None

@@ -1,0 +1,1 @@
+"""The built-in ops, one file to a family. Each op stands beside its gradient rule."""
