@@ -8,7 +8,6 @@ from playground.backends.cpu import ir, memory, protocol
 from playground.backends.cpu.elementary import Elementary
 from playground.backends.cpu.ir import F64, I1, I32, I64, PTR, Reg, Slot
 from playground.backends.cpu.lanes import (
-    LANES,
     Consecutive,
     LaneValue,
     first_lane,
@@ -27,7 +26,7 @@ from playground.language.types import FLOAT
 class Generated:
     text: str
     sites: tuple[Site, ...]
-    row_length: int
+    layout: Layout
 
 
 def generate(module: tree.Module, float_kind: str) -> Generated:
@@ -51,10 +50,10 @@ class _Generator:
         self._module = module
         self._interface = module.interface
         self._float = float_kind
-        self._function = ir.Function(ir.Module(), protocol.ENTRY, [(PTR, 1)] * 3)
+        self._layout = Layout(module)
+        self._function = ir.Function(ir.Module(self._layout.lanes), protocol.ENTRY, [(PTR, 1)] * 3)
         self._launch, uniforms, report = self._function.parameters
         self._reports = Reports(self._launch, report)
-        self._layout = Layout(module)
         self._spreads = Spreads(module, self._layout.spreads())
         self._primitives = Primitives(float_kind, Elementary(module))
         self._locals: dict[tree.Variable, _Local] = {}
@@ -66,7 +65,7 @@ class _Generator:
         self._layout.visit(self._launch, self._reports, self._each_row)
         self._reports.finish()
         text = str(self._function.module)
-        return Generated(text, tuple(self._reports.sites), self._layout.row_length)
+        return Generated(text, tuple(self._reports.sites), self._layout)
 
     def _load_uniforms(self, address: Reg) -> dict[tree.Uniform, Reg]:
         values: dict[tree.Uniform, Reg] = {}
@@ -90,12 +89,14 @@ class _Generator:
             self._inputs[input_.name] = base.at(self._float, item)
         output = self._launch.at(I64, protocol.OUTPUT).load(PTR)
         self._row, self._coordinates = row, row.coordinates
-        self._mask = self._function.lane_numbers(LANES) < 1
+        self._mask = self._function.lane_numbers() < 1
         self._block(self._module.prologue)
 
         def each_vector(vector: Vector) -> None:
             self._vector, self._coordinates, self._mask = vector, vector.coordinates, vector.running
-            self._output = _Local(self._function.slot(self._float, LANES, start=0), self._mask)
+            self._output = _Local(
+                self._function.slot(self._float, self._layout.lanes, start=0), self._mask
+            )
             self._block(self._module.main)
             address = output.at(self._float, self._reports.position.get())
             memory.store_running(
@@ -122,7 +123,7 @@ class _Generator:
 
     def _declare(self, declare: tree.Declare) -> None:
         variable = declare.variable
-        lanes = LANES if self._spreads.of(variable) == VARYING else 1
+        lanes = self._layout.lanes if self._spreads.of(variable) == VARYING else 1
         slot = self._function.slot(self._primitives.kind(variable.type), lanes)
         self._locals[variable] = _Local(slot, self._mask)
         self._store(self._locals[variable], self._value(declare.value))
@@ -152,7 +153,7 @@ class _Generator:
         if loop.counter:
             self._declare(loop.counter)
         diverges = self._spreads.of(loop.condition) != UNIFORM
-        looping = function.slot(I1, LANES, start=outer) if diverges else None
+        looping = function.slot(I1, self._layout.lanes, start=outer) if diverges else None
         trips, site = function.slot(I64, start=0), self._reports.site(loop)
         with function.loop() as go_on_if:
             if looping:

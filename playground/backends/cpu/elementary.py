@@ -17,6 +17,8 @@ _LOG1P = (
     *(0.3333333, -0.2500082, 0.20001227, -0.16623357),
     *(0.14201759, -0.13160183, 0.12761575, -0.07634493),
 )
+# (tanh(r) - r) / r^3 in powers of r^2, for |r| <= log(2) / 4
+_TANH = (-0.33331266, 0.13110234)
 # (sin(r) - r) / r^3 in powers of r^2, for |r| <= pi / 2
 _SIN = (-0.16666666626, 0.0083333311068, -0.00019840867965, 2.7525371513e-06, -2.388867643e-08)
 
@@ -56,28 +58,33 @@ def _power_of_two(k: Reg) -> Reg:
     return ((k + _BIAS) << _MANTISSA_BITS).cast("bitcast", F32)
 
 
-def _split_exp(x: Reg) -> tuple[Reg, Reg]:
-    """k and m with exp(x) = 2^k (1 + m)."""
-    shifted = _fma(x, 1 / math.log(2), _ROUNDER)
-    k = shifted - _ROUNDER
-    r = _fma(k, -_LN2_LOW, _fma(k, -_LN2_HIGH, x))
+def _nearest_multiple(x: Reg, unit: float) -> tuple[Reg, Reg]:
+    """The whole number nearest to x / unit, as a float and as an int."""
+    shifted = _fma(x, 1 / unit, _ROUNDER)
     rounder = x.function.constant(F32, _ROUNDER).cast("bitcast", I32)
-    return shifted.cast("bitcast", I32) - rounder, _fma(r * r, _polynomial(r, _EXPM1), r)
+    return shifted - _ROUNDER, shifted.cast("bitcast", I32) - rounder
 
 
 def _exp(x: Reg) -> Reg:
-    k, m = _split_exp(_at_most(x.function.select(x < -104.0, -104.0, x), 89.0))
-    half = k >> 1  # two factors, as 2^k itself may not be a normal float32
-    return (m + 1.0) * _power_of_two(half) * _power_of_two(k - half)
+    x = _at_most(x.function.select(x < -104.0, -104.0, x), 89.0)
+    k, whole = _nearest_multiple(x, math.log(2))
+    r = _fma(k, -_LN2_LOW, _fma(k, -_LN2_HIGH, x))
+    near_one = _fma(r * r, _polynomial(r, _EXPM1), r) + 1.0
+    half = whole >> 1  # two factors, as 2^k itself may not be a normal float32
+    return near_one * _power_of_two(half) * _power_of_two(whole - half)
 
 
 def _tanh(x: Reg) -> Reg:
+    """By the addition formula, from tanh(k log(2) / 2) = (2^k - 1) / (2^k + 1) and a small rest."""
     intrinsic = x.function.intrinsic
     size = _at_most(intrinsic("fabs", x), 10.0)
-    k, m = _split_exp(size + size)
-    scale = _power_of_two(k)
-    expm1 = _fma(scale, m, scale - 1.0)
-    return intrinsic("copysign", expm1 / (expm1 + 2.0), x)
+    k, whole = _nearest_multiple(size, math.log(2) / 2)
+    r = _fma(k, -math.log(2) / 2, size)
+    square = r * r
+    rest = _fma(r * square, _polynomial(square, _TANH), r)
+    power = _power_of_two(whole)
+    less, more = power - 1.0, power + 1.0
+    return intrinsic("copysign", _fma(more, rest, less) / _fma(less, rest, more), x)
 
 
 def _log(x: Reg) -> Reg:

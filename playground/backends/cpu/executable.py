@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 
 from playground.backends import stopping
 from playground.backends.cpu import codegen, ir, jit, pool, protocol
-from playground.backends.cpu.lanes import LANES
 from playground.language import faults, limits, tree
 from playground.language.errors import KernelError, TimeLimitError
 from playground.language.interface import Shape
@@ -21,8 +20,6 @@ from playground.language.interpreter import Uniforms
 from playground.transforms import flatten
 
 _POLL_SECONDS = 0.005
-_LARGEST_CHUNK = 16_384
-_CHUNKS_WANTED = 64
 # In elements times characters of IR. Without loops, that is done before a thread could wake up.
 _SMALL_RUN = 100_000_000
 
@@ -53,11 +50,11 @@ class Executable:
         self._code = jit.MachineCode(generated.text)
         self._interface, self._uniforms, self._span = module.interface, module.uniforms, module.span
         self._dtype = dtype
-        self._sites, self._row_length = generated.sites, generated.row_length
+        self._sites, self._layout = generated.sites, generated.layout
         has_loops = any(isinstance(site, tree.Loop) for site in self._sites)
         self._small_count = 0 if has_loops else _SMALL_RUN // len(generated.text)
         most_indices = max([1, *(len(each.shape) for each in module.interface.inputs)])
-        self._report_type = ctypes.c_int32 * (protocol.INDICES + most_indices * LANES)
+        self._report_type = ctypes.c_int32 * (protocol.INDICES + most_indices * protocol.MOST_LANES)
 
     def run(
         self, inputs: Sequence[NDArray[Any]], uniforms: Uniforms, batch: Shape = ()
@@ -89,7 +86,7 @@ class Executable:
     ) -> _Failure | None:
         """Computes the positions from `start` to `end`, and returns the first failure seen."""
         stopping.raise_if_cancelled()
-        count, chunk = end - start, self._chunk(end - start)
+        count, chunk = end - start, self._layout.chunk(end - start)
         slots = (start, end, end, chunk, *(array.ctypes.data for array in arrays))
         launch = (ctypes.c_int64 * len(slots))(*slots)
         uniforms = (ctypes.c_double * len(values))(*values)
@@ -107,11 +104,6 @@ class Executable:
                 raise self._out_of_time(reports)
         return min(filter(None, map(self._failure, reports)), default=None)
 
-    def _chunk(self, count: int) -> int:
-        """Whole rows where they are short, and else whole vectors."""
-        size = min(max(count // _CHUNKS_WANTED, LANES), _LARGEST_CHUNK)
-        return size - size % (self._row_length if self._row_length <= size else LANES)
-
     def _failure(self, report: ctypes.Array[ctypes.c_int32]) -> _Failure | None:
         site = report[protocol.SITE]
         access = self._sites[site - 1] if site else None
@@ -123,7 +115,10 @@ class Executable:
             1 if isinstance(access, tree.Pick) else len(self._interface.input(access.input).shape)
         )
         return _Failure(
-            position, lane, site, tuple(report[protocol.INDICES + lane :: LANES][:rank])
+            position,
+            lane,
+            site,
+            tuple(report[protocol.INDICES + lane :: protocol.MOST_LANES][:rank]),
         )
 
     def _out_of_time(self, reports: Sequence[ctypes.Array[ctypes.c_int32]]) -> KernelError:

@@ -148,7 +148,8 @@ class Slot:
 
 
 class Module:
-    def __init__(self) -> None:
+    def __init__(self, lanes: int) -> None:
+        self.lanes = lanes  # of every vector in it
         self.definitions: dict[str, str] = {}
 
     def __str__(self) -> str:
@@ -157,7 +158,7 @@ class Module:
 
 class Function:
     def __init__(self, module: Module, name: str, parameters: Sequence[tuple[str, int]]) -> None:
-        self.module = module
+        self.module, self.lanes = module, module.lanes
         self._name = name
         self._numbers = itertools.count()
         self._slots: list[str] = []
@@ -187,8 +188,9 @@ class Function:
         text = _literal(kind, value)
         return Reg(self, text if lanes == 1 else f"splat ({kind} {text})", kind, lanes, value)
 
-    def lane_numbers(self, lanes: int) -> Reg:
-        return Reg(self, f"<{', '.join(f'i32 {lane}' for lane in range(lanes))}>", I32, lanes)
+    def lane_numbers(self) -> Reg:
+        numbers = ", ".join(f"i32 {lane}" for lane in range(self.lanes))
+        return Reg(self, f"<{numbers}>", I32, self.lanes)
 
     def slot(self, kind: str, lanes: int = 1, start: "Operand | None" = None) -> Slot:
         name = f"%v{next(self._numbers)}"

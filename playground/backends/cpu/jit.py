@@ -21,7 +21,8 @@ def _host() -> tuple[llvm.Target, str, str]:
 
 def _target_machine() -> llvm.TargetMachine:
     target, cpu, features = _host()
-    return target.create_target_machine(cpu=cpu, features=features, opt=2, jit=True)
+    # Higher levels compile slower, and their code was no faster.
+    return target.create_target_machine(cpu=cpu, features=features, opt=1, jit=True)
 
 
 def _optimised(text: str, machine: llvm.TargetMachine, context: llvm.ContextRef) -> llvm.ModuleRef:

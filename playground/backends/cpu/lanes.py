@@ -1,13 +1,10 @@
-"""Values in lanes, and the mask of lanes that are running."""
+"""A value across the lanes, in the cheapest form that its spread allows."""
 
 from dataclasses import dataclass
 from typing import TypeAlias
 
 from playground.backends.cpu.ir import Reg
 from playground.backends.cpu.spread import CONSECUTIVE, UNIFORM, VARYING, Spread
-
-# Two AVX2 registers of float32: enough independent work to hide the latency of each instruction.
-LANES = 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +25,7 @@ def spread_of(value: LaneValue) -> Spread:
 
 def register(value: LaneValue) -> Reg:
     if isinstance(value, Consecutive):
-        return value.first + value.first.function.lane_numbers(LANES)
+        return value.first + value.first.function.lane_numbers()
     return value
 
 

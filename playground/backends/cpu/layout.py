@@ -6,11 +6,20 @@ from dataclasses import dataclass
 
 from playground.backends.cpu import protocol
 from playground.backends.cpu.ir import I32, I64, Reg
-from playground.backends.cpu.lanes import LANES, Consecutive, LaneValue, register
+from playground.backends.cpu.lanes import Consecutive, LaneValue, register
 from playground.backends.cpu.reports import Reports
 from playground.backends.cpu.spread import CONSECUTIVE, UNIFORM, VARYING, Spread
 from playground.language import tree
 from playground.language.interface import Shape
+
+# Several registers at once, so that the processor has independent work while it waits for results.
+_LANES = 16
+# More lanes run straight-line code faster, but compile slower and waste more where lanes diverge.
+_WIDE_FROM_ELEMENTS = 2**20
+_WIDE_FROM_ROW = 512
+_WIDE_UP_TO_NODES = 200
+_CHUNKS_WANTED = 64
+_LARGEST_CHUNK = 16_384
 
 
 @dataclass(frozen=True)
@@ -39,10 +48,19 @@ class Layout:
     def __init__(self, module: tree.Module) -> None:
         self._shape = module.interface.output_shape
         rank = len(self._shape)
-        is_short = rank > 1 and self._shape[-1] < LANES // 2
+        is_short = rank > 1 and self._shape[-1] < _LANES // 2
         crosses_rows = not module.prologue and (is_short or not _needs_coordinates(module))
         self._outer_axes = 0 if crosses_rows else max(rank - 1, 0)
         self.row_length = max(1, math.prod(self._shape[self._outer_axes :]))
+        is_large = (
+            self.row_length >= _WIDE_FROM_ROW and math.prod(self._shape) >= _WIDE_FROM_ELEMENTS
+        )
+        self.lanes = protocol.MOST_LANES if is_large and _is_short_and_straight(module) else _LANES
+
+    def chunk(self, count: int) -> int:
+        """How many of `count` elements a thread claims at once: whole rows, or whole vectors."""
+        size = min(max(count // _CHUNKS_WANTED, self.lanes), _LARGEST_CHUNK)
+        return size - size % (self.row_length if self.row_length <= size else self.lanes)
 
     def spreads(self) -> list[Spread]:
         """Of each coordinate."""
@@ -91,9 +109,9 @@ class Layout:
             along: list[LaneValue] = (
                 [columns] if len(inner) == 1 else _unravel(register(columns), inner)
             )
-            running = function.lane_numbers(LANES) < left
-            each_vector(Vector(column, row.coordinates + along, running, left < LANES))
-            reports.position.set(position + LANES)
+            running = function.lane_numbers() < left
+            each_vector(Vector(column, row.coordinates + along, running, left < self.lanes))
+            reports.position.set(position + self.lanes)
 
 
 def _unravel(flat: Reg, shape: Shape) -> list[LaneValue]:
@@ -102,6 +120,13 @@ def _unravel(flat: Reg, shape: Shape) -> list[LaneValue]:
         flat, coordinate = divmod(flat, max(1, size))
         coordinates.insert(0, coordinate)
     return [flat, *coordinates] if shape else []
+
+
+def _is_short_and_straight(module: tree.Module) -> bool:
+    return (
+        not any(isinstance(each, tree.If | tree.Loop) for each in module.main)
+        and sum(1 for _ in tree.expressions(module.main)) <= _WIDE_UP_TO_NODES
+    )
 
 
 def _needs_coordinates(module: tree.Module) -> bool:

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 
 from playground.backends.cpu.ir import BYTES, I1, I32, Reg, mangled, type_text
 from playground.backends.cpu.lanes import (
-    LANES,
     Consecutive,
     LaneValue,
     first_lane,
@@ -30,26 +29,26 @@ def clamped(index: Reg, size: int) -> Reg:
 
 
 def _masked(name: str, address: Reg, kind: str, mask: Reg) -> Reg:
-    vector = type_text(kind, LANES)
-    intrinsic = f"llvm.masked.{name}.{mangled(kind, LANES)}.{mangled('ptr', address.lanes)}"
+    vector = type_text(kind, mask.lanes)
+    intrinsic = f"llvm.masked.{name}.{mangled(kind, mask.lanes)}.{mangled('ptr', address.lanes)}"
     pointer = f"{address.type} align {BYTES[kind]} {address.text}"
     call = f"call {vector} @{intrinsic}({pointer}, {mask}, {vector} zeroinitializer)"
-    return address.function.value(call, kind, LANES)
+    return address.function.value(call, kind, mask.lanes)
 
 
 def load_running(address: Reg, kind: str, is_partial: Reg, running: Reg) -> Reg:
     """One element per lane, of which only the last vector of a row may lack some."""
-    result = address.function.slot(kind, LANES)
+    result = address.function.slot(kind, running.lanes)
     address.function.either(
         is_partial,
         lambda: result.set(_masked("load", address, kind, running)),
-        lambda: result.set(address.load(kind, LANES)),
+        lambda: result.set(address.load(kind, running.lanes)),
     )
     return result.get()
 
 
 def store_running(address: Reg, value: Reg, is_partial: Reg, running: Reg) -> None:
-    intrinsic = f"llvm.masked.store.{mangled(value.kind, LANES)}.p0"
+    intrinsic = f"llvm.masked.store.{mangled(value.kind, running.lanes)}.p0"
     pointer = f"ptr align {BYTES[value.kind]} {address.text}"
     address.function.either(
         is_partial,
@@ -109,7 +108,9 @@ class Reader:
         if address.lanes == 1:
             value = address.load(self._kind)
         else:
-            value = _masked("gather", address, self._kind, self._function.constant(I1, 1, LANES))
+            value = _masked(
+                "gather", address, self._kind, self._function.constant(I1, 1, mask.lanes)
+            )
         return (
             self._function.select(self._outside(indices), 0, value) if policy == "zero" else value
         )
@@ -124,7 +125,7 @@ class Reader:
     ) -> Reg:
         """A plain load where the whole vector is inside the row, whichever lanes are running."""
         function, kind, length = self._function, self._kind, self._shape[-1]
-        result = function.slot(kind, LANES)
+        result = function.slot(kind, mask.lanes)
 
         def at_the_edge() -> None:
             columns = register(last)
@@ -140,11 +141,13 @@ class Reader:
             result.set(value)
 
         def inside() -> None:
-            result.set(self._base.at(kind, self._offset([*leading, last.first])).load(kind, LANES))
+            result.set(
+                self._base.at(kind, self._offset([*leading, last.first])).load(kind, mask.lanes)
+            )
 
-        if length < LANES:
+        if length < mask.lanes:
             at_the_edge()
         else:
-            is_edge = self._outside(leading) | is_outside(last.first, length - LANES + 1)
+            is_edge = self._outside(leading) | is_outside(last.first, length - mask.lanes + 1)
             function.either(is_edge, at_the_edge, inside)
         return result.get()

@@ -5,9 +5,8 @@ share `launch`, and each has a `report` of its own. A position counts output ele
 order, across the whole batch.
 """
 
-from playground.backends.cpu.lanes import LANES
-
 ENTRY = "run"
+MOST_LANES = 64
 
 # Slots of `launch`.
 NEXT = 0  # the first position that no thread has claimed
@@ -21,4 +20,4 @@ FIRST_INPUT = 5
 SITE = 0  # which access failed or which loop was stopped, from 1; 0 if neither happened
 POSITION = 2  # an int64: that of the first lane
 FAILED_LANES = 4
-INDICES = FAILED_LANES + LANES  # a vector for each index of the access
+INDICES = FAILED_LANES + MOST_LANES  # that many places for each index of the access

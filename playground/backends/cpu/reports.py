@@ -5,7 +5,6 @@ from typing import TypeAlias
 
 from playground.backends.cpu import protocol
 from playground.backends.cpu.ir import I32, I64, Reg
-from playground.backends.cpu.lanes import LANES
 from playground.language import tree
 
 Site: TypeAlias = tree.Read | tree.Pick | tree.Loop
@@ -33,7 +32,8 @@ class Reports:
             self._report.at(I32, protocol.SITE).store(self.site(access))
             self._report.at(I32, protocol.FAILED_LANES).store(failed.cast("sext", I32))
             for axis, index in enumerate(indices):
-                self._report.at(I32, protocol.INDICES + axis * LANES).store(index.splat(LANES))
+                address = self._report.at(I32, protocol.INDICES + axis * protocol.MOST_LANES)
+                address.store(index.splat(failed.lanes))
 
     def stop_if_unwanted(self, busiest_loop: Reg) -> None:
         with self._function.when(~self.is_wanted(), rare=True, then=self._give_up):
