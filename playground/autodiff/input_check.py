@@ -113,7 +113,7 @@ class InputCheck:
 
     def _verdicts(self, found: Slopes, element: int) -> list[tuple[_Claim, float]] | None:
         """The claims that the slopes contradict, each with the right value; None if unclear."""
-        # An output that is not finite anyway says nothing, unless it is all that x has an effect on.
+        # An output that is not finite says nothing, but may be all that the element affects.
         usable = np.isfinite(self._y)
         moved = usable & (found.value != 0)
         if not usable.all() and not moved.any():

@@ -46,6 +46,7 @@ class Definition:
             self.uniforms |= _check_early(self.gradient(name, unknown), self.signature.rank(name))
         for name in set(self.uniforms) & set(self.signature.inputs):
             raise CompileError(f"'{name}' is both an input and a uniform", self.signature.span)
+        self.arguments = (*self.signature.inputs, *self.signature.keywords, *self.uniforms)
 
     def _refuse_bad_names(self) -> None:
         inputs = self.signature.inputs

@@ -117,7 +117,7 @@ class Kernel:
                 f"'#pragma signature {', '.join(signature.inputs)}'"
             )
         given = dict(zip(signature.inputs, positional, strict=False))
-        known = (*signature.inputs, *signature.keywords, *uniforms)
+        known = self._definition.arguments
         for name in named:
             if name in given:
                 raise TypeError(f"{self} got {name} both by position and by name")

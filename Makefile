@@ -1,0 +1,44 @@
+# Each target sets up what it needs in .venv. Choose the Python with `make PYTHON=python3.12 ...`.
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+BUNDLE := widgets/playground_widgets/static/workbench.js
+export PATH := $(BIN):$(PATH)
+
+.PHONY: lab test lint bench notebooks screenshot wheel
+
+lab: .venv/lab.installed $(BUNDLE)
+	"$(BIN)/jupyter" lab $(LAB_FLAGS) notebooks/01_custom_op.ipynb
+
+test: .venv/lab.installed .venv/test.installed $(BUNDLE)
+	"$(BIN)/pytest"
+
+lint: .venv/dev.installed
+	"$(BIN)/ruff" check
+	"$(BIN)/ruff" format --check
+	"$(BIN)/mypy"
+	"$(BIN)/lint-imports"
+	cd widgets/frontend && deno task check
+
+bench: .venv/bench.installed
+	"$(BIN)/python" benchmarks/gelu.py
+
+notebooks: .venv/lab.installed $(BUNDLE)
+	"$(BIN)/python" notebooks/refresh.py
+
+screenshot: .venv/lab.installed .venv/test.installed $(BUNDLE)
+	"$(BIN)/python" tests/browser/screenshot.py docs/workbench.png
+
+wheel: .venv/dev.installed
+	"$(BIN)/python" -m build
+
+.venv/pyvenv.cfg:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or newer is needed: try make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+.venv/%.installed: pyproject.toml | .venv/pyvenv.cfg
+	"$(BIN)/python" -m pip install --quiet --editable ".[$*]"
+	touch $@
+
+# Installing bundles the front end. This does it again after a change.
+$(BUNDLE): $(wildcard widgets/frontend/*) | .venv/lab.installed
+	"$(BIN)/python" -m pip install --quiet --no-deps --editable .

@@ -1,0 +1,5 @@
+"""Jupyter widgets for `playground`. The names in `__all__` are public; submodules are internal."""
+
+from playground_widgets.workbench import Workbench
+
+__all__ = ["Workbench"]

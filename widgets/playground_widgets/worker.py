@@ -1,0 +1,62 @@
+"""Runs the latest job on a thread of its own. A newer job cancels an older one."""
+
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Generic, TypeVar
+
+from playground_widgets import _library
+
+_Result = TypeVar("_Result")
+
+
+class Worker(Generic[_Result]):
+    """Its thread lives only while there is work."""
+
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._waiting: Callable[[], _Result] | None = None
+        self._busy = False
+        self._closed = False
+        self._result: _Result | None = None
+
+    def submit(self, job: Callable[[], _Result]) -> None:
+        with self._changed:
+            if self._closed:
+                return
+            self._waiting, self._result = job, None
+            if not self._busy:
+                self._busy = True
+                threading.Thread(target=self._work, name="workbench", daemon=True).start()
+
+    def wait(self) -> _Result:
+        """The latest job's result."""
+        with self._changed:
+            # In short waits, as Windows cannot interrupt a long one.
+            while self._busy:
+                self._changed.wait(0.1)
+            if self._result is None:
+                raise RuntimeError("the Workbench was closed before the latest edit had a result")
+            return self._result
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed, self._waiting = True, None
+
+    def _is_superseded(self) -> bool:
+        return self._waiting is not None or self._closed
+
+    def _work(self) -> None:
+        result = None
+        while job := self._next_job(result):
+            result = None
+            with suppress(_library.Cancelled), _library.cancel_when(self._is_superseded):
+                result = job()
+
+    def _next_job(self, last_result: _Result | None) -> Callable[[], _Result] | None:
+        with self._changed:
+            job, self._waiting = self._waiting, None
+            if job is None:
+                self._busy, self._result = False, last_result
+                self._changed.notify_all()
+            return job
