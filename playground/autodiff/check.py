@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from playground.autodiff.differences import Point
 from playground.autodiff.functional import grad
-from playground.autodiff.input_check import InputCheck
+from playground.autodiff.input_check import check_input
 from playground.autodiff.report import Failure, GradientReport
 from playground.eager import dtypes
 from playground.eager.dtypes import Array
@@ -50,7 +51,7 @@ def check_inputs(
     random = np.random.default_rng(seed)
     with np.errstate(all="ignore"):
         findings = {
-            label: _check_one(f, wide, position, rtol or _DEFAULT_RTOL, random).run()
+            label: check_input(_point(f, wide, position), rtol or _DEFAULT_RTOL, random)
             for position, label in labels.items()
         }
     wrong = sorted(
@@ -62,17 +63,12 @@ def check_inputs(
         tuple(Failure(label, each.index, each.got, each.expected) for label, each in wrong),
         tuple(label for label in has_elements or findings if not findings[label].judged),
         any(found.skipped for found in findings.values()),
+        any(found.sampled for found in findings.values()),
         bool(wrong) and wrong[0][1].ones_would_pass,
     )
 
 
-def _check_one(
-    f: Callable[..., Tensor],
-    inputs: Sequence[Tensor],
-    position: int,
-    rtol: float,
-    random: np.random.Generator,
-) -> InputCheck:
+def _point(f: Callable[..., Tensor], inputs: Sequence[Tensor], position: int) -> Point:
     def of_one(x: Tensor) -> Tensor:
         return f(*inputs[:position], x, *inputs[position + 1 :])
 
@@ -82,8 +78,8 @@ def _check_one(
             raise TypeError(f"the function to check must return a float Tensor, but got {result!r}")
         return result._array
 
-    def gradient(dy: Array) -> Array:
-        result: Tensor = grad(of_one)(inputs[position], dy=dy)
+    def gradient(x: Array, dy: Array) -> Array:
+        result: Tensor = grad(of_one)(wrap(x), dy=wrap(dy))
         return result._array
 
-    return InputCheck(value, gradient, inputs[position]._array, rtol, random)
+    return Point(value, gradient, inputs[position]._array)

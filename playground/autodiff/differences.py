@@ -7,6 +7,8 @@ import numpy as np
 
 from playground.eager.dtypes import Array
 
+# Relative to the size of x. The later ones are for where the first is unclear or disagrees.
+STEPS = (1e-6, 1e-3, 1e-8)
 # The rounding error of one evaluation, in units of its last place: a few operations' worth.
 _ROUNDING_ULPS = 4
 
@@ -20,16 +22,42 @@ class Slopes:
     rounding: Array
 
 
-def slopes(at: Callable[[float], Array], centre: Array, step: float) -> Slopes:
-    """The slopes at 0 of a function of one number, whose value there is `centre`."""
-    far_left, left, right, far_right = (
-        np.subtract(at(multiple * step), centre, dtype=np.float64) for multiple in (-2, -1, 1, 2)
-    )
-    near, far = right - left, far_right - far_left
-    # The third and fourth differences vanish for a parabola, but not across a kink or a jump.
-    roughness = abs(far - 2 * near) + abs(far_right + far_left - 4 * (right + left))
-    rounding = _ROUNDING_ULPS * np.finfo(centre.dtype).eps * np.abs(centre, dtype=np.float64)
-    return Slopes((8 * near - far) / (12 * step), roughness / step, rounding / step)
+class Point:
+    """A function and its gradient, around one x. Offsets and gradients are flat."""
+
+    def __init__(
+        self,
+        function: Callable[[Array], Array],
+        gradient: Callable[[Array, Array], Array],
+        x: Array,
+    ) -> None:
+        self._function, self._gradient = function, gradient
+        self.x, self.y = x, function(x)
+        sizes = np.where(np.isfinite(x), np.abs(x), 0.0).ravel()
+        self.scale = np.maximum(sizes, typical_size(x) or 1.0)
+
+    def gradient(self, dy: Array) -> Array:
+        return self._gradient(self.x, dy).ravel()
+
+    def moved(self, offset: Array) -> "Point":
+        return Point(self._function, self._gradient, self.x + offset.reshape(self.x.shape))
+
+    def value_at(self, offset: Array) -> Array:
+        try:
+            return self._function(self.x + offset.reshape(self.x.shape))
+        except IndexError:  # an index computed from x has jumped out of range
+            return np.full(self.y.shape, np.nan)
+
+    def slopes(self, direction: Array, step: float) -> Slopes:
+        far_left, left, right, far_right = (
+            np.subtract(self.value_at(multiple * step * direction), self.y, dtype=np.float64)
+            for multiple in (-2, -1, 1, 2)
+        )
+        near, far = right - left, far_right - far_left
+        # The third and fourth differences vanish for a parabola, but not across a kink or a jump.
+        roughness = abs(far - 2 * near) + abs(far_right + far_left - 4 * (right + left))
+        rounding = _ROUNDING_ULPS * np.finfo(self.y.dtype).eps * np.abs(self.y, dtype=np.float64)
+        return Slopes((8 * near - far) / (12 * step), roughness / step, rounding / step)
 
 
 def typical_size(values: Array) -> float:

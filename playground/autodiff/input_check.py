@@ -1,184 +1,113 @@
-"""Checks the gradient by one input: picks elements to look at, and judges each."""
+"""Checks the gradient by one input: picks the elements to look at, and has each judged."""
 
-import math
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from playground.autodiff.differences import Slopes, slopes, typical_size
+from playground.autodiff.differences import STEPS, Point, typical_size
+from playground.autodiff.judge import Judge, Wrong
 from playground.eager.dtypes import Array
 
-# Relative to the size of x. The later ones are for where the first is inconclusive or disagrees.
-_STEPS = (1e-6, 1e-3, 1e-8)
 _JUDGE_ALL_UP_TO = 128
 _SAMPLES = 3
-_TRUSTED = 1e-3  # the most uncertainty, relative to the gradient, at which an element is judged
+_SAMPLES_WITHOUT_PROJECTION = 64
 _SMOOTH = 1e-6  # the most roughness, relative to the slope, at which an output joins a projection
-_FLOOR = 1e-7  # relative to the typical gradient: smaller errors are lost to cancellation inside f
-
-
-@dataclass(frozen=True)
-class Wrong:
-    index: tuple[int, ...]
-    got: float
-    expected: float
-    ones_would_pass: bool
-
-    @property
-    def severity(self) -> float:
-        return math.inf if math.isnan(self.got) else abs(self.got - self.expected)
+_LARGEST_NOISE = 1e-3  # relative to a typical slope, for a projection to be worth anything
+_NUDGE = 1e-4  # relative to x: far enough off a kink that the first step does not reach it
 
 
 @dataclass
 class Findings:
     wrong: list[Wrong] = field(default_factory=list)
-    judged: bool = False
-    skipped: bool = False
+    judged: bool = False  # whether anything was
+    skipped: bool = False  # whether anything was a kink, a jump or not finite
+    sampled: bool = False  # whether most elements went unseen
 
 
-@dataclass(frozen=True)
-class _Claim:
-    """The gradient under test, for one dy."""
+def check_input(point: Point, rtol: float, random: np.random.Generator) -> Findings:
+    findings = _Check(point, rtol, random).run()
+    if findings.skipped and not findings.wrong:
+        # Zeros and ties in the data sit exactly on kinks, where a wrong gradient could hide.
+        try:
+            nearby = point.moved(_NUDGE * point.scale * random.uniform(0.5, 1.5, point.x.size))
+            second = _Check(nearby, rtol, random).run()
+        except IndexError:
+            return findings
+        findings.wrong = second.wrong
+        findings.sampled &= second.sampled
+    return findings
 
-    dy: Array
-    gradient: Array  # flat
-    typical: float
 
-
-class InputCheck:
-    def __init__(
-        self,
-        function: Callable[[Array], Array],
-        gradient: Callable[[Array], Array],
-        x: Array,
-        rtol: float,
-        random: np.random.Generator,
-    ) -> None:
-        self._function, self._gradient = function, gradient
-        self._x, self._y = x, function(x)
-        self._rtol = rtol
+class _Check:
+    def __init__(self, point: Point, rtol: float, random: np.random.Generator) -> None:
+        self._point = point
         self._random = random
-        finite = np.where(np.isfinite(x), x, 0.0).ravel()
-        self._scale = np.maximum(np.abs(finite), typical_size(x) or 1.0)
+        self._dy = self._random_weights(point.y.shape)
+        self._judge = Judge(point, self._dy, rtol)
         self._findings = Findings()
-        # A dy of ones hides a forgotten dy, so the verdict never rests on it alone.
-        self._with_random = self._claim(self._random_weights(self._y.shape))
-        self._with_ones = self._claim(np.ones(self._y.shape))
 
     def run(self) -> Findings:
-        size = self._x.size
+        size = self._point.x.size
         for element in range(size) if size <= _JUDGE_ALL_UP_TO else self._suspects():
-            self._judge(element)
+            verdict = self._judge.element(element)
+            self._findings.judged |= verdict != "unclear"
+            self._findings.skipped |= verdict == "unclear"
+            if isinstance(verdict, Wrong):
+                self._findings.wrong.append(verdict)
         return self._findings
-
-    def _claim(self, dy: Array) -> _Claim:
-        gradient = self._gradient(dy).ravel()
-        return _Claim(dy, gradient, typical_size(gradient))
 
     def _random_weights(self, shape: tuple[int, ...]) -> Array:
         """Of either sign and never near 0, so that no element goes unseen."""
         signed = self._random.uniform(-1, 1, shape)
         return np.asarray(signed + np.copysign(0.5, signed))
 
-    def _along(self, direction: Array) -> Callable[[float], Array]:
-        def at(distance: float) -> Array:
-            try:
-                return self._function(self._x + distance * direction.reshape(self._x.shape))
-            except IndexError:  # an index computed from x has jumped out of range
-                return np.full(self._y.shape, np.nan)
-
-        return at
-
-    def _judge(self, element: int) -> None:
-        """An element is wrong if some step gives a clear answer, and none agrees with it."""
-        direction = np.zeros(self._x.size)
-        direction[element] = 1.0
-        index = tuple(map(int, np.unravel_index(element, self._x.shape)))
-        wrong = None
-        for step in _STEPS:
-            found = slopes(self._along(direction), self._y, step * self._scale[element])
-            if (verdicts := self._verdicts(found, element)) is None:
-                continue
-            self._findings.judged = True
-            if not verdicts:
-                return
-            claim, expected = verdicts[0]
-            got = float(claim.gradient[element])
-            wrong = wrong or Wrong(index, got, expected, claim is not self._with_ones)
-        if wrong:
-            self._findings.wrong.append(wrong)
-        else:
-            self._findings.skipped = True
-
-    def _verdicts(self, found: Slopes, element: int) -> list[tuple[_Claim, float]] | None:
-        """The claims that the slopes contradict, each with the right value; None if unclear."""
-        # An output that is not finite says nothing, but may be all that the element affects.
-        usable = np.isfinite(self._y)
-        moved = usable & (found.value != 0)
-        if not usable.all() and not moved.any():
-            return None
-        value, dy = found.value[usable], self._with_random.dy[usable]
-        roughness = float(found.roughness[usable].sum())
-        rounding = float(np.linalg.norm(found.rounding[moved if moved.any() else usable]))
-        got = self._with_random.gradient[element]
-        if not usable.all() and not np.isfinite(got):
-            return None
-        size = max(float(np.linalg.norm(value)), self._with_random.typical)
-        is_flat = size == 0 == roughness
-        if not (is_flat or roughness + rounding <= _TRUSTED * size < math.inf):
-            return None
-
-        tolerance = 2 * (roughness + rounding) + _FLOOR * self._with_random.typical
-        tolerance += self._rtol * float(np.linalg.norm(value))
-        pairs = [(self._with_ones, float(value.sum())), (self._with_random, float(value @ dy))]
-        return [
-            (claim, expected)
-            for claim, expected in pairs
-            if not abs(claim.gradient[element] - expected) <= tolerance
-        ]
+    def _sample(self, among: Array, count: int = _SAMPLES) -> list[int]:
+        elements = np.flatnonzero(among)
+        return self._random.choice(elements, count).tolist() if elements.size else []
 
     def _suspects(self) -> list[int]:
-        """A few elements at random, a few that are not finite, and one that a search turns up."""
-        not_finite = np.flatnonzero(~np.isfinite(self._with_random.gradient))
-        picks = [*self._random.choice(self._x.size, _SAMPLES), *self._search()]
-        if not_finite.size:
-            picks += [not_finite[0], *self._random.choice(not_finite, _SAMPLES)]
-            self._findings.skipped = True
-        return list(dict.fromkeys(map(int, picks)))
+        """The element that a search turns up, a few that are not finite, and a few others."""
+        point, is_finite = self._point, np.isfinite(self._judge.gradient)
+        picks = self._search(is_finite) + self._sample(~is_finite)
+        if point.y.shape == point.x.shape:
+            picks += self._sample(~is_finite & np.isfinite(point.y).ravel())
+        count = _SAMPLES_WITHOUT_PROJECTION if self._findings.sampled else _SAMPLES
+        return list(dict.fromkeys(picks + self._sample(is_finite, count)))
 
-    def _search(self) -> list[int]:
-        """Tests every element at once, along a random direction, and bisects if that disagrees."""
-        step = _STEPS[0]
-        direction = self._random_weights((self._x.size,)) * self._scale
-        direction[~np.isfinite(self._with_random.gradient)] = 0.0
-        found = slopes(self._along(direction), self._y, step)
+    def _search(self, among: Array) -> list[int]:
+        """Tests all these elements at once along a random direction, and bisects if that fails."""
+        point = self._point
+        direction = self._random_weights(among.shape) * point.scale * among
+        found = point.slopes(direction, STEPS[0])
         # Each output gets a weight that evens out the slopes, or none if it is not smooth.
         size = np.maximum(np.abs(found.value), typical_size(found.value) or 1.0)
         smooth = found.roughness <= _SMOOTH * size + 10 * found.rounding
-        dy = np.where(smooth, self._with_random.dy / size, 0.0)
-        self._findings.skipped |= not smooth.all()
-
-        terms = np.nan_to_num(self._gradient(dy).ravel() * direction, nan=0, posinf=0, neginf=0)
-        mismatch = _weighted_sum(dy, found.value) - terms.sum()
+        dy = np.where(smooth, self._dy / size, 0.0)
         noise = np.linalg.norm(np.where(smooth, dy * (found.roughness + found.rounding), 0.0))
-        if not abs(mismatch) > 2 * noise:
-            self._findings.judged |= bool(smooth.any() and noise < _TRUSTED)
-            return []
+        self._findings.skipped |= not smooth.all()
+        self._findings.sampled = not (smooth.any() and noise < _LARGEST_NOISE)
+        self._findings.judged = not self._findings.sampled
 
-        low, high = 0, self._x.size
+        terms = np.nan_to_num(point.gradient(dy) * direction, nan=0, posinf=0, neginf=0)
+        mismatch = _weighted_sum(dy, found.value) - terms.sum()
+        if abs(mismatch) > 2 * noise:
+            return [self._bisect(direction, dy, terms, mismatch)]
+        return []
+
+    def _bisect(self, direction: Array, dy: Array, terms: Array, mismatch: float) -> int:
+        """Follows the half with more of the mismatch, down to one element."""
+        low, high, step = 0, direction.size, STEPS[0]
         while high - low > 1:
             middle = (low + high) // 2
             part = np.zeros_like(direction)
-            part[low:middle] = direction[low:middle]
-            at = self._along(part)
-            slope = _weighted_sum(dy, at(step) - at(-step)) / (2 * step)
-            lower = slope - terms[low:middle].sum()
+            part[low:middle] = step * direction[low:middle]
+            change = self._point.value_at(part) - self._point.value_at(-part)
+            lower = _weighted_sum(dy, change) / (2 * step) - terms[low:middle].sum()
             if abs(lower) >= abs(mismatch - lower):
                 high, mismatch = middle, lower
             else:
                 low, mismatch = middle, mismatch - lower
-        return [low]
+        return low
 
 
 def _weighted_sum(weights: Array, values: Array) -> float:

@@ -20,6 +20,7 @@ class GradientReport:
     failures: tuple[Failure, ...]
     _unjudged: tuple[int | str, ...]  # inputs of which no element could be judged
     _skipped: bool  # whether any point was a kink, a jump or not finite
+    _sampled: bool  # whether only a sample of some large input could be checked
     _ones_would_pass: bool  # at the worst failure
 
     @property
@@ -43,6 +44,10 @@ class GradientReport:
                 "tried, the function has a kink or a jump, is not finite, or is lost in rounding."
             )
         skipped = " Kinks, jumps and non-finite points were skipped." if self._skipped else ""
+        if self._sampled:
+            return (
+                f"The gradient is right at a sample of elements; no more could be checked.{skipped}"
+            )
         return f"The gradient is right: it agrees with finite differences.{skipped}"
 
     def _worst_failure(self) -> str:

@@ -8,7 +8,7 @@ from playground.language.errors import CompileError, Span
 
 SOURCE_CHARACTERS = 100_000
 NESTING = 250
-INLINED_OPERATIONS = 20_000
+INLINED_OPERATIONS = 25_000
 TENSOR_ELEMENTS = 2**30  # offsets into a tensor are 32-bit
 OUTPUT_RANK = 6
 

@@ -8,7 +8,7 @@ import lark
 from playground.language.errors import CompileError, Span
 
 _CLOSERS = {"RPAR": ")", "RSQB": "]", "COLON": ":", "SEMICOLON": ";", "RBRACE": "}"}
-_LAST_WORD = re.compile(r"(\w+|\S)\s*\Z")
+_LAST_WORD = re.compile(r"([\w.]+|\S)\s*\Z")
 _STRUCT = re.compile(r"\bstruct\s+\w*\s*\Z")
 _ARRAY = re.compile(r"\b(float|u?int|bool|[biu]?vec[234])\s*(\w+\s*\[|\[\s*\w*\s*\]\s*\S)\Z")
 _LOOK_BACK = 200

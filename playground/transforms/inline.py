@@ -9,7 +9,11 @@ from playground.language.errors import CompileError
 from playground.language.names import Names
 
 _Store = TypeVar("_Store", tree.Declare, tree.Assign)
-_OPERATIONS = (tree.Apply, tree.Select, tree.Pick, tree.Read)
+# How many operations each node counts as: about what it costs to compile.
+_WEIGHTS: dict[type, int] = {
+    **dict.fromkeys((tree.Apply, tree.Select, tree.Declare, tree.Assign, tree.SetOutput), 1),
+    **dict.fromkeys((tree.Read, tree.Pick, tree.If, tree.Loop), 8),
+}
 
 
 def inline_calls(module: tree.Module) -> tree.Module:
@@ -32,10 +36,12 @@ def _refuse_if_too_large(module: tree.Module) -> None:
     sizes: dict[str, int] = {}
 
     def size(block: tree.Block) -> int:
-        operations = sum(isinstance(each, _OPERATIONS) for each in tree.expressions(block))
-        return operations + sum(
-            sizes[each.function] + len(each.arguments) if isinstance(each, tree.Call) else 1
-            for each in tree.statements(block)
+        nodes = (*tree.statements(block), *tree.expressions(block))
+        return sum(
+            sizes[each.function] + len(each.arguments)
+            if isinstance(each, tree.Call)
+            else _WEIGHTS.get(type(each), 0)
+            for each in nodes
         )
 
     for function in module.functions:

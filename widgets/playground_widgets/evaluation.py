@@ -111,7 +111,11 @@ def _judged(
         if time.monotonic() <= deadline:
             raise
         return unchecked(f"The gradient is not checked: that takes over {SECONDS_TO_CHECK:g} s.")
-    verdict: Verdict = (
-        "wrong" if check.failures else "right" if check and not lacking else "unchecked"
-    )
-    return replace(result, check=check, _verdict=verdict, _summary=f"{check} {note}".strip())
+    result = replace(result, check=check)
+    if check.failures:
+        return replace(result, _verdict="wrong", _summary=str(check))
+    if not check.ok or check._sampled:
+        return unchecked(f"{check} {note}".strip())
+    if lacking:
+        return unchecked(f"{note} The rest agrees with finite differences.")
+    return replace(result, _verdict="right", _summary=str(check))

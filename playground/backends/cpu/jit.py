@@ -10,6 +10,9 @@ from playground.backends.cpu import protocol
 
 _ENTRY_TYPE = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p)
 
+# Optimising takes more than linear time, and cannot be interrupted.
+_MOST_LINES_OPTIMISED = 6000
+
 
 @functools.cache
 def _host() -> tuple[llvm.Target, str, str]:
@@ -19,10 +22,14 @@ def _host() -> tuple[llvm.Target, str, str]:
     return target, llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
 
 
-def _target_machine() -> llvm.TargetMachine:
+def _is_huge(text: str) -> bool:
+    return text.count("\n") > _MOST_LINES_OPTIMISED
+
+
+def _target_machine(text: str) -> llvm.TargetMachine:
     target, cpu, features = _host()
-    # Higher levels compile slower, and their code was no faster.
-    return target.create_target_machine(cpu=cpu, features=features, opt=1, jit=True)
+    level = 0 if _is_huge(text) else 1  # higher levels compile slower, for code no faster
+    return target.create_target_machine(cpu=cpu, features=features, opt=level, jit=True)
 
 
 def _optimised(text: str, machine: llvm.TargetMachine, context: llvm.ContextRef) -> llvm.ModuleRef:
@@ -33,8 +40,9 @@ def _optimised(text: str, machine: llvm.TargetMachine, context: llvm.ContextRef)
     passes = llvm.create_new_module_pass_manager()
     passes.add_always_inliner_pass()
     passes.add_sroa_pass()
-    passes.add_instruction_combine_pass()
-    passes.add_simplify_cfg_pass()
+    if not _is_huge(text):
+        passes.add_instruction_combine_pass()
+        passes.add_simplify_cfg_pass()
     passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
     return module
 
@@ -43,7 +51,7 @@ def listing(text: str, *, assembly: bool) -> str:
     """The optimised IR, or the assembly made from it."""
     with (
         llvm.create_context() as context,
-        _target_machine() as machine,
+        _target_machine(text) as machine,
         _optimised(text, machine, context) as module,
     ):
         return str(machine.emit_assembly(module) if assembly else module)
@@ -54,7 +62,7 @@ class MachineCode:
 
     def __init__(self, text: str) -> None:
         # A context of its own, as a context keeps every constant that it has ever seen.
-        context, machine = llvm.create_context(), _target_machine()
+        context, machine = llvm.create_context(), _target_machine(text)
         engine = llvm.create_mcjit_compiler(_optimised(text, machine, context), machine)
         engine.finalize_object()
         self._entry = _ENTRY_TYPE(engine.get_function_address(protocol.ENTRY))

@@ -18,6 +18,9 @@ from playground.backends.cpu.spread import UNIFORM
 from playground.language import tree
 from playground.language.interface import OutOfBounds, Shape
 
+_CACHE_LINE = 64
+_PREFETCH_BYTES = 2048
+
 
 def is_outside(index: Reg, size: int) -> Reg:
     return index.function.compare("uge", index, size)
@@ -36,8 +39,16 @@ def _masked(name: str, address: Reg, kind: str, mask: Reg) -> Reg:
     return address.function.value(call, kind, mask.lanes)
 
 
+def _prefetch(address: Reg, kind: str) -> None:
+    """Long arithmetic fills the processor's window, so it cannot run ahead to the next access."""
+    for line in range(0, address.function.lanes * BYTES[kind], _CACHE_LINE):
+        ahead = address.at("i8", _PREFETCH_BYTES + line)  # only a hint: it cannot fault
+        address.function.emit(f"call void @llvm.prefetch.p0({ahead}, i32 0, i32 3, i32 1)")
+
+
 def load_running(address: Reg, kind: str, is_partial: Reg, running: Reg) -> Reg:
     """One element per lane, of which only the last vector of a row may lack some."""
+    _prefetch(address, kind)
     result = address.function.slot(kind, running.lanes)
     address.function.either(
         is_partial,
@@ -48,6 +59,7 @@ def load_running(address: Reg, kind: str, is_partial: Reg, running: Reg) -> Reg:
 
 
 def store_running(address: Reg, value: Reg, is_partial: Reg, running: Reg) -> None:
+    _prefetch(address, value.kind)
     intrinsic = f"llvm.masked.store.{mangled(value.kind, running.lanes)}.p0"
     pointer = f"ptr align {BYTES[value.kind]} {address.text}"
     address.function.either(

@@ -4,7 +4,7 @@ import operator
 from collections.abc import Callable, Sequence
 
 from playground.backends.cpu.elementary import Elementary
-from playground.backends.cpu.ir import I1, I32, Reg
+from playground.backends.cpu.ir import F64, I1, I32, Reg
 from playground.language import tree
 from playground.language.types import BOOL, FLOAT, INT, UINT, Scalar
 
@@ -84,11 +84,16 @@ def _divide(a: Reg, b: Reg, *, signed: bool, remainder: bool) -> Reg:
     function = a.function
     by_zero = b.equals(0)
     special = by_zero | b.equals(-1) if signed else by_zero
-    instruction = ("s" if signed else "u") + ("rem" if remainder else "div")
-    result = function.binary(instruction, a, function.select(special, 1, b))
+    sign = "s" if signed else "u"
+    a, divisor = function.alike(a, function.select(special, 1, b))
+    if b.constant is not None or a.lanes == 1:
+        quotient = function.binary(f"{sign}div", a, divisor)
+    else:  # there is no vector instruction for it, but float64 divides 32-bit ints exactly
+        exact = a.cast(f"{sign}itofp", F64) / divisor.cast(f"{sign}itofp", F64)
+        quotient = exact.cast(f"fpto{sign}i", I32)
     if remainder:
-        return result
-    return function.select(special, function.select(by_zero, 0, -a), result)
+        return a - quotient * divisor
+    return function.select(special, function.select(by_zero, 0, -a), quotient)
 
 
 def _saturate(x: Reg, *, signed: bool) -> Reg:

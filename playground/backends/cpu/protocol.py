@@ -6,7 +6,7 @@ order, across the whole batch.
 """
 
 ENTRY = "run"
-MOST_LANES = 64
+MOST_LANES = 32
 
 # Slots of `launch`.
 NEXT = 0  # the first position that no thread has claimed

@@ -1,0 +1,122 @@
+"""The checker passes right gradients and fails wrong ones, on inputs small and large."""
+
+import numpy as np
+import pytest
+
+import playground as pg
+from support import elementwise, noise
+
+SHAPES = pytest.mark.parametrize("shape", [(40,), (90, 90)], ids=str)
+INPUTS = {
+    "noise": lambda shape: noise(*shape),
+    "half zeros": lambda shape: noise(*shape) * (noise(*shape, seed=1) > 0),
+    "large": lambda shape: 100 + 10 * noise(*shape),
+    "small": lambda shape: 1e-4 * noise(*shape),
+}
+RIGHT = {
+    "x": "dy",
+    "x * x + x": "dy * (2.0 * x + 1.0)",
+    "max(x, 0.0)": "x > 0.0 ? dy : 0.0",
+    "abs(x)": "dy * sign(x)",
+    "floor(x) + x": "dy",
+    "sqrt(x)": "dy * 0.5 / sqrt(x)",
+    "log(x)": "dy / x",
+    "1.0 / x": "-dy / (x * x)",
+    "sin(30.0 * x)": "dy * 30.0 * cos(30.0 * x)",
+    "x * 1e-12": "dy * 1e-12",
+    "x * 1e12": "dy * 1e12",
+    "x / 3.0": "dy * 0.333333",
+    "x * (1.0 + tanh(4.0 * x))": "dy * (1.0 + tanh(4.0 * x) + 4.0 * x / pow(cosh(4.0 * x), 2.0))",
+}
+
+
+@SHAPES
+@pytest.mark.parametrize("values", INPUTS)
+@pytest.mark.parametrize("forward", RIGHT)
+def test_right_passes_and_a_tenth_of_a_percent_off_fails(forward, values, shape):
+    x = INPUTS[values](shape)
+    report = pg.check_gradients(elementwise(forward, RIGHT[forward]), x)
+    assert report.ok, report
+    assert pg.check_gradients(elementwise(forward, f"1.001 * ({RIGHT[forward]})"), x).failures
+
+
+@SHAPES
+@pytest.mark.parametrize(
+    ("forward", "gradient"),
+    [
+        ("0.001 * x", "0.0"),
+        ("3.0", "dy * 1e-3"),
+        ("x", "-dy"),
+        ("x", "abs(dy)"),
+        ("x", "NAN"),
+        ("x", "x > 2.0 || x < -2.0 ? INFINITY : dy"),
+        ("max(x, 0.0)", "dy"),
+        ("sqrt(x)", "x > 1.2 ? NAN : dy * 0.5 / sqrt(x)"),
+    ],
+)
+def test_wrong_fails(forward, gradient, shape):
+    report = pg.check_gradients(elementwise(forward, gradient), noise(*shape))
+    assert report.failures
+    with pytest.raises(AssertionError, match="input 0 is wrong at"):
+        report.raise_for_failures()
+
+
+@SHAPES
+def test_a_forgotten_dy_is_found_and_named(shape):
+    report = pg.check_gradients(elementwise("x * x", "2.0 * x"), noise(*shape))
+    assert "Is dy multiplied in?" in str(report)
+
+
+def test_a_failure_has_the_element_and_both_values_for_a_dy_of_ones():
+    report = pg.check_gradients(elementwise("x * x", "x > 2.5 ? dy : 2.0 * x * dy"), [[1, 2, 3]])
+    assert report.failures == ((0, (0, 2), 1.0, pytest.approx(6.0)),)
+    assert str(report) == (
+        "The gradient of input 0 is wrong at [0, 2]: it is 1, but finite differences give 6."
+    )
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("values", ["noise", "half zeros"])
+def test_one_element_that_is_1_percent_off_is_found(values, seed):
+    x = INPUTS[values]((512, 512))
+    x[301, 77] = 0.625
+    kernel = elementwise("abs(x) + x * x", "dy * (sign(x) + 2.0 * x) * (x == 0.625 ? 1.01 : 1.0)")
+    report = pg.check_gradients(kernel, x, seed=seed)
+    assert [failure.index for failure in report.failures] == [(301, 77)]
+
+
+@pytest.mark.parametrize("values", ["noise", "half zeros"])
+def test_one_wrong_element_is_found_behind_a_sum(values):
+    x = INPUTS[values]((100, 100))
+    x[31, 77] = 0.625
+    factor = "getOutputCoords() == ivec2(31, 77) ? 1.1 : 1.0"
+    kernel = elementwise("abs(x)", f"dy * sign(x) * ({factor})")
+    report = pg.check_gradients(lambda x: pg.sum(kernel(x)), x)
+    assert [failure.index for failure in report.failures] == [(31, 77)]
+    assert pg.check_gradients(lambda x: pg.sum(elementwise("abs(x)", "dy * sign(x)")(x)), x).ok
+
+
+@SHAPES
+@pytest.mark.parametrize("forward", ["abs(x)", "sqrt(x - 1.0)", "x + 1e30"])
+def test_a_check_that_could_judge_nothing_does_not_pass(forward, shape):
+    report = pg.check_gradients(elementwise(forward, "dy"), np.zeros(shape))
+    assert not report.ok
+    assert not report.failures
+    assert "could not be judged" in str(report)
+
+
+@SHAPES
+def test_a_flat_function_with_a_zero_gradient_passes(shape):
+    assert pg.check_gradients(elementwise("floor(x)", "0.0"), noise(*shape)).ok
+
+
+def test_each_float_input_is_checked_and_integers_are_left_alone():
+    wrong_by_b = pg.custom_grad(lambda a, n, b: (a * n + b, lambda dy: (dy * n, None, 2 * dy)))
+    report = pg.check_gradients(wrong_by_b, [1], np.int32([3]), [2])
+    assert [failure.input for failure in report.failures] == [2]
+
+
+def test_rtol():
+    slightly_off = elementwise("x", "1.001 * dy")
+    assert pg.check_gradients(slightly_off, [1], rtol=0.01).ok
+    assert not pg.check_gradients(slightly_off, [1]).ok

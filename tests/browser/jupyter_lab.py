@@ -1,0 +1,104 @@
+"""A real JupyterLab on loopback, and a Chromium to drive it."""
+
+import json
+import os
+import secrets
+import shutil
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+from playwright.sync_api import expect, sync_playwright
+
+FIRST_NOTEBOOK = Path(__file__).parents[2] / "notebooks" / "01_custom_op.ipynb"
+BROWSERS = (
+    *("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome"),
+    "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
+)
+QUIET = ("--disable-gpu", "--disable-quic", "--disable-background-networking")
+PATIENCE_SECONDS = 60
+
+expect.set_options(timeout=PATIENCE_SECONDS * 1000)
+
+
+def find_browser():
+    return next(filter(None, map(shutil.which, BROWSERS)), None)
+
+
+@contextmanager
+def server(folder):
+    """Serves a copy of the first notebook, with none of the user's settings. Yields its address."""
+    shutil.copy(FIRST_NOTEBOOK, folder)
+    home, token = folder / ".jupyter", secrets.token_hex()
+    places = ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR")
+    command = [
+        *(sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root"),
+        *("--ip=127.0.0.1", "--port=0", f"--IdentityProvider.token={token}"),
+        "--LabApp.expose_app_in_browser=True",
+        # Nothing here may reach beyond this machine.
+        "--LabApp.news_url=None",
+        "--LabApp.extension_manager=readonly",
+        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+    ]
+    settings = home / "lab" / "user-settings" / "@jupyterlab" / "apputils-extension"
+    settings.mkdir(parents=True)
+    (settings / "notification.jupyterlab-settings").write_text('{"fetchNews": "false"}')
+    log = folder / ".log"
+    with log.open("w") as output:
+        environment = os.environ | dict.fromkeys(places, str(home))
+        process = subprocess.Popen(command, cwd=folder, env=environment, stderr=output)
+    try:
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while not list(home.glob("jpserver-*-open.html")):
+            assert process.poll() is None, log.read_text()
+            assert time.monotonic() < deadline, log.read_text()
+            time.sleep(0.1)
+        port = json.loads(next(home.glob("jpserver-*.json")).read_text())["port"]
+        yield f"http://127.0.0.1:{port}/lab/tree/{FIRST_NOTEBOOK.name}?token={token}"
+    finally:
+        process.terminate()
+        process.wait()
+
+
+@contextmanager
+def first_workbench(folder, **page_options):
+    """The first notebook, with its first cell run. Yields the page."""
+    with server(folder) as address, sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=find_browser(), args=QUIET)
+        page = browser.new_page(**{"viewport": {"width": 1366, "height": 900}} | page_options)
+        page.goto(address)
+        page.wait_for_function(
+            "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status"
+            " === 'idle'"
+        )
+        for _ in range(2):
+            page.keyboard.press("Shift+Enter")
+        expect(status(page)).to_contain_text("The gradient is right")
+        yield page
+        browser.close()
+
+
+def command(page, name, **arguments):
+    page.evaluate("([name, args]) => jupyterapp.commands.execute(name, args)", [name, arguments])
+
+
+def status(page):
+    return page.locator(".pg-workbench").first.get_by_role("status")
+
+
+def editor(page, title):
+    return page.get_by_role("textbox", name=title, exact=True).first
+
+
+def panel(page, title):
+    return page.get_by_role("figure", name=title, exact=True).first
+
+
+def retype(page, title, containing, text):
+    """Types over the line that contains something, key by key."""
+    editor(page, title).locator(".cm-line", has_text=containing).click()
+    page.keyboard.press("End")
+    page.keyboard.press("Shift+Home")
+    page.keyboard.type(text, delay=10)

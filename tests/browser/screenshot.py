@@ -1,0 +1,18 @@
+"""Takes the README's picture: the first notebook's Workbench, with its gradient broken."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+from jupyter_lab import command, first_workbench, retype, status
+from playwright.sync_api import expect
+
+with (
+    tempfile.TemporaryDirectory() as folder,
+    first_workbench(Path(folder), device_scale_factor=1.5) as page,
+):
+    command(page, "application:toggle-left-area")
+    retype(page, "Gradient of X", "setOutput", "setOutput(dy * (2.0 * abs(x) + 1.0));")
+    expect(status(page)).to_contain_text("is wrong at")
+    page.mouse.move(0, 0)
+    page.locator(".pg-workbench").screenshot(path=sys.argv[1])

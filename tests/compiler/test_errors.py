@@ -1,0 +1,140 @@
+import contextlib
+import pickle
+import random
+import re
+
+import pytest
+
+import playground as pg
+from support import noise
+
+# The text between « and » is what the error must point at.
+IN_MAIN = {
+    "float y = «1.0»\nsetOutput(y);": "expected ';' after '1.0'",
+    "setOutput(1.0 + «)»;": "expected an expression, but found ')'",
+    "setOutput((1.0)«;»": "expected ')', but found ';'",
+    "setOutput(1.0 «\u2212» 2.0);": "U+2212 (MINUS SIGN)",
+    "setOutput(«2x»);": "'2x' is not a number",
+    "setOutput(«4294967296»);": "does not fit in 32 bits",
+    "«/*» open": "never closed",
+    "float total; setOutput(«totl»);": "unknown name 'totl'; did you mean 'total'?",
+    "setOutput(«tahn»(1.0));": "did you mean 'tan",
+    "setOutput(«getY»(0));": "unknown function 'getY'; did you mean 'getX'?",
+    "«flaot» y;": "did you mean 'float'?",
+    "int i = «1.5»;": "must be int, but got float; convert it with int(...)",
+    "setOutput(«vec2(1)»);": "the output must be float, but got vec2",
+    "setOutput(getX(«0.5», 0));": "an index must be int, but got float",
+    "float y; if («y = 1.0») {}": "to compare, use '=='",
+    "setOutput(«3.0 % 2.0»);": "use mod(x, y)",
+    "setOutput(«3.0 ^ 2.0»);": "use pow(x, y)",
+    "vec3 v = «vec2(1) + vec3(1)»;": "'+' does not take vec2 and vec3",
+    "vec3 v = «vec3(1, 2)»;": "takes 3 components, but got 2",
+    "vec2 v; v.«z» = 1.0;": "vec2 has no '.z'",
+    "vec2 v; v.«xx» = v;": "assigned twice",
+    "vec2 v; v[«2»] = 1.0;": "index 2 is outside vec2",
+    "setOutput(«max(1.0)»);": "max takes 2 arguments, but got 1",
+    "setOutput(«sin(true)»);": "sin does not take (bool)",
+    "setOutput(«true ? 1.0 : vec2(1)»);": "float and vec2",
+    "«R» = 1;": "'R' is a size from the signature",
+    "const int n = 1; «n»++;": "'n' is a const",
+    "«1» = 2;": "only a variable",
+    "int i; float «i»;": "already declared",
+    "«break;»": "outside any loop",
+    "switch (1) { case 1: «continue;» }": "outside any loop",
+    "switch (1) { case 1: «case 1:» }": "appears twice",
+    "return «1.0»;": "set with setOutput",
+    "setOutput(«random»(1.0));": "there is no random()",
+    "«texture»(1, 2);": "no textures",
+    "«mat2» m;": "matrices are not supported yet",
+    "float a«[»3];": "arrays are not supported yet",
+}
+IN_FILE = {
+    "float f(float x) { return «f(x)»; } void main() {}": "no recursion",
+    "void g(); void f() { g(); } void g() { «f()»; } void main() {}": "no recursion",
+    "float f(); void main() { «f()»; }": "never defined",
+    "float «f»() { } void main() {}": "never returns its float",
+    "void f() {} void «f»() {} void main() {}": "defined twice",
+    "void f(int n) {} void main() { «f(1.0)»; }": "there is only f(int)",
+    "void f(out float y) {} void main() { f(«1.0»); }": "only a variable",
+    "void f(int a, float b) {} void f(float a, int b) {} void main() { «f(1, 1)»; }": "could call",
+    "void unused() { «y» = 1; } void main() {}": "unknown name",
+    "void main() {} void «main»() {}": "#pragma gradient",
+    "«v»oid mian() {}": "there is no 'void main()",
+    "void main() { int i«;»": "expected '}'",
+    "«#pragma signatur X»\nvoid main() {}": "did you mean 'signature'?",
+    "#pragma out_of_bounds «wrap»\nvoid main() {}": "raise, zero or clamp",
+    "«#define N 3»\nvoid main() {}": "not supported yet",
+    "struct S «{» float a; }; void main() {}": "structs are not supported yet",
+    "uniform float a = «getX(0, 0)»; void main() {}": "from numbers alone",
+    "uniform float a; void main() { «a» = 1.0; }": "'a' is a uniform",
+    "void main() {}\n«#pragma gradient Y»\nvoid main() {}": "no input 'Y'",
+    "void main() {}\n#pragma gradient X\nvoid main() { «y»; }": "unknown name",
+    "void main() {}\n#pragma gradient X\nvoid main() {}\n«#pragma gradient X»": "already has",
+}
+ERRORS = {**{f"void main() {{\n{body}\n}}": text for body, text in IN_MAIN.items()}, **IN_FILE}
+
+
+@pytest.mark.parametrize(("marked", "message"), ERRORS.items(), ids=list(ERRORS.values()))
+def test_error(marked, message):
+    before, culprit, after = re.split("[«»]", marked)
+    with pytest.raises(pg.CompileError) as caught:
+        pg.Kernel(before + culprit + after, "X[R, C] -> [R, C]")
+    lines = before.split("\n")
+    assert message in str(caught.value)
+    assert (caught.value.line, caught.value.column) == (len(lines), len(lines[-1]) + 1)
+    assert str(caught.value).endswith("\n" + " " * len(lines[-1]) + "^" * len(culprit))
+
+
+def test_an_error_that_needs_shapes_comes_with_the_first_call():
+    kernel = pg.Kernel("\nvoid main() {\n    int c = 1;\n    float left = getX(c - 1);\n}")
+    with pytest.raises(pg.CompileError) as caught:
+        kernel(noise(64, 64))
+    assert str(caught.value) == (
+        "line 4, column 18: getX takes 2 indices because X has shape (64, 64), but got 1\n"
+        "    float left = getX(c - 1);\n"
+        "                 ^^^^^^^^^^^"
+    )
+    assert str(pickle.loads(pickle.dumps(caught.value))) == str(caught.value)
+
+
+def test_with_the_rank_unknown_the_real_error_is_the_one_raised():
+    with pytest.raises(pg.CompileError, match="unknown name 'typo'"):
+        pg.Kernel("void main() { ivec3 at = getOutputCoords(); setOutput(getX(at.z) + typo); }")
+
+
+WHOLE = """#pragma signature X[R, C], W[C] -> [R, (C + 1) / 2]
+#pragma out_of_bounds zero
+uniform vec2 u = vec2(1, .5e0);  // a comment
+float f(inout vec2 v, int n) { /* é */ v[n] *= 2.0; return n > 0 ? v.x : length(v); }
+void main() {
+  ivec2 at = getOutputCoords(); vec2 v = u;
+  for (int c = 0; c < C && !false; c++) { if (c == at.y) continue; v.x += getX(at.x, c); }
+  switch (at.x) { case 0: return; default: break; }
+  setOutput(f(v, 1) * getW(0));
+}
+#pragma gradient W
+void main() { setOutput(getDy(0, 0)); }
+"""
+
+
+def test_every_prefix_compiles_or_raises_compile_error():
+    valid = []
+    for end in range(len(WHOLE) + 1):
+        with contextlib.suppress(pg.CompileError):
+            valid.append(pg.Kernel(WHOLE[:end]))
+    assert len(valid) == 5  # each main with and without its newline, and the lone "#" between them
+
+
+def test_slips_of_the_finger_raise_only_kernel_errors():
+    chance, tokens = random.Random(0), re.findall(r"\w+|\s+|.", WHOLE)
+    ran = 0
+    for _ in range(600):
+        slipped = list(tokens)
+        slipped[chance.randrange(len(tokens))] = chance.choice([*tokens, ""])
+        try:
+            kernel = pg.Kernel("".join(slipped), "X[R, C], W[C] -> [R, 2]")
+            with pg.time_limit(0.05):
+                ran += kernel(noise(2, 3), noise(3)).shape == (2, 2)
+        except pg.KernelError:
+            pass
+    assert ran > 20
