@@ -32,6 +32,7 @@ class _Estimate:
     expected: Array
     tolerance: float
     uncertainty: float
+    is_clear: bool
 
 
 class Judge:
@@ -48,15 +49,17 @@ class Judge:
         self._typical = typical_size(self.gradient)
 
     def element(self, element: int) -> Wrong | Literal["right", "unclear"]:
-        got, estimates = self._claims[:, element], []
+        got, clear, is_plausible = self._claims[:, element], [], False
         for step in STEPS:
             if estimate := self._estimate(element, step):
-                if (abs(got - estimate.expected) <= estimate.tolerance).all():
+                is_plausible |= bool((abs(got - estimate.expected) <= estimate.tolerance).all())
+                if estimate.is_clear and is_plausible:
                     return "right"
-                estimates.append(estimate)
-        if not estimates:
+                if estimate.is_clear:
+                    clear.append(estimate)
+        if is_plausible or not clear:
             return "unclear"
-        best = min(estimates, key=lambda estimate: estimate.uncertainty)
+        best = min(clear, key=lambda estimate: estimate.uncertainty)
         agrees = abs(got - best.expected) <= best.tolerance + 2 * best.uncertainty
         if agrees.all():
             return "right"
@@ -64,23 +67,21 @@ class Judge:
         return Wrong(tuple(map(int, index)), float(got[dy]), float(best.expected[dy]), dy > 0)
 
     def _estimate(self, element: int, step: float) -> _Estimate | None:
-        """None if this step gives no clear answer."""
         point = self._point
         direction = np.zeros(point.x.size)
         direction[element] = 1.0
         found = point.slopes(direction, step * point.scale[element])
         moved = self._finite & (found.value != 0)
-        if self._may_reach_non_finite(element, moved):
+        if not np.isfinite(found.value[moved]).all() or self._may_reach_non_finite(element, moved):
             return None
         value = found.value[self._finite]
         size = float(np.linalg.norm(value))
         roughness = float(found.roughness[self._finite].sum())
         rounding = float(np.linalg.norm(found.rounding[moved if moved.any() else self._finite]))
         is_flat = size == roughness == self._typical == 0
-        if not (is_flat or roughness + rounding <= _TRUSTED * max(size, self._typical) < math.inf):
-            return None
+        is_clear = is_flat or roughness + rounding <= _TRUSTED * max(size, self._typical)
         tolerance = self._rtol * size + _FLOOR * self._typical
-        return _Estimate(self._dys @ value, tolerance, roughness + rounding)
+        return _Estimate(self._dys @ value, tolerance, roughness + rounding, is_clear)
 
     def _may_reach_non_finite(self, element: int, moved: Array) -> bool:
         """Differences cannot show whether it does, and its gradient may then be anything."""

@@ -120,3 +120,8 @@ def test_rtol():
     slightly_off = elementwise("x", "1.001 * dy")
     assert pg.check_gradients(slightly_off, [1], rtol=0.01).ok
     assert not pg.check_gradients(slightly_off, [1]).ok
+
+
+def test_cancellation_inside_the_function_raises_no_false_alarm():
+    forward = "x * (1.0 + tanh(4.0 * x))"
+    assert not pg.check_gradients(elementwise(forward, RIGHT[forward]), [-3]).failures
