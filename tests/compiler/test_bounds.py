@@ -86,6 +86,13 @@ def test_a_vector_indexed_out_of_range(use):
         pg.Kernel(source, "-> [4]")()
 
 
+def test_a_constant_index_out_of_range_does_what_a_variable_one_does():
+    source = "void main() { setOutput(vec2(5, 6)[-1]); }"
+    assert run_both(pg.Kernel(source, "-> []", out_of_bounds="clamp")) == 5
+    with pytest.raises(pg.OutOfBoundsError, match="index -1 is outside"):
+        pg.Kernel(source, "-> []")()
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="needs mprotect")
 @pytest.mark.parametrize("side", ["start", "end"])
 @pytest.mark.parametrize("index", ["i", *INDICES])

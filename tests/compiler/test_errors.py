@@ -31,7 +31,7 @@ IN_MAIN = {
     "vec3 v = «vec3(1, 2)»;": "takes 3 components, but got 2",
     "vec2 v; v.«z» = 1.0;": "vec2 has no '.z'",
     "vec2 v; v.«xx» = v;": "assigned twice",
-    "vec2 v; v[«2»] = 1.0;": "index 2 is outside vec2",
+    "vec2 v; v[«0.5»] = 1.0;": "an index must be int",
     "setOutput(«max(1.0)»);": "max takes 2 arguments, but got 1",
     "setOutput(«sin(true)»);": "sin does not take (bool)",
     "setOutput(«true ? 1.0 : vec2(1)»);": "float and vec2",

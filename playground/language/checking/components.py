@@ -30,17 +30,15 @@ def swizzle(builder: Builder, vector: Value, components: syntax.Name) -> Value:
 
 
 def checked_index(vector: Type, index: Value, node: syntax.Index) -> int | tree.Expression:
-    """The position, if the text gives it; else the expression that computes it."""
+    """The position, if the text gives a valid one; else the expression that computes it."""
     if vector.size < 2:
         raise CompileError(f"{vector} cannot be indexed", node.span)
     if index.type.size != 1 or index.type.scalar not in INTEGERS:
         raise CompileError(f"an index must be int, but got {index.type}", node.index.span)
     (position,) = operators.cast(index, INT).parts
-    if not isinstance(position, tree.Constant):
-        return position
-    if not 0 <= position.value < vector.size:
-        raise CompileError(f"index {position.value} is outside {vector}", node.index.span)
-    return int(position.value)
+    if isinstance(position, tree.Constant) and 0 <= position.value < vector.size:
+        return int(position.value)
+    return position
 
 
 def index(vector: Value, index: Value, node: syntax.Index) -> Value:
