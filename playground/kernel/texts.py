@@ -1,5 +1,6 @@
 """Finds an op's parts in its source and arguments: signature, forward code and gradients."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -37,7 +38,7 @@ def as_source(text: object, label: str = "") -> Source:
     if not isinstance(text, str):
         what = f"the {label}" if label else "a kernel's source"
         raise TypeError(f"{what} must be a str, but got {type(text).__name__}")
-    return Source(text, label)
+    return Source(re.sub(r"\r\n?", "\n", text), label)
 
 
 def read(

@@ -121,11 +121,12 @@ def test_an_edited_kernel_runs_the_new_code():
     "save",
     [
         lambda text: text.replace("\n", "\r\n"),
+        lambda text: text.replace("\n", "\r"),
         lambda text: "\ufeff" + text.lstrip(),
         lambda text: text.replace(" ", "\t"),
         lambda text: text.replace("\n", "  // größer ≥ 0 \n"),
     ],
-    ids=["CRLF", "byte order mark", "tabs", "comments"],
+    ids=["CRLF", "CR", "byte order mark", "tabs", "comments"],
 )
 def test_text_as_people_save_it(save):
     value, gradient = pg.value_and_grad(pg.Kernel(save(WEIGHTED)))([1, 2], [3, 4])
