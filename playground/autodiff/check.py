@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from playground.autodiff.caveats import caveat
 from playground.autodiff.differences import Point
 from playground.autodiff.functional import grad
 from playground.autodiff.input_check import check_input
-from playground.autodiff.report import Failure, GradientReport
+from playground.autodiff.report import Failure, GradientReport, input_name
 from playground.eager import dtypes
 from playground.eager.dtypes import Array
 from playground.eager.tensor import Tensor, TensorLike, as_tensor, wrap
@@ -49,22 +50,29 @@ def check_inputs(
         for each in inputs
     ]
     random = np.random.default_rng(seed)
-    with np.errstate(all="ignore"):
-        findings = {
-            label: check_input(_point(f, wide, position), rtol or _DEFAULT_RTOL, random)
-            for position, label in labels.items()
-        }
+    findings, caveats = {}, []
+    for position, label in labels.items():
+        with np.errstate(all="ignore"):
+            point = _point(f, wide, position)
+            found = findings[label] = check_input(point, rtol or _DEFAULT_RTOL, random)
+            if not found.wrong:
+                dy = random.standard_normal(point.y.shape)
+                caveats.append(caveat(input_name(label), _point(f, inputs, position), point, dy))
+        if found.sampled:
+            caveats.append(f"only a sample of {input_name(label)} could be checked")
     wrong = sorted(
         ((label, each) for label, found in findings.items() for each in found.wrong),
         key=lambda pair: (pair[1].ones_would_pass, -pair[1].severity),
     )
     has_elements = [label for at, label in labels.items() if inputs[at].size]
     return GradientReport(
-        tuple(Failure(label, each.index, each.got, each.expected) for label, each in wrong),
-        tuple(label for label in has_elements or findings if not findings[label].judged),
-        any(found.skipped for found in findings.values()),
-        any(found.sampled for found in findings.values()),
-        bool(wrong) and wrong[0][1].ones_would_pass,
+        failures=tuple(
+            Failure(label, each.index, each.got, each.expected) for label, each in wrong
+        ),
+        _unjudged=tuple(label for label in has_elements or findings if not findings[label].judged),
+        _skipped=any(found.skipped for found in findings.values()),
+        _caveat=next(filter(None, caveats), None),
+        _remark=wrong[0][1].remark() if wrong else "",
     )
 
 

@@ -33,8 +33,9 @@ class Point:
     ) -> None:
         self._function, self._gradient = function, gradient
         self.x, self.y = x, function(x)
+        self.precision = _ROUNDING_ULPS * float(np.finfo(self.y.dtype).eps)
         sizes = np.where(np.isfinite(x), np.abs(x), 0.0).ravel()
-        self.scale = np.maximum(sizes, typical_size(x) or 1.0)
+        self.scale = np.maximum(sizes, min(typical_size(x) or 1.0, 1.0))
 
     def gradient(self, dy: Array) -> Array:
         return self._gradient(self.x, dy).ravel()
@@ -56,7 +57,7 @@ class Point:
         near, far = right - left, far_right - far_left
         # The third and fourth differences vanish for a parabola, but not across a kink or a jump.
         roughness = abs(far - 2 * near) + abs(far_right + far_left - 4 * (right + left))
-        rounding = _ROUNDING_ULPS * np.finfo(self.y.dtype).eps * np.abs(self.y, dtype=np.float64)
+        rounding = self.precision * np.abs(self.y, dtype=np.float64)
         return Slopes((8 * near - far) / (12 * step), roughness / step, rounding / step)
 
 

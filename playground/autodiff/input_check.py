@@ -1,16 +1,18 @@
 """Checks the gradient by one input: picks the elements to look at, and has each judged."""
 
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from playground.autodiff.differences import STEPS, Point, typical_size
+from playground.autodiff.differences import Point, typical_size
 from playground.autodiff.judge import Judge, Wrong
 from playground.eager.dtypes import Array
 
 _JUDGE_ALL_UP_TO = 128
-_SAMPLES = 3
+_SAMPLES = 4
 _SAMPLES_WITHOUT_PROJECTION = 64
+_PROJECTION_STEPS = (1e-6, 1e-4)  # the second is for long sums, whose rounding drowns the first
 _SMOOTH = 1e-6  # the most roughness, relative to the slope, at which an output joins a projection
 _LARGEST_NOISE = 1e-3  # relative to a typical slope, for a projection to be worth anything
 _NUDGE = 1e-4  # relative to x: far enough off a kink that the first step does not reach it
@@ -26,15 +28,14 @@ class Findings:
 
 def check_input(point: Point, rtol: float, random: np.random.Generator) -> Findings:
     findings = _Check(point, rtol, random).run()
-    if findings.skipped and not findings.wrong:
-        # Zeros and ties in the data sit exactly on kinks, where a wrong gradient could hide.
-        try:
-            nearby = point.moved(_NUDGE * point.scale * random.uniform(0.5, 1.5, point.x.size))
-            second = _Check(nearby, rtol, random).run()
-        except IndexError:
-            return findings
-        findings.wrong = second.wrong
-        findings.sampled &= second.sampled
+    # Zeros and ties in the data sit exactly on kinks, where a wrong gradient could hide.
+    for side in (1, -1):
+        if findings.skipped and not findings.wrong:
+            offset = side * _NUDGE * point.scale * random.uniform(0.5, 1.5, point.x.size)
+            with suppress(IndexError):
+                nearby = _Check(point.moved(offset), rtol, random).run()
+                findings.wrong = [replace(each, is_nudged=True) for each in nearby.wrong]
+                findings.sampled &= nearby.sampled
     return findings
 
 
@@ -78,31 +79,37 @@ class _Check:
         """Tests all these elements at once along a random direction, and bisects if that fails."""
         point = self._point
         direction = self._random_weights(among.shape) * point.scale * among
-        found = point.slopes(direction, STEPS[0])
-        # Each output gets a weight that evens out the slopes, or none if it is not smooth.
-        size = np.maximum(np.abs(found.value), typical_size(found.value) or 1.0)
-        smooth = found.roughness <= _SMOOTH * size + 10 * found.rounding
-        dy = np.where(smooth, self._dy / size, 0.0)
-        noise = np.linalg.norm(np.where(smooth, dy * (found.roughness + found.rounding), 0.0))
+        for step in _PROJECTION_STEPS:
+            found = point.slopes(direction, step)
+            # Each output gets a weight that evens out the slopes, or none if it is not smooth.
+            size = np.maximum(np.abs(found.value), typical_size(found.value) or 1.0)
+            smooth = found.roughness <= _SMOOTH * size + 10 * found.rounding
+            dy = np.where(smooth, self._dy / size, 0.0)
+            noise = np.linalg.norm(np.where(smooth, dy * (found.roughness + found.rounding), 0.0))
+            if smooth.any() and noise < _LARGEST_NOISE:
+                break
+        else:
+            self._findings.sampled = True
         self._findings.skipped |= not smooth.all()
-        self._findings.sampled = not (smooth.any() and noise < _LARGEST_NOISE)
-        self._findings.judged = not self._findings.sampled
+        if self._findings.sampled:
+            return []
 
         terms = np.nan_to_num(point.gradient(dy) * direction, nan=0, posinf=0, neginf=0)
         mismatch = _weighted_sum(dy, found.value) - terms.sum()
         if abs(mismatch) > 2 * noise:
-            return [self._bisect(direction, dy, terms, mismatch)]
+            return [self._bisect(step * direction, dy, step * terms, step * mismatch)]
+        self._findings.judged = True
         return []
 
-    def _bisect(self, direction: Array, dy: Array, terms: Array, mismatch: float) -> int:
+    def _bisect(self, offset: Array, dy: Array, terms: Array, mismatch: float) -> int:
         """Follows the half with more of the mismatch, down to one element."""
-        low, high, step = 0, direction.size, STEPS[0]
+        low, high = 0, offset.size
         while high - low > 1:
             middle = (low + high) // 2
-            part = np.zeros_like(direction)
-            part[low:middle] = step * direction[low:middle]
+            part = np.zeros_like(offset)
+            part[low:middle] = offset[low:middle]
             change = self._point.value_at(part) - self._point.value_at(-part)
-            lower = _weighted_sum(dy, change) / (2 * step) - terms[low:middle].sum()
+            lower = _weighted_sum(dy, change) / 2 - terms[low:middle].sum()
             if abs(lower) >= abs(mismatch - lower):
                 high, mismatch = middle, lower
             else:

@@ -20,8 +20,8 @@ class GradientReport:
     failures: tuple[Failure, ...]
     _unjudged: tuple[int | str, ...]  # inputs of which no element could be judged
     _skipped: bool  # whether any point was a kink, a jump or not finite
-    _sampled: bool  # whether only a sample of some large input could be checked
-    _ones_would_pass: bool  # at the worst failure
+    _caveat: str | None  # a reason for care that is no failure
+    _remark: str  # on the worst failure
 
     @property
     def ok(self) -> bool:
@@ -40,28 +40,23 @@ class GradientReport:
             return self._worst_failure()
         if self._unjudged:
             return (
-                f"The gradient of {_name(self._unjudged[0])} could not be judged: wherever it was "
-                "tried, the function has a kink or a jump, is not finite, or is lost in rounding."
+                f"The gradient of {input_name(self._unjudged[0])} could not be judged: it has no "
+                "element at which the function is smooth, finite and clear of rounding."
             )
+        if self._caveat:
+            return f"Finite differences in float64 found nothing wrong, but {self._caveat}."
         skipped = " Kinks, jumps and non-finite points were skipped." if self._skipped else ""
-        if self._sampled:
-            return (
-                f"The gradient is right at a sample of elements; no more could be checked.{skipped}"
-            )
         return f"The gradient is right: it agrees with finite differences.{skipped}"
 
     def _worst_failure(self) -> str:
         input_, index, got, expected = self.failures[0]
         digits = next((n for n in range(4, 17) if f"{got:.{n}g}" != f"{expected:.{n}g}"), 4)
         place = f" at {list(index)}" if index else ""
-        text = (
-            f"The gradient of {_name(input_)} is wrong{place}: it is {got:.{digits}g}, "
-            f"but finite differences give {expected:.{digits}g}."
+        return (
+            f"The gradient of {input_name(input_)} is wrong{place}: it is {got:.{digits}g}, "
+            f"but finite differences give {expected:.{digits}g}.{self._remark}"
         )
-        if self._ones_would_pass:
-            text += " That is for a random dy; with dy all ones it is right. Is dy multiplied in?"
-        return text
 
 
-def _name(input_: int | str) -> str:
+def input_name(input_: int | str) -> str:
     return input_ if isinstance(input_, str) else f"input {input_}"

@@ -1,5 +1,6 @@
 """Records the ops that depend on watched tensors."""
 
+import sys
 from typing import Any, Self
 
 from playground.autodiff import nesting
@@ -7,7 +8,6 @@ from playground.autodiff.sweep import sweep
 from playground.eager import dtypes, recording
 from playground.eager.tensor import Tensor, TensorLike, serial_numbers
 from playground.ops.creation import ones_like, tensor
-from playground.ops.shapes import broadcast_to
 
 
 class Tape:
@@ -20,25 +20,31 @@ class Tape:
         self._persistent = persistent
         self._steps: list[recording.Step] = []
         self._tracked: set[int] = set()
-        self._closed_at: int | None = None  # a serial number, later than all that it saw
+        self._used_untracked: set[int] = set()
+        self._serials: range | None = None  # of the tensors made while it recorded
         self._used_up = False
 
     def __enter__(self) -> Self:
-        if self in recording.current.recorders:
-            raise RuntimeError("this tape is already recording")
+        if self._serials is not None:
+            raise RuntimeError("a tape records one `with` block; make a new Tape for another")
+        self._serials = range(next(serial_numbers), sys.maxsize)
         recording.current.recorders.append(self)
-        self._closed_at = None
         return self
 
     def __exit__(self, *_: object) -> None:
+        assert self._serials is not None
         recording.current.recorders.remove(self)
-        self._closed_at = next(serial_numbers)
+        self._serials = range(self._serials.start, next(serial_numbers))
+        self._used_untracked.clear()
 
     def watch(self, sources: Any) -> None:
         """Record the ops that use this tensor, or those in a list, tuple or dict, from now on."""
         if self not in recording.current.recorders:
             raise RuntimeError("call watch inside the tape's `with` block, before using the tensor")
-        self._tracked.update(_float_tensor(each)._serial for each in nesting.leaves(sources))
+        serials = {_float_tensor(each)._serial for each in nesting.leaves(sources)}
+        if serials & self._used_untracked:
+            raise RuntimeError("this tensor has been used already; watch it before its first use")
+        self._tracked |= serials
 
     def gradient(
         self, target: Tensor, sources: Any, output_gradients: "TensorLike | None" = None
@@ -55,8 +61,9 @@ class Tape:
         if not all(map(self._tracks, flat)):
             raise ValueError("a source is not watched; call tape.watch(x) before computing with x")
         seed = _seed(_float_tensor(target, "target"), output_gradients)
-        if self._closed_at is not None and target._serial > self._closed_at:
-            raise ValueError("the target was computed after the tape's `with` block ended")
+        is_seen = self._tracks(target) or target._serial in (self._serials or ())
+        if target._is_computed and not is_seen:
+            raise ValueError("the target was computed outside the tape's `with` block")
 
         steps = list(self._steps)
         if not self._persistent:
@@ -68,7 +75,9 @@ class Tape:
         return tensor._serial in self._tracked
 
     def _record(self, step: recording.Step) -> None:
-        if dtypes.is_float(step.result.dtype) and any(map(self._tracks, step.inputs)):
+        untracked = [each._serial for each in step.inputs if not self._tracks(each)]
+        self._used_untracked.update(untracked)
+        if dtypes.is_float(step.result.dtype) and len(untracked) < len(step.inputs):
             self._steps.append(step)
             self._tracked.add(step.result._serial)
 
@@ -88,6 +97,6 @@ def _seed(target: Tensor, dy: "TensorLike | None") -> Tensor:
     if dy is None:
         return ones_like(target)
     seed = tensor(dy, target.dtype)
-    if seed.shape not in (target.shape, ()):
+    if seed.shape != target.shape:
         raise ValueError(f"dy has shape {seed.shape}, but the output has shape {target.shape}")
-    return seed if seed.shape == target.shape else broadcast_to(seed, shape=target.shape)
+    return seed

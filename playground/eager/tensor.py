@@ -27,10 +27,11 @@ def _operator(name: str, *, reflected: bool = False) -> Callable[["Tensor", Tens
 class Tensor:
     """An immutable array. Make one with `playground.tensor`."""
 
-    __slots__ = ("_array", "_serial")
+    __slots__ = ("_array", "_is_computed", "_serial")
     __array_priority__ = 100  # so that `array * tensor` is our op, and is recorded
 
     _array: Array
+    _is_computed: bool  # as opposed to made from data
     _serial: int  # unique, and larger for a later tensor
 
     def __init__(self, *_: object) -> None:
@@ -100,12 +101,25 @@ class Tensor:
         )
         return f"tensor({values}{shape}, dtype={self.dtype})"
 
+    def __format__(self, specification: str) -> str:
+        return format(self.item(), specification) if specification else repr(self)
+
+    def __eq__(self, other: Any) -> Any:
+        return NotImplemented if other is None else OPERATORS["equal"](self, other)
+
+    def __ne__(self, other: Any) -> Any:
+        return NotImplemented if other is None else OPERATORS["not_equal"](self, other)
+
+    __hash__ = object.__hash__
+
     def __neg__(self) -> "Tensor":
         return OPERATORS["negative"](self)
 
     def __pos__(self) -> "Tensor":
         return self
 
+    __lt__, __le__ = _operator("less"), _operator("less_equal")
+    __gt__, __ge__ = _operator("greater"), _operator("greater_equal")
     __add__, __radd__ = _operator("add"), _operator("add", reflected=True)
     __sub__, __rsub__ = _operator("subtract"), _operator("subtract", reflected=True)
     __mul__, __rmul__ = _operator("multiply"), _operator("multiply", reflected=True)
@@ -115,11 +129,12 @@ class Tensor:
     __pow__, __rpow__ = _operator("pow"), _operator("pow", reflected=True)
 
 
-def wrap(array: ArrayLike) -> Tensor:
+def wrap(array: ArrayLike, *, is_computed: bool = True) -> Tensor:
     """A tensor over an array of a supported dtype, which nothing else may write to afterwards."""
     result = object.__new__(Tensor)
     result._array = np.asarray(array)
     result._array.setflags(write=False)
+    result._is_computed = is_computed
     result._serial = next(serial_numbers)
     return result
 
@@ -136,7 +151,7 @@ def from_data(data: ArrayLike, dtype: DTypeLike | None = None) -> Tensor:
     elif natural != dtypes.BOOL and _holds_python_numbers(data):
         natural = dtypes.FLOAT32
     with np.errstate(all="ignore"):
-        return wrap(np.array(array, dtype=natural, order="C"))
+        return wrap(np.array(array, dtype=natural, order="C"), is_computed=False)
 
 
 def as_tensor(value: TensorLike) -> Tensor:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from playground.kernel.signature import Bound, Signature
 from playground.kernel.texts import Texts
 from playground.language import limits, syntax
-from playground.language.checking import UniformDeclaration, declared_uniforms
+from playground.language.checking import UniformDeclaration, declared_uniforms, find_main
 from playground.language.errors import CompileError, Span, suggestion
 from playground.language.interface import AT_OUT_COORDS, Input, Interface
 from playground.language.parser import parse_unit
@@ -28,6 +28,7 @@ class Definition:
     def __init__(self, texts: Texts) -> None:
         self.texts = texts
         forward = parse_unit(texts.forward)
+        find_main(forward)
         self.signature = (
             Signature.parse(texts.signature)
             if texts.signature

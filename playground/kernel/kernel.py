@@ -78,7 +78,8 @@ class Kernel:
         if written is None:
             raise ValueError(
                 f"{self} has no gradient for {name}; write one under '#pragma gradient {name}', "
-                f"or pass it as gradients={{'{name}': source}}"
+                f"or pass it as gradients={{'{name}': source}}. If {name} holds labels or indices, "
+                "pass it as an integer array, which needs none"
             )
         stage, batch = self._definition.gradient(name, call.bound), call.bound.batch
         refuse_too_large(

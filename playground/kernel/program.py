@@ -96,7 +96,12 @@ def _named_inputs(names: Sequence[str], inputs: Sequence[TensorLike]) -> dict[st
 
 
 def _output_shape(program: Program) -> tuple[int, ...]:
-    shape = tuple(map(operator.index, program.output_shape))
+    try:
+        shape = tuple(map(operator.index, program.output_shape))
+    except TypeError:
+        raise TypeError(
+            f"output_shape is a list of ints, but got {program.output_shape!r}"
+        ) from None
     if any(size < 0 for size in shape):
         raise ValueError(f"output_shape cannot have a negative size, but got {shape}")
     return shape

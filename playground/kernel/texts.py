@@ -34,6 +34,14 @@ def checked_out_of_bounds(value: str) -> OutOfBounds:
     return value
 
 
+def checked_gradients(gradients: Mapping[str, str]) -> Mapping[str, str]:
+    if not isinstance(gradients, Mapping) or not all(
+        isinstance(each, str) for pair in gradients.items() for each in pair
+    ):
+        raise TypeError("gradients maps each input's name to source text, as in {'X': source}")
+    return gradients
+
+
 def as_source(text: object, label: str = "") -> Source:
     if not isinstance(text, str):
         what = f"the {label}" if label else "a kernel's source"
@@ -48,7 +56,7 @@ def read(
     whole = directives.whole(as_source(source))
     pragmas = directives.pragmas(whole.source)
     forward, sections = split(whole, pragmas)
-    for name, text in gradients.items():
+    for name, text in checked_gradients(gradients).items():
         sections[name] = _given_gradient(name, text)
 
     signature_span = _setting(pragmas, "signature")

@@ -85,7 +85,7 @@ class TimeLimitError(KernelError):
 def suggestion(name: str, known: Iterable[str]) -> str:
     """The end of a message about an unknown name: the nearest known one, if any is near."""
     by_lower_case = {candidate.lower(): candidate for candidate in known}
-    nearest = difflib.get_close_matches(name.lower(), by_lower_case, n=1, cutoff=0.7)
+    nearest = difflib.get_close_matches(name.lower(), by_lower_case, n=1, cutoff=0.74)
     return f"; did you mean '{by_lower_case[nearest[0]]}'?" if nearest else ""
 
 

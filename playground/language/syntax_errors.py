@@ -11,6 +11,7 @@ _CLOSERS = {"RPAR": ")", "RSQB": "]", "COLON": ":", "SEMICOLON": ";", "RBRACE": 
 _LAST_WORD = re.compile(r"([\w.]+|\S)\s*\Z")
 _STRUCT = re.compile(r"\bstruct\s+\w*\s*\Z")
 _ARRAY = re.compile(r"\b(float|u?int|bool|[biu]?vec[234])\s*(\w+\s*\[|\[\s*\w*\s*\]\s*\S)\Z")
+_RESERVED = ("in", "out", "inout")  # the ones that people try as names
 _LOOK_BACK = 200
 
 
@@ -34,6 +35,10 @@ def explain(error: lark.UnexpectedInput, text: str, whole: Span) -> CompileError
         return CompileError("structs are not supported yet", here)
     if _ARRAY.search(before + token[:1], look_from):
         return CompileError("arrays are not supported yet; a vector can be indexed", here)
+    if token == "*" and before.endswith("*"):
+        return CompileError("there is no '**'; use pow(x, y)", here)
+    if token in _RESERVED:
+        return CompileError(f"'{token}' is a reserved word, and cannot be a name", here)
 
     expected = _expected(error.accepts or error.expected, at_end)
     previous = _LAST_WORD.search(before, look_from)

@@ -78,3 +78,7 @@ sqrt = _elementwise(
 )
 exp = _elementwise("exp", np.exp, lambda dy, result, x: [dy * result], "e ** x", FLOAT32)
 log = _elementwise("log", np.log, lambda dy, _, x: [dy / x], "The natural logarithm", FLOAT32)
+
+# Only as operators so far. Their results are bool, which no tape follows.
+for _compare in (np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal):
+    _elementwise(_compare.__name__, _compare, lambda *_: [None, None], "A comparison")

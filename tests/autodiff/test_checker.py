@@ -64,7 +64,7 @@ def test_wrong_fails(forward, gradient, shape):
 @SHAPES
 def test_a_forgotten_dy_is_found_and_named(shape):
     report = pg.check_gradients(elementwise("x * x", "2.0 * x"), noise(*shape))
-    assert "Is dy multiplied in?" in str(report)
+    assert "a forgotten dy" in str(report)
 
 
 def test_a_failure_has_the_element_and_both_values_for_a_dy_of_ones():
@@ -97,9 +97,12 @@ def test_one_wrong_element_is_found_behind_a_sum(values):
 
 
 @SHAPES
-@pytest.mark.parametrize("forward", ["abs(x)", "sqrt(x - 1.0)", "x + 1e30"])
-def test_a_check_that_could_judge_nothing_does_not_pass(forward, shape):
-    report = pg.check_gradients(elementwise(forward, "dy"), np.zeros(shape))
+@pytest.mark.parametrize(
+    ("forward", "gradient"),
+    [("abs(x)", "dy * sign(x)"), ("sqrt(x - 1.0)", "dy"), ("x + 1e30", "dy")],
+)
+def test_a_check_that_could_judge_nothing_does_not_pass(forward, gradient, shape):
+    report = pg.check_gradients(elementwise(forward, gradient), np.zeros(shape))
     assert not report.ok
     assert not report.failures
     assert "could not be judged" in str(report)
@@ -125,3 +128,83 @@ def test_rtol():
 def test_cancellation_inside_the_function_raises_no_false_alarm():
     forward = "x * (1.0 + tanh(4.0 * x))"
     assert not pg.check_gradients(elementwise(forward, RIGHT[forward]), [-3]).failures
+
+
+SOFTMAX = pg.Kernel("""
+#pragma signature X[..., C] -> [..., C]
+void main() {
+  float top = -INFINITY, total = 0.0;
+  for (int c = 0; c < C; c++) top = max(top, getX(c));
+  for (int c = 0; c < C; c++) total += exp(getX(c) - top);
+  setOutput(exp(getXAtOutCoords() - top) / total);
+}
+#pragma gradient X
+void main() {
+  float mean = 0.0;
+  for (int c = 0; c < C; c++) mean += getDy(c) * getResult(c);
+  setOutput(getResultAtOutCoords() * (getDyAtOutCoords() - mean));
+}""")
+
+
+@pytest.mark.parametrize("x", [[0.5, 1, -1e9, -1e9, -1e9], 10 * noise(4, 10), 20 * noise(30, 10)])
+def test_a_masked_or_saturated_softmax_passes(x):
+    assert pg.check_gradients(SOFTMAX, x).ok
+
+
+@pytest.mark.parametrize(
+    ("f", "x"),
+    [
+        (SOFTMAX, [0, 30]),
+        (elementwise("log(1.0 + exp(x))", "dy / (1.0 + exp(-x))"), [-50, -35, -30, -25, -20]),
+        (
+            elementwise("x * (1.0 + erf(x))", "dy * (1.0 + erf(x) + 1.1283792 * x * exp(-x * x))"),
+            2 * noise(100) - 6,
+        ),
+        (lambda x: pg.square(pg.tensor(x, "float32")) + x, noise(1000)),
+    ],
+)
+def test_what_rounding_flattens_is_not_called_wrong(f, x):
+    assert not pg.check_gradients(f, x).failures
+
+
+@pytest.mark.parametrize("gradient", ["x > 0.0 ? dy : 0.0", "0.1 * dy"])
+def test_both_sides_of_a_kink_are_checked(gradient):
+    report = pg.check_gradients(elementwise("max(x, 0.1 * x)", gradient), [0, 0])
+    assert report.failures
+    assert "nudged off a kink" in str(report)
+
+
+def test_a_smooth_point_with_no_slope_passes():
+    assert pg.check_gradients(lambda x: x**3, [0, 0]).ok
+
+
+def test_one_wrong_element_is_found_behind_a_long_sum():
+    kernel = pg.Kernel(
+        "void main() { float s; for (int i = 0; i < N; i++) s += getX(i) * getX(i);setOutput(s); }",
+        "X[N] -> []",
+        gradients={
+            "X": "void main() { int i = getOutputCoords();"
+            "if (i < N - 1) setOutput(2.0 * getDy() * getX(i)); }"
+        },
+    )
+    assert [each.index for each in pg.check_gradients(kernel, noise(100_000)).failures] == [
+        (99_999,)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("forward", "gradient", "caveat"),
+    [
+        (
+            "max(x, 0.0) + log1p(exp(-abs(x)))",
+            "dy * exp(x) / (1.0 + exp(x))",
+            "in float32 the gradient of input 0 is nan at [2]",
+        ),
+        ("x + 1e8 - 1e8", "dy", "in float32 the output is far from its value in float64 at [1]"),
+        ("abs(x)", "dy * x / abs(x)", "is nan at [0], where the output is finite"),
+    ],
+)
+def test_what_float64_differences_cannot_see_is_reported_apart(forward, gradient, caveat):
+    report = pg.check_gradients(elementwise(forward, gradient), [0, 2, 100])
+    assert not report.failures
+    assert caveat in str(report)

@@ -42,7 +42,7 @@ def test_mistakes_that_would_give_a_wrong_gradient_are_errors():
     tape, y = recorded(pg.square, x)
     with pytest.raises(ValueError, match="not watched"):
         tape.gradient(y, pg.tensor([1, 2]))
-    with pytest.raises(ValueError, match="after the tape's `with` block"):
+    with pytest.raises(ValueError, match="outside the tape's `with` block"):
         tape.gradient(pg.sum(y), x)
     with pytest.raises(ValueError, match=r"dy has shape \(3,\)"):
         tape.gradient(y, x, [1, 1, 1])
@@ -55,6 +55,28 @@ def test_mistakes_that_would_give_a_wrong_gradient_are_errors():
 def test_a_recorded_tensor_cannot_slip_out_of_the_tape(escape):
     with pytest.raises(TypeError, match="a tape is recording"):
         pg.grad(lambda x: x * escape(x))(2.0)
+
+
+def test_ops_that_a_tape_missed_are_errors_where_it_can_tell():
+    x = pg.tensor([1, 2])
+    early, constant = x * x, pg.tensor(5)
+    with pg.Tape() as tape:
+        x * x
+        with pytest.raises(RuntimeError, match="before its first use"):
+            tape.watch(x)
+    with pytest.raises(RuntimeError, match="one `with` block"):
+        tape.__enter__()
+    tape, _ = recorded(pg.square, x)
+    with pytest.raises(ValueError, match="outside the tape's `with` block"):
+        tape.gradient(early, x)
+    assert tape.gradient(constant, x).numpy().tolist() == [0, 0]
+
+
+def test_comparisons_are_element_wise_and_make_masks():
+    def f(x):
+        return x * (x == 2) + 10 * x * (x > 2) + 100 * x * (x <= 1) * (x != 0)
+
+    assert pg.grad(f)([0, 1, 2, 3]).numpy().tolist() == [0, 100, 1, 10]
 
 
 def test_numpy_and_item_detach_on_purpose():

@@ -92,6 +92,10 @@ def test_promotion():
     assert (pg.tensor(np.float64(1)) * 0.1).item() == 0.1
 
 
+def test_a_loss_can_be_formatted():
+    assert f"{pg.sum([1, 2]):.2f}" == "3.00"
+
+
 def test_errors_name_the_op_and_the_shapes():
     with pytest.raises(ValueError, match=r"add of shape \(2,\) and \(3,\)"):
         pg.add([1, 2], [1, 2, 3])

@@ -51,6 +51,10 @@ def test_typing(page):
     assert_shows(page, "Output", X * X + X)
     assert_shows(page, "Gradient of X", 2 * X + 1)
 
+    editor(page, "Kernel").click()
+    page.keyboard.press("ControlOrMeta+z")
+    expect(editor(page, "Kernel")).to_contain_text("x * x + x")
+
     # The output follows the kernel, and the old gradient is now wrong.
     retype(page, "Kernel", "setOutput", "setOutput(x * x * x - x);")
     settled(page, "wrong")

@@ -7,7 +7,7 @@ import pytest
 
 import playground as pg
 from playground_widgets import Workbench, evaluation
-from support import ENDLESS, ITS_GRADIENT, SQUARE_AND_ADD, noise
+from support import ENDLESS, ITS_GRADIENT, SQUARE_AND_ADD, elementwise, noise
 
 WHOLE = f"{SQUARE_AND_ADD}\n#pragma gradient X\n{ITS_GRADIENT}"
 
@@ -157,3 +157,9 @@ def test_a_new_view_catches_up(bench, sent):
     sent.clear()
     bench._handle_custom_msg("resend", [])
     assert [message["type"] for message in sent] == ["picture"] * 3 + ["status"]
+
+
+def test_a_gradient_that_overflows_in_float32_is_not_green(sent):
+    Workbench(elementwise("x", "dy * exp(x) / exp(x)"), [1, 100]).wait()
+    assert sent[-1]["verdict"] == "unchecked"
+    assert "in float32 the gradient of X is nan at [1]" in sent[-1]["text"]

@@ -10,7 +10,7 @@ import {
 } from "@codemirror/language";
 import { shader } from "@codemirror/legacy-modes/mode/clike";
 import { type Diagnostic, setDiagnostics } from "@codemirror/lint";
-import { Annotation, type Text } from "@codemirror/state";
+import { Annotation, type Text, Transaction } from "@codemirror/state";
 import { EditorView, keymap, lineNumbers, placeholder } from "@codemirror/view";
 import { tags } from "@lezer/highlight";
 import { element } from "./dom.ts";
@@ -42,6 +42,7 @@ export class Editor {
         history(),
         indentOnInput(),
         bracketMatching(),
+        EditorView.lineWrapping,
         placeholder(hint),
         StreamLanguage.define(shader),
         syntaxHighlighting(highlighting),
@@ -61,7 +62,9 @@ export class Editor {
     const insert = state.toText(text);
     if (insert.eq(state.doc)) return;
     const changes = { from: 0, to: state.doc.length, insert };
-    this.#view.dispatch({ changes, annotations: fromPython.of(true) });
+    // Undo brings back text that Python replaced, but never the blank of a new editor.
+    const undoable = Transaction.addToHistory.of(state.doc.length > 0);
+    this.#view.dispatch({ changes, annotations: [fromPython.of(true), undoable] });
   }
 
   /** `draft` tells the same error apart from one that has since moved with the typing. */

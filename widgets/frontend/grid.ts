@@ -58,7 +58,13 @@ export function fraction(value: number, [low, high]: [number, number]): number {
   return Math.max(0, Math.min(1, position));
 }
 
-export function format(value: number, digits = 3): string {
+/** With as many digits as it takes to tell the two apart. */
+export function formatApart([low, high]: [number, number]): string[] {
+  const digits = [3, 4, 5, 6, 7].find((each) => format(low, each) !== format(high, each)) ?? 3;
+  return [format(low, digits), format(high, digits)];
+}
+
+export function format(value: number, digits: number): string {
   const rounded = Number(value.toPrecision(digits));
   const size = Math.abs(rounded);
   return size >= 1e6 || (size < 1e-3 && size > 0) ? rounded.toExponential() : String(rounded);

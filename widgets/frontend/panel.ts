@@ -1,7 +1,7 @@
 /** One tensor's picture, with its title and colour bar. */
 
 import { element } from "./dom.ts";
-import { format, type Grid } from "./grid.ts";
+import { formatApart, type Grid } from "./grid.ts";
 import { paint, paintPixels } from "./painting.ts";
 
 export class Panel {
@@ -42,11 +42,13 @@ export class Panel {
     const { range, scale } = grid.header;
     paint(this.#canvas, grid);
     paintPixels(this.#bar, grid.colours, grid.colours.length);
-    this.#canvas.style.aspectRatio = grid.isLine ? "1" : `${aspect(grid.header.folded)}`;
-    this.#bar.style.visibility = grid.isLine ? "hidden" : "visible";
-    [this.#low.textContent, this.#high.textContent] = (grid.isLine ? range : scale)
-      .map((end) => grid.values.length > 1 ? format(end) : "");
-    this.#canvas.ariaLabel = `${this.title}, from ${format(range[0])} to ${format(range[1])}`;
+    const isMap = !grid.isLine && grid.values.length > 0;
+    this.#canvas.style.aspectRatio = isMap ? `${aspect(grid.header.folded)}` : "1";
+    this.#bar.style.visibility = isMap ? "visible" : "hidden";
+    const [low, high] = formatApart(isMap ? scale : range);
+    const ends = isMap ? [low, high] : grid.values.length > 1 ? [`min ${low}`, `max ${high}`] : [];
+    [this.#low.textContent = "", this.#high.textContent = ""] = ends;
+    this.#canvas.ariaLabel = `${this.title}, from ${formatApart(range).join(" to ")}`;
     this.#summarise();
   }
 

@@ -9,6 +9,7 @@ from playground.autodiff.check import check_inputs
 from playground.autodiff.report import GradientReport
 from playground.backends.stopping import Cancelled, cancel_when
 from playground.kernel import texts
+from playground.kernel.texts import checked_gradients
 from playground.language.errors import Span
 
 __all__ = [
@@ -19,6 +20,7 @@ __all__ = [
     "bind",
     "cancel_when",
     "check_inputs",
+    "checked_gradients",
     "gradient_names",
     "locate",
     "parts_of",

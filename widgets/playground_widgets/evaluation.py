@@ -114,7 +114,7 @@ def _judged(
     result = replace(result, check=check)
     if check.failures:
         return replace(result, _verdict="wrong", _summary=str(check))
-    if not check.ok or check._sampled:
+    if not check.ok or check._caveat:
         return unchecked(f"{check} {note}".strip())
     if lacking:
         return unchecked(f"{note} The rest agrees with finite differences.")

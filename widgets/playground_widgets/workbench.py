@@ -41,7 +41,6 @@ class Workbench(anywidget.AnyWidget):
         values: Mapping[str, Any] | None = None,
         dy: pg.Tensor | ArrayLike | None = None,
     ) -> None:
-        self._worker: Worker[Result] = Worker()
         if not isinstance(k, pg.Kernel | str):
             raise TypeError(f"Workbench takes a Kernel or source text, but got {type(k).__name__}")
         parts = (
@@ -55,6 +54,7 @@ class Workbench(anywidget.AnyWidget):
             copy.deepcopy(dict(values or {})),
             None if dy is None else pg.tensor(dy),
         )
+        self._worker: Worker[Result] = Worker()
         self._display = Display(self.send)
         super().__init__(_overrides=" · ".join(filter(None, self._settings)))
         self.on_msg(lambda *_: self._display.resend())
@@ -77,9 +77,7 @@ class Workbench(anywidget.AnyWidget):
 
     @gradients.setter
     def gradients(self, texts: Mapping[str, str]) -> None:
-        if not all(isinstance(each, str) for pair in texts.items() for each in pair):
-            raise TypeError("gradients maps each input's name to source text")
-        self._edit(self.source, texts)
+        self._edit(self.source, _library.checked_gradients(texts))
 
     @property
     def kernel(self) -> pg.Kernel:
@@ -92,8 +90,8 @@ class Workbench(anywidget.AnyWidget):
 
     def close(self) -> None:
         """Stops any work, and removes the widget."""
-        self._worker.close()
-        if self.comm is not None:
+        if self.comm is not None:  # else closed already, or refused by __init__
+            self._worker.close()
             self.layout.close()
         super().close()
 

@@ -1,5 +1,10 @@
 """Syntax to the typed tree: resolves names, checks types, and splits vectors into scalars."""
 
-from playground.language.checking.module import UniformDeclaration, check, declared_uniforms
+from playground.language.checking.module import (
+    UniformDeclaration,
+    check,
+    declared_uniforms,
+    find_main,
+)
 
-__all__ = ["UniformDeclaration", "check", "declared_uniforms"]
+__all__ = ["UniformDeclaration", "check", "declared_uniforms", "find_main"]

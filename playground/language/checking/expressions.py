@@ -10,6 +10,7 @@ from playground.language.checking.components import Place
 from playground.language.checking.helpers import Helpers
 from playground.language.checking.scope import Scope, unsupported
 from playground.language.errors import CompileError, suggestion
+from playground.language.interface import AT_OUT_COORDS, accessor
 from playground.language.types import BOOL, NUMBERS, TYPES, VOID, Type
 
 # A long sum is cut into pieces of this many terms, so that the tree stays shallow.
@@ -25,11 +26,14 @@ class Expressions:
 
     def value(self, node: syntax.Expression, scope: Scope) -> Value:
         if isinstance(node, syntax.Name):
-            return scope.look_up(node).value
+            return self._name(node, scope)
         if isinstance(node, syntax.Literal):
             return scalar(operators.literal(node))
         with self._builder.nested(node.span):
             match node:
+                case syntax.Unary(operator="-", operand=syntax.Literal() as number):
+                    size = scalar(operators.literal(number, negated=True))
+                    return operators.unary(self._builder, node, size)
                 case syntax.Unary():
                     return operators.unary(self._builder, node, self.value(node.operand, scope))
                 case syntax.Binary():
@@ -48,6 +52,15 @@ class Expressions:
                     return components.index(vector, index, node)
                 case syntax.Call():
                     return self._call(node, scope)
+
+    def _name(self, node: syntax.Name, scope: Scope) -> Value:
+        if node.text not in scope and (reader := accessor(node.text)) in self._accessors.names:
+            raise CompileError(
+                f"unknown name '{node.text}'; an input is read with {reader}(...) or "
+                f"{reader}{AT_OUT_COORDS}()",
+                node.span,
+            )
+        return scope.look_up(node).value
 
     def condition(self, node: syntax.Expression, scope: Scope) -> tree.Expression:
         return _as_condition(self.value(node, scope), node)
@@ -199,6 +212,8 @@ class Expressions:
                 self._helpers.names(scope)
             )
         )
+        if name.removesuffix(AT_OUT_COORDS) in ("getDy", "getResult"):
+            return CompileError(f"only a gradient can call {name}", node.name.span)
         message = unsupported(name) or f"unknown function '{name}'{suggestion(name, known)}"
         return CompileError(message, node.name.span)
 

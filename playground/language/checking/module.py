@@ -89,7 +89,7 @@ class _Checker:
             if helper.node.body:
                 self._helpers.function(helper, helper.node)
 
-        main = _find_main(self._sections[-1])
+        main = find_main(self._sections[-1])
         body = Statements(self._builder, self._expressions).block(main.body, Scope(scope))
         declared = ((name, uniform.type) for name, uniform in self.uniforms.items())
         return tree.Module(
@@ -156,7 +156,7 @@ def _is_return(statement: tree.Statement) -> bool:
     return isinstance(statement, tree.Jump) and statement.kind == "return"
 
 
-def _find_main(section: syntax.Unit) -> syntax.Function:
+def find_main(section: syntax.Unit) -> syntax.Function:
     mains = [node for node in section.functions if node.name.text == "main" and node.body]
     if not mains:
         start = Span(section.span.source, section.span.start, section.span.start + 1)

@@ -36,7 +36,7 @@ LOGICAL: dict[str, Callable[[tree.Expression, tree.Expression], tree.Expression]
 }
 
 
-def literal(node: syntax.Literal) -> tree.Constant:
+def literal(node: syntax.Literal, *, negated: bool = False) -> tree.Constant:
     if node.text in ("true", "false"):
         return tree.Constant(node.text == "true", BOOL)
     if _FLOAT.fullmatch(node.text):
@@ -46,8 +46,10 @@ def literal(node: syntax.Literal) -> tree.Constant:
         raise CompileError(f"'{node.text}' is not a number", node.span)
     base = 16 if match["hex"] else 8 if match["octal"] else 10
     digits = node.text.rstrip("uU")
-    if len(digits) > _LONGEST_INTEGER or int(digits, base) >= 2**32:
-        raise CompileError("this does not fit in 32 bits; for a float, add '.0'", node.span)
+    # GLSL would wrap 4294967295 to -1, which is never what `x / 4294967295` means.
+    too_large = 2**31 + negated if base == 10 and not match["u"] else 2**32
+    if len(digits) > _LONGEST_INTEGER or int(digits, base) >= too_large:
+        raise CompileError("this does not fit in a 32-bit int; for a float, add '.0'", node.span)
     type_ = UINT if match["u"] else INT
     return tree.Constant(wrap(int(digits, base), type_), type_)
 

@@ -25,6 +25,9 @@ class Scope:
     def __setitem__(self, name: str, binding: Binding) -> None:
         self._bindings[name] = binding
 
+    def __contains__(self, name: str) -> bool:
+        return any(name in scope._bindings for scope in self._chain())
+
     def declare(self, name: syntax.Name, binding: Binding) -> None:
         if name.text in self._bindings:
             earlier = self._bindings[name.text].read_only_as or "a variable"
