@@ -2,12 +2,14 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 BUNDLE := widgets/playground_widgets/static/workbench.js
+# In a container people are often root, which JupyterLab refuses unless told.
+AS_ROOT := $(if $(filter 0,$(shell id -u)),--allow-root)
 export PATH := $(BIN):$(PATH)
 
 .PHONY: lab test lint bench notebooks screenshot wheel
 
 lab: .venv/lab.installed $(BUNDLE)
-	"$(BIN)/jupyter" lab $(LAB_FLAGS) notebooks/01_custom_op.ipynb
+	"$(BIN)/jupyter" lab $(AS_ROOT) $(LAB_FLAGS) notebooks/01_custom_op.ipynb
 
 test: .venv/lab.installed .venv/test.installed $(BUNDLE)
 	"$(BIN)/pytest"
@@ -31,14 +33,16 @@ screenshot: .venv/lab.installed .venv/test.installed $(BUNDLE)
 wheel: .venv/dev.installed
 	"$(BIN)/python" -m build
 
-.venv/pyvenv.cfg:
+.venv/created:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or newer is needed: try make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
+	touch $@
 
-.venv/%.installed: pyproject.toml | .venv/pyvenv.cfg
+.venv/%.installed: pyproject.toml | .venv/created
 	"$(BIN)/python" -m pip install --quiet --editable ".[$*]"
 	touch $@
 
 # Installing bundles the front end. This does it again after a change.
 $(BUNDLE): $(wildcard widgets/frontend/*) | .venv/lab.installed
 	"$(BIN)/python" -m pip install --quiet --no-deps --editable .
+	touch $@
