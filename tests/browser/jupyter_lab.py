@@ -96,9 +96,13 @@ def panel(page, title):
     return page.get_by_role("figure", name=title, exact=True).first
 
 
-def retype(page, title, containing, text):
-    """Types over the line that contains something, key by key."""
+def select_line(page, title, containing):
     editor(page, title).locator(".cm-line", has_text=containing).click()
     page.keyboard.press("End")
     page.keyboard.press("Shift+Home")
+
+
+def retype(page, title, containing, text):
+    """Types over the line that contains something, key by key."""
+    select_line(page, title, containing)
     page.keyboard.type(text, delay=10)

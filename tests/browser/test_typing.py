@@ -8,7 +8,15 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from browser.jupyter_lab import editor, find_browser, first_workbench, panel, retype, status
+from browser.jupyter_lab import (
+    editor,
+    find_browser,
+    first_workbench,
+    panel,
+    retype,
+    select_line,
+    status,
+)
 
 ROW, COLUMN = np.mgrid[-4:4:256j, -4:4:256j]
 X = (1.5 * np.sin(ROW + np.cos(COLUMN)) * np.cos(COLUMN)).astype(np.float32)  # the notebook's input
@@ -70,7 +78,9 @@ def test_typing(page):
     assert_shows(page, "Gradient of X", 3 * X * X - 1)
 
     # An error is underlined in its own editor, even after a character that JavaScript counts twice.
-    retype(page, "Gradient of X", "setOutput", "/* 😀 */ oops; setOutput(dy);")
+    # It is pasted: typed, the comment alone would be a valid gradient, and the last good picture.
+    select_line(page, "Gradient of X", "setOutput")
+    page.keyboard.insert_text("/* 😀 */ oops; setOutput(dy);")
     settled(page, "error")
     expect(status(page)).to_contain_text("gradient of X, line 4, column 11: unknown name 'oops'")
     expect(editor(page, "Gradient of X").locator(".cm-lintRange-error")).to_have_text("oops")
