@@ -9,7 +9,7 @@ export PATH := $(BIN):$(PATH)
 .PHONY: lab test lint bench notebooks screenshot wheel
 
 lab: .venv/lab.installed $(BUNDLE)
-	"$(BIN)/jupyter" lab $(AS_ROOT) $(LAB_FLAGS) notebooks/01_custom_op.ipynb
+	"$(BIN)/jupyter" lab notebooks --LabApp.default_url=/lab/tree/01_custom_op.ipynb $(AS_ROOT) $(LAB_FLAGS)
 
 test: .venv/lab.installed .venv/test.installed $(BUNDLE)
 	"$(BIN)/pytest"
