@@ -163,3 +163,13 @@ def test_a_gradient_that_overflows_in_float32_is_not_green(sent):
     Workbench(elementwise("x", "dy * exp(x) / exp(x)"), [1, 100]).wait()
     assert sent[-1]["verdict"] == "unchecked"
     assert "in float32 the gradient of X is nan at [1]" in sent[-1]["text"]
+
+
+def test_a_failure_to_show_a_result_hangs_nothing(bench, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(bench._display, "_send", lambda *_: 1 / 0)
+        bench.source += " "
+        with pytest.raises(ZeroDivisionError):
+            bench.wait()
+    bench.source += " "
+    assert bench.wait().check.ok

@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Generic, TypeVar
 
 from playground_widgets import _library
@@ -18,13 +17,13 @@ class Worker(Generic[_Result]):
         self._waiting: Callable[[], _Result] | None = None
         self._busy = False
         self._closed = False
-        self._result: _Result | None = None
+        self._outcome: _Result | Exception | None = None
 
     def submit(self, job: Callable[[], _Result]) -> None:
         with self._changed:
             if self._closed:
                 return
-            self._waiting, self._result = job, None
+            self._waiting, self._outcome = job, None
             if not self._busy:
                 self._busy = True
                 threading.Thread(target=self._work, name="workbench", daemon=True).start()
@@ -35,9 +34,11 @@ class Worker(Generic[_Result]):
             # In short waits, as Windows cannot interrupt a long one.
             while self._busy:
                 self._changed.wait(0.1)
-            if self._result is None:
+            if self._outcome is None:
                 raise RuntimeError("the Workbench was closed before the latest edit had a result")
-            return self._result
+            if isinstance(self._outcome, Exception):
+                raise self._outcome
+            return self._outcome
 
     def close(self) -> None:
         with self._changed:
@@ -47,16 +48,20 @@ class Worker(Generic[_Result]):
         return self._waiting is not None or self._closed
 
     def _work(self) -> None:
-        result = None
-        while job := self._next_job(result):
-            result = None
-            with suppress(_library.Cancelled), _library.cancel_when(self._is_superseded):
-                result = job()
+        outcome: _Result | Exception | None = None
+        while job := self._next_job(outcome):
+            try:
+                with _library.cancel_when(self._is_superseded):
+                    outcome = job()
+            except _library.Cancelled:
+                outcome = None
+            except Exception as error:  # `wait` raises it, and later jobs still run
+                outcome = error
 
-    def _next_job(self, last_result: _Result | None) -> Callable[[], _Result] | None:
+    def _next_job(self, last: _Result | Exception | None) -> Callable[[], _Result] | None:
         with self._changed:
             job, self._waiting = self._waiting, None
             if job is None:
-                self._busy, self._result = False, last_result
+                self._busy, self._outcome = False, last
                 self._changed.notify_all()
             return job
