@@ -1,5 +1,6 @@
 """Slopes by finite differences, each with a measure of how far it can be trusted."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -7,8 +8,6 @@ import numpy as np
 
 from playground.eager.dtypes import Array
 
-# Relative to the size of x. The later ones are for where the first is unclear or disagrees.
-STEPS = (1e-6, 1e-3, 1e-8)
 # The rounding error of one evaluation, in units of its last place: a few operations' worth.
 _ROUNDING_ULPS = 4
 
@@ -34,8 +33,12 @@ class Point:
         self._function, self._gradient = function, gradient
         self.x, self.y = x, function(x)
         self.precision = _ROUNDING_ULPS * float(np.finfo(self.y.dtype).eps)
-        sizes = np.where(np.isfinite(x), np.abs(x), 0.0).ravel()
-        self.scale = np.maximum(sizes, min(typical_size(x) or 1.0, 1.0))
+
+    @functools.cached_property
+    def scale(self) -> Array:
+        """For each element, the size that steps are relative to."""
+        sizes = np.where(np.isfinite(self.x), np.abs(self.x), 0.0).ravel()
+        return np.asarray(np.maximum(sizes, min(typical_size(self.x) or 1.0, 1.0)))
 
     def gradient(self, dy: Array) -> Array:
         return self._gradient(self.x, dy).ravel()

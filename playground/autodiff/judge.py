@@ -6,9 +6,11 @@ from typing import Literal
 
 import numpy as np
 
-from playground.autodiff.differences import STEPS, Point, typical_size
+from playground.autodiff.differences import Point, typical_size
 from playground.eager.dtypes import Array
 
+# Relative to the size of x. The later ones are for where the first is unclear or disagrees.
+_STEPS = (1e-6, 1e-3, 1e-8)
 _TRUSTED = 1e-3  # the most uncertainty, relative to the gradient, at which an element is judged
 _FLOOR = 1e-7  # relative to the typical gradient: smaller errors are lost to cancellation inside f
 _FLAT = 1e-10  # where the whole gradient is 0, slopes this small count as none
@@ -47,8 +49,11 @@ class _Estimate:
     cancelled: float  # what a sum near 1 inside the function could have lost
     is_clear: bool
 
+    def allows_each(self, values: Array, slack: float) -> Array:
+        return np.asarray(abs(values - self.expected) <= self.tolerance + 2 * slack)
+
     def allows(self, values: Array, slack: float) -> bool:
-        return bool((abs(values - self.expected) <= self.tolerance + 2 * slack).all())
+        return bool(self.allows_each(values, slack).all())
 
 
 class Judge:
@@ -66,7 +71,7 @@ class Judge:
 
     def element(self, element: int) -> Wrong | Literal["right", "unclear"]:
         got, estimates = self._claims[:, element], []
-        for step in STEPS:
+        for step in _STEPS:
             if estimate := self._estimate(element, step):
                 if estimate.is_clear and estimate.allows(got, 0):
                     return "right"
@@ -79,8 +84,7 @@ class Judge:
             return "right"
         if self._is_doubtful(element, best, estimates):
             return "unclear"
-        slack = best.tolerance + 2 * (best.uncertainty + best.absorbed)
-        dy = int((abs(got - best.expected) <= slack).argmin())
+        dy = int(best.allows_each(got, best.uncertainty + best.absorbed).argmin())
         index = tuple(map(int, np.unravel_index(element, self._point.x.shape)))
         return Wrong(index, float(got[dy]), float(best.expected[dy]), dy > 0)
 

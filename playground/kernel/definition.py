@@ -7,10 +7,8 @@ from playground.kernel.texts import Texts
 from playground.language import limits, syntax
 from playground.language.checking import UniformDeclaration, declared_uniforms, find_main
 from playground.language.errors import CompileError, Span, suggestion
-from playground.language.interface import AT_OUT_COORDS, Input, Interface
+from playground.language.interface import AT_OUT_COORDS, DY, RESULT, Input, Interface
 from playground.language.parser import parse_unit
-
-DY, RESULT = "Dy", "Result"
 
 # The ranks tried where the signature leaves one open, the usual ones first.
 _LIKELY_RANKS = (2, 1, *range(3, limits.OUTPUT_RANK + 1))

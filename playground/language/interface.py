@@ -10,6 +10,7 @@ OutOfBounds: TypeAlias = Literal["raise", "zero", "clamp"]
 OUT_OF_BOUNDS: tuple[OutOfBounds, ...] = get_args(OutOfBounds)
 
 AT_OUT_COORDS = "AtOutCoords"
+DY, RESULT = "Dy", "Result"  # the inputs that only a gradient has
 
 
 def accessor(input_name: str) -> str:

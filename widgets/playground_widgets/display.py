@@ -35,7 +35,7 @@ class Display:
         """A picture that the result lacks stays as it is, and the views mark it as stale."""
         if result._inputs or result.output is not None:
             self._names = list(result._inputs)
-            self._differentiable = [n for n, x in result._inputs.items() if x.dtype.kind == "f"]
+            self._differentiable = result._differentiable()
         with_gradient = [
             n for n in self._differentiable if n in (*parts.gradients, *result.gradients)
         ]

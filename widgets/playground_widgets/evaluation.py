@@ -37,6 +37,9 @@ class Result:
     _verdict: Verdict = "working"
     _summary: str = "Running…"
 
+    def _differentiable(self) -> list[str]:
+        return [name for name, each in self._inputs.items() if each.dtype.kind == "f"]
+
     def __repr__(self) -> str:
         return self._summary
 
@@ -77,7 +80,7 @@ def _stages(parts: _library.Parts, arguments: Arguments) -> Iterator[Result]:
     kernel = parts.kernel()
     if twice := set(_library.gradient_names(forward)) & set(parts.gradients):
         raise ValueError(f"the gradient of {min(twice)} is in two editors; delete one of them")
-    floats = [name for name, each in inputs.items() if each.dtype.kind == "f"]
+    floats = result._differentiable()
     names = [name for name in floats if name in _library.gradient_names(kernel)]
 
     def op(*tensors: pg.Tensor) -> pg.Tensor:
