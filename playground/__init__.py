@@ -3,7 +3,7 @@
 The names in `__all__` are public. Every submodule is internal.
 """
 
-from playground.autodiff.check import check_gradients
+from playground.autodiff.checker.check import check_gradients
 from playground.autodiff.custom import custom_grad
 from playground.autodiff.functional import grad, value_and_grad
 from playground.autodiff.tape import Tape

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import playground as pg
-from playground.autodiff.check import check_inputs
-from playground.autodiff.report import GradientReport
+from playground.autodiff.checker.check import check_inputs
+from playground.autodiff.checker.report import GradientReport
 from playground.backends.stopping import Cancelled, cancel_when
 from playground.kernel import texts
 from playground.kernel.texts import checked_gradients

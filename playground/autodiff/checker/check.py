@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from playground.autodiff.caveats import caveat
-from playground.autodiff.differences import Point
+from playground.autodiff.checker.caveats import caveat
+from playground.autodiff.checker.differences import Point
+from playground.autodiff.checker.input_check import check_input
+from playground.autodiff.checker.report import Failure, GradientReport, input_name
 from playground.autodiff.functional import grad
-from playground.autodiff.input_check import check_input
-from playground.autodiff.report import Failure, GradientReport, input_name
 from playground.eager import dtypes
 from playground.eager.dtypes import Array
 from playground.eager.tensor import Tensor, TensorLike, as_tensor, wrap

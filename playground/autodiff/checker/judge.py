@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from playground.autodiff.differences import Point, typical_size
+from playground.autodiff.checker.differences import Point, typical_size
 from playground.eager.dtypes import Array
 
 # Relative to the size of x. The later ones are for where the first is unclear or disagrees.

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from playground.autodiff.differences import Point, typical_size
-from playground.autodiff.judge import Judge, Wrong
+from playground.autodiff.checker.differences import Point, typical_size
+from playground.autodiff.checker.judge import Judge, Wrong
 from playground.eager.dtypes import Array
 
 _JUDGE_ALL_UP_TO = 128

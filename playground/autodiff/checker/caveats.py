@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from playground.autodiff.differences import Point
+from playground.autodiff.checker.differences import Point
 from playground.eager.dtypes import Array
 
 _FAR = 1e-2  # relative to the largest element: more than rounding alone explains

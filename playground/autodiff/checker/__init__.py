@@ -1,0 +1,1 @@
+"""Checks gradients against finite differences. docs/gradients.md explains the method."""
