@@ -41,8 +41,10 @@ class Definition:
             (),
         )
         self.uniforms = _check_early(self.forward(unknown), self.signature.output_rank())
-        for name in texts.gradients:
-            self.uniforms |= _check_early(self.gradient(name, unknown), self.signature.rank(name))
+        for section in texts.sections:
+            name, signature = section.inputs[0], self.signature
+            rank = signature.output_rank() if section.is_adjoint else signature.rank(name)
+            self.uniforms |= _check_early(self.gradient(name, unknown), rank)
         for name in set(self.uniforms) & set(self.signature.inputs):
             raise CompileError(f"'{name}' is both an input and a uniform", self.signature.span)
         self.arguments = (*self.signature.inputs, *self.signature.keywords, *self.uniforms)
@@ -68,14 +70,15 @@ class Definition:
         return Stage((self.texts.forward,), interface)
 
     def gradient(self, name: str, bound: Bound) -> Stage:
-        """Runs once per element of that input, for each item of the batch."""
-        names = list(self.texts.gradients)
-        sections = [self.texts.gradients[each].code for each in names[: names.index(name) + 1]]
-        upstream = (Input(each, bound.output_shape, batched=True) for each in (DY, RESULT))
+        """The hand-written section that covers this input."""
+        section, sections = self.texts.gradients[name], self.texts.sections
+        codes = [each.code for each in sections[: sections.index(section) + 1]]
         forward = self.forward(bound).interface
-        shape = forward.input(name).shape
-        interface = replace(forward, inputs=(*bound.inputs, *upstream), output_shape=shape)
-        return Stage((self.texts.forward, *sections), interface)
+        interface = forward.of_adjoint(section.inputs)
+        return Stage(
+            (self.texts.forward, *codes),
+            interface if section.is_adjoint else interface.of_gather(name),
+        )
 
 
 def _first_character(span: Span) -> Span:

@@ -9,9 +9,16 @@ from playground.language.directives import Pragma
 from playground.language.errors import CompileError, Source, Span, suggestion
 from playground.language.interface import OUT_OF_BOUNDS, OutOfBounds
 
+_HEADINGS = {
+    "gradient": "name one input, as in '#pragma gradient X'",
+    "adjoint": "name the inputs, as in '#pragma adjoint X, W'",
+}
+
 
 @dataclass(frozen=True)
 class GradientText:
+    inputs: tuple[str, ...]  # whose gradients it gives
+    is_adjoint: bool  # runs once per output element, rather than once per element of its input
     heading: Span  # its pragma, or else its start
     code: Span
 
@@ -21,7 +28,12 @@ class Texts:
     forward: Span
     signature: Span | None
     out_of_bounds: OutOfBounds
-    gradients: Mapping[str, GradientText]  # in order: each sees the declarations of those before
+    # By input, in order: each sees the declarations of those before. Inputs may share an adjoint.
+    gradients: Mapping[str, GradientText]
+
+    @property
+    def sections(self) -> list[GradientText]:
+        return list(dict.fromkeys(self.gradients.values()))
 
 
 def gradient_label(name: str) -> str:
@@ -56,8 +68,15 @@ def read(
     whole = directives.whole(as_source(source))
     pragmas = directives.pragmas(whole.source)
     forward, sections = split(whole, pragmas)
-    for name, text in checked_gradients(gradients).items():
-        sections[name] = _given_gradient(name, text)
+    given = [_given_gradient(name, text) for name, text in checked_gradients(gradients).items()]
+    sections |= _by_input(given)
+    for name, section in sections.items():
+        if replaced := [other for other in section.inputs if sections[other] is not section]:
+            raise CompileError(
+                f"this adjoint covers {name} and {replaced[0]} together, so a gradient cannot "
+                f"be given for {replaced[0]} alone",
+                section.heading,
+            )
 
     signature_span = _setting(pragmas, "signature")
     if signature is not None:
@@ -69,28 +88,45 @@ def read(
 
 
 def split(whole: Span, pragmas: list[Pragma]) -> tuple[Span, dict[str, GradientText]]:
-    """The code before the first `#pragma gradient`, and what follows each."""
-    headings = [pragma for pragma in pragmas if pragma.name == "gradient"]
+    """The code before the first gradient, and each input's gradient."""
+    headings = [pragma for pragma in pragmas if pragma.name in _HEADINGS]
     ends = [*(heading.span.start for heading in headings), whole.end]
-    sections: dict[str, GradientText] = {}
-    for heading, end in zip(headings, ends[1:], strict=True):
-        name = heading.argument.text
-        if not name.isidentifier():
-            raise CompileError("name one input, as in '#pragma gradient X'", heading.span)
-        if name in sections:
-            raise CompileError(f"{name} already has a gradient", heading.span)
-        sections[name] = GradientText(heading.span, Span(whole.source, heading.span.end, end))
-    return Span(whole.source, whole.start, ends[0]), sections
+    sections = [
+        _section(heading, Span(whole.source, heading.span.end, end))
+        for heading, end in zip(headings, ends[1:], strict=True)
+    ]
+    return Span(whole.source, whole.start, ends[0]), _by_input(sections)
+
+
+def _section(heading: Pragma, code: Span) -> GradientText:
+    names = tuple(name.strip() for name in heading.argument.text.split(","))
+    is_adjoint = heading.name == "adjoint"
+    if not all(name.isidentifier() for name in names) or (len(names) > 1 and not is_adjoint):
+        raise CompileError(_HEADINGS[heading.name], heading.span)
+    return GradientText(names, is_adjoint, heading.span, code)
+
+
+def _by_input(sections: list[GradientText]) -> dict[str, GradientText]:
+    found: dict[str, GradientText] = {}
+    for section in sections:
+        for name in section.inputs:
+            if name in found:
+                raise CompileError(f"{name} already has a gradient", section.heading)
+            found[name] = section
+    return found
 
 
 def _given_gradient(name: str, text: str) -> GradientText:
     whole = directives.whole(as_source(text, gradient_label(name)))
+    section = GradientText((name,), False, Span(whole.source, 0, 1), whole)
     for at, pragma in enumerate(directives.pragmas(whole.source)):
-        if at or (pragma.name, pragma.argument.text) != ("gradient", name):
+        fits = not at and pragma.name in _HEADINGS
+        if not fits or name not in (section := _section(pragma, whole)).inputs:
             raise CompileError(
-                f"the only pragma that fits here is '#pragma gradient {name}'", pragma.span
+                f"only '#pragma gradient {name}' or '#pragma adjoint {name}' fits here, once",
+                pragma.span,
             )
-    return GradientText(Span(whole.source, 0, 1), whole)
+    return section
 
 
 def _setting(pragmas: list[Pragma], name: str) -> Span | None:

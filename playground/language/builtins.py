@@ -1,4 +1,4 @@
-"""The table of builtins: each one's types and meaning.
+"""The table of builtins: each one's types, meaning and derivatives.
 
 A primitive is what the tree holds and a back end implements. A composite is an expression in the
 kernel language that the checker expands in place, so adding one touches only this file.
@@ -20,12 +20,17 @@ _FLOAT = (FLOAT,)
 
 @dataclass(frozen=True)
 class Primitive:
-    """`meaning` takes Python bools and ints and NumPy floats; the caller wraps or rounds."""
+    """`meaning` takes Python bools and ints and NumPy floats; the caller wraps or rounds.
+
+    `derivatives` are by each float operand, written with primitives over the operands `x`, `y` and
+    `z` and the `result`. With none, the result is flat.
+    """
 
     arity: int
     accepts: tuple[Scalar, ...]
     meaning: Callable[..., Any]
     result: Scalar | None = None  # None: the operands' type
+    derivatives: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -61,18 +66,39 @@ def _cast_to(scalar: Scalar) -> Callable[[Any], int]:
     return cast
 
 
-def _float_function(function: Callable[..., Any], arity: int = 1) -> Primitive:
+def _min(a: Any, b: Any) -> Any:
+    return a if a < b or math.isnan(a) else b
+
+
+def _max(a: Any, b: Any) -> Any:
+    return a if a > b or math.isnan(a) else b
+
+
+def _from_bits(bits: int) -> Any:
+    return np.uint32(bits % 2**32).view(np.float32)
+
+
+def _to_bits(x: Any) -> int:
+    return 0x7FC00000 if math.isnan(x) else int(np.float32(x).view(np.uint32))
+
+
+def _arithmetic(meaning: Callable[..., Any], *derivatives: str) -> Primitive:
+    return Primitive(len(derivatives), NUMBERS, meaning, None, derivatives)
+
+
+def _float_function(function: Callable[..., Any], *derivatives: str) -> Primitive:
     """Computed in double precision and rounded once: what back ends' results are measured by."""
-    return Primitive(arity, _FLOAT, lambda *xs: function(*map(np.float64, xs)))
+    arity = len(derivatives) or 1
+    return Primitive(arity, _FLOAT, lambda *xs: function(*map(np.float64, xs)), None, derivatives)
 
 
 PRIMITIVES: dict[str, Primitive] = {
-    "+": Primitive(2, NUMBERS, operator.add),
-    "-": Primitive(2, NUMBERS, operator.sub),
-    "*": Primitive(2, NUMBERS, operator.mul),
-    "/": Primitive(2, NUMBERS, _divide),
+    "+": _arithmetic(operator.add, "1.0", "1.0"),
+    "-": _arithmetic(operator.sub, "1.0", "-1.0"),
+    "*": _arithmetic(operator.mul, "y", "x"),
+    "/": _arithmetic(_divide, "1.0 / y", "-result / y"),
     "%": Primitive(2, INTEGERS, _remainder),
-    "unary -": Primitive(1, NUMBERS, operator.neg),
+    "unary -": _arithmetic(operator.neg, "-1.0"),
     "!": Primitive(1, (BOOL,), operator.not_),
     "~": Primitive(1, INTEGERS, operator.invert),
     "&": Primitive(2, INTEGERS, operator.and_),
@@ -89,36 +115,55 @@ PRIMITIVES: dict[str, Primitive] = {
     "bool": Primitive(1, _ANY, lambda x: x != 0, BOOL),
     "int": Primitive(1, _ANY, _cast_to(INT), INT),
     "uint": Primitive(1, _ANY, _cast_to(UINT), UINT),
-    "float": Primitive(1, _ANY, float, FLOAT),
-    "abs": Primitive(1, (INT, FLOAT), abs),
-    "min": Primitive(2, NUMBERS, lambda a, b: a if a < b or math.isnan(a) else b),
-    "max": Primitive(2, NUMBERS, lambda a, b: a if a > b or math.isnan(a) else b),
+    "float": Primitive(1, _ANY, float, FLOAT, ("1.0",)),
+    "floatBitsToInt": Primitive(1, _FLOAT, _to_bits, INT),
+    "floatBitsToUint": Primitive(1, _FLOAT, _to_bits, UINT),
+    "intBitsToFloat": Primitive(1, (INT,), _from_bits, FLOAT),
+    "uintBitsToFloat": Primitive(1, (UINT,), _from_bits, FLOAT),
+    "abs": Primitive(1, (INT, FLOAT), abs, None, ("sign(x)",)),
+    "sign": Primitive(1, (INT, FLOAT), lambda x: 1 if x > 0 else -1 if x < 0 else abs(x)),
+    "min": _arithmetic(
+        _min, "x > y ? 0.0 : x == y ? 0.5 : 1.0", "y > x ? 0.0 : x == y ? 0.5 : 1.0"
+    ),
+    "max": _arithmetic(
+        _max, "x < y ? 0.0 : x == y ? 0.5 : 1.0", "y < x ? 0.0 : x == y ? 0.5 : 1.0"
+    ),
+    "clamp": _arithmetic(
+        lambda x, low, high: _min(_max(x, low), high),
+        "x < y || x > z ? 0.0 : 1.0",
+        "x < y && y <= z ? 1.0 : 0.0",
+        "max(x, y) > z ? 1.0 : 0.0",
+    ),
     "floor": _float_function(np.floor),
     "ceil": _float_function(np.ceil),
     "trunc": _float_function(np.trunc),
     "roundEven": _float_function(np.rint),
-    "sqrt": _float_function(np.sqrt),
-    "pow": _float_function(np.power, 2),
-    "exp": _float_function(np.exp),
-    "exp2": _float_function(np.exp2),
-    "expm1": _float_function(np.expm1),
-    "log": _float_function(np.log),
-    "log2": _float_function(np.log2),
-    "log1p": _float_function(np.log1p),
-    "sin": _float_function(np.sin),
-    "cos": _float_function(np.cos),
-    "tan": _float_function(np.tan),
-    "asin": _float_function(np.arcsin),
-    "acos": _float_function(np.arccos),
-    "atan": _float_function(np.arctan),
-    "atan2": _float_function(np.arctan2, 2),
-    "sinh": _float_function(np.sinh),
-    "cosh": _float_function(np.cosh),
-    "tanh": _float_function(np.tanh),
-    "asinh": _float_function(np.arcsinh),
-    "acosh": _float_function(np.arccosh),
-    "atanh": _float_function(np.arctanh),
-    "erf": _float_function(math.erf),
+    "sqrt": _float_function(np.sqrt, "0.5 / result"),
+    "pow": _float_function(
+        np.power,
+        "y == 0.0 ? 0.0 : y * pow(x, y - 1.0)",
+        "x == 0.0 && y >= 0.0 ? 0.0 : result * log(x)",
+    ),
+    "exp": _float_function(np.exp, "result"),
+    "exp2": _float_function(np.exp2, f"{math.log(2)!r} * result"),
+    "expm1": _float_function(np.expm1, "exp(x)"),
+    "log": _float_function(np.log, "1.0 / x"),
+    "log2": _float_function(np.log2, f"{1 / math.log(2)!r} / x"),
+    "log1p": _float_function(np.log1p, "1.0 / (1.0 + x)"),
+    "sin": _float_function(np.sin, "cos(x)"),
+    "cos": _float_function(np.cos, "-sin(x)"),
+    "tan": _float_function(np.tan, "1.0 + result * result"),
+    "asin": _float_function(np.arcsin, "1.0 / sqrt((1.0 - x) * (1.0 + x))"),
+    "acos": _float_function(np.arccos, "-1.0 / sqrt((1.0 - x) * (1.0 + x))"),
+    "atan": _float_function(np.arctan, "1.0 / (1.0 + x * x)"),
+    "atan2": _float_function(np.arctan2, "y / (x * x + y * y)", "-x / (x * x + y * y)"),
+    "sinh": _float_function(np.sinh, "cosh(x)"),
+    "cosh": _float_function(np.cosh, "sinh(x)"),
+    "tanh": _float_function(np.tanh, "1.0 - result * result"),
+    "asinh": _float_function(np.arcsinh, "1.0 / cosh(result)"),
+    "acosh": _float_function(np.arccosh, "1.0 / (sqrt(x - 1.0) * sqrt(x + 1.0))"),
+    "atanh": _float_function(np.arctanh, "1.0 / ((1.0 - x) * (1.0 + x))"),
+    "erf": _float_function(math.erf, f"{2 / math.sqrt(math.pi)!r} * exp(-x * x)"),
 }
 
 # GLSL spells these primitives with another name.
@@ -137,13 +182,11 @@ COMPOSITES: dict[str, Composite] = {
     "radians": _composite("x", f"x * {math.pi / 180!r}"),
     "degrees": _composite("x", f"x * {180 / math.pi!r}"),
     "inversesqrt": _composite("x", "1.0 / sqrt(x)"),
-    "sign": _composite("x", "x > 0 ? 1 : x < 0 ? -1 : abs(x)", accepts=(INT, FLOAT)),
     "round": _composite("x", "int(floor(x + 0.5))"),
     "fract": _composite("x", "x - floor(x)"),
     "mod": _composite("x y", "x - y * floor(x / y)"),
     "imod": _composite("a b", "a % b", accepts=(INT,)),
     "idiv": _composite("a b s", "int(a) / int(b) - int(s < 0 && int(a) % int(b) != 0)"),
-    "clamp": _composite("x low high", "min(max(x, low), high)", accepts=NUMBERS),
     "mix": _composite("x y a", "x * (1.0 - a) + y * a"),
     "step": _composite("edge x", "x < edge ? 0.0 : 1.0"),
     "smoothstep": _composite("low high x", "_ease(clamp((x - low) / (high - low), 0.0, 1.0))"),
@@ -160,7 +203,8 @@ COMPOSITES: dict[str, Composite] = {
     "any": _geometric("x", "_fold_or(x)", accepts=(BOOL,)),
     "all": _geometric("x", "_fold_and(x)", accepts=(BOOL,)),
     "dot": _geometric("x y", "_fold_add(x * y)"),
-    "length": _geometric("x", "sqrt(dot(x, x))"),
+    "length": _geometric("x", "_root(dot(x, x))"),
+    "_root": _composite("x", "x == 0.0 ? 0.0 : sqrt(x)"),  # so that the derivative at zero is 0
     "distance": _geometric("x y", "length(x - y)"),
     "normalize": _geometric("x", "x / length(x)"),
     "cross": _geometric("x y", "x.yzx * y.zxy - x.zxy * y.yzx", size=3),

@@ -10,7 +10,7 @@ _COMMENT = re.compile(r"//[^\n]*|/\*.*?(?:(?P<closed>\*/)|\Z)|\A\ufeff", re.DOTA
 _DIRECTIVE = re.compile(r"^[ \t]*(?P<whole>#[ \t]*(?P<word>\w*)[^\n]*)", re.MULTILINE)
 _PRAGMA = re.compile(r"#[ \t]*pragma[ \t]*(?P<name>\w*)[ \t]*(?P<argument>.*?)\s*$")
 
-_OUR_PRAGMAS = ("signature", "out_of_bounds", "gradient")
+_OUR_PRAGMAS = ("signature", "out_of_bounds", "gradient", "adjoint")
 _GLSL_PRAGMAS = ("optimize", "debug", "STDGL")
 _HARMLESS = ("version", "extension", "")
 _PREPROCESSOR = ("define", "undef", "if", "ifdef", "ifndef", "elif", "else", "endif", "error")
@@ -71,7 +71,5 @@ def pragmas(source: Source) -> list[Pragma]:
 
 
 def _unknown_pragma(name: str) -> str:
-    if name == "adjoint":
-        return "#pragma adjoint is not supported yet; write a '#pragma gradient' for each input"
     hint = suggestion(name, _OUR_PRAGMAS) or f"; the pragmas are {', '.join(_OUR_PRAGMAS)}"
     return f"unknown pragma '{name}'{hint}"

@@ -75,7 +75,9 @@ class ShapeError(CompileError, ValueError):
 
 
 class OutOfBoundsError(KernelError, IndexError):
-    """The kernel read outside an input or a vector."""
+    """The kernel went outside an input, an array, a vector or its history."""
+
+    _element: tuple[int, ...] = ()  # the first output element that did
 
 
 class TimeLimitError(KernelError):

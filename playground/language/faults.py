@@ -1,20 +1,37 @@
 """The words for what goes wrong at run time, the same for the interpreter and every back end."""
 
-from playground.language import tree
+from typing import TypeAlias
+
+from playground.language import limits, tree
 from playground.language.errors import OutOfBoundsError
 from playground.language.interface import Interface, Shape
 
+Fallible: TypeAlias = tree.Access | tree.Push | tree.Pop
+
 
 def out_of_bounds(
-    access: tree.Read | tree.Pick, index: Shape, element: Shape, interface: Interface
+    site: Fallible, index: Shape, element: Shape, interface: Interface
 ) -> OutOfBoundsError:
-    where = f"(first at output element {list(element)})"
-    if isinstance(access, tree.Pick):
-        size = len(access.options)
-        message = f"index {index[0]} is outside a vector of {size} components {where}"
-    else:
-        shape = interface.input(access.input).shape
-        message = f"{access.input}{list(index)} is outside {access.input}'s shape {shape} {where}"
-        if interface.out_of_bounds == "raise":
-            message += "; guard the read, or add '#pragma out_of_bounds zero' or 'clamp'"
-    return OutOfBoundsError(message, access.span)
+    message = f"{_problem(site, index, interface)} (first at output element {list(element)})"
+    if isinstance(site, tree.Read) and interface.out_of_bounds == "raise":
+        message += "; guard the read, or add '#pragma out_of_bounds zero' or 'clamp'"
+    error = OutOfBoundsError(message, site.span)
+    error._element = element
+    return error
+
+
+def _problem(site: Fallible, index: Shape, interface: Interface) -> str:
+    match site:
+        case tree.Read(input=name):
+            return f"{name}{list(index)} is outside {name}'s shape {interface.input(name).shape}"
+        case tree.Pick():
+            return f"index {index[0]} is outside {site.of.format(len(site.options))}"
+        case tree.Element():
+            return f"index {index[0]} is outside an array of length {site.array.length}"
+        case tree.Pop():
+            return f"the history has no {site.type} left to pop"
+        case tree.Push():
+            return (
+                f"the gradient's history is past the limit of {limits.HISTORY:,} values; "
+                "shorten the loop, or write the gradient by hand"
+            )

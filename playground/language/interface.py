@@ -1,20 +1,26 @@
 """What a kernel's text is compiled against: everything that changes the code but the text."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias, get_args
 
-from playground.language.types import Type
+from playground.language.types import Scalar, Type
 
 Shape: TypeAlias = tuple[int, ...]
 OutOfBounds: TypeAlias = Literal["raise", "zero", "clamp"]
 OUT_OF_BOUNDS: tuple[OutOfBounds, ...] = get_args(OutOfBounds)
 
 AT_OUT_COORDS = "AtOutCoords"
+PUSH = "push"
+POPS = {f"pop{scalar.title()}": scalar for scalar in Scalar}
 DY, RESULT = "Dy", "Result"  # the inputs that only a gradient has
 
 
 def accessor(input_name: str) -> str:
     return f"get{input_name[:1].upper()}{input_name[1:]}"
+
+
+def adder(input_name: str) -> str:
+    return "addGrad" + accessor(input_name).removeprefix("get")
 
 
 @dataclass(frozen=True)
@@ -33,9 +39,19 @@ class Interface:
     out_of_bounds: OutOfBounds = "raise"
     # Before the first call only names and the output's rank mean anything: reads go unchecked.
     provisional: bool = False
+    adds_to: tuple[str, ...] = ()  # an adjoint has no output, and adds to these inputs' gradients
 
     def input(self, name: str) -> Input:
         return next(input_ for input_ in self.inputs if input_.name == name)
+
+    def of_adjoint(self, names: tuple[str, ...]) -> "Interface":
+        """From a forward kernel's interface."""
+        upstream = (Input(name, self.output_shape, batched=True) for name in (DY, RESULT))
+        return replace(self, inputs=(*self.inputs, *upstream), adds_to=names)
+
+    def of_gather(self, name: str) -> "Interface":
+        """From an adjoint's interface: that of one run for each element of this input."""
+        return replace(self, output_shape=self.input(name).shape, adds_to=())
 
     def broadcast_axes(self, name: str) -> list[int | None]:
         """For each axis of an input, the output axis that it follows; None where it is repeated."""

@@ -1,13 +1,14 @@
 """Runs the tree one element at a time. It defines what the tree means, and tests the back ends."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from playground.language import faults, tree
+from playground.language import faults, limits, tree, walk
 from playground.language.builtins import PRIMITIVES
+from playground.language.errors import Source, Span
 from playground.language.interface import Interface, Shape
 from playground.language.types import BOOL, FLOAT, Scalar, wrap
 
@@ -20,73 +21,105 @@ def interpret(
 ) -> NDArray[Any]:
     """The output for inputs of exactly the interface's shapes."""
     output = np.empty(module.interface.output_shape, dtype)
-    arrays = dict(zip((each.name for each in module.interface.inputs), inputs, strict=True))
-    functions = {function.name: function for function in module.functions}
-    with np.errstate(all="ignore"):
-        for position in np.ndindex(output.shape):
-            element = _Element(module.interface, functions, arrays, uniforms, dtype, position)
-            for variable in module.globals:
-                element.values[variable] = element.evaluate(tree.zero(variable.type))
-            element.run(module.prologue + module.main)
-            output[position] = element.output
+    for position in np.ndindex(output.shape):
+        output[position] = Run(module, inputs, uniforms, dtype, position).finish()
     return output
+
+
+def interpret_adjoint(
+    module: tree.Module, inputs: Sequence[NDArray[Any]], uniforms: Uniforms, dtype: DTypeLike
+) -> dict[str, NDArray[Any]]:
+    """The gradients that an adjoint adds up, by input."""
+    interface = module.interface
+    gradients = {name: np.zeros(interface.input(name).shape) for name in interface.adds_to}
+    with np.errstate(all="ignore"):
+        for position in np.ndindex(interface.output_shape):
+            run = Run(module, inputs, uniforms, dtype, position)
+            run.finish()
+            for name, index, value in run.added:
+                gradients[name][index] += value
+        return {name: gradient.astype(dtype) for name, gradient in gradients.items()}
 
 
 def evaluate_constants(
     steps: tree.Block, results: Sequence[tree.Expression]
 ) -> tuple[Number, ...] | None:
     """The results after the steps, in double precision; None if they need more than numbers."""
-    declared = set(tree.declared(steps))
+    declared = set(walk.declared(steps))
     if not all(
         isinstance(step, tree.Declare | tree.If)
         or (isinstance(step, tree.Assign) and step.variable in declared)
-        for step in tree.statements(steps)
+        for step in walk.statements(steps)
     ) or not all(
         isinstance(part, tree.Constant | tree.Apply | tree.Select) or part in declared
-        for part in (*tree.expressions(steps), *tree.subexpressions(*results))
+        for part in (*walk.expressions(steps), *walk.subexpressions(*results))
     ):
         return None
-    element = _Element(Interface((), ()), {}, {}, {}, np.float64, ())
+    span = Span(Source(""), 0, 0)
+    run = Run(tree.Module(Interface((), ()), (), (), (), steps, span), (), {}, np.float64, ())
+    run.finish()
     with np.errstate(all="ignore"):
-        element.run(steps)
-        return tuple(element.evaluate(result) for result in results)
+        return tuple(run.evaluate(result) for result in results)
 
 
-class _Element:
+class Run:
+    """The run of one output element."""
+
     def __init__(
         self,
-        interface: Interface,
-        functions: Mapping[str, tree.Function],
-        arrays: Mapping[str, NDArray[Any]],
+        module: tree.Module,
+        inputs: Sequence[NDArray[Any]],
         uniforms: Uniforms,
         dtype: DTypeLike,
         position: Shape,
     ) -> None:
-        self._interface = interface
-        self._functions = functions
-        self._arrays = arrays
+        self._module, self._interface = module, module.interface
+        self._functions = {function.name: function for function in module.functions}
+        self._inputs = dict(
+            zip((each.name for each in self._interface.inputs), inputs, strict=True)
+        )
         self._uniforms = uniforms
         self._float = np.dtype(dtype).type
         self._position = position
-        self.values: dict[tree.Expression, Any] = {}
+        self._history: dict[Scalar, list[Any]] = {scalar: [] for scalar in Scalar}
+        self._values: dict[tree.Expression | tree.Array, Any] = {}
         self.output: Any = 0.0
+        self.added: list[tuple[str, Shape, Any]] = []  # to inputs' gradients
 
-    def run(self, block: tree.Block) -> str | None:
+    def finish(self) -> Any:
+        with np.errstate(all="ignore"):
+            for each in self._module.globals:
+                zero = self.evaluate(tree.zero(each.type))
+                self._values[each] = [zero] * each.length if isinstance(each, tree.Array) else zero
+            self._block(self._module.prologue + self._module.main)
+            self._block(self._module.epilogue)
+        return self.output
+
+    def _block(self, block: tree.Block) -> str | None:
         """Returns the kind of jump that left the block, if one did."""
         for statement in block:
-            if jump := self._execute(statement):
+            if jump := self.execute(statement):
                 return jump
         return None
 
-    def _execute(self, statement: tree.Statement) -> str | None:
+    def execute(self, statement: tree.Statement) -> str | None:
         match statement:
             case tree.Declare() | tree.Assign():
-                self.values[statement.variable] = self.evaluate(statement.value)
+                self.assign(statement.variable, None, self.evaluate(statement.value))
+            case tree.DeclareArray(array=array):
+                self._values[array] = [self.evaluate(tree.zero(array.type))] * array.length
+            case tree.Store(element=element):
+                value = self.evaluate(statement.value)
+                self.assign(element.array, self._index(element, element.array.length), value)
+            case tree.Accumulate():
+                self._accumulate(statement.target, self.evaluate(statement.value))
+            case tree.Push():
+                self._push(statement)
             case tree.SetOutput():
                 self.output = self.evaluate(statement.value)
             case tree.If():
                 taken = self.evaluate(statement.condition)
-                return self.run(statement.if_true if taken else statement.if_false)
+                return self._block(statement.if_true if taken else statement.if_false)
             case tree.Loop():
                 return self._loop(statement)
             case tree.Jump():
@@ -95,14 +128,34 @@ class _Element:
                 self._call(statement)
         return None
 
+    def assign(self, storage: tree.Storage, index: int | None, value: Any) -> None:
+        if index is None:
+            self._values[storage] = value
+        else:
+            self._values[storage][index] = value
+
+    def _accumulate(self, target: tree.Read | tree.Variable | tree.Element, value: Any) -> None:
+        if isinstance(target, tree.Variable):
+            self._values[target] += value
+        elif isinstance(target, tree.Element):
+            self._values[target.array][self._index(target, target.array.length)] += value
+        elif (index := self.locate(target)) is not None:
+            self.added.append((target.input, index, value))
+
+    def _push(self, push: tree.Push) -> None:
+        value, stack = self.evaluate(push.value), self._history[push.value.type]
+        if len(stack) == limits.HISTORY:
+            raise faults.out_of_bounds(push, (), self._position, self._interface)
+        stack.append(value)
+
     def _loop(self, loop: tree.Loop) -> str | None:
         if loop.counter:
-            self._execute(loop.counter)
+            self.execute(loop.counter)
         while self.evaluate(loop.condition):
-            jump = self.run(loop.body)
+            jump = self._block(loop.body)
             if jump in ("break", "return"):
                 return jump if jump == "return" else None
-            self.run(loop.step)
+            self._block(loop.step)
         return None
 
     def _call(self, call: tree.Call) -> None:
@@ -110,18 +163,18 @@ class _Element:
         pairs = list(zip(function.parameters, call.arguments, strict=True))
         for parameter, argument in pairs:
             start = tree.zero(argument.type) if parameter.direction == "out" else argument
-            self.values[parameter.variable] = self.evaluate(start)
-        self.run(function.body)
+            self.assign(parameter.variable, None, self.evaluate(start))
+        self._block(function.body)
         for parameter, argument in pairs:
             if parameter.direction != "in":
-                self.values[argument] = self.values[parameter.variable]
+                self.assign(cast(tree.Variable, argument), None, self._values[parameter.variable])
 
     def evaluate(self, expression: tree.Expression) -> Any:
         match expression:
             case tree.Constant():
                 return self._as(expression.type, expression.value)
             case tree.Variable():
-                return self.values[expression]
+                return self._values[expression]
             case tree.Extent():
                 return dict(self._interface.extents)[expression.name]
             case tree.Uniform():
@@ -138,25 +191,33 @@ class _Element:
                 chosen = self.evaluate(expression.condition)
                 return self.evaluate(expression.if_true if chosen else expression.if_false)
             case tree.Pick():
-                return self._pick(expression)
+                options = [self.evaluate(option) for option in expression.options]
+                return options[self._index(expression, len(options))]
+            case tree.Element(array=array):
+                return self._values[array][self._index(expression, array.length)]
             case tree.Read():
-                return self._read(expression)
+                index = self.locate(expression)
+                return self._float(0 if index is None else self._inputs[expression.input][index])
+            case tree.Pop():
+                if not self._history[expression.type]:
+                    raise faults.out_of_bounds(expression, (), self._position, self._interface)
+                return self._history[expression.type].pop()
 
     def _as(self, scalar: Scalar, value: Any) -> Any:
         if scalar == FLOAT:
             return self._float(value)
         return bool(value) if scalar == BOOL else wrap(value, scalar)
 
-    def _pick(self, pick: tree.Pick) -> Any:
-        options = [self.evaluate(option) for option in pick.options]
-        index = self.evaluate(pick.index)
-        clamped = min(max(index, 0), len(options) - 1)
+    def _index(self, access: tree.Pick | tree.Element, length: int) -> int:
+        index: int = self.evaluate(access.index)
+        clamped = min(max(index, 0), length - 1)
         if clamped != index and self._interface.out_of_bounds == "raise":
-            raise faults.out_of_bounds(pick, (index,), self._position, self._interface)
-        return options[clamped]
+            raise faults.out_of_bounds(access, (index,), self._position, self._interface)
+        return clamped
 
-    def _read(self, read: tree.Read) -> Any:
-        array, policy = self._arrays[read.input], self._interface.out_of_bounds
+    def locate(self, read: tree.Read) -> Shape | None:
+        """The element that is meant; None where that is a zero outside the input."""
+        array, policy = self._inputs[read.input], self._interface.out_of_bounds
         if read.indices is None:
             axes = self._interface.broadcast_axes(read.input)
             index = tuple(0 if axis is None else self._position[axis] for axis in axes)
@@ -164,7 +225,7 @@ class _Element:
             index = tuple([self.evaluate(each) for each in read.indices])
         clamped = tuple(min(max(i, 0), n - 1) for i, n in zip(index, array.shape, strict=True))
         if array.size and (clamped == index or policy == "clamp"):
-            return self._float(array[clamped])
+            return clamped
         if policy == "zero":
-            return self._float(0)
+            return None
         raise faults.out_of_bounds(read, index, self._position, self._interface)

@@ -11,6 +11,8 @@ NESTING = 250
 INLINED_OPERATIONS = 25_000
 TENSOR_ELEMENTS = 2**30  # offsets into a tensor are 32-bit
 OUTPUT_RANK = 6
+ARRAY_ELEMENTS = 2**18  # of all the arrays together, with calls inlined
+HISTORY = 2**22  # values of each type, for one output element
 
 # The compiler walks trees by recursion, a few Python frames to a level of nesting.
 _FRAMES = 16 * NESTING

@@ -3,14 +3,25 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from playground.language import builtins, tree
-from playground.language.interface import AT_OUT_COORDS, Interface, accessor
+from playground.language import builtins, tree, walk
+from playground.language.interface import (
+    AT_OUT_COORDS,
+    DY,
+    POPS,
+    PUSH,
+    RESULT,
+    Interface,
+    accessor,
+    adder,
+)
 from playground.language.types import TYPES
 
 _LANGUAGE = (
     "main",
     "getOutputCoords",
     "setOutput",
+    PUSH,
+    *POPS,
     *TYPES,
     *builtins.FUNCTIONS,
     *builtins.CONSTANTS,
@@ -21,7 +32,9 @@ class Names:
     """Hands out each name once, and never one that printed code needs for something else."""
 
     def __init__(self, interface: Interface, taken: Iterable[str]) -> None:
-        accessors = [accessor(each.name) for each in interface.inputs]
+        # A gradient printed from this module has these accessors too.
+        inputs = [*(each.name for each in interface.inputs), DY, RESULT]
+        accessors = [spell(name) for name in inputs for spell in (accessor, adder)]
         self._taken = {
             *_LANGUAGE,
             *accessors,
@@ -34,10 +47,10 @@ class Names:
     @classmethod
     def of(cls, module: tree.Module) -> "Names":
         """For adding to a module."""
-        variables = [*module.globals, *tree.declared(module.prologue + module.main)]
+        variables = [*module.globals, *walk.declared(module.body)]
         for function in module.functions:
             variables += [each.variable for each in function.parameters]
-            variables += tree.declared(function.body)
+            variables += walk.declared(function.body)
         named = (each.name for group in (variables, module.functions) for each in group)
         return cls(module.interface, [*named, *dict(module.uniforms)])
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from playground.language import tree
 from playground.language.builtins import SPELLINGS
-from playground.language.interface import AT_OUT_COORDS, accessor
+from playground.language.interface import AT_OUT_COORDS, PUSH, accessor, adder
 from playground.language.types import BOOL, COMPONENTS, FLOAT, UINT, Type
 
 _LOOSEST_FIRST = ("?:", "||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+ -", "* / %")
@@ -19,9 +19,9 @@ def print_module(module: tree.Module) -> str:
     printer = _Printer(module)
     declarations = [
         *(f"uniform {t} {n};" for n, t in module.uniforms[len(module.interface.uniforms) :]),
-        *(f"{variable.type} {variable.name};" for variable in module.globals),
+        *(f"{printer.declarator(each)};" for each in module.globals),
     ]
-    main = tree.Function("main", (), module.prologue + module.main)
+    main = tree.Function("main", (), module.body)
     paragraphs = [declarations, *(list(printer.function(f)) for f in (*module.functions, main))]
     return "\n\n".join("\n".join(lines) for lines in paragraphs if lines) + "\n"
 
@@ -49,6 +49,10 @@ class _Printer:
         yield from self._block(function.body)
         yield "}"
 
+    def declarator(self, storage: tree.Storage) -> str:
+        size = f"[{self._text(storage.size)}]" if isinstance(storage, tree.Array) else ""
+        return f"{storage.type} {storage.name}{size}"
+
     def _block(self, block: tree.Block) -> list[str]:
         return [f"  {line}" for statement in block for line in self._statement(statement)]
 
@@ -56,6 +60,17 @@ class _Printer:
         match statement:
             case tree.Declare() | tree.Assign():
                 return [f"{self._store(statement)};"]
+            case tree.DeclareArray():
+                return [f"{self.declarator(statement.array)};"]
+            case tree.Store():
+                return [f"{self._text(statement.element)} = {self._text(statement.value)};"]
+            case tree.Accumulate(target=tree.Read() as read):
+                name = adder(read.input) + (AT_OUT_COORDS if read.indices is None else "")
+                return [f"{self._call(name, (*(read.indices or ()), statement.value))};"]
+            case tree.Accumulate():
+                return [f"{self._text(statement.target)} += {self._text(statement.value)};"]
+            case tree.Push():
+                return [f"{self._call(PUSH, (statement.value,))};"]
             case tree.SetOutput():
                 return [f"setOutput({self._text(statement.value)});"]
             case tree.Jump():
@@ -107,9 +122,16 @@ class _Printer:
             case tree.Read():
                 return self._call(accessor(expression.input), expression.indices or ()), _ATOM
             case tree.Pick():
-                vector = str(Type(expression.type, len(expression.options)))
+                count = len(expression.options)
+                vector = str(Type(expression.type, count))
+                if not 2 <= count <= 4:
+                    vector = f"{expression.type}[{count}]"
                 index = self._text(expression.index)
                 return f"{self._call(vector, expression.options)}[{index}]", _ATOM
+            case tree.Element():
+                return f"{expression.array.name}[{self._text(expression.index)}]", _ATOM
+            case tree.Pop():
+                return f"pop{expression.type.title()}()", _ATOM
             case tree.Select():
                 return self._select(expression)
             case tree.Apply():

@@ -1,12 +1,11 @@
 """The typed tree that every later stage works on. This file is its specification.
 
 Every value is a scalar: the checker has split vectors into components. Expressions change nothing,
-though `Read` and `Pick` can fail. Statements are structured. A variable's name is unique in its
-module. Spans take no part in equality.
+though an `Access` can fail; `Pop` is the exception. Statements are structured. The name of a
+variable or an array is unique in its module. Spans and labels take no part in equality.
 """
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import ClassVar, Literal, TypeAlias
 
 from playground.language.errors import Span
@@ -26,6 +25,20 @@ class Constant:
 class Variable:
     name: str
     type: Scalar
+    label: str = field(
+        default="", compare=False
+    )  # as the source has it: `v.x`; none if a temporary
+
+
+@dataclass(frozen=True, slots=True)
+class Array:
+    """Scalars to index at run time. An array of vectors or structs is one of these a component."""
+
+    name: str
+    type: Scalar
+    length: int
+    size: "Expression" = field(compare=False)  # the length, from constants and extents
+    label: str = field(default="", compare=False)  # with a place for the index: `points[{}].x`
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,6 +91,32 @@ class Pick:
     index: "Expression"
     type: Scalar
     span: Span = field(compare=False)
+    of: str = field(default="a vector of {} components", compare=False)  # for the error
+
+
+@dataclass(frozen=True, slots=True)
+class Element:
+    """Out of range fails under "raise", and else is clamped."""
+
+    array: Array
+    index: "Expression"
+    span: Span = field(compare=False)
+    in_range: bool = field(default=False, compare=False)  # proved, for the interface's shapes
+
+    @property
+    def type(self) -> Scalar:
+        return self.array.type
+
+
+@dataclass(frozen=True, slots=True)
+class Pop:
+    """Takes the last value of this type off the history, and fails if there is none.
+
+    It stands only as the whole value of a `Declare` or an `Assign`.
+    """
+
+    type: Scalar
+    span: Span = field(compare=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,12 +126,15 @@ class Read:
     input: str
     indices: tuple["Expression", ...] | None
     span: Span = field(compare=False)
+    in_range: bool = field(default=False, compare=False)  # proved, for the interface's shapes
     type: ClassVar[Scalar] = FLOAT
 
 
+Access: TypeAlias = Pick | Element | Read
 Expression: TypeAlias = (
-    Constant | Variable | Extent | Uniform | Coordinate | Apply | Select | Pick | Read
+    Constant | Variable | Extent | Uniform | Coordinate | Apply | Select | Access | Pop
 )
+Storage: TypeAlias = Variable | Array
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,6 +149,43 @@ class Declare:
 @dataclass(frozen=True, slots=True)
 class Assign:
     variable: Variable
+    value: Expression
+    span: Span = field(compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class DeclareArray:
+    """Starts an array of zeros, which lives to the end of the block."""
+
+    array: Array
+    span: Span = field(compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Store:
+    """The value is evaluated first, and then the element's index."""
+
+    element: Element
+    value: Expression
+    span: Span = field(compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Accumulate:
+    """Adds into a place that other output elements add into too, in no promised order.
+
+    A `Read` stands for that element of the input's gradient. Anything else is the prologue's.
+    """
+
+    target: Read | Variable | Element
+    value: Expression
+    span: Span = field(compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Push:
+    """Puts a value on the element's history, which has a stack for each type."""
+
     value: Expression
     span: Span = field(compare=False)
 
@@ -153,7 +232,19 @@ class Call:
     span: Span = field(compare=False)
 
 
-Statement: TypeAlias = Declare | Assign | SetOutput | If | Loop | Jump | Call
+Statement: TypeAlias = (
+    Declare
+    | Assign
+    | DeclareArray
+    | Store
+    | Accumulate
+    | Push
+    | SetOutput
+    | If
+    | Loop
+    | Jump
+    | Call
+)
 Block: TypeAlias = tuple[Statement, ...]
 Direction: TypeAlias = Literal["in", "out", "inout"]
 
@@ -166,7 +257,10 @@ class Parameter:
 
 @dataclass(frozen=True, slots=True)
 class Function:
-    """Returns nothing: what the source returned goes through out parameters, which start at 0."""
+    """Returns nothing: what the source returned goes through out parameters, which start at 0.
+
+    Arrays are passed through global ones, which is safe because there is no recursion.
+    """
 
     name: str
     parameters: tuple[Parameter, ...]
@@ -175,19 +269,26 @@ class Function:
 
 @dataclass(frozen=True, slots=True)
 class Module:
-    """What runs for one output element: `prologue`, then `main`, with the globals at zero.
+    """What runs for one output element: `prologue`, `main`, `epilogue`, with the globals at zero.
 
     The prologue is for work that a whole row shares, and a back end may run it once a row. It must
-    not use the last coordinate, globals, jumps or the output, and `main` only reads its variables.
+    not use the last coordinate, globals, jumps or the output, and `main` only reads its variables,
+    or only accumulates into them. The epilogue is bound likewise, and linear in those sums, so a
+    back end may run it once after adding them up over the row.
     """
 
     interface: Interface
     uniforms: tuple[tuple[str, Type], ...]
-    globals: tuple[Variable, ...]
+    globals: tuple[Storage, ...]
     functions: tuple[Function, ...]  # each stands after those that it calls
     main: Block
     span: Span = field(compare=False)  # of the name `main`
     prologue: Block = ()
+    epilogue: Block = ()
+
+    @property
+    def body(self) -> Block:
+        return self.prologue + self.main + self.epilogue
 
 
 TRUE, FALSE = Constant(True, BOOL), Constant(False, BOOL)
@@ -207,84 +308,3 @@ def both(first: Expression, second: Expression) -> Expression:
 
 def either(first: Expression, second: Expression) -> Expression:
     return Select(first, TRUE, second, BOOL)
-
-
-def operands(expression: Expression) -> tuple[Expression, ...]:
-    match expression:
-        case Apply():
-            return expression.operands
-        case Select():
-            return expression.condition, expression.if_true, expression.if_false
-        case Pick():
-            return *expression.options, expression.index
-        case Read():
-            return expression.indices or ()
-    return ()
-
-
-def map_operands(expression: Expression, change: Callable[[Expression], Expression]) -> Expression:
-    new = tuple([change(operand) for operand in operands(expression)])
-    match expression:
-        case Apply():
-            return Apply(expression.primitive, new, expression.type)
-        case Select():
-            return Select(new[0], new[1], new[2], expression.type)
-        case Pick():
-            return replace(expression, options=new[:-1], index=new[-1])
-        case Read() if new:
-            return replace(expression, indices=new)
-    return expression
-
-
-def subexpressions(*roots: Expression) -> Iterator[Expression]:
-    """The roots and everything under them, in no particular order."""
-    pending = list(roots)
-    while pending:
-        expression = pending.pop()
-        yield expression
-        pending.extend(operands(expression))
-
-
-def can_fail(expression: Expression) -> bool:
-    return any(isinstance(part, Read | Pick) for part in subexpressions(expression))
-
-
-def own_expressions(statement: Statement) -> tuple[Expression, ...]:
-    """What a statement evaluates itself, leaving out the statements inside it."""
-    match statement:
-        case Declare() | Assign() | SetOutput():
-            return (statement.value,)
-        case If() | Loop():
-            return (statement.condition,)
-        case Call():
-            return statement.arguments
-    return ()
-
-
-def inner_statements(statement: Statement) -> Block:
-    match statement:
-        case If():
-            return statement.if_true + statement.if_false
-        case Loop():
-            counter = (statement.counter,) if statement.counter else ()
-            return (*counter, *statement.body, *statement.step)
-    return ()
-
-
-def statements(block: Block) -> Iterator[Statement]:
-    """Every statement at any depth, in source order."""
-    pending = list(reversed(block))
-    while pending:
-        statement = pending.pop()
-        yield statement
-        pending.extend(reversed(inner_statements(statement)))
-
-
-def expressions(block: Block) -> Iterator[Expression]:
-    """Every expression at any depth."""
-    for statement in statements(block):
-        yield from subexpressions(*own_expressions(statement))
-
-
-def declared(block: Block) -> list[Variable]:
-    return [each.variable for each in statements(block) if isinstance(each, Declare)]

@@ -1,34 +1,45 @@
 """Replaces each call with the function's body, and makes the globals main's own variables."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import TypeVar, cast
+from typing import cast
 
-from playground.language import limits, tree
+from playground.language import limits, tree, walk
 from playground.language.errors import CompileError
 from playground.language.names import Names
 
-_Store = TypeVar("_Store", tree.Declare, tree.Assign)
 # How many operations each node counts as: about what it costs to compile.
 _WEIGHTS: dict[type, int] = {
     **dict.fromkeys((tree.Apply, tree.Select, tree.Declare, tree.Assign, tree.SetOutput), 1),
-    **dict.fromkeys((tree.Read, tree.Pick, tree.If, tree.Loop), 8),
+    **dict.fromkeys((tree.Read, tree.Pick, tree.Element, tree.If, tree.Loop), 8),
+    **dict.fromkeys((tree.DeclareArray, tree.Push, tree.Pop), 8),
 }
 
 
 def inline_calls(module: tree.Module) -> tree.Module:
     """The functions must be free of jumps."""
     _refuse_if_too_large(module)
-    functions = {function.name: function for function in module.functions}
-    copier = _Copier(functions, Names.of(module), {})
-    zeroed = (tree.Declare(each, tree.zero(each.type), module.span) for each in module.globals)
-    return replace(
-        module,
-        globals=(),
-        functions=(),
-        prologue=copier.block(module.prologue),
-        main=(*zeroed, *copier.block(module.main)),
-    )
+    zeroed = [
+        tree.DeclareArray(each, module.span)
+        if isinstance(each, tree.Array)
+        else tree.Declare(each, tree.zero(each.type), module.span)
+        for each in module.globals
+    ]
+    main = (*zeroed, *_Inliner(module).block(module.main))
+    _refuse_large_arrays(main)
+    return replace(module, globals=(), functions=(), main=main)
+
+
+def _refuse_large_arrays(block: tree.Block) -> None:
+    total = 0
+    for statement in walk.statements(block):
+        if isinstance(statement, tree.DeclareArray):
+            total += statement.array.length
+            if total > limits.ARRAY_ELEMENTS:
+                raise CompileError(
+                    "with its calls inlined, this kernel's arrays are past the limit of "
+                    f"{limits.ARRAY_ELEMENTS:,} elements in all",
+                    statement.span,
+                )
 
 
 def _refuse_if_too_large(module: tree.Module) -> None:
@@ -36,7 +47,7 @@ def _refuse_if_too_large(module: tree.Module) -> None:
     sizes: dict[str, int] = {}
 
     def size(block: tree.Block) -> int:
-        nodes = (*tree.statements(block), *tree.expressions(block))
+        nodes = (*walk.statements(block), *walk.expressions(block))
         return sum(
             sizes[each.function] + len(each.arguments)
             if isinstance(each, tree.Call)
@@ -54,64 +65,27 @@ def _refuse_if_too_large(module: tree.Module) -> None:
         )
 
 
-class _Copier:
-    """Copies one function's body for one call, giving its variables new names."""
-
-    def __init__(
-        self,
-        functions: Mapping[str, tree.Function],
-        names: Names,
-        renamed: Mapping[tree.Variable, tree.Variable],
-    ) -> None:
-        self._functions = functions
-        self._names = names
-        self._renamed = renamed
+class _Inliner:
+    def __init__(self, module: tree.Module) -> None:
+        self._functions = {function.name: function for function in module.functions}
+        self._names = Names.of(module)
 
     def block(self, block: tree.Block) -> tree.Block:
-        return tuple([copy for statement in block for copy in self._statement(statement)])
-
-    def _statement(self, statement: tree.Statement) -> tree.Block:
-        match statement:
-            case tree.Declare():
-                return (self._store(statement),)
-            case tree.Assign():
-                return (self._store(statement),)
-            case tree.SetOutput():
-                return (replace(statement, value=self._expression(statement.value)),)
-            case tree.If():
-                condition = self._expression(statement.condition)
-                branches = self.block(statement.if_true), self.block(statement.if_false)
-                return (tree.If(condition, *branches, statement.span),)
-            case tree.Loop():
-                counter = statement.counter and self._store(statement.counter)
-                condition = self._expression(statement.condition)
-                step = tuple(self._store(each) for each in statement.step)
-                body = self.block(statement.body)
-                return (tree.Loop(counter, condition, step, body, statement.span),)
-            case tree.Call():
-                return self._call(statement)
-        return (statement,)
-
-    def _store(self, store: _Store) -> _Store:
-        variable = self._renamed.get(store.variable, store.variable)
-        return replace(store, variable=variable, value=self._expression(store.value))
-
-    def _expression(self, expression: tree.Expression) -> tree.Expression:
-        if isinstance(expression, tree.Variable):
-            return self._renamed.get(expression, expression)
-        return tree.map_operands(expression, self._expression) if self._renamed else expression
+        return walk.rewritten(
+            block, lambda each: self._call(each) if isinstance(each, tree.Call) else (each,)
+        )
 
     def _call(self, call: tree.Call) -> tree.Block:
+        """A copy of the function's body, with new names for its variables."""
         function = self._functions[call.function]
-        own = [*(each.variable for each in function.parameters), *tree.declared(function.body)]
+        own = [*(each.variable for each in function.parameters), *walk.declared(function.body)]
         renamed = {each: replace(each, name=self._names.fresh(each.name)) for each in own}
         copy_in: list[tree.Statement] = []
         copy_out: list[tree.Statement] = []
-        for parameter, given in zip(function.parameters, call.arguments, strict=True):
-            variable, argument = renamed[parameter.variable], self._expression(given)
+        for parameter, argument in zip(function.parameters, call.arguments, strict=True):
+            variable = cast(tree.Variable, renamed[parameter.variable])
             start = tree.zero(variable.type) if parameter.direction == "out" else argument
             copy_in.append(tree.Declare(variable, start, call.span))
             if parameter.direction != "in":
                 copy_out.append(tree.Assign(cast(tree.Variable, argument), variable, call.span))
-        body = _Copier(self._functions, self._names, renamed).block(function.body)
-        return (*copy_in, *body, *copy_out)
+        return (*copy_in, *self.block(walk.renamed(function.body, renamed)), *copy_out)

@@ -8,7 +8,7 @@ import functools
 from collections.abc import Mapping
 from dataclasses import replace
 
-from playground.language import tree
+from playground.language import tree, walk
 from playground.language.errors import Span
 from playground.language.names import Names
 from playground.language.types import BOOL
@@ -95,6 +95,6 @@ class _Remover:
 
 def _unless(left: tree.Expression, step: tree.Assign, loop: tree.Loop) -> tree.Assign:
     # Nothing sees the counter after the loop. Left unguarded, it stays the same in every lane.
-    if loop.counter and step.variable == loop.counter.variable and not tree.can_fail(step.value):
+    if loop.counter and step.variable == loop.counter.variable and not walk.can_fail(step.value):
         return step
     return replace(step, value=tree.Select(left, step.variable, step.value, step.variable.type))

@@ -18,7 +18,8 @@ from playground.backends.cpu.layout import Layout, Row, Vector
 from playground.backends.cpu.primitives import Primitives
 from playground.backends.cpu.reports import Reports, Site
 from playground.backends.cpu.spread import CONSECUTIVE, UNIFORM, VARYING, Spreads, stays_consecutive
-from playground.language import tree
+from playground.language import tree, walk
+from playground.language.errors import CompileError
 from playground.language.types import FLOAT
 
 
@@ -200,6 +201,7 @@ class _Generator:
                 return self._pick(expression)
             case tree.Read():
                 return self._read(expression)
+        raise CompileError("the CPU cannot run arrays yet", expression.span)
 
     def _apply(self, apply: tree.Apply) -> LaneValue:
         operands = [self._value(operand) for operand in apply.operands]
@@ -212,7 +214,7 @@ class _Generator:
         outer, condition = self._mask, register(self._value(select.condition))
         sides = []
         for side, negate in ((select.if_true, False), (select.if_false, True)):
-            if tree.can_fail(side):
+            if walk.can_fail(side):
                 self._mask = outer & (~condition if negate else condition)
             sides.append(register(self._value(side)))
         self._mask = outer

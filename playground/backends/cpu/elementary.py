@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Sequence
 
 from playground.backends.cpu.ir import F32, F64, I32, I64, Function, Reg, mangled
-from playground.language import tree
+from playground.language import tree, walk
 
 # (expm1(r) - r) / r^2, for |r| <= log(2) / 2
 _EXPM1 = (0.49999997, 0.16666543, 0.0416672, 0.00836658, 0.001388251)
@@ -158,7 +158,7 @@ class Elementary:
     def __init__(self, module: tree.Module) -> None:
         uses = sum(
             isinstance(each, tree.Apply) and each.primitive in _VECTOR_CODE
-            for each in tree.expressions(module.prologue + module.main)
+            for each in walk.expressions(module.prologue + module.main)
         )
         self._inline = uses <= _MOST_INLINED
 

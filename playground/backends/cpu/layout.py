@@ -9,7 +9,7 @@ from playground.backends.cpu.ir import I32, I64, Reg
 from playground.backends.cpu.lanes import Consecutive, LaneValue, register
 from playground.backends.cpu.reports import Reports
 from playground.backends.cpu.spread import CONSECUTIVE, UNIFORM, VARYING, Spread
-from playground.language import tree
+from playground.language import tree, walk
 from playground.language.interface import Shape
 
 # Several registers at once, so that the processor has independent work while it waits for results.
@@ -125,7 +125,7 @@ def _unravel(flat: Reg, shape: Shape) -> list[LaneValue]:
 def _is_short_and_straight(module: tree.Module) -> bool:
     return (
         not any(isinstance(each, tree.If | tree.Loop) for each in module.main)
-        and sum(1 for _ in tree.expressions(module.main)) <= _WIDE_UP_TO_NODES
+        and sum(1 for _ in walk.expressions(module.main)) <= _WIDE_UP_TO_NODES
     )
 
 
@@ -139,5 +139,5 @@ def _needs_coordinates(module: tree.Module) -> bool:
             and each.indices is None
             and math.prod(interface.input(each.input).shape) not in whole_or_single
         )
-        for each in tree.expressions(module.main)
+        for each in walk.expressions(module.main)
     )

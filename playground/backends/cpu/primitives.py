@@ -4,7 +4,7 @@ import operator
 from collections.abc import Callable, Sequence
 
 from playground.backends.cpu.elementary import Elementary
-from playground.backends.cpu.ir import F64, I1, I32, Reg
+from playground.backends.cpu.ir import F32, F64, I1, I32, Reg
 from playground.language import tree
 from playground.language.types import BOOL, FLOAT, INT, UINT, Scalar
 
@@ -33,6 +33,7 @@ _INTRINSICS = {
     "roundEven": "roundeven",
     "sqrt": "sqrt",
 }
+_NAN_BITS = 0x7FC00000  # one pattern, as processors differ in the NaNs that they make
 _MULTIPLIED_OUT = (2, 3, 4)  # exponents for which the product is within 2 ulp of the power
 
 
@@ -66,17 +67,32 @@ class Primitives:
                 return a.cast("zext", I32) if scalar == BOOL else a
             case "abs" if scalar == INT:
                 return function.select(a < 0, -a, a)
-            case "min" | "max" if scalar == FLOAT:
-                chosen = function.select(a < b if name == "min" else a > b, a, b)
-                return function.select(a.differs(a), a, chosen)
+            case "sign":
+                flat = function.intrinsic("fabs", a) if scalar == FLOAT else a
+                return function.select(a > 0, 1, function.select(a < 0, -1, flat))
             case "min" | "max":
-                return function.intrinsic(sign + name, a, b)
+                return _extreme(name, sign, a, b)
+            case "clamp":
+                return _extreme("min", sign, _extreme("max", sign, a, operands[1]), b)
+            case "floatBitsToInt" | "floatBitsToUint":
+                single = a.cast("fptrunc", F32) if a.kind == F64 else a
+                return function.select(a.differs(a), _NAN_BITS, single.cast("bitcast", I32))
+            case "intBitsToFloat" | "uintBitsToFloat":
+                single = a.cast("bitcast", F32)
+                return single.cast("fpext", F64) if self._kinds[FLOAT] == F64 else single
             case "pow" if b.constant in _MULTIPLIED_OUT:
                 square = a * a
                 return square if b.constant == 2 else square * (a if b.constant == 3 else square)
         if name in _INTRINSICS:
             return function.intrinsic(_INTRINSICS[name], a)
         return self._elementary.call(name, function.alike(*operands))
+
+
+def _extreme(name: str, sign: str, a: Reg, b: Reg) -> Reg:
+    if a.kind == I32:
+        return a.function.intrinsic(sign + name, a, b)
+    chosen = a.function.select(a < b if name == "min" else a > b, a, b)
+    return a.function.select(a.differs(a), a, chosen)
 
 
 def _divide(a: Reg, b: Reg, *, signed: bool, remainder: bool) -> Reg:

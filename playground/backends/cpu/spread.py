@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from playground.backends.stopping import raise_if_cancelled
-from playground.language import tree
+from playground.language import tree, walk
 from playground.language.types import INT
 
 
@@ -58,7 +58,7 @@ class Spreads:
                 axes = self._interface.broadcast_axes(expression.input)
                 shared = all(axis is None or self._coordinates[axis] == UNIFORM for axis in axes)
                 return UNIFORM if shared else VARYING
-        operands = [self.of(operand) for operand in tree.operands(expression)]
+        operands = [self.of(operand) for operand in walk.operands(expression)]
         if isinstance(expression, tree.Apply) and stays_consecutive(expression, operands):
             return CONSECUTIVE
         return UNIFORM if operands.count(UNIFORM) == len(operands) else VARYING
@@ -74,7 +74,7 @@ class Spreads:
                 self._conditions.append(statement.condition)
                 # A counter counts as declared inside its loop: the running lanes agree on it.
                 inner = (*guards, len(self._conditions) - 1)
-                self._collect(tree.inner_statements(statement), inner)
+                self._collect(walk.inner_statements(statement), inner)
 
     def _widen(self) -> bool:
         before = dict(self.variables)

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
 
-from playground.language import limits, tree
+from playground.language import limits, tree, walk
 from playground.language.errors import CompileError, Span
 from playground.language.names import Names
 from playground.language.types import COMPONENTS, VOID, Type
@@ -80,7 +80,7 @@ class Builder:
         if any(
             used in variables[:position]
             for position, part in enumerate(value.parts[1:], start=1)
-            for used in tree.subexpressions(part)
+            for used in walk.subexpressions(part)
         ):
             value = self.snapshot(value)
         for variable, part in zip(variables, value.parts, strict=True):

@@ -10,7 +10,7 @@ from playground.language.checking.components import Place
 from playground.language.checking.helpers import Helpers
 from playground.language.checking.scope import Scope, unsupported
 from playground.language.errors import CompileError, suggestion
-from playground.language.interface import AT_OUT_COORDS, DY, RESULT, accessor
+from playground.language.interface import AT_OUT_COORDS, accessor
 from playground.language.types import BOOL, NUMBERS, TYPES, VOID, Type
 
 # A long sum is cut into pieces of this many terms, so that the tree stays shallow.
@@ -212,9 +212,8 @@ class Expressions:
                 self._helpers.names(scope)
             )
         )
-        if name.removesuffix(AT_OUT_COORDS) in (accessor(DY), accessor(RESULT)):
-            return CompileError(f"only a gradient can call {name}", node.name.span)
-        message = unsupported(name) or f"unknown function '{name}'{suggestion(name, known)}"
+        unknown = f"unknown function '{name}'{suggestion(name, known)}"
+        message = self._accessors.misplaced(name) or unsupported(name) or unknown
         return CompileError(message, node.name.span)
 
 

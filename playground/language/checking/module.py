@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from playground.language import limits, syntax, tree
+from playground.language import limits, syntax, tree, walk
 from playground.language.checking.accessors import Accessors
 from playground.language.checking.builder import Builder, Value, scalar
 from playground.language.checking.builtin_calls import constants_scope
@@ -147,7 +147,7 @@ class _Checker:
         result = builder.variables("result", helper.result)
         parameters += [tree.Parameter(variable, "out") for variable in result]
         body = Statements(builder, self._expressions, result).block(helper.node.body, scope)
-        if result and not any(map(_is_return, tree.statements(body))):
+        if result and not any(map(_is_return, walk.statements(body))):
             raise CompileError(f"{helper} never returns its {helper.result}", helper.node.name.span)
         return tree.Function(name, tuple(parameters), body)
 

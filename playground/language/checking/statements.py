@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from playground.language import syntax, tree
+from playground.language import syntax, tree, walk
 from playground.language.checking import operators
 from playground.language.checking.builder import Builder, Value, scalar, zeros
 from playground.language.checking.expressions import Expressions
@@ -27,7 +27,7 @@ def initial_value(
 
 def is_literal_const(node: syntax.Variables, value: Value) -> bool:
     """Whether a declaration needs no variable, because its uses can hold the value itself."""
-    parts = list(tree.subexpressions(*value.parts)) if node.qualifier == "const" else []
+    parts = list(walk.subexpressions(*value.parts)) if node.qualifier == "const" else []
     return 0 < len(parts) <= _LARGEST_LITERAL and all(
         isinstance(part, tree.Constant | tree.Apply) for part in parts
     )
