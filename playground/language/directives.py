@@ -1,5 +1,6 @@
 """Comments and `#` lines: what is read before parsing, and how it cuts a text into sections."""
 
+import math
 import re
 from dataclasses import dataclass
 
@@ -9,6 +10,9 @@ from playground.language.errors import CompileError, Source, Span, suggestion
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?(?:(?P<closed>\*/)|\Z)|\A\ufeff", re.DOTALL)
 _DIRECTIVE = re.compile(r"^[ \t]*(?P<whole>#[ \t]*(?P<word>\w*)[^\n]*)", re.MULTILINE)
 _PRAGMA = re.compile(r"#[ \t]*pragma[ \t]*(?P<name>\w*)[ \t]*(?P<argument>.*?)\s*$")
+_TRAILING_COMMENT = re.compile(r"[ \t]*(//|/\*)[^\n]*")
+_BOUND = r"\s*([-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?)[fFuU]?\s*"
+_RANGE = re.compile(rf"\brange ?\({_BOUND},{_BOUND}\)", re.ASCII)
 
 _OUR_PRAGMAS = ("signature", "out_of_bounds", "gradient", "adjoint")
 _GLSL_PRAGMAS = ("optimize", "debug", "STDGL")
@@ -38,6 +42,22 @@ def without_comments(span: Span) -> str:
 def code(span: Span) -> str:
     """The span's text with comments and `#` lines blanked."""
     return _DIRECTIVE.sub(lambda match: " " * len(match[0]), without_comments(span))
+
+
+def range_after(declaration: Span) -> tuple[float, float] | None:
+    """The bounds in a `// range(low, high)` comment that follows on the same line."""
+    text = declaration.source.text
+    comment = _TRAILING_COMMENT.match(text, declaration.end)
+    found = comment and _RANGE.search(text, *comment.span())
+    if not found:
+        return None
+    low, high = float(found[1]), float(found[2])
+    if not -math.inf < low < high < math.inf:
+        raise CompileError(
+            "a range goes from a lower number to a higher one, as in range(0, 4)",
+            Span(declaration.source, *found.span()),
+        )
+    return low, high
 
 
 def whole(source: Source) -> Span:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from playground.language import limits, syntax, tree, walk
+from playground.language import directives, limits, syntax, tree, walk
 from playground.language.checking.accessors import Accessors
 from playground.language.checking.builder import Builder, Value, scalar
 from playground.language.checking.builtin_calls import constants_scope
@@ -27,6 +27,7 @@ from playground.language.types import Type
 class UniformDeclaration:
     type: Type
     default: tuple[Number, ...] | None
+    range: tuple[float, float] | None = None  # for a slider; other values are still taken
 
 
 def check(sections: Sequence[syntax.Unit], interface: Interface) -> tree.Module:
@@ -131,7 +132,9 @@ class _Checker:
                     "a uniform's default must be computed from numbers alone", declarator.value.span
                 )
         scope.declare(name, _uniform(name.text, type_))
-        self.uniforms[name.text] = UniformDeclaration(type_, default)
+        self.uniforms[name.text] = UniformDeclaration(
+            type_, default, directives.range_after(node.span)
+        )
 
     def _function(self, helper: Helper) -> tree.Function:
         builder, scope = self._builder, Scope(helper.scope)
