@@ -4,6 +4,7 @@ The names in `__all__` are public. Every submodule is internal.
 """
 
 from playground.autodiff.checker.check import check_gradients
+from playground.autodiff.checker.jacobians import jacobians
 from playground.autodiff.custom import custom_grad
 from playground.autodiff.functional import grad, value_and_grad
 from playground.autodiff.tape import Tape
@@ -34,7 +35,7 @@ __all__ = [
     "Kernel", "Program", "compile_and_run", "time_limit",
     "KernelError", "CompileError", "OutOfBoundsError", "TimeLimitError",
     # Gradients
-    "Tape", "grad", "value_and_grad", "custom_grad", "check_gradients",
+    "Tape", "grad", "value_and_grad", "custom_grad", "check_gradients", "jacobians",
     # Tensors and ops
     "Tensor", "tensor", "zeros_like", "ones_like",
     "add", "subtract", "multiply", "divide", "floor_divide", "pow", "negative",

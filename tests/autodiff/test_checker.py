@@ -64,7 +64,7 @@ def test_wrong_fails(forward, gradient, shape):
 @SHAPES
 def test_a_forgotten_dy_is_found_and_named(shape):
     report = pg.check_gradients(elementwise("x * x", "2.0 * x"), noise(*shape))
-    assert "a forgotten dy" in str(report)
+    assert "does not multiply by dy" in str(report)
 
 
 def test_a_failure_has_the_element_and_both_values_for_a_dy_of_ones():
@@ -99,7 +99,7 @@ def test_one_wrong_element_is_found_behind_a_sum(values):
 @SHAPES
 @pytest.mark.parametrize(
     ("forward", "gradient"),
-    [("abs(x)", "dy * sign(x)"), ("sqrt(x - 1.0)", "dy"), ("x + 1e30", "dy")],
+    [("log(x)", "dy / x"), ("sqrt(x - 1.0)", "dy"), ("x + 1e30", "dy")],
 )
 def test_a_check_that_could_judge_nothing_does_not_pass(forward, gradient, shape):
     report = pg.check_gradients(elementwise(forward, gradient), np.zeros(shape))

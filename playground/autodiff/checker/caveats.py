@@ -2,34 +2,38 @@
 
 import numpy as np
 
-from playground.autodiff.checker.differences import Point
+from playground.autodiff.checker.point import Point
 from playground.eager.dtypes import Array
 
 _FAR = 1e-2  # relative to the largest element: more than rounding alone explains
+_CANCELLED = 1e-12  # values that are all smaller are likely rounding themselves
 
 
-def caveat(name: str, as_given: Point, wide: Point, dy: Array) -> str | None:
-    """`wide` is the same point as `as_given`, with every float input in float64."""
-    shape, is_finite = wide.x.shape, np.isfinite(wide.y)
-    dy = np.where(is_finite, dy, 0.0)
-    exact = wide.gradient(dy).reshape(shape)
-    outputs_finite = is_finite if is_finite.shape == shape else is_finite.all()
-    if (index := _first(~np.isfinite(exact) & np.isfinite(wide.x) & outputs_finite)) is not None:
-        return (
-            f"the gradient of {name} is {exact[index]} at {list(index)}, where the output is finite"
-        )
-    for what, narrow, right in [
-        ("the output", as_given.y, wide.y),
-        (f"the gradient of {name}", as_given.gradient(dy).reshape(shape), exact),
+def caveat(name: str, wide: Point, as_given: Point | None, dy: Array) -> str | None:
+    """`as_given` is the same point with the inputs' own dtypes, if any of those is float32."""
+    dy = dy * wide.is_finite
+    exact = wide.gradient(dy)
+    outputs_finite = wide.is_finite if wide.output_shape == wide.shape else wide.is_finite.all()
+    if (flagged := ~np.isfinite(exact) & np.isfinite(wide.x) & outputs_finite).any():
+        place = _place(flagged, wide.shape)
+        return f"the gradient of {name} is {exact[flagged][0]}{place}, where the output is finite"
+    if as_given is None:
+        return None
+    if as_given.output_shape != wide.output_shape:
+        return f"in float32 the output has another shape, {as_given.output_shape}"
+    for what, shape, narrow, right in [
+        ("the output", wide.output_shape, as_given.y, wide.y),
+        (f"the gradient of {name}", wide.shape, as_given.gradient(dy), exact),
     ]:
         known = np.isfinite(right)
-        is_near = abs(narrow - right) <= _FAR * abs(right).max(initial=0, where=known)
-        if (index := _first(known & ~is_near)) is not None:
-            found = "far from its value in float64" if np.isfinite(narrow[index]) else narrow[index]
-            return f"in float32 {what} is {found} at {list(index)}"
+        largest = abs(right).max(initial=0, where=known)
+        is_near = abs(narrow - right) <= _FAR * (largest if largest > _CANCELLED else np.inf)
+        if (flagged := known & ~(is_near & np.isfinite(narrow))).any():
+            value = narrow[flagged][0]
+            found = "far from its value in float64" if np.isfinite(value) else value
+            return f"in float32 {what} is {found}{_place(flagged, shape)}"
     return None
 
 
-def _first(flags: Array) -> tuple[int, ...] | None:
-    found = np.argwhere(flags)
-    return tuple(map(int, found[0])) if len(found) else None
+def _place(flagged: Array, shape: tuple[int, ...]) -> str:
+    return f" at {[int(i) for i in np.unravel_index(flagged.argmax(), shape)]}" if shape else ""

@@ -1,135 +1,178 @@
-"""Decides whether one element of a gradient is right."""
+"""Decides which elements of a gradient are right, trying other steps while that is unclear.
 
-import math
+One sharp estimate that agrees acquits an element. To convict it takes two that agree with each
+other, and no sign that rounding is to blame: rounding can make a function look flat and smooth.
+"""
+
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
-from playground.autodiff.checker.differences import Point, typical_size
+from playground.autodiff.checker.columns import RANDOM, Claims, Estimates, Measure
+from playground.autodiff.checker.point import APART, WIDEST, Point
+from playground.autodiff.checker.report import Skip
 from playground.eager.dtypes import Array
 
-# Relative to the size of x. The later ones are for where the first is unclear or disagrees.
-_STEPS = (1e-6, 1e-3, 1e-8)
-_TRUSTED = 1e-3  # the most uncertainty, relative to the gradient, at which an element is judged
-_FLOOR = 1e-7  # relative to the typical gradient: smaller errors are lost to cancellation inside f
-_FLAT = 1e-10  # where the whole gradient is 0, slopes this small count as none
-_WIDE_STEP = 0.1
+_FLOOR = 1e-2  # times rtol and the typical gradient: so much is lost where terms cancel
+_NEGLIGIBLE = 1e-10  # a slope that counts as none, if no step can say more
+
+
+@dataclass
+class Verdicts:
+    """For every element of the input. One that is neither right nor wrong was not judged."""
+
+    claims: Claims
+    right: Array
+    wrong: Array
+    expected: Array  # a row for each dy; NaN where it is not known
+    shown_by: Array  # for a wrong element, the first dy that shows the fault
+    skipped: set[Skip]
 
 
 @dataclass(frozen=True)
-class Wrong:
-    index: tuple[int, ...]
-    got: float
-    expected: float
-    ones_would_pass: bool
-    is_nudged: bool = False
+class _Trial:
+    """The estimates of some elements at one step each."""
 
-    def remark(self) -> str:
-        """What a reader needs, to make sense of `got` and `expected`."""
-        text = " That is with the input nudged off a kink." if self.is_nudged else ""
-        if self.ones_would_pass:
-            text += " That is for a random dy: all ones hide this fault, as they do a forgotten dy."
-        return text
+    scale: int  # which of the point's scales
+    exponent: int
+    elements: Array
+    steps: Array
+    found: Estimates
 
-    @property
-    def severity(self) -> float:
-        return math.inf if math.isnan(self.got) else abs(self.got - self.expected)
-
-
-@dataclass(frozen=True)
-class _Estimate:
-    """An element of the gradient by finite differences, for each dy."""
-
-    expected: Array
-    size: float
-    tolerance: float
-    uncertainty: float  # from the outputs that moved
-    absorbed: float  # what the outputs could have lost to rounding, whether they moved or not
-    cancelled: float  # what a sum near 1 inside the function could have lost
-    is_clear: bool
-
-    def allows_each(self, values: Array, slack: float) -> Array:
-        return np.asarray(abs(values - self.expected) <= self.tolerance + 2 * slack)
-
-    def allows(self, values: Array, slack: float) -> bool:
-        return bool(self.allows_each(values, slack).all())
+    def of(self, elements: Array) -> "_Trial":
+        """For other elements. Those that were not measured get NaN."""
+        at = np.searchsorted(self.elements, elements).clip(max=self.elements.size - 1)
+        blank = np.where(self.elements[at] == elements, 1.0, np.nan)
+        found = Estimates(*(each.take(at, 1) * blank for each in vars(self.found).values()))
+        return _Trial(self.scale, self.exponent, elements, self.steps[at], found)
 
 
 class Judge:
-    """Tries a dy of ones, whose numbers people expect; then a random one, with either sign."""
+    def __init__(self, point: Point, claims: Claims, measure: Measure, rtol: float) -> None:
+        self.point, self.claims, self._measure, self._rtol = point, claims, measure, rtol
+        self._trusted = 1e-2 if point.is_single else 1e-3  # the most relative doubt in a verdict
+        self._floor = max(_FLOOR * rtol, 100 * point.precision)
 
-    def __init__(self, point: Point, random_dy: Array, rtol: float) -> None:
-        self._point = point
-        self._rtol = rtol
-        self._finite = np.isfinite(point.y)
-        dys = [np.where(self._finite, dy, 0.0) for dy in (1.0, random_dy, -random_dy)]
-        self._dys = np.stack([dy[self._finite] for dy in dys])
-        self._claims = np.stack([point.gradient(dy) for dy in dys])
-        self.gradient = self._claims[1]
-        self._typical = typical_size(self.gradient)
+    def judge(self, elements: Array, allowance: float = np.inf) -> Verdicts:
+        """Takes sorted elements. Past the allowance of evaluations it pursues only suspects."""
+        point, size = self.point, self.point.x.size
+        verdicts = Verdicts(
+            self.claims,
+            right=np.zeros(size, bool),
+            wrong=np.zeros(size, bool),
+            expected=np.full_like(self.claims.gradients, np.nan),
+            shown_by=np.zeros(size, int),
+            skipped=set(),
+        )
+        limit = point.function.evaluations + allowance
+        trials: list[_Trial] = []
+        pending, suspect = elements, np.zeros(size, bool)
+        for scale, exponent, steps in self.point.ladder():
+            if trials and point.function.evaluations + 4 > limit:
+                pending = pending[suspect[pending]]
+            chosen = pending[steps[pending] > 0]
+            if chosen.size:
+                trials.append(self._trial(scale, exponent, chosen, steps[chosen]))
+                agrees, is_sharp, is_smooth = self._compare(trials[-1])
+                verdicts.right[chosen] = agrees & is_sharp
+                suspect[chosen] |= is_smooth & ~agrees
+                _keep(verdicts, trials[-1], is_sharp)
+                pending = pending[~verdicts.right[pending]]
+        if (rest := elements[~verdicts.right[elements]]).size and trials:
+            self._weigh(verdicts, [trial.of(rest) for trial in trials], suspect[rest])
+        return verdicts
 
-    def element(self, element: int) -> Wrong | Literal["right", "unclear"]:
-        got, estimates = self._claims[:, element], []
-        for step in _STEPS:
-            if estimate := self._estimate(element, step):
-                if estimate.is_clear and estimate.allows(got, 0):
-                    return "right"
-                estimates.append(estimate)
-        clear = [each for each in estimates if each.is_clear]
-        if not clear:
-            return "unclear"
-        best = min(clear, key=lambda each: each.uncertainty + each.absorbed + each.cancelled)
-        if best.allows(got, best.uncertainty):
-            return "right"
-        if self._is_doubtful(element, best, estimates):
-            return "unclear"
-        dy = int(best.allows_each(got, best.uncertainty + best.absorbed).argmin())
-        index = tuple(map(int, np.unravel_index(element, self._point.x.shape)))
-        return Wrong(index, float(got[dy]), float(best.expected[dy]), dy > 0)
+    def glance(self, elements: Array) -> tuple[Array, Array]:
+        """From one step alone: the estimates, NaN where it is not smooth; and which disagree."""
+        scale, exponent, steps = next(self.point.ladder())
+        trial = self._trial(scale, exponent, elements, steps[elements])
+        agrees, _, is_smooth = self._compare(trial)
+        return np.where(is_smooth, trial.found.value, np.nan), is_smooth & ~agrees
 
-    def _is_doubtful(self, element: int, best: _Estimate, estimates: list[_Estimate]) -> bool:
-        """Whether rounding, which can make a function look flat and smooth, might be to blame."""
-        got, slack = self._claims[:, element], best.uncertainty + best.absorbed
-        if best.allows(got, slack) or any(
-            each.allows(got, each.uncertainty)
-            and not each.allows(best.expected, each.uncertainty + best.uncertainty)
-            for each in estimates
-        ):
-            return True
-        if not best.allows(got, slack + best.cancelled):
-            return False
-        # So small an error is real only if the function is small by scale, as a wide step shows.
-        wide = self._estimate(element, _WIDE_STEP)
-        return wide is None or not wide.uncertainty < _WIDE_STEP * wide.size
+    def _trial(self, scale: int, exponent: int, elements: Array, steps: Array) -> _Trial:
+        found = self._measure(self.point, self.claims, elements, steps)
+        return _Trial(scale, exponent, elements, steps, found)
 
-    def _estimate(self, element: int, step: float) -> _Estimate | None:
-        point = self._point
-        direction = np.zeros(point.x.size)
-        direction[element] = 1.0
-        distance = step * point.scale[element]
-        found = point.slopes(direction, distance)
-        moved = self._finite & (found.value != 0)
-        if not np.isfinite(found.value[moved]).all() or self._may_reach_non_finite(element, moved):
-            return None
-        value = found.value[self._finite]
-        size = float(np.linalg.norm(value))
-        roughness = float(found.roughness[self._finite].sum())
-        absorbed = float(np.linalg.norm(found.rounding[self._finite]))
-        rounding = float(np.linalg.norm(found.rounding[moved])) if moved.any() else absorbed
-        uncertainty = roughness + rounding
-        cancelled = point.precision * math.sqrt(max(1, moved.sum())) / distance
-        is_flat = self._typical == 0 and size + roughness <= _FLAT
-        is_clear = is_flat or uncertainty <= _TRUSTED * max(size, self._typical)
-        tolerance = self._rtol * size + _FLOOR * self._typical
-        expected = self._dys @ value
-        return _Estimate(expected, size, tolerance, uncertainty, absorbed, cancelled, is_clear)
+    def _tolerance(self, found: Estimates) -> Array:
+        floor = self._floor * np.maximum(self.claims.typical, found.size[RANDOM])
+        return np.asarray(self._rtol * found.size + floor)
 
-    def _may_reach_non_finite(self, element: int, moved: Array) -> bool:
-        """Differences cannot show whether it does, and its gradient may then be anything."""
-        if self._finite.all():
-            return False
-        is_elementwise = moved.shape == self._point.x.shape and moved.sum() == 1
-        if is_elementwise and moved.flat[element]:
-            return False
-        return not (moved.any() and np.isfinite(self.gradient[element]))
+    def _compare(self, trial: _Trial) -> tuple[Array, Array, Array]:
+        """For each element: whether it agrees; is measured to the tolerance; and is smooth."""
+        found, tolerance = trial.found, self._tolerance(trial.found)
+        error = abs(self.claims.gradients.take(trial.elements, 1) - found.value)
+        agrees = (error <= tolerance + found.roughness + found.absorbed).all(0)
+        doubt = found.roughness[RANDOM] + found.rounding[RANDOM]
+        return agrees, doubt < tolerance[RANDOM], self._is_small(found.roughness[RANDOM], found)
+
+    def _is_small(self, doubt: Array, found: Estimates) -> Array:
+        size = np.maximum(found.size[RANDOM], self.claims.typical)
+        return np.asarray((doubt <= self._trusted * size) & (size < np.inf))
+
+    def _weigh(self, verdicts: Verdicts, trials: list[_Trial], suspect: Array) -> None:
+        """Settles the elements that no sharp estimate acquitted, from all their estimates."""
+        elements = trials[0].elements
+        if suspect.any():
+            self._convict(verdicts, [trial.of(elements[suspect]) for trial in trials])
+        claim = self.claims.gradients.take(elements, 1)
+        passes, is_flat = np.zeros(elements.size, bool), (claim == 0).all(0)
+        is_smooth, is_finite = np.zeros_like(passes), np.zeros_like(passes)
+        for trial in trials:
+            found, (agrees, _, smooth) = trial.found, self._compare(trial)
+            size, roughness, rounding = (
+                each[RANDOM] for each in (found.size, found.roughness, found.rounding)
+            )
+            passes |= agrees & self._is_small(roughness + rounding, found)
+            passes |= abs(claim[RANDOM]) + size + roughness + rounding <= _NEGLIGIBLE
+            is_flat &= ~((size > 0) & smooth)
+            is_smooth |= smooth | (roughness <= 30 * rounding)
+            is_finite |= np.isfinite(size)
+        is_flat &= trials[0].found.size[RANDOM] + trials[0].found.roughness[RANDOM] == 0
+        verdicts.right[elements] = (passes | is_flat) & ~verdicts.wrong[elements]
+        unjudged = ~(verdicts.right | verdicts.wrong)[elements]
+        for why, applies in [
+            (Skip.NOT_FINITE, ~is_finite),
+            (Skip.KINK, is_finite & ~is_smooth),
+            (Skip.ROUNDING, is_finite & is_smooth),
+        ]:
+            if (unjudged & applies).any():
+                verdicts.skipped.add(why)
+
+    def _convict(self, verdicts: Verdicts, trials: list[_Trial]) -> None:
+        elements = trials[0].elements
+        claim = self.claims.gradients.take(elements, 1)
+        by_step = {(trial.scale, trial.exponent): trial for trial in trials}
+        least_doubt = np.full(elements.size, np.inf)
+        for fine in trials:
+            if (coarse := by_step.get((fine.scale, fine.exponent - APART))) is None:
+                continue
+            found = fine.found
+            error = np.nan_to_num(abs(claim - found.value), nan=np.inf, posinf=np.inf)
+            doubt = found.roughness + found.rounding + abs(coarse.found.value - found.value)
+            shows = error > self._tolerance(found) + 3 * doubt
+            proves = shows & (error > 3 * found.absorbed) & self._outgrows_rounding(error, coarse)
+            for other in trials:
+                slack = other.found.roughness + other.found.absorbed + self._tolerance(found)
+                backs_the_claim = abs(claim - other.found.value) <= slack
+                proves &= ~(backs_the_claim & (abs(found.value - other.found.value) > 2 * slack))
+            wrong = proves.any(0) & self._is_small(found.roughness[RANDOM], found)
+            wrong &= doubt[RANDOM] + found.absorbed[RANDOM] < least_doubt
+            least_doubt[wrong] = (doubt[RANDOM] + found.absorbed[RANDOM])[wrong]
+            verdicts.wrong[elements[wrong]] = True
+            verdicts.shown_by[elements[wrong]] = shows.argmax(0)[wrong]
+            _keep(verdicts, fine, wrong)
+
+    def _outgrows_rounding(self, error: Array, trial: _Trial) -> Array:
+        """Whether the error is more than a sum near 1, or near x, inside the function could lose.
+
+        A smaller one is real only if the function is small by scale, as the widest step shows.
+        """
+        lost = 4 * self.point.precision * np.maximum(abs(self.point.x[trial.elements]), 1)
+        is_small_by_scale = (trial.exponent == WIDEST) & (trial.found.size > 0)
+        return np.asarray((error * trial.steps > lost) | is_small_by_scale)
+
+
+def _keep(verdicts: Verdicts, trial: _Trial, chosen: Array) -> None:
+    elements = trial.elements[chosen]
+    for kept, value in zip(verdicts.expected, trial.found.value, strict=True):
+        kept[elements] = value[chosen]
