@@ -43,6 +43,6 @@ wheel: .venv/dev.installed
 	touch $@
 
 # Installing bundles the front end. This does it again after a change.
-$(BUNDLE): $(wildcard widgets/frontend/*) | .venv/lab.installed
+$(BUNDLE): $(wildcard widgets/frontend/* widgets/frontend/*/*) | .venv/lab.installed
 	"$(BIN)/python" -m pip install --quiet --no-deps --editable .
 	touch $@

@@ -63,21 +63,46 @@ def server(folder):
 
 
 @contextmanager
-def first_workbench(folder, **page_options):
-    """The first notebook, with its first cell run. Yields the page."""
+def first_notebook(folder, **page_options):
+    """Yields the page, once the notebook's kernel is ready."""
     with server(folder) as address, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=find_browser(), args=QUIET)
         page = browser.new_page(**{"viewport": {"width": 1366, "height": 900}} | page_options)
         page.goto(address)
-        page.wait_for_function(
-            "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status"
-            " === 'idle'"
-        )
+        wait_for_kernel(page)
+        yield page
+        browser.close()
+
+
+@contextmanager
+def first_workbench(folder, **page_options):
+    """The first notebook, with its first cell run. Yields the page."""
+    with first_notebook(folder, **page_options) as page:
         for _ in range(2):
             page.keyboard.press("Shift+Enter")
         expect(status(page)).to_contain_text("The gradient is right")
         yield page
-        browser.close()
+
+
+def wait_for_kernel(page):
+    page.wait_for_function(
+        "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"
+    )
+
+
+def run_alone(page, code, cell_id="alone"):
+    """Makes this the notebook's only cell, and runs it."""
+    page.evaluate(
+        """async ([source, id]) => {
+            const { model, content } = jupyterapp.shell.currentWidget;
+            model.sharedModel.insertCell(0, { cell_type: "code", source, id });
+            model.sharedModel.deleteCellRange(1, model.cells.length);
+            content.activeCellIndex = 0;
+            await jupyterapp.commands.execute("notebook:run-cell");
+        }""",
+        [code, cell_id],
+    )
+    assert not page.locator(".jp-OutputArea-output", has_text="Traceback").all_inner_texts()
 
 
 def command(page, name, **arguments):

@@ -71,7 +71,7 @@ def test_typing(page):
     row, column, got, expected = re.search(verdict, status(page).inner_text()).groups()
     x = X[int(row), int(column)]
     assert (float(got), float(expected)) == pytest.approx((2 * x + 1, 3 * x * x - 1), rel=1e-3)
-    expect(panel(page, "Gradient of X").locator(".pg-mark")).to_be_visible()
+    expect(panel(page, "Gradient of X").locator(".pg-wrong")).to_be_visible()
 
     retype(page, "Gradient of X", "setOutput", "setOutput(dy * (3.0 * x * x - 1.0));")
     settled(page, "right")

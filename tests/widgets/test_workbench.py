@@ -155,7 +155,7 @@ def test_a_new_view_catches_up(bench, sent):
     bench.source = "broken"
     bench.wait()
     sent.clear()
-    bench._handle_custom_msg("resend", [])
+    bench._handle_custom_msg({"type": "resend"}, [])
     assert [message["type"] for message in sent] == ["picture"] * 3 + ["status"]
 
 

@@ -1,11 +1,19 @@
 /** The Workbench's view: editors, pictures and the status line. */
 
 import type { AnyModel, RenderProps } from "@anywidget/types";
-import { element, keepKeysInside, setChildren } from "./dom.ts";
-import { Editor } from "./editor.ts";
-import { Grid } from "./grid.ts";
-import { Panel } from "./panel.ts";
-import type { Draft, PictureHeader, Status, Traits } from "./protocol.ts";
+import { StreamLanguage } from "@codemirror/language";
+import { shader } from "@codemirror/legacy-modes/mode/clike";
+import { element, keepKeysInside, setChildren } from "./common/dom.ts";
+import { Editor } from "./common/editor.ts";
+import { Panels } from "./pictures/panels.ts";
+import type { PictureHeader } from "./pictures/protocol.ts";
+import type { Draft, Status, Traits } from "./workbench/protocol.ts";
+
+function titledEditor(label: string, note: string, hint: string, onEdit: (text: string) => void) {
+  const editor = new Editor({ label, hint, onEdit, extensions: StreamLanguage.define(shader) });
+  editor.root.prepend(element("div", "pg-heading", label, element("span", "pg-note", note)));
+  return editor;
+}
 
 /** How long the last verdict stays while a newer edit runs, so that typing does not flicker. */
 const GRACE_MS = 250;
@@ -16,19 +24,19 @@ class View {
   readonly #statusLine = element("div", "pg-status");
   readonly #kernel: Editor;
   readonly #gradients = new Map<string, Editor>();
-  readonly #panels = new Map<string, Panel>();
+  readonly #panels = new Panels((request) => this.model.send(request));
   #status?: Status;
   #graceTimer?: number;
 
   constructor(readonly model: AnyModel<Traits>, host: HTMLElement) {
     const hint = "void main() { setOutput(...); }";
-    this.#kernel = new Editor("Kernel", model.get("_overrides"), hint, (source) => {
+    this.#kernel = titledEditor("Kernel", model.get("_overrides"), hint, (source) => {
       this.#edit({ source });
     });
     this.#statusLine.role = "status";
     const root = element(
       "div",
-      "pg-workbench",
+      "pg-widget pg-workbench",
       element("div", "pg-body", this.#editors, this.#pictures),
       this.#statusLine,
     );
@@ -39,7 +47,7 @@ class View {
 
   receive = (message: Status | PictureHeader, buffers: DataView[]): void => {
     if (message.type === "status") this.#status = message;
-    else this.#panel(message.panel).draw(new Grid(message, buffers));
+    else this.#panels.receive(message, buffers);
     this.refresh();
   };
 
@@ -48,10 +56,12 @@ class View {
     const current = this.#status?.draft === draft.id ? this.#status : undefined;
     this.#refreshEditors(draft, current);
 
-    const panels = (this.#status?.panels ?? []).map((title) => this.#panel(title));
+    const panels = (this.#status?.panels ?? []).map((title) => this.#panels.get(title));
     setChildren(this.#pictures, panels.map((panel) => panel.root));
     for (const panel of panels) {
-      panel.relateTo(draft.id, current?.mark?.panel === panel.title ? current.mark.index : null);
+      panel.stale = !panel.title.startsWith("Input") &&
+        (current?.stale.includes(panel.title) ?? true);
+      panel.mark({ wrong: current?.mark?.panel === panel.title ? current.mark.index : undefined });
     }
 
     if (current && current.verdict !== "working") {
@@ -98,18 +108,13 @@ class View {
   #gradient(name: string): Editor {
     if (!this.#gradients.has(name)) {
       const hint = `Write a main() for each element of ${name}. It can read Dy and Result too.`;
-      const editor = new Editor(`Gradient of ${name}`, "", hint, (text) => {
+      const editor = titledEditor(`Gradient of ${name}`, "", hint, (text) => {
         const texts = new Map(this.model.get("_draft").gradients).set(name, text);
         this.#edit({ gradients: [...texts] });
       });
       this.#gradients.set(name, editor);
     }
     return this.#gradients.get(name)!;
-  }
-
-  #panel(title: string): Panel {
-    if (!this.#panels.has(title)) this.#panels.set(title, new Panel(title));
-    return this.#panels.get(title)!;
   }
 
   #edit(change: Partial<Draft>): void {
@@ -124,7 +129,7 @@ function render({ model, el }: RenderProps<Traits>): () => void {
   model.on("change:_draft", view.refresh);
   model.on("msg:custom", view.receive);
   view.refresh();
-  model.send("resend");
+  model.send({ type: "resend" });
   return () => {
     model.off("change:_draft", view.refresh);
     model.off("msg:custom", view.receive);

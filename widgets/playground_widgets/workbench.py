@@ -4,11 +4,9 @@ import copy
 import functools
 import uuid
 from collections.abc import Mapping
-from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
-import anywidget
 import traitlets
 from numpy.typing import ArrayLike
 
@@ -16,20 +14,19 @@ import playground as pg
 from playground_widgets import _library
 from playground_widgets.display import Display
 from playground_widgets.evaluation import Arguments, Result, evaluate
+from playground_widgets.widget import STATIC, PanelWidget
 from playground_widgets.worker import Worker
 
-_STATIC = Path(__file__).with_name("static")
 
-
-class Workbench(anywidget.AnyWidget):
+class Workbench(PanelWidget):
     """Editors for a kernel and its gradients, beside pictures that follow the typing.
 
     `k` is a Kernel or source text, and `values` is what it takes by name. The pictures of the
     gradients are for `dy`, which defaults to ones; the verdict does not depend on it.
     """
 
-    _esm = _STATIC / "workbench.js"
-    _css = _STATIC / "workbench.css"
+    _esm = STATIC / "workbench.js"
+    _css = STATIC / "workbench.css"
 
     _draft = traitlets.Dict().tag(sync=True)  # a `Draft` of protocol.ts
     _overrides = traitlets.Unicode().tag(sync=True)
@@ -55,9 +52,8 @@ class Workbench(anywidget.AnyWidget):
             None if dy is None else pg.tensor(dy),
         )
         self._worker: Worker[Result] = Worker()
-        self._display = Display(self.send)
         super().__init__(_overrides=" · ".join(filter(None, self._settings)))
-        self.on_msg(lambda *_: self._display.resend())
+        self._display = Display(self.send, self._panels)
         self._edit(parts.source, parts.gradients)
 
     @property
@@ -92,11 +88,15 @@ class Workbench(anywidget.AnyWidget):
         """Stops any work, and removes the widget."""
         if self.comm is not None:  # else closed already, or refused by __init__
             self._worker.close()
-            self.layout.close()
         super().close()
 
     def __repr__(self) -> str:
         return "Workbench (run this cell to open it)"
+
+    def _receive(self, message: dict[str, Any], buffers: list[memoryview]) -> None:
+        super()._receive(message, buffers)
+        if message["type"] == "resend":
+            self._display.resend()
 
     def _parts(self) -> _library.Parts:
         draft = self._draft

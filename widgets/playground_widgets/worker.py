@@ -26,7 +26,7 @@ class Worker(Generic[_Result]):
             self._waiting, self._outcome = job, None
             if not self._busy:
                 self._busy = True
-                threading.Thread(target=self._work, name="workbench", daemon=True).start()
+                threading.Thread(target=self._work, name="playground-widget", daemon=True).start()
 
     def wait(self) -> _Result:
         """The latest job's result."""
@@ -35,7 +35,7 @@ class Worker(Generic[_Result]):
             while self._busy:
                 self._changed.wait(0.1)
             if self._outcome is None:
-                raise RuntimeError("the Workbench was closed before the latest edit had a result")
+                raise RuntimeError("the widget was closed before the latest edit had a result")
             if isinstance(self._outcome, Exception):
                 raise self._outcome
             return self._outcome

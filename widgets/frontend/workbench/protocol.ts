@@ -26,22 +26,6 @@ export interface Status {
   place: Place | null;
   mark: { panel: string; index: number[] } | null;
   panels: string[];
+  stale: string[];
   differentiable: string[];
-}
-
-/** Comes with two buffers: the grid's values, and 256 RGBA colours. */
-export interface PictureHeader {
-  type: "picture";
-  panel: string;
-  /** Null for an input, which no edit changes. */
-  draft: string | null;
-  shape: number[];
-  /** The tensor as rows and columns. */
-  folded: [number, number];
-  /** How many of those rows and columns one value of the grid stands for. */
-  steps: [number, number];
-  dtype: "float32" | "float64";
-  range: [number, number];
-  scale: [number, number];
-  notFinite: number;
 }

@@ -1,3 +1,5 @@
+/** Small helpers for building a view. */
+
 /** Makes an element. Strings become text nodes, so nothing that a user wrote is read as HTML. */
 export function element<Tag extends keyof HTMLElementTagNameMap>(
   tag: Tag,
@@ -7,6 +9,22 @@ export function element<Tag extends keyof HTMLElementTagNameMap>(
   const result = document.createElement(tag);
   result.className = className;
   result.append(...children);
+  return result;
+}
+
+export function button(label: string, hint: string, onClick: () => void): HTMLButtonElement {
+  const result = element("button", "pg-button", label);
+  result.type = "button";
+  result.title = hint;
+  result.addEventListener("click", onClick);
+  return result;
+}
+
+export function slider(label: string, onInput: (value: number) => void): HTMLInputElement {
+  const result = element("input", "pg-slider");
+  result.type = "range";
+  result.ariaLabel = label;
+  result.addEventListener("input", () => onInput(result.valueAsNumber));
   return result;
 }
 
@@ -20,6 +38,11 @@ export function setChildren(parent: Element, children: Element[]): void {
   });
 }
 
+/** Leaves the same text alone, so that a selection in it stays and it is not announced again. */
+export function setText(node: Element, text: string): void {
+  if (node.textContent !== text) node.textContent = text;
+}
+
 /** Keeps keys from JupyterLab, where `b` would insert a cell. Ctrl-S still saves. */
 export function keepKeysInside(host: HTMLElement): void {
   host.tabIndex = -1;
@@ -28,7 +51,7 @@ export function keepKeysInside(host: HTMLElement): void {
     if (event.key === "s" && (event.ctrlKey || event.metaKey)) {
       event.preventDefault();
       host.parentElement?.dispatchEvent(new KeyboardEvent("keydown", event));
-    } else if (event.key === "Escape") {
+    } else if (event.key === "Escape" && !event.defaultPrevented) {
       host.parentElement?.closest<HTMLElement>("[tabindex]")?.focus();
     }
   });

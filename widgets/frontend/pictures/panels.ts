@@ -1,0 +1,33 @@
+/** A view's panels, by title: the other end of Python's `Panels`. */
+
+import { Grid } from "./grid.ts";
+import { Panel } from "./panel.ts";
+import type { PanelRequest, PictureHeader } from "./protocol.ts";
+
+export class Panels {
+  readonly #panels = new Map<string, Panel>();
+
+  constructor(readonly send: (request: PanelRequest) => void) {}
+
+  /** Makes it if need be. The caller puts its `root` in the page. */
+  get(title: string): Panel {
+    if (!this.#panels.has(title)) {
+      const panel = new Panel(title, (look) => this.send({ type: "look", panel: title, ...look }));
+      this.#panels.set(title, panel);
+    }
+    return this.#panels.get(title)!;
+  }
+
+  receive(header: PictureHeader, buffers: DataView[]): Panel {
+    const panel = this.get(header.panel);
+    panel.draw(new Grid(header, buffers));
+    return panel;
+  }
+
+  /** Forgets the other panels. */
+  keep(titles: string[]): void {
+    for (const title of this.#panels.keys()) {
+      if (!titles.includes(title)) this.#panels.delete(title);
+    }
+  }
+}

@@ -1,0 +1,39 @@
+/** What Python's `Panels` and the views tell each other. */
+
+export type Index = number[];
+
+/** The first row, the row after the last, and likewise the columns. */
+export type Window = [top: number, bottom: number, left: number, right: number];
+
+/** What the viewer chose to see. Python answers with a picture. */
+export interface Look {
+  /** A position on each axis; those of the axes drawn mean nothing. */
+  at: Index;
+  window: Window | null;
+  /** Whether to draw the channels as colours. Null leaves it to the values. */
+  rgb: boolean | null;
+}
+
+export type PanelRequest = { type: "resend" } | ({ type: "look"; panel: string } & Look);
+
+/** Comes with two buffers: the grid's values, as float32 or float64, and 256 RGBA colours. */
+export interface PictureHeader extends Look {
+  type: "picture";
+  panel: string;
+  shape: number[];
+  dtype: string;
+  /** Of the whole tensor's finite values. */
+  range: [number, number];
+  specials: { kind: "NaN" | "+inf" | "-inf"; count: number; first: Index }[];
+  kind: "empty" | "number" | "line" | "map" | "rgb";
+  axes: [down: number | null, across: number | null];
+  /** The axis that can be drawn as colours. */
+  channelAxis: number | null;
+  window: Window;
+  /** How many rows and columns of the tensor one cell stands for. */
+  steps: [number, number];
+  /** The values at the ends of the colour bar, or at the bottom and top of a line. */
+  scale: [number, number];
+  /** The planes are a map's one, a line's low and high, or an image's channels. */
+  grid: [rows: number, columns: number, planes: number];
+}

@@ -1,0 +1,1 @@
+"""Tensors as pictures: live in a browser, still in matplotlib, and in words."""

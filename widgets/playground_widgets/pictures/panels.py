@@ -1,0 +1,104 @@
+"""A widget's pictures, kept so that a viewer can look around and a new view can catch up."""
+
+import dataclasses
+import functools
+import threading
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import matplotlib
+import numpy as np
+
+import playground as pg
+from playground_widgets.pictures.picture import Look, Picture, picture
+from playground_widgets.pictures.summary import Array, Role, Summary, summarise
+
+Send: TypeAlias = Callable[[dict[str, Any], list[bytes]], None]
+
+
+@dataclass(frozen=True)
+class Panel:
+    title: str
+    tensor: pg.Tensor
+    array: Array
+    role: Role
+    summary: Summary
+    look: Look
+
+    def picture(self) -> Picture:
+        return picture(self.array, self.summary, self.role, self.look)
+
+
+class Panels:
+    """Any thread may call it. The front end's `Panels` receives what it sends."""
+
+    def __init__(self, send: Send) -> None:
+        self._send = send
+        self._lock = threading.Lock()
+        self._panels: dict[str, Panel] = {}
+
+    def show(self, title: str, tensor: pg.Tensor, role: Role = "values") -> None:
+        """Sends nothing if this very tensor is shown. The viewer's slice and zoom are kept."""
+        with self._lock:
+            old = self._panels.get(title)
+            if old is None or old.tensor is not tensor:
+                array = _values(tensor)
+                look = old.look if old and old.array.shape == array.shape else Look()
+                self._put(Panel(title, tensor, array, role, summarise(array, role), look))
+
+    def keep(self, titles: Collection[str]) -> None:
+        """Forgets the other panels, and orders these."""
+        with self._lock:
+            self._panels = {each: self._panels[each] for each in titles if each in self._panels}
+
+    def look(self, message: Mapping[str, Any]) -> None:
+        """Answers a view's `look` message."""
+        window = message["window"] and tuple(message["window"])
+        with self._lock:
+            if panel := self._panels.get(message["panel"]):
+                self._put(replace(panel, look=Look(tuple(message["at"]), window, message["rgb"])))
+
+    def resend(self) -> None:
+        with self._lock:
+            for panel in self._panels.values():
+                self._put(panel)
+
+    def all(self) -> list[Panel]:
+        with self._lock:
+            return list(self._panels.values())
+
+    def _put(self, panel: Panel) -> None:
+        self._panels[panel.title] = panel
+        drawn = panel.picture()
+        header = {
+            "type": "picture",
+            "panel": panel.title,
+            "shape": panel.array.shape,
+            "dtype": panel.array.dtype.name,
+            "range": panel.summary.range,
+            "specials": [dataclasses.asdict(each) for each in panel.summary.specials],
+            "kind": drawn.kind,
+            "axes": drawn.axes,
+            "channelAxis": drawn.channel_axis,
+            "at": drawn.at,
+            "rgb": panel.look.rgb,
+            "window": drawn.window,
+            "steps": drawn.steps,
+            "scale": drawn.scale,
+            "grid": drawn.grid.shape,
+        }
+        self._send(header, [drawn.grid.tobytes(), _colours(panel.summary.colours)])
+
+
+def _values(tensor: pg.Tensor) -> Array:
+    try:
+        return np.asarray(tensor)
+    except TypeError:  # a tape is recording it, or it is on another device
+        return tensor.numpy()
+
+
+@functools.cache
+def _colours(name: str) -> bytes:
+    """256 colours, as RGBA."""
+    return np.asarray(matplotlib.colormaps[name](np.linspace(0, 1, 256), bytes=True)).tobytes()
