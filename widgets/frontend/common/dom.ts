@@ -46,7 +46,10 @@ export function setText(node: Element, text: string): void {
 /** Keeps keys from JupyterLab, where `b` would insert a cell. Ctrl-S still saves. */
 export function keepKeysInside(host: HTMLElement): void {
   host.tabIndex = -1;
-  host.dataset.lmSuppressShortcuts = "true";
+  // JupyterLab's bindings match whatever has the focus, before it looks at any ancestor.
+  host.addEventListener("focusin", ({ target }) => {
+    (target as HTMLElement).dataset.lmSuppressShortcuts = "true";
+  });
   host.addEventListener("keydown", (event) => {
     if (event.key === "s" && (event.ctrlKey || event.metaKey)) {
       event.preventDefault();
