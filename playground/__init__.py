@@ -1,44 +1,85 @@
 """Write a custom tensor op as a kernel, run it, and check its gradient.
 
-The names in `__all__` are public. Every submodule is internal.
+Public are the names in `__all__`, and those in the `__all__` of the modules that it lists.
+Everything else is internal.
 """
 
+# ruff: noqa: I001
+# fmt: off
+from playground import random, reference, testing
 from playground.autodiff.checker.check import check_gradients
 from playground.autodiff.checker.jacobians import jacobians
 from playground.autodiff.custom import custom_grad
 from playground.autodiff.functional import grad, value_and_grad
+from playground.autodiff.registry import GradientRegistry
 from playground.autodiff.tape import Tape
 from playground.backends.stopping import time_limit
+from playground.eager.devices import device
 from playground.eager.tensor import Tensor
+from playground.eager.variable import Variable
 from playground.kernel.kernel import Kernel
 from playground.kernel.program import Program, compile_and_run
 from playground.language.errors import CompileError, KernelError, OutOfBoundsError, TimeLimitError
 from playground.ops.arithmetic import (
-    add,
-    divide,
-    exp,
-    floor_divide,
-    log,
-    multiply,
-    negative,
-    pow,
-    sqrt,
-    square,
-    subtract,
+    add, subtract, multiply, divide, floor_divide, remainder, pow, positive, negative, abs, sign,
+    copysign, square, reciprocal, sqrt, rsqrt, ceil, floor, round, trunc, nextafter,
 )
-from playground.ops.creation import ones_like, tensor, zeros_like
-from playground.ops.reductions import sum
+from playground.ops.broadcasting import broadcast_gradient_args
+from playground.ops.comparisons import (
+    equal, not_equal, less, less_equal, greater, greater_equal, isfinite, isinf, isnan, signbit,
+    logical_and, logical_or, logical_xor, logical_not, bitwise_and, bitwise_or, bitwise_xor,
+    bitwise_invert, bitwise_left_shift, bitwise_right_shift,
+)
+from playground.ops.conversion import tensor, from_dlpack, astype, stop_gradient
+from playground.ops.convolution import conv, conv1d, conv2d, conv3d
+from playground.ops.creation import (
+    zeros, ones, full, zeros_like, ones_like, full_like, eye, arange, linspace,
+)
+from playground.ops.exponentials import exp, expm1, log, log1p, log2, log10, logaddexp, sigmoid
+from playground.ops.indexing import flip
+from playground.ops.joining import concat, stack, pad
+from playground.ops.matrices import matmul, tril, triu
+from playground.ops.pooling import max_pool, avg_pool
+from playground.ops.reductions import (
+    sum, mean, prod, var, std, max, min, argmax, argmin, any, all, cumulative_sum,
+)
+from playground.ops.selection import where, clip, maximum, minimum, relu
+from playground.ops.shapes import (
+    reshape, expand_dims, squeeze, transpose, permute_dims, matrix_transpose, broadcast_to,
+)
+from playground.ops.softmax import softmax, log_softmax, logsumexp
+from playground.ops.trigonometry import (
+    sin, cos, tan, asin, acos, atan, atan2, hypot, sinh, cosh, tanh, asinh, acosh, atanh,
+)
+from playground.tracing.function import function
 
-# fmt: off
 __all__ = [
     # Kernels
-    "Kernel", "Program", "compile_and_run", "time_limit",
-    "KernelError", "CompileError", "OutOfBoundsError", "TimeLimitError",
+    "Kernel", "Program", "compile_and_run", "time_limit", "KernelError", "CompileError",
+    "OutOfBoundsError", "TimeLimitError",
     # Gradients
-    "Tape", "grad", "value_and_grad", "custom_grad", "check_gradients", "jacobians",
-    # Tensors and ops
-    "Tensor", "tensor", "zeros_like", "ones_like",
-    "add", "subtract", "multiply", "divide", "floor_divide", "pow", "negative",
-    "square", "sqrt", "exp", "log", "sum",
+    "Tape", "GradientRegistry", "grad", "value_and_grad", "custom_grad", "stop_gradient",
+    "broadcast_gradient_args", "check_gradients", "jacobians",
+    # Tensors
+    "Tensor", "Variable", "device", "tensor", "from_dlpack", "astype", "zeros", "ones", "full",
+    "zeros_like", "ones_like", "full_like", "eye", "arange", "linspace", "function",
+    # Element-wise ops
+    "add", "subtract", "multiply", "divide", "floor_divide", "remainder", "pow", "positive",
+    "negative", "abs", "sign", "copysign", "square", "reciprocal", "sqrt", "rsqrt", "ceil", "floor",
+    "round", "trunc", "nextafter", "exp", "expm1", "log", "log1p", "log2", "log10", "logaddexp",
+    "sigmoid", "sin", "cos", "tan", "asin", "acos", "atan", "atan2", "hypot", "sinh", "cosh",
+    "tanh", "asinh", "acosh", "atanh", "where", "clip", "maximum", "minimum", "relu", "equal",
+    "not_equal", "less", "less_equal", "greater", "greater_equal", "isfinite", "isinf", "isnan",
+    "signbit", "logical_and", "logical_or", "logical_xor", "logical_not", "bitwise_and",
+    "bitwise_or", "bitwise_xor", "bitwise_invert", "bitwise_left_shift", "bitwise_right_shift",
+    # Reductions
+    "sum", "mean", "prod", "var", "std", "max", "min", "argmax", "argmin", "any", "all",
+    "cumulative_sum", "softmax", "log_softmax", "logsumexp",
+    # Shapes
+    "reshape", "expand_dims", "squeeze", "transpose", "permute_dims", "matrix_transpose",
+    "broadcast_to", "flip", "concat", "stack", "pad",
+    # Matrices and images
+    "matmul", "tril", "triu", "conv", "conv1d", "conv2d", "conv3d", "max_pool", "avg_pool",
+    # Modules
+    "random", "reference", "testing",
 ]
-# fmt: on

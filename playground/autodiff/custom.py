@@ -6,50 +6,94 @@ from typing import Any
 
 import numpy as np
 
-from playground.eager import recording
-from playground.eager.tensor import Tensor, as_tensor, from_data, wrap
+from playground.autodiff import nesting
+from playground.autodiff.sweep import checked, one_each
+from playground.eager import dtypes, recording
+from playground.eager.history import serial_numbers
+from playground.eager.op import Op, opaque
+from playground.eager.recording import Gradient, Step
+from playground.eager.tensor import Tensor, as_tensor
+from playground.eager.variable import READ, Variable
+
+UserRule = Callable[[Tensor], Any]
 
 
-def custom_grad(f: Callable[..., tuple[Tensor, Callable[[Tensor], Any]]]) -> Callable[..., Tensor]:
+class CustomOp(Op):
+    """One call of a `custom_grad` function. Its rule closes over the tensors of that call."""
+
+    __slots__ = ()
+
+
+def custom_grad(f: Callable[..., tuple[Tensor, UserRule]]) -> Callable[..., Tensor]:
     """Gives f a hand-written gradient. f returns `(value, rule)`; the new function, the value.
 
     `rule(dy)` returns a gradient for each positional argument, or None for one that is zero. With
     one argument it may return the gradient alone. Pass options by keyword.
     """
     name = getattr(f, "__name__", "the function")
+    # What f computes from its arguments has no gradient, except for the value that it returns.
+    enter = opaque(
+        f"{name}_argument",
+        lambda x: x,
+        f"a gradient reached a tensor from inside {name} that is not its value, which is all that "
+        "its custom gradient covers; compute that tensor outside, or use stop_gradient on it",
+    )
 
     @functools.wraps(f, updated=())
     def with_rule(*args: Any, **kwargs: Any) -> Tensor:
-        arguments = [_tensor_if_array(each) for each in args]
-        inputs = {at: each for at, each in enumerate(arguments) if isinstance(each, Tensor)}
-        # f sees copies that no tape knows. If a tape still tracks its value, f used something else.
-        unseen = (wrap(each._array) if isinstance(each, Tensor) else each for each in arguments)
-        value, rule = _value_and_rule(f(*unseen, **kwargs), name)
-
-        def backward(dy: Tensor, *_: Tensor) -> list[recording.Gradient]:
-            returned = _per_argument(rule(dy), len(args), name)
-            gradients = [
-                _checked(returned[at], input_, value, f"argument {at} of {name}")
-                for at, input_ in inputs.items()
-            ]
-            depends_on = [dy, value, *inputs.values()]
-            hidden = recording.refusal(
-                f"{name} uses a watched tensor that is not one of its positional arguments, so its "
-                "custom gradient cannot cover it; pass that tensor by position"
-            )
-            return [*(_final(each, depends_on, name) for each in gradients), hidden]
-
-        step = recording.Step(name, backward, wrap(value._array), (*inputs.values(), value))
-        return recording.record(step)
+        inputs = {at: as_tensor(each) for at, each in enumerate(args) if _is_array(each)}
+        entered = [enter(inputs[at]) if at in inputs else each for at, each in enumerate(args)]
+        own = {entered[at]._serial for at in inputs}
+        with recording.opened(body := _Body()):
+            value, rule = _value_and_rule(f(*entered, **kwargs), name)
+        hidden = [each for each in body.used_for([value]) if each._serial not in own]
+        backward = functools.partial(_backward, name, rule, len(args), list(inputs))
+        op = CustomOp(name, lambda value, *_: value, backward, broadcasts=True)
+        return op(value, *inputs.values(), *hidden)
 
     return with_rule
 
 
-def _tensor_if_array(value: Any) -> Any:
-    return as_tensor(value) if isinstance(value, list | np.ndarray) else value
+class _Body:
+    """Finds what a piece of the user's code took from outside itself."""
+
+    def __init__(self) -> None:
+        self._start = next(serial_numbers)
+        self._inputs: dict[int, Sequence[Tensor]] = {}
+        self._released: list[Tensor] = []
+        self.variables: list[Variable] = []
+
+    def used_for(self, results: Sequence[Tensor]) -> list[Tensor]:
+        """The float tensors from outside on which these, or what went to NumPy, depend."""
+        seen: dict[int, Tensor] = {}
+        pending = [*results, *self._released]
+        while pending:
+            tensor = pending.pop()
+            if tensor._serial not in seen and dtypes.is_float(tensor.dtype):
+                seen[tensor._serial] = tensor
+                pending += self._inputs.get(tensor._serial, ())
+        return [x for serial, x in seen.items() if serial < self._start or isinstance(x, Variable)]
+
+    def _record(self, step: Step) -> None:
+        if step.op.rule is not None:
+            self._inputs[step.result._serial] = step.inputs
+        if step.op is READ:
+            self.variables += [each for each in step.inputs if isinstance(each, Variable)]
+
+    def _release(self, tensor: Tensor, excused: bool) -> bool:
+        # The rule answers for the gradient here, so NumPy may be used.
+        if not excused:
+            self._released.append(tensor)
+        return True
 
 
-def _value_and_rule(returned: Any, name: str) -> tuple[Tensor, Callable[[Tensor], Any]]:
+def _is_array(value: Any) -> bool:
+    if isinstance(value, list):
+        return not any(isinstance(each, Tensor) for each in nesting.leaves(value))
+    return isinstance(value, Tensor | np.ndarray)
+
+
+def _value_and_rule(returned: Any, name: str) -> tuple[Tensor, UserRule]:
     if not (isinstance(returned, tuple) and len(returned) == 2 and callable(returned[1])):
         raise TypeError(f"under custom_grad, {name} must return (value, rule)")
     if isinstance(returned[0], tuple):
@@ -57,36 +101,40 @@ def _value_and_rule(returned: Any, name: str) -> tuple[Tensor, Callable[[Tensor]
     return as_tensor(returned[0]), returned[1]
 
 
-def _per_argument(returned: Any, count: int, name: str) -> Sequence[Any]:
-    if returned is None:
-        raise TypeError(f"the gradient rule of {name} returned nothing")
-    gradients = returned if isinstance(returned, list | tuple) else [returned]
-    if len(gradients) != count:
+def _backward(
+    name: str,
+    rule: UserRule,
+    count: int,
+    positions: Sequence[int],
+    dy: Tensor,
+    result: Tensor,
+    _value: Tensor,
+    *inputs: Tensor,
+) -> list[Gradient]:
+    """`inputs` are the tensors at `positions` among the arguments, and then the hidden ones."""
+    with recording.opened(body := _Body()):
+        returned = one_each(rule(dy), count, name, "positional arguments")
+        gradients = [
+            None
+            if returned[at] is None
+            else checked(returned[at], input_, result, f"argument {at} of {name}")
+            for at, input_ in zip(positions, inputs, strict=False)
+        ]
+    if any(each._assigned_at > result._serial for each in body.variables):
         raise ValueError(
-            f"the gradient rule of {name} must return one gradient for each of its {count} "
-            f"positional arguments, but returned {len(gradients)}"
+            f"the gradient rule of {name} reads a Variable that has been assigned since the call; "
+            "pass that Variable by position"
         )
-    return gradients
-
-
-def _checked(gradient: Any, input_: Tensor, value: Tensor, place: str) -> Tensor | None:
-    if gradient is None:
-        return None
-    result = gradient if isinstance(gradient, Tensor) else from_data(gradient, np.float64)
-    # An input that was broadcast to the value's shape may get that shape, which the sweep undoes.
-    was_broadcast = input_.ndim <= value.ndim and all(
-        size in (1, full) for size, full in zip(input_.shape[::-1], value.shape[::-1], strict=False)
-    )
-    if result.shape != input_.shape and not (was_broadcast and result.shape == value.shape):
-        raise ValueError(
-            f"the gradient for {place} has shape {result.shape}, but that has shape {input_.shape}"
-        )
-    return result
-
-
-def _final(gradient: Tensor | None, depends_on: Sequence[Tensor], name: str) -> Tensor | None:
-    """The rule worked on copies, so differentiating it would silently miss terms."""
-    if gradient is None:
-        return None
+    # The rule may have gone through NumPy, so differentiating it could silently miss terms.
     reason = f"{name} has a custom gradient, which has no gradient of its own"
-    return recording.record_opaque(name, wrap(gradient._array), [gradient, *depends_on], reason)
+    final = opaque(f"{name}_gradient", lambda gradient, *_: gradient, reason)
+    depends_on = [dy, *inputs, *body.used_for([])]
+    uncovered = recording.refusal(
+        f"{name} uses a Variable or watched tensor that is not one of its positional arguments, "
+        "so its custom gradient cannot cover it; pass it by position, on its own"
+    )
+    return [
+        None,
+        *(None if each is None else final(each, *depends_on) for each in gradients),
+        *[uncovered] * (len(inputs) - len(positions)),
+    ]

@@ -4,21 +4,22 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
+from playground.autodiff import nesting
 from playground.autodiff.tape import Tape
-from playground.eager.tensor import Tensor, TensorLike, as_tensor
-from playground.ops.creation import identity
+from playground.eager.op import identity
+from playground.eager.tensor import Tensor, as_tensor
 
 
 def value_and_grad(
-    f: Callable[..., Tensor], argnums: int | tuple[int, ...] = 0
-) -> Callable[..., tuple[Tensor, Any]]:
+    f: Callable[..., Any], argnums: int | tuple[int, ...] = 0
+) -> Callable[..., tuple[Any, Any]]:
     """Like `grad`, but the new function returns `(f's value, the gradient)`."""
     positions = (argnums,) if isinstance(argnums, int) else tuple(argnums)
 
     @functools.wraps(f, updated=())
-    def differentiated(
-        *args: Any, dy: "TensorLike | None" = None, **kwargs: Any
-    ) -> tuple[Tensor, Any]:
+    def differentiated(*args: Any, dy: Any = None, **kwargs: Any) -> tuple[Any, Any]:
         arguments = list(args)
         for position in positions:
             if not -len(args) <= position < len(args):
@@ -26,21 +27,38 @@ def value_and_grad(
                     f"argnums names argument {position}, but {len(args)} were given by position"
                 )
             # A new tensor, in case f also gets at the old one in some other way.
-            arguments[position] = identity(as_tensor(args[position]))
+            arguments[position] = nesting.map_leaves(_fresh, args[position], _is_data)
         sources = tuple(arguments[position] for position in positions)
         with Tape() as tape:
             tape.watch(sources)
-            value = f(*arguments, **kwargs)
+            value = nesting.map_leaves(_seen, f(*arguments, **kwargs))
         gradients = tape.gradient(value, sources, dy)
         return value, gradients[0] if isinstance(argnums, int) else gradients
 
     return differentiated
 
 
-def grad(f: Callable[..., Tensor], argnums: int | tuple[int, ...] = 0) -> Callable[..., Any]:
+def grad(f: Callable[..., Any], argnums: int | tuple[int, ...] = 0) -> Callable[..., Any]:
     """A function that takes f's arguments and `dy`, and gives the gradient of `sum(f(...) * dy)`.
 
     `dy` defaults to ones. `argnums` says by which argument; a tuple gives a tuple of gradients.
+    An argument that is a list, tuple or dict of tensors gets gradients nested like it.
     """
     both = value_and_grad(f, argnums)
     return functools.wraps(f, updated=())(lambda *args, **kwargs: both(*args, **kwargs)[1])
+
+
+def _fresh(value: Any) -> Tensor:
+    return identity(as_tensor(value))
+
+
+def _seen(output: Any) -> Any:
+    """f may return a tensor made before the call, which the tape would refuse as its target."""
+    return _fresh(output) if isinstance(output, Tensor) else output
+
+
+def _is_data(nest: Any) -> bool:
+    """Lists of numbers are one tensor's data, and not a nest of parameters."""
+    if isinstance(nest, list | tuple) and not hasattr(nest, "_fields"):
+        return all(map(_is_data, nest))
+    return isinstance(nest, int | float | np.generic)

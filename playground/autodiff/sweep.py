@@ -1,42 +1,121 @@
 """The reverse sweep over recorded steps."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import Any, NamedTuple
 
-from playground.eager.recording import Step
-from playground.eager.tensor import Tensor
-from playground.ops.creation import astype, zeros_like
-from playground.ops.reductions import unbroadcast
+import numpy as np
+
+from playground.eager.op import Op
+from playground.eager.recording import Rule, Step
+from playground.eager.tensor import Tensor, as_tensor, from_data
+from playground.ops.broadcasting import unbroadcast
+from playground.ops.conversion import astype
+from playground.ops.shapes import broadcasts_to
+
+
+class Swept(NamedTuple):
+    """Tensors go by their serial numbers."""
+
+    gradients: dict[int, Tensor]  # of the sources that the targets depend on
+    constants: set[int]  # what else the steps on the way used
 
 
 def sweep(
-    steps: Sequence[Step], seeds: Iterable[tuple[Tensor, Tensor]], sources: Sequence[Tensor]
-) -> list[Tensor]:
-    """The gradient for each source, given each target with its own gradient."""
-    wanted = {source._serial for source in sources}
-    # Only what depends on a source needs a gradient. Other rules must not run: some would raise.
-    needed = set(wanted)
-    for step in steps:
-        if any(each._serial in needed for each in step.inputs):
-            needed.add(step.result._serial)
-
+    steps: list[Step],
+    seeds: Iterable[tuple[Tensor, Tensor]],
+    sources: Collection[int],
+    rule_for: Callable[[Op], Rule],
+) -> Swept:
+    """Takes each target's own gradient back to the sources. Empties `steps`, to free them early."""
+    needed = _keep_dependent(steps, sources)
     gradients: dict[int, Tensor] = {}
-
-    def accumulate(tensor: Tensor, gradient: Tensor) -> None:
-        gradient = astype(unbroadcast(gradient, tensor.shape), tensor.dtype)
-        earlier = gradients.get(tensor._serial)
-        gradients[tensor._serial] = gradient if earlier is None else earlier + gradient
-
+    constants = set()
     for target, seed in seeds:
-        accumulate(target, seed)
-    for step in reversed(steps):
-        serial = step.result._serial
-        dy = gradients.get(serial) if serial in wanted else gradients.pop(serial, None)
-        if dy is None or not any(each._serial in needed for each in step.inputs):
+        serial = target._serial
+        gradients[serial] = gradients[serial] + seed if serial in gradients else seed
+        if serial not in needed:
+            constants.add(serial)
+
+    while steps:
+        op, result, inputs, attributes, _ = step = steps.pop()
+        serial = result._serial
+        dy = gradients.get(serial) if serial in sources else gradients.pop(serial, None)
+        if dy is None:
             continue
-        by_input = step.rule(dy, step.result, *step.inputs, **step.attributes)
-        for input_, entry in zip(step.inputs, by_input, strict=True):
-            if input_._serial in needed:
-                gradient = entry() if callable(entry) else entry
-                if gradient is not None:
-                    accumulate(input_, gradient)
-    return [gradients[s._serial] if s._serial in gradients else zeros_like(s) for s in sources]
+        if op.selective:
+            attributes = {**attributes, "wanted": tuple(x._serial in needed for x in inputs)}
+        entries = rule_for(op)(dy, result, *inputs, **attributes)
+        if type(entries) is not list or len(entries) != len(inputs):
+            entries = one_each(entries, len(inputs), op.name, "inputs")
+        for position, input_ in enumerate(inputs):
+            serial = input_._serial
+            if serial not in needed:
+                constants.add(serial)
+                continue
+            entry = entries[position]
+            gradient = entry() if callable(entry) else entry
+            if gradient is None:
+                continue
+            like = input_._array
+            if not (
+                type(gradient) is Tensor
+                and gradient._array.shape == like.shape
+                and gradient._array.dtype is like.dtype
+            ):
+                gradient = _fitted(gradient, step, position)
+            gradients[serial] = gradients[serial] + gradient if serial in gradients else gradient
+    return Swept(gradients, constants)
+
+
+def _keep_dependent(steps: list[Step], sources: Collection[int]) -> set[int]:
+    """Only what depends on a source needs a gradient. Other rules must not run: some raise."""
+    needed = set(sources)
+    kept = []
+    for step in steps:
+        for each in step.inputs:
+            if each._serial in needed:
+                needed.add(step.result._serial)
+                kept.append(step)
+                break
+    steps[:] = kept
+    return needed
+
+
+def one_each(returned: Any, count: int, name: str, things: str) -> Sequence[Any]:
+    """What a rule returned, as a gradient for each input. A single one needs no list."""
+    if returned is None:
+        raise TypeError(f"the gradient rule of {name} returned nothing; [None] stands for zero")
+    gradients = returned if isinstance(returned, list | tuple) else [returned]
+    if len(gradients) != count:
+        which = f": input {len(gradients)} has none" if len(gradients) < count else ""
+        raise ValueError(
+            f"the gradient rule of {name} must return one gradient for each of its {count} "
+            f"{things}, but returned {len(gradients)}{which}"
+        )
+    return gradients
+
+
+def checked(gradient: Any, input_: Tensor, broadcast: Tensor | None, place: str) -> Tensor:
+    """A tensor with the input's shape, or with that of the result that it was `broadcast` to."""
+    if not isinstance(gradient, Tensor):
+        try:
+            gradient = from_data(gradient, np.float64, input_.device)
+        except (TypeError, ValueError) as error:
+            raise TypeError(f"the gradient for {place} is not a tensor: {error}") from None
+    result = as_tensor(gradient)
+    is_unsummed = (
+        broadcast is not None
+        and result.shape == broadcast.shape
+        and broadcasts_to(input_.shape, result.shape)
+    )
+    if result.shape != input_.shape and not is_unsummed:
+        raise ValueError(
+            f"the gradient for {place} has shape {result.shape}, but that has shape {input_.shape}"
+        )
+    return result
+
+
+def _fitted(gradient: Any, step: Step, position: int) -> Tensor:
+    input_, broadcast = step.inputs[position], step.result if step.op.broadcasts else None
+    result = checked(gradient, input_, broadcast, f"input {position} of {step.op.name}")
+    return astype(unbroadcast(result, input_.shape), input_.dtype)

@@ -38,3 +38,10 @@ def promote(dtypes: Iterable[DType]) -> DType:
 
 def is_float(dtype: DType) -> bool:
     return dtype.kind == "f"
+
+
+def extremes(dtype: DType) -> tuple[float, float]:
+    """The lowest and the highest value."""
+    if dtype == BOOL:
+        return False, True
+    return (-np.inf, np.inf) if is_float(dtype) else (np.iinfo(dtype).min, np.iinfo(dtype).max)

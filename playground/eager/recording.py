@@ -1,11 +1,12 @@
-"""The hook through which ops tell this thread's open tapes what they did."""
+"""How ops tell this thread's open tapes, and a `function` that is being traced, what they did."""
 
 import threading
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
 
 if TYPE_CHECKING:
+    from playground.eager.op import Op
     from playground.eager.tensor import Tensor
 
 # A gradient; None for zero; or a function that computes it, called only if it is needed.
@@ -13,39 +14,55 @@ Gradient: TypeAlias = "Tensor | Callable[[], Tensor | None] | None"
 Rule: TypeAlias = Callable[..., Sequence[Gradient]]
 
 
-@dataclass(frozen=True, slots=True)
-class Step:
-    """One use of an op. `rule(dy, result, *inputs, **attributes)` gives a gradient per input."""
+class Step(NamedTuple):
+    """One use of an op."""
 
-    name: str
-    rule: Rule
+    op: "Op"
     result: "Tensor"
     inputs: tuple["Tensor", ...]
-    attributes: Mapping[str, Any] = field(default_factory=dict)
+    attributes: Mapping[str, Any]
+    siblings: tuple["Tensor", ...] = ()  # if the run gave several results: all, with a step each
 
 
 class Recorder(Protocol):
     def _record(self, step: Step) -> None: ...
 
-    def _tracks(self, tensor: "Tensor") -> bool: ...
+    def _release(self, tensor: "Tensor", excused: bool) -> bool:
+        """Raises if the tensor's values may not leave for Python. Gives `excused` for the next."""
 
 
 class _Open(threading.local):
     def __init__(self) -> None:
         self.recorders: list[Recorder] = []
+        self.is_tracing = False
 
 
 current = _Open()
 
 
-def record(step: Step) -> "Tensor":
-    for recorder in current.recorders:
-        recorder._record(step)
-    return step.result
+@contextmanager
+def opened(recorder: Recorder) -> Iterator[None]:
+    current.recorders.append(recorder)
+    try:
+        yield
+    finally:
+        current.recorders.remove(recorder)
 
 
-def is_recorded(tensor: "Tensor") -> bool:
-    return any(recorder._tracks(tensor) for recorder in current.recorders)
+@contextmanager
+def paused() -> Iterator[None]:
+    outer, current.recorders = current.recorders, []
+    try:
+        yield
+    finally:
+        current.recorders = outer
+
+
+def release(tensor: "Tensor", *, on_purpose: bool) -> None:
+    """Asks the recorders, from the inside out, whether Python may have the tensor's values."""
+    excused = on_purpose
+    for recorder in reversed(current.recorders):
+        excused = recorder._release(tensor, excused)
 
 
 def refusal(reason: str) -> Callable[[], "Tensor"]:
@@ -55,8 +72,3 @@ def refusal(reason: str) -> Callable[[], "Tensor"]:
         raise ValueError(reason)
 
     return refuse
-
-
-def record_opaque(name: str, result: "Tensor", inputs: Sequence["Tensor"], reason: str) -> "Tensor":
-    """Records that `result` depends on `inputs` in a way that cannot be differentiated."""
-    return record(Step(name, lambda *_: [refusal(reason)] * len(inputs), result, tuple(inputs)))

@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 
 from playground.backends import cpu
-from playground.eager import recording
+from playground.eager import devices
 from playground.eager.dtypes import Array, DType
+from playground.eager.op import Op, opaque
+from playground.eager.recording import Gradient
 from playground.eager.tensor import Tensor, TensorLike, as_tensor, wrap
 from playground.kernel import arguments, cache, texts
-from playground.kernel.definition import Definition
+from playground.kernel.definition import Definition, Stage
 from playground.kernel.signature import Bound, refuse_too_large
 from playground.language.errors import counted, suggestion
 from playground.language.interpreter import Uniforms
@@ -50,15 +52,17 @@ class Kernel:
     def __call__(self, /, *inputs: TensorLike, **named: Any) -> Tensor:
         """Takes inputs by position or name, and uniforms and unbound sizes by name."""
         call = self._bind(inputs, named)
-        executable = cache.compiled(self._definition.forward(call.bound), call.dtype)
-        result = wrap(executable.run(call.arrays, call.uniforms, call.bound.batch))
+        # A traced function reruns the op on other tensors, so it must not hold on to these.
+        bound, uniforms = call.bound, call.uniforms
 
-        def rule(dy: Tensor, *_: Tensor) -> list[recording.Gradient]:
+        def rule(dy: Tensor, result: Tensor, *tensors: Tensor) -> list[Gradient]:
             return [
-                functools.partial(self._gradient, name, call, dy, result) for name in call.inputs
+                functools.partial(self._gradient(name, bound, uniforms), *tensors, dy, result)
+                for name in self._definition.signature.inputs
             ]
 
-        return recording.record(recording.Step("kernel", rule, result, tuple(call.inputs.values())))
+        forward = functools.partial(self._run, self._definition.forward(bound), bound, uniforms)
+        return Op("kernel", forward, rule)(*call.inputs.values())
 
     def emit(self, what: str, /, *inputs: TensorLike, **named: Any) -> str:
         """The code generated for a call with these arguments: "llvm" or "asm"."""
@@ -73,31 +77,40 @@ class Kernel:
         inputs = ", ".join(self._definition.signature.inputs)
         return f"Kernel({signature.text if signature else inputs})"
 
-    def _gradient(self, name: str, call: Call, dy: Tensor, result: Tensor) -> Tensor:
-        written = self._definition.texts.gradients.get(name)
-        if written is None:
-            raise ValueError(
-                f"{self} has no gradient for {name}; write one under '#pragma gradient {name}', "
-                f"or pass it as gradients={{'{name}': source}}. If {name} holds labels or indices, "
-                "pass it as an integer array, which needs none"
+    def _run(self, stage: Stage, bound: Bound, uniforms: Uniforms, *arrays: Array) -> Array:
+        names = (each.name for each in stage.interface.inputs)
+        floats, dtype = arguments.float_arrays(dict(zip(names, map(wrap, arrays), strict=True)))
+        return cache.compiled(stage, dtype).run(floats, uniforms, bound.batch)
+
+    def _gradient(self, name: str, bound: Bound, uniforms: Uniforms) -> Op:
+        """The op from the inputs, dy and the result to the gradient of that input."""
+
+        def forward(*arrays: Array) -> Array:
+            written = self._definition.texts.gradients.get(name)
+            if written is None:
+                raise ValueError(
+                    f"{self} has no gradient for {name}; write one under '#pragma gradient {name}'"
+                    f", or pass it as gradients={{'{name}': source}}. If {name} holds labels or "
+                    "indices, pass it as an integer array, which needs none"
+                )
+            stage, batch = self._definition.gradient(name, bound), bound.batch
+            refuse_too_large(
+                f"the gradient of {name}", batch + stage.interface.output_shape, written.heading
             )
-        stage, batch = self._definition.gradient(name, call.bound), call.bound.batch
-        refuse_too_large(
-            f"the gradient of {name}", batch + stage.interface.output_shape, written.heading
-        )
-        arrays = [*call.arrays, dy._array, result._array]
-        gradient = cache.compiled(stage, call.dtype).run(arrays, call.uniforms, batch)
-        if batch and not stage.interface.input(name).batched:
-            gradient = gradient.sum(tuple(range(len(batch))), np.float64).astype(call.dtype)
+            gradient = self._run(stage, bound, uniforms, *arrays)
+            if batch and not stage.interface.input(name).batched:
+                total = gradient.sum(tuple(range(len(batch))), np.float64)
+                return np.asarray(total, gradient.dtype)
+            return gradient
+
         reason = f"the gradient of {self} is hand-written, and has no gradient of its own"
-        return recording.record_opaque(
-            "kernel", wrap(gradient), [dy, *call.inputs.values()], reason
-        )
+        return opaque("kernel_gradient", forward, reason)
 
     def _bind(self, positional: Sequence[TensorLike], named: Mapping[str, Any]) -> Call:
         signature, declared = self._definition.signature, self._definition.uniforms
         given = self._by_name(positional, named)
         inputs = {name: as_tensor(given[name]) for name in signature.inputs}
+        devices.require_cpu("a kernel", [each._array for each in inputs.values()])
         bound = signature.bind([each.shape for each in inputs.values()], given)
         uniforms = {
             name: arguments.uniform_value(name, each.type, given.get(name, each.default))

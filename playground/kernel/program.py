@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from playground.eager import dtypes, recording
+from playground.eager import devices, dtypes
 from playground.eager.dtypes import Array, DType
+from playground.eager.op import opaque
 from playground.eager.tensor import Tensor, TensorLike, as_tensor, wrap
 from playground.kernel import arguments, cache, texts
 from playground.kernel.definition import Stage
@@ -65,12 +66,16 @@ def compile_and_run(
         out_of_bounds=texts.checked_out_of_bounds(out_of_bounds),
     )
     _refuse_declared_uniforms(code)
-    arrays, dtype = arguments.float_arrays(named)
-    wanted = dtype if output_dtype is None else dtypes.checked(output_dtype)
-    output = cache.compiled(Stage((code,), interface), dtype).run(arrays, values)
+    names, wanted = list(named), None if output_dtype is None else dtypes.checked(output_dtype)
+
+    def forward(*arrays: Array) -> Array:
+        devices.require_cpu("a program", arrays)
+        floats, dtype = arguments.float_arrays(dict(zip(names, map(wrap, arrays), strict=True)))
+        output = cache.compiled(Stage((code,), interface), dtype).run(floats, values)
+        return _converted(output, dtype if wanted is None else wanted)
+
     reason = "compile_and_run has no gradient; give it one with custom_grad, or use a Kernel"
-    result = wrap(_converted(output, wanted))
-    return recording.record_opaque("compile_and_run", result, list(named.values()), reason)
+    return opaque("compile_and_run", forward, reason)(*named.values())
 
 
 def _refuse_declared_uniforms(code: Span) -> None:

@@ -1,84 +1,114 @@
-"""Element-wise arithmetic. Operands broadcast; outside a domain the result is NaN, quietly."""
+"""Element-wise arithmetic and rounding."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
-from playground.eager import dtypes
-from playground.eager.dtypes import FLOAT32, INT32, DType
-from playground.eager.op import Op
-from playground.eager.recording import Gradient, Rule
-from playground.eager.tensor import OPERATORS, Tensor, TensorLike, as_tensor, wrap
-from playground.ops.creation import astype
+from playground.eager.dtypes import Array
+from playground.eager.recording import Gradient
+from playground.eager.tensor import Tensor
+from playground.ops.comparisons import equal, signbit
+from playground.ops.elementwise import Unary, binary, numbers, unary
+from playground.ops.exponentials import log
+from playground.ops.selection import where
 
 
-def _promoted(operands: tuple[TensorLike, ...], at_least: DType) -> list[Tensor]:
-    """Tensors of one dtype. A Python number takes the tensors' dtype, unless it needs a float."""
-    given = [each if type(each) in (int, float) else as_tensor(each) for each in operands]
-    found = [each.dtype for each in given if isinstance(each, Tensor)]
-    if not found or any(isinstance(each, float) for each in given):
-        found.append(FLOAT32)
-    dtype = dtypes.promote([at_least, *found])
-    with np.errstate(over="ignore"):
-        return [
-            astype(each, dtype) if isinstance(each, Tensor) else wrap(np.array(each, dtype))
-            for each in given
-        ]
+def _add_rule(dy: Tensor, result: Tensor, x: Tensor, y: Tensor) -> list[Gradient]:
+    return [dy, dy]
 
 
-def _elementwise(
-    name: str, forward: np.ufunc, rule: Rule, summary: str, at_least: DType = INT32
-) -> Callable[..., Tensor]:
-    op = Op(name, forward, rule)
-
-    def function(*operands: TensorLike) -> Tensor:
-        if len(operands) != forward.nin:
-            raise TypeError(f"{name} takes {forward.nin} operands, but got {len(operands)}")
-        return op(*_promoted(operands, at_least))
-
-    function.__name__ = function.__qualname__ = name
-    function.__doc__ = f"{summary}, element by element."
-    OPERATORS[name] = function
-    return function
+def _subtract_rule(dy: Tensor, result: Tensor, x: Tensor, y: Tensor) -> list[Gradient]:
+    return [dy, lambda: -dy]
 
 
-def _one_where(condition: Any, x: Tensor) -> Tensor:
-    """x, with 1 in place of the zeros that `condition` marks."""
-    return x + wrap(np.asarray(condition, x.dtype))
+def _multiply_rule(dy: Tensor, result: Tensor, x: Tensor, y: Tensor) -> list[Gradient]:
+    return [lambda: dy * y, lambda: dy * x]
+
+
+def _divide_rule(dy: Tensor, result: Tensor, x: Tensor, y: Tensor) -> list[Gradient]:
+    return [lambda: dy / y, lambda: -dy * result / y]
+
+
+def _remainder_rule(dy: Tensor, result: Tensor, x: Tensor, y: Tensor) -> list[Gradient]:
+    return [dy, lambda: -dy * (x // y)]
 
 
 def _pow_rule(dy: Tensor, result: Tensor, x: Tensor, y: Tensor) -> list[Gradient]:
     # At a base of 0 the formulas give 0 * inf, where the limit is 0.
-    at_zero = x._array == 0
     return [
-        lambda: dy * y * x ** _one_where(at_zero & (y._array == 0), y - 1),
-        lambda: dy * result * log(_one_where(at_zero, x)),
+        lambda: dy * y * x ** where(equal(x, 0) & equal(y, 0), 0, y - 1),
+        lambda: dy * result * log(where(equal(x, 0), 1, x)),
     ]
 
 
-add = _elementwise("add", np.add, lambda dy, _, x, y: [dy, dy], "x + y")
-subtract = _elementwise("subtract", np.subtract, lambda dy, _, x, y: [dy, lambda: -dy], "x - y")
-multiply = _elementwise(
-    "multiply", np.multiply, lambda dy, _, x, y: [lambda: dy * y, lambda: dy * x], "x * y"
-)
-divide = _elementwise(
-    "divide",
-    np.divide,
-    lambda dy, result, x, y: [lambda: dy / y, lambda: -dy * result / y],
-    "x / y",
-    FLOAT32,
-)
-floor_divide = _elementwise("floor_divide", np.floor_divide, lambda *_: [None, None], "x // y")
-pow = _elementwise("pow", np.power, _pow_rule, "x ** y")
-negative = _elementwise("negative", np.negative, lambda dy, _, x: [-dy], "-x")
-square = _elementwise("square", np.square, lambda dy, _, x: [dy * 2 * x], "x * x")
-sqrt = _elementwise(
-    "sqrt", np.sqrt, lambda dy, root, x: [dy / (2 * root)], "The square root", FLOAT32
-)
-exp = _elementwise("exp", np.exp, lambda dy, result, x: [dy * result], "e ** x", FLOAT32)
-log = _elementwise("log", np.log, lambda dy, _, x: [dy / x], "The natural logarithm", FLOAT32)
+def _copysign_rule(dy: Tensor, result: Tensor, x: Tensor, y: Tensor) -> list[Gradient]:
+    return [lambda: where(signbit(y), -dy, dy) * sign(x), None]
 
-# Only as operators so far. Their results are bool, which no tape follows.
-for _compare in (np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal):
-    _elementwise(_compare.__name__, _compare, lambda *_: [None, None], "A comparison")
+
+def _nextafter_rule(dy: Tensor, result: Tensor, x: Tensor, y: Tensor) -> list[Gradient]:
+    return [dy, None]
+
+
+def _flat_rule(dy: Tensor, result: Tensor, *inputs: Tensor) -> list[Gradient]:
+    return [None] * len(inputs)
+
+
+add = binary("add", np.add, _add_rule, "x + y", numbers)
+subtract = binary("subtract", np.subtract, _subtract_rule, "x - y", numbers)
+multiply = binary("multiply", np.multiply, _multiply_rule, "x * y", numbers)
+divide = binary("divide", np.divide, _divide_rule, "x / y")
+floor_divide = binary("floor_divide", np.floor_divide, _flat_rule, "x // y", numbers)
+remainder = binary("remainder", np.remainder, _remainder_rule, "x % y, with y's sign", numbers)
+pow = binary("pow", np.power, _pow_rule, "x ** y", numbers)
+copysign = binary("copysign", np.copysign, _copysign_rule, "x with y's sign")
+nextafter = binary("nextafter", np.nextafter, _nextafter_rule, "The float next to x, towards y")
+
+
+def _positive_rule(dy: Tensor, result: Tensor, x: Tensor) -> list[Gradient]:
+    return [dy]
+
+
+def _negative_rule(dy: Tensor, result: Tensor, x: Tensor) -> list[Gradient]:
+    return [-dy]
+
+
+def _abs_rule(dy: Tensor, result: Tensor, x: Tensor) -> list[Gradient]:
+    return [dy * sign(x)]
+
+
+def _square_rule(dy: Tensor, result: Tensor, x: Tensor) -> list[Gradient]:
+    return [dy * (x + x)]
+
+
+def _reciprocal_rule(dy: Tensor, result: Tensor, x: Tensor) -> list[Gradient]:
+    return [-dy * result * result]
+
+
+def _sqrt_rule(dy: Tensor, result: Tensor, x: Tensor) -> list[Gradient]:
+    return [dy / (result + result)]
+
+
+def _rsqrt_rule(dy: Tensor, result: Tensor, x: Tensor) -> list[Gradient]:
+    return [-0.5 * dy * result / x]
+
+
+positive = unary("positive", np.positive, _positive_rule, "+x", numbers)
+negative = unary("negative", np.negative, _negative_rule, "-x", numbers)
+abs = unary("abs", np.absolute, _abs_rule, "The absolute value", numbers)
+sign = unary("sign", np.sign, _flat_rule, "-1, 0 or 1", numbers)
+square = unary("square", np.square, _square_rule, "x * x", numbers)
+reciprocal = unary("reciprocal", np.reciprocal, _reciprocal_rule, "1 / x")
+sqrt = unary("sqrt", np.sqrt, _sqrt_rule, "The square root")
+rsqrt = unary("rsqrt", lambda x: np.reciprocal(np.sqrt(x)), _rsqrt_rule, "1 / sqrt(x)")
+
+
+def _rounding(name: str, of_floats: Callable[[Array], Array], doc: str) -> Unary:
+    return unary(
+        name, lambda x: of_floats(x) if x.dtype.kind == "f" else x, _flat_rule, doc, numbers
+    )
+
+
+ceil = _rounding("ceil", np.ceil, "x rounded up")
+floor = _rounding("floor", np.floor, "x rounded down")
+round = _rounding("round", np.rint, "x rounded to the nearest integer, with ties to even")
+trunc = _rounding("trunc", np.trunc, "x rounded towards 0")

@@ -1,37 +1,128 @@
-"""Making tensors, and changing their dtype."""
+"""New tensors. Without a dtype they are float32, and without a device on this thread's default."""
+
+import operator
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from playground.eager import dtypes
-from playground.eager.dtypes import DType
-from playground.eager.op import Op
-from playground.eager.tensor import Tensor, TensorLike, as_tensor, from_data, wrap
-
-# A new tensor with the same values, which a tape can tell from the old one.
-identity = Op("identity", lambda x: x, lambda dy, _, x: [dy])
-
-_astype = Op("astype", lambda x, dtype: x.astype(dtype), lambda dy, _, x, dtype: [dy])
+from playground.eager.dtypes import FLOAT32, INT64, DType
+from playground.eager.tensor import Tensor, TensorLike, from_data, from_host
+from playground.ops.arguments import Ints, shape_of
+from playground.ops.catalog import public
+from playground.ops.conversion import tensor
+from playground.ops.shapes import broadcast_to
 
 
-def astype(x: Tensor, dtype: DType) -> Tensor:
-    return x if x.dtype == dtype else _astype(x, dtype=dtype)
+def _dtype(given: DTypeLike | None, default: DType = FLOAT32) -> DType:
+    return default if given is None else dtypes.checked(given)
 
 
-def tensor(data: TensorLike, dtype: DTypeLike | None = None, device: str | None = None) -> Tensor:
-    """A tensor with a copy of the data. Python numbers give float32; arrays keep their dtype."""
-    if device not in (None, "cpu"):
-        raise ValueError(f"the only device so far is 'cpu', but got {device!r}")
-    if isinstance(data, Tensor):
-        return data if dtype is None else astype(data, dtypes.checked(dtype))
-    return from_data(data, dtype)
+@public("broadcast_to")
+def full(
+    shape: Ints,
+    fill_value: TensorLike,
+    *,
+    dtype: DTypeLike | None = None,
+    device: str | None = None,
+) -> Tensor:
+    """One value everywhere. Without a dtype, it has the one that `tensor` would give the value."""
+    if isinstance(fill_value, Tensor):
+        return broadcast_to(tensor(fill_value, dtype, device), shape)
+    value = from_data(fill_value, dtype, "cpu")._array
+    return from_host(np.full(shape_of(shape), value), device)
 
 
-def zeros_like(x: TensorLike, /) -> Tensor:
-    """Zeros, with the shape and dtype of x."""
-    return wrap(np.zeros_like(as_tensor(x)._array))
+@public()
+def zeros(shape: Ints, *, dtype: DTypeLike | None = None, device: str | None = None) -> Tensor:
+    """Zeros."""
+    return from_host(np.zeros(shape_of(shape), _dtype(dtype)), device)
 
 
-def ones_like(x: TensorLike, /) -> Tensor:
-    """Ones, with the shape and dtype of x."""
-    return wrap(np.ones_like(as_tensor(x)._array))
+@public()
+def ones(shape: Ints, *, dtype: DTypeLike | None = None, device: str | None = None) -> Tensor:
+    """Ones."""
+    return from_host(np.ones(shape_of(shape), _dtype(dtype)), device)
+
+
+def _like(x: TensorLike, dtype: DTypeLike | None, device: str | None) -> dict[str, Any]:
+    x = x if isinstance(x, Tensor) else from_data(x)
+    return {"shape": x.shape, "dtype": _dtype(dtype, x.dtype), "device": device or x.device}
+
+
+@public("full")
+def full_like(
+    x: TensorLike,
+    /,
+    fill_value: TensorLike,
+    *,
+    dtype: DTypeLike | None = None,
+    device: str | None = None,
+) -> Tensor:
+    """One value everywhere, with the shape, dtype and device of x."""
+    return full(fill_value=fill_value, **_like(x, dtype, device))
+
+
+@public()
+def zeros_like(
+    x: TensorLike, /, *, dtype: DTypeLike | None = None, device: str | None = None
+) -> Tensor:
+    """Zeros, with the shape, dtype and device of x."""
+    return zeros(**_like(x, dtype, device))
+
+
+@public()
+def ones_like(
+    x: TensorLike, /, *, dtype: DTypeLike | None = None, device: str | None = None
+) -> Tensor:
+    """Ones, with the shape, dtype and device of x."""
+    return ones(**_like(x, dtype, device))
+
+
+@public()
+def eye(
+    n_rows: int,
+    n_cols: int | None = None,
+    /,
+    *,
+    k: int = 0,
+    dtype: DTypeLike | None = None,
+    device: str | None = None,
+) -> Tensor:
+    """Ones on the diagonal that is k above the main one, and zeros elsewhere."""
+    return from_host(np.eye(n_rows, n_cols, k, _dtype(dtype)), device)
+
+
+@public()
+def arange(
+    start: float,
+    /,
+    stop: float | None = None,
+    step: float = 1,
+    *,
+    dtype: DTypeLike | None = None,
+    device: str | None = None,
+) -> Tensor:
+    """From start up to but not including stop. Integers give int64, so that they can index."""
+    if step == 0:
+        raise ValueError("the step cannot be 0")
+    bounds = (0, start, step) if stop is None else (start, stop, step)
+    values = np.arange(*(np.asarray(each).item() for each in bounds))
+    return from_data(values, _dtype(dtype, INT64 if values.dtype.kind == "i" else FLOAT32), device)
+
+
+@public()
+def linspace(
+    start: float,
+    stop: float,
+    /,
+    num: int,
+    *,
+    dtype: DTypeLike | None = None,
+    device: str | None = None,
+    endpoint: bool = True,
+) -> Tensor:
+    """`num` evenly spaced values from start to stop."""
+    values = np.linspace(float(start), float(stop), operator.index(num), endpoint=endpoint)
+    return from_data(values, _dtype(dtype), device)

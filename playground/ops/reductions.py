@@ -1,40 +1,194 @@
-"""Ops that combine the elements along some axes."""
+"""Ops that combine the elements along some axes; by default, along all."""
 
-import numpy as np
-from numpy.lib.array_utils import normalize_axis_tuple
+import builtins
+import math
 
-from playground.eager import dtypes
+from numpy.typing import DTypeLike
+
+from playground.eager.dtypes import BOOL, FLOAT32, INT32, INT64
 from playground.eager.op import Op
+from playground.eager.recording import Gradient
 from playground.eager.tensor import Tensor, TensorLike, as_tensor
-from playground.ops.creation import astype
-from playground.ops.shapes import broadcast_to, reshape
+from playground.ops.arguments import Ints, Shape, axes_of, axis_of
+from playground.ops.arithmetic import sqrt, square
+from playground.ops.catalog import primitive, public
+from playground.ops.comparisons import equal, isnan
+from playground.ops.conversion import astype, at_least
+from playground.ops.indexing import flip
+from playground.ops.joining import pad
+from playground.ops.selection import where
+from playground.ops.shapes import broadcast_to, permute_dims, reshape
 
 
-def _sum_rule(
-    dy: Tensor, _: Tensor, x: Tensor, axis: tuple[int, ...], keepdims: bool
-) -> list[Tensor]:
-    kept = tuple(1 if each in axis else size for each, size in enumerate(x.shape))
-    return [broadcast_to(reshape(dy, shape=kept), shape=x.shape)]
+def _kept(shape: Shape, axes: Shape) -> Shape:
+    return tuple(1 if at in axes else size for at, size in enumerate(shape))
 
 
-_sum = Op("sum", lambda x, **options: np.sum(x, dtype=x.dtype, **options), _sum_rule)
+def _count(x: Tensor, axis: Ints | None) -> int:
+    return math.prod(x.shape[at] for at in axes_of(axis, x.ndim))
 
 
+def _summable(x: TensorLike, dtype: DTypeLike | None) -> Tensor:
+    return at_least(INT32, x if dtype is None else astype(x, dtype))
+
+
+def _sum_rule(dy: Tensor, result: Tensor, x: Tensor, axis: Shape, keepdims: bool) -> list[Gradient]:
+    return [broadcast_to(reshape(dy, _kept(x.shape, axis)), x.shape)]
+
+
+_sum = primitive("sum", lambda x, **options: x.sum(dtype=x.dtype, **options), _sum_rule)
+
+
+@public()
 def sum(
-    x: TensorLike, /, *, axis: int | tuple[int, ...] | None = None, keepdims: bool = False
+    x: TensorLike,
+    /,
+    *,
+    axis: Ints | None = None,
+    dtype: DTypeLike | None = None,
+    keepdims: bool = False,
 ) -> Tensor:
-    """The sum along `axis`, or of everything."""
+    """The sum. Bools count as int32; other dtypes stay."""
+    x = _summable(x, dtype)
+    return _sum(x, axis=axes_of(axis, x.ndim), keepdims=keepdims)
+
+
+@public("sum", "divide")
+def mean(x: TensorLike, /, *, axis: Ints | None = None, keepdims: bool = False) -> Tensor:
+    """The mean, which is NaN for no elements."""
+    x = at_least(FLOAT32, x)
+    return sum(x, axis=axis, keepdims=keepdims) / _count(x, axis)
+
+
+@public("mean", "subtract", "square")
+def var(
+    x: TensorLike, /, *, axis: Ints | None = None, correction: float = 0, keepdims: bool = False
+) -> Tensor:
+    """The variance. The squares are summed and divided by their count less `correction`."""
+    x = at_least(FLOAT32, x)
+    squares = square(x - mean(x, axis=axis, keepdims=True))
+    degrees = builtins.max(_count(x, axis) - float(correction), 0)
+    return sum(squares, axis=axis, keepdims=keepdims) / degrees
+
+
+@public("var", "sqrt")
+def std(
+    x: TensorLike, /, *, axis: Ints | None = None, correction: float = 0, keepdims: bool = False
+) -> Tensor:
+    """The standard deviation: the square root of `var`."""
+    return sqrt(var(x, axis=axis, correction=correction, keepdims=keepdims))
+
+
+@public("permute_dims", "reshape", "pad", "index", "multiply")
+def prod(
+    x: TensorLike,
+    /,
+    *,
+    axis: Ints | None = None,
+    dtype: DTypeLike | None = None,
+    keepdims: bool = False,
+) -> Tensor:
+    """The product. It is taken in pairs, so that its derivatives need no division by a zero."""
+    x = _summable(x, dtype)
+    axes = axes_of(axis, x.ndim)
+    others = [at for at in range(x.ndim) if at not in axes]
+    shape = tuple(x.shape[at] for at in others)
+    rows = reshape(permute_dims(x, (*axes, *others)), (_count(x, axes), math.prod(shape)))
+    while len(rows) != 1:
+        if len(rows) % 2 or not len(rows):
+            rows = pad(rows, [(0, 1), (0, 0)], constant_values=1)
+        else:
+            rows = rows[::2] * rows[1::2]
+    return reshape(rows, _kept(x.shape, axes) if keepdims else shape)
+
+
+def _extreme_rule(
+    dy: Tensor, result: Tensor, x: Tensor, axis: Shape, keepdims: bool
+) -> list[Gradient]:
+    # Ties share the gradient equally.
+    kept = _kept(x.shape, axis)
+    chosen = equal(x, reshape(result, kept)) | isnan(x)
+    return [where(chosen, reshape(dy, kept) / sum(chosen, axis=axis, keepdims=True), 0)]
+
+
+_max = primitive("max", lambda x, **options: x.max(**options), _extreme_rule)
+_min = primitive("min", lambda x, **options: x.min(**options), _extreme_rule)
+_argmax = primitive("argmax", lambda x, **options: x.argmax(**options).astype(INT64), None)
+_argmin = primitive("argmin", lambda x, **options: x.argmin(**options).astype(INT64), None)
+
+
+def _choose(op: Op, x: TensorLike, axis: Ints | None, keepdims: bool) -> Tensor:
     x = as_tensor(x)
-    prefix = f"sum of shape {x.shape}"
-    axes = range(x.ndim) if axis is None else normalize_axis_tuple(axis, x.ndim, prefix)
-    x = astype(x, dtypes.promote([x.dtype, dtypes.INT32]))
-    return _sum(x, axis=tuple(axes), keepdims=keepdims)
+    if not _count(x, axis):
+        raise ValueError("there are no elements to choose from")
+    return op(x, axis=axes_of(axis, x.ndim), keepdims=keepdims)
 
 
-def unbroadcast(gradient: Tensor, shape: tuple[int, ...]) -> Tensor:
-    """Sums over the axes that broadcasting added to `shape`, or stretched."""
-    if gradient.shape == shape:
-        return gradient
-    padded = (1,) * (gradient.ndim - len(shape)) + shape
-    stretched = tuple(axis for axis, size in enumerate(padded) if size == 1)
-    return reshape(sum(gradient, axis=stretched), shape=shape)
+def _locate(op: Op, x: TensorLike, axis: int | None, keepdims: bool) -> Tensor:
+    x = as_tensor(x)
+    return op(x, axis=None if axis is None else axis_of(axis, x.ndim), keepdims=keepdims)
+
+
+@public()
+def max(x: TensorLike, /, *, axis: Ints | None = None, keepdims: bool = False) -> Tensor:
+    """The largest element, or NaN if there is one. Ties share the gradient equally."""
+    return _choose(_max, x, axis, keepdims)
+
+
+@public()
+def min(x: TensorLike, /, *, axis: Ints | None = None, keepdims: bool = False) -> Tensor:
+    """The smallest element, or NaN if there is one. Ties share the gradient equally."""
+    return _choose(_min, x, axis, keepdims)
+
+
+@public()
+def argmax(x: TensorLike, /, *, axis: int | None = None, keepdims: bool = False) -> Tensor:
+    """The index of the first largest element, as int64. With no axis, in the flattened tensor."""
+    return _locate(_argmax, x, axis, keepdims)
+
+
+@public()
+def argmin(x: TensorLike, /, *, axis: int | None = None, keepdims: bool = False) -> Tensor:
+    """The index of the first smallest element, as int64. With no axis, in the flattened tensor."""
+    return _locate(_argmin, x, axis, keepdims)
+
+
+@public()
+def any(x: TensorLike, /, *, axis: Ints | None = None, keepdims: bool = False) -> Tensor:
+    """Whether some element is not zero."""
+    return sum(astype(x, BOOL), axis=axis, dtype=INT64, keepdims=keepdims) > 0
+
+
+@public()
+def all(x: TensorLike, /, *, axis: Ints | None = None, keepdims: bool = False) -> Tensor:
+    """Whether no element is zero."""
+    return ~any(~astype(x, BOOL), axis=axis, keepdims=keepdims)
+
+
+def _cumulative_sum_rule(dy: Tensor, result: Tensor, x: Tensor, axis: int) -> list[Gradient]:
+    return [flip(cumulative_sum(flip(dy, axis=axis), axis=axis), axis=axis)]
+
+
+_cumulative_sum = primitive(
+    "cumulative_sum", lambda x, axis: x.cumsum(axis, x.dtype), _cumulative_sum_rule
+)
+
+
+@public()
+def cumulative_sum(
+    x: TensorLike,
+    /,
+    *,
+    axis: int | None = None,
+    dtype: DTypeLike | None = None,
+    include_initial: bool = False,
+) -> Tensor:
+    """The running sum along an axis. With `include_initial` it starts with an extra 0."""
+    x = _summable(x, dtype)
+    x = x if x.ndim else reshape(x, 1)
+    if axis is None and x.ndim > 1:
+        raise ValueError("needs an axis, since there are several")
+    axis = axis_of(axis or 0, x.ndim)
+    if include_initial:
+        x = pad(x, [(int(at == axis), 0) for at in range(x.ndim)])
+    return _cumulative_sum(x, axis=axis)

@@ -64,8 +64,8 @@ def test_ops_that_a_tape_missed_are_errors_where_it_can_tell():
         x * x
         with pytest.raises(RuntimeError, match="before its first use"):
             tape.watch(x)
-    with pytest.raises(RuntimeError, match="one `with` block"):
-        tape.__enter__()
+        with pytest.raises(RuntimeError, match="recording already"):
+            tape.__enter__()
     tape, _ = recorded(pg.square, x)
     with pytest.raises(ValueError, match="outside the tape's `with` block"):
         tape.gradient(early, x)

@@ -13,7 +13,7 @@ from playground.autodiff.checker.report import GradientReport, InputReport, Labe
 from playground.autodiff.checker.survey import Surveyor
 from playground.autodiff.tape import Tape
 from playground.eager.tensor import Tensor, TensorLike
-from playground.ops.creation import tensor
+from playground.ops.conversion import tensor
 
 _DEFAULT_RTOL = 1e-4
 _BUDGET = 50  # evaluations of a large function whose gradient is right

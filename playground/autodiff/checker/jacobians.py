@@ -10,7 +10,7 @@ from playground.autodiff.checker.point import Function, Point, Recording
 from playground.autodiff.tape import Tape
 from playground.eager.dtypes import Array
 from playground.eager.tensor import Tensor, TensorLike
-from playground.ops.creation import tensor
+from playground.ops.conversion import tensor
 
 _MOST_ELEMENTS = 4096  # of an input or the output: each costs an evaluation or a backward pass
 _SHARP = 1e-8  # the relative doubt at which no other step is tried

@@ -9,7 +9,7 @@ import numpy as np
 from playground.autodiff.tape import Tape
 from playground.eager.dtypes import Array
 from playground.eager.tensor import Tensor
-from playground.ops.creation import tensor
+from playground.ops.conversion import tensor
 
 _DOUBLE, _SINGLE = float(np.finfo(np.float64).eps), float(np.finfo(np.float32).eps)
 

@@ -1,0 +1,88 @@
+"""Where a tensor lives: in a NumPy array on "cpu", or in a CuPy array on "cuda"."""
+
+import importlib
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
+
+import numpy as np
+
+from playground.eager.dtypes import Array
+
+CPU, CUDA = "cpu", "cuda"
+_DLPACK_CUDA = (2, 13)  # DLPack's numbers for a GPU's own memory and for managed memory
+
+
+class _Default(threading.local):
+    name = CPU
+
+
+_default = _Default()
+
+
+def device(name: str) -> AbstractContextManager[None]:
+    """Inside this block, this thread makes new tensors on "cpu" or on "cuda"."""
+    return _as_default(chosen(name))
+
+
+@contextmanager
+def _as_default(name: str) -> Iterator[None]:
+    outer, _default.name = _default.name, name
+    try:
+        yield
+    finally:
+        _default.name = outer
+
+
+def chosen(name: str | None) -> str:
+    """The device of that name, once it is seen to be there; for None, this thread's default."""
+    if name is None:
+        return _default.name
+    if name not in (CPU, CUDA):
+        raise ValueError(f"a device is 'cpu' or 'cuda', but got {name!r}")
+    if name == CUDA and not _cupy().is_available():
+        raise RuntimeError("the device 'cuda' needs an NVIDIA GPU and driver, and CuPy finds none")
+    return name
+
+
+def _cupy() -> Any:
+    try:
+        return importlib.import_module("cupy")
+    except ImportError as error:
+        raise RuntimeError(
+            "the device 'cuda' needs CuPy, which the extras kernel-playground[cuda12] and "
+            "kernel-playground[cuda13] install"
+        ) from error
+
+
+def of(array: Array) -> str:
+    return CPU if isinstance(array, np.ndarray) else CUDA
+
+
+def namespace(array: Array) -> Any:
+    """NumPy or CuPy. Ufuncs need no namespace: NumPy hands those over to CuPy itself."""
+    return np if isinstance(array, np.ndarray) else _cupy()
+
+
+def namespace_for_dlpack(device_type: int) -> Any:
+    return _cupy() if device_type in _DLPACK_CUDA else np
+
+
+def moved(array: Array, device: str) -> Array:
+    if of(array) == device:
+        return array
+    result: Array = _cupy().asnumpy(array) if device == CPU else _cupy().asarray(array)
+    return result
+
+
+def refuse_mixed(arrays: Sequence[Array]) -> None:
+    if len(set(map(of, arrays))) > 1:
+        raise ValueError(
+            f"the operands are on {' and '.join(map(of, arrays))}; move them to one device with .to"
+        )
+
+
+def require_cpu(what: str, arrays: Sequence[Array]) -> None:
+    if any(of(each) != CPU for each in arrays):
+        raise ValueError(f"{what} runs on the CPU only; move its inputs there with .to('cpu')")

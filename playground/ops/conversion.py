@@ -1,0 +1,103 @@
+"""From data to tensors, between dtypes and devices, and to the dtype that operands share."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from numpy.typing import DTypeLike
+
+from playground.eager import devices, dtypes
+from playground.eager.dtypes import BOOL, FLOAT32, INT32, DType
+from playground.eager.op import Op, detach
+from playground.eager.tensor import (
+    Tensor,
+    TensorLike,
+    as_tensor,
+    from_data,
+    holds_python_numbers,
+    host_array,
+    wrap,
+)
+from playground.ops.catalog import primitive, public
+
+_astype = primitive("astype", lambda x, dtype: x.astype(dtype), lambda dy, _, x, dtype: [dy])
+
+_to: Op = Op("to", devices.moved, lambda dy, _, x, device: [_to(dy, device=x.device)])
+
+
+@public()
+def astype(x: TensorLike, dtype: DTypeLike, /) -> Tensor:
+    """x in another dtype. No gradient flows through an integer or a bool."""
+    if not isinstance(x, Tensor):
+        return from_data(x, dtype)
+    return _cast(as_tensor(x), dtypes.checked(dtype))
+
+
+def _cast(x: Tensor, dtype: DType) -> Tensor:
+    return x if x.dtype == dtype else _astype(x, dtype=dtype)
+
+
+def to(x: Tensor, device: str, /) -> Tensor:
+    """This tensor on "cpu" or on "cuda". Gradients flow back across."""
+    device = devices.chosen(device)
+    return x._snapshot() if x.device == device else _to(x._snapshot(), device=device)
+
+
+@public("astype")
+def tensor(data: TensorLike, dtype: DTypeLike | None = None, device: str | None = None) -> Tensor:
+    """A tensor with a copy of the data. Python numbers give float32; arrays keep their dtype."""
+    if not isinstance(data, Tensor):
+        return from_data(data, dtype, device)
+    moved = to(data, device or data.device)
+    return moved if dtype is None else astype(moved, dtype)
+
+
+@public()
+def from_dlpack(x: Any, /) -> Tensor:
+    """A copy of another library's array, on the device that it is on."""
+    if isinstance(x, Tensor):
+        return x._snapshot()
+    if not hasattr(x, "__dlpack_device__"):
+        raise TypeError(f"a {type(x).__name__} does not support DLPack; use tensor")
+    xp = devices.namespace_for_dlpack(x.__dlpack_device__()[0])
+    array = xp.from_dlpack(x)
+    return wrap(array.astype(dtypes.for_array(array.dtype), order="C"))
+
+
+@public()
+def stop_gradient(x: TensorLike, /) -> Tensor:
+    """The same values, as a constant: no gradient flows back through the result."""
+    return detach(as_tensor(x))
+
+
+def promoted(
+    operands: Sequence[TensorLike], at_least: DType = BOOL, default: DType = FLOAT32
+) -> list[Tensor]:
+    """Tensors of one dtype. What is not a tensor yet goes to the device of those that are.
+
+    Python numbers take the others' dtype if it is of their kind, and `default` if they are alone.
+    """
+    device = next((each.device for each in operands if isinstance(each, Tensor)), None)
+    fixed, kinds = [], set()
+    for each in operands:
+        if isinstance(each, Tensor):
+            fixed.append(each.dtype)
+        elif holds_python_numbers(each):
+            kinds.add(host_array(each).dtype.kind)
+        else:
+            fixed.append(dtypes.for_array(host_array(each).dtype))
+    if "f" in kinds:
+        fixed.append(FLOAT32)
+    elif kinds - {"b"}:
+        fixed.append(INT32 if fixed else default)
+    dtype = dtypes.promote([at_least, *fixed])
+    return [
+        _cast(as_tensor(each), dtype)
+        if isinstance(each, Tensor)
+        else as_tensor(from_data(each, dtype, device))
+        for each in operands
+    ]
+
+
+def at_least(dtype: DType, x: TensorLike) -> Tensor:
+    x = as_tensor(x)
+    return _cast(x, dtypes.promote([dtype, x.dtype]))

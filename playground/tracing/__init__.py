@@ -1,0 +1,1 @@
+"""`function`: recording what a Python function does as a graph, and running that instead."""

@@ -1,0 +1,127 @@
+"""A traced function: a plain list of primitive ops over numbered values."""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from playground.autodiff.custom import CustomOp
+from playground.eager import recording
+from playground.eager.dtypes import DType
+from playground.eager.op import Op, identity
+from playground.eager.tensor import Tensor
+from playground.eager.variable import Variable
+from playground.ops import catalog
+from playground.ops.elementwise import ELEMENTWISE
+from playground.tracing import traced
+
+
+class Value(NamedTuple):
+    shape: tuple[int, ...]
+    dtype: DType
+
+    def __str__(self) -> str:
+        return f"{self.dtype}[{', '.join(map(str, self.shape))}]"
+
+
+class Node(NamedTuple):
+    op: Op
+    inputs: tuple[int, ...]
+    outputs: tuple[int, ...]
+    attributes: Mapping[str, Any]
+    gives_several: bool  # the op's forward returns a sequence
+
+
+@dataclass(eq=False, repr=False)
+class Graph:
+    """Prints as text. Nodes run in order, since some assign to Variables or draw random numbers."""
+
+    name: str
+    values: list[Value] = field(default_factory=list)
+    inputs: list[int] = field(default_factory=list)
+    constants: dict[int, Tensor] = field(default_factory=dict)  # Variables among them
+    nodes: list[Node] = field(default_factory=list)
+    outputs: list[int] = field(default_factory=list)
+    numbers: dict[int, int] = field(default_factory=dict)  # by the traced tensor's serial number
+    released: list[Tensor] = field(default_factory=list)  # the constants that went to NumPy
+
+    def run(self, inputs: Sequence[Tensor]) -> list[Tensor]:
+        """Calls the ops as eager code would, so open tapes record them."""
+        for tensor in self.released:
+            recording.release(tensor, on_purpose=False)
+        values = self.constants.copy()
+        values.update(zip(self.inputs, inputs, strict=True))
+        for node, call, done_with in self._plan:
+            operands = [values[each] for each in node.inputs]
+            if call is None:
+                call = self._with_values(node.op, values)
+            if node.gives_several:
+                values.update(zip(node.outputs, call(*operands, **node.attributes), strict=True))
+            else:
+                values[node.outputs[0]] = call(*operands, **node.attributes)
+            for each in done_with:
+                del values[each]
+        # Each call gives new tensors, or a tape would take two calls' results for one.
+        return [identity(values[at]) if at in self.constants else values[at] for at in self.outputs]
+
+    @functools.cached_property
+    def _plan(self) -> list[tuple[Node, Callable[..., Any] | None, list[int]]]:
+        """Each node, what runs it, and the values that nothing needs after it."""
+        done_with: list[list[int]] = [[] for _ in self.nodes]
+        # A custom gradient's rule may close over any value.
+        if not any(isinstance(node.op, CustomOp) for node in self.nodes):
+            last = {v: at for at, node in enumerate(self.nodes) for v in node.inputs + node.outputs}
+            for value in last.keys() - set(self.outputs):
+                done_with[last[value]].append(value)
+        return list(zip(self.nodes, map(_runner, self.nodes), done_with, strict=True))
+
+    def _with_values(self, op: Op, values: Mapping[int, Tensor]) -> Op:
+        """The op, with a rule that sees this run's tensors in place of those it closes over."""
+        assert op.rule is not None
+        return replace(op, rule=traced.standing_for(self.numbers, values)(op.rule))
+
+    def __repr__(self) -> str:
+        def declared(numbers: Sequence[int]) -> str:
+            return ", ".join(f"v{each}: {self.values[each]}" for each in numbers)
+
+        variables = {x._serial: f"v{at}" for at, x in self.constants.items()}
+
+        def shown(attribute: Any) -> str:
+            if isinstance(attribute, Variable):
+                return variables[attribute._serial]
+            return str(attribute) if isinstance(attribute, np.dtype) else repr(attribute)
+
+        lines = [f"{self.name}({declared(self.inputs)}):"]
+        lines += [f"{declared([at])} = {_constant(x)}" for at, x in self.constants.items()]
+        for node in self.nodes:
+            arguments = [f"v{each}" for each in node.inputs]
+            arguments += [f"{key}={shown(each)}" for key, each in node.attributes.items()]
+            lines.append(f"{declared(node.outputs)} = {node.op.name}({', '.join(arguments)})")
+        lines.append(f"return {', '.join(f'v{each}' for each in self.outputs)}".strip())
+        return "\n    ".join(lines)
+
+
+def _runner(node: Node) -> Callable[..., Any] | None:
+    op = node.op
+    if isinstance(op, CustomOp):
+        return None
+    if node.gives_several:
+        return op.several
+    if op in ELEMENTWISE or catalog.PRIMITIVES.get(op.name) is not op:
+        return ELEMENTWISE.get(op, op)
+
+    def run(*inputs: Tensor, **attributes: Any) -> Tensor:
+        try:
+            return op(*inputs, **attributes)
+        except catalog.BAD_INPUT as error:
+            raise catalog.blamed(error, op.name, inputs[:1]) from None
+
+    return run
+
+
+def _constant(tensor: Tensor) -> str:
+    if isinstance(tensor, Variable):
+        return "Variable"
+    return "constant" if tensor.ndim else str(tensor._array)

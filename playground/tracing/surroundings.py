@@ -1,0 +1,146 @@
+"""What a function can reach besides its arguments: closures, globals, attributes and their items.
+
+A graph holds what these were when it was traced. If `w = w - step` later gives a name a new tensor,
+the old graph would compute with the old one, and give the new one a gradient of zero. So a graph is
+used only while the places found here hold what they held.
+"""
+
+import functools
+import sys
+from collections import deque
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from types import CodeType, FunctionType, MethodType, ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from playground.autodiff import nesting
+from playground.eager.tensor import Tensor
+
+# Every call looks at every place again, so there must not be too many.
+_MOST_PLACES = 2000
+_LONGEST_CONTAINER = 1000
+
+_LIBRARIES = {*sys.stdlib_module_names, "numpy", "playground"} - {"__main__"}
+_PLAIN = (type(None), int, float, complex, str, bytes, slice, range, np.generic, np.dtype)
+
+_Read = Callable[[], Sequence[Any]]
+
+
+class Place(NamedTuple):
+    read: _Read
+    held: Sequence[Any]
+
+    def is_unchanged(self) -> bool:
+        now = self.read()
+        return len(now) == len(self.held) and all(map(_same, now, self.held))
+
+
+def is_plain(value: Any) -> bool:
+    """Whether its type and its repr say all about it."""
+    return isinstance(value, _PLAIN)
+
+
+def _same(a: Any, b: Any) -> bool:
+    return a is b or (type(a) is type(b) and is_plain(a) and repr(a) == repr(b))
+
+
+def places(roots: Sequence[Any]) -> list[Place]:
+    """Only attributes that some reachable code names count. Finding code can turn up more names."""
+    names = {"__call__"}
+    while True:
+        known = len(names)
+        found = list(_walk(roots, names))
+        if len(names) == known:
+            return found
+
+
+def depended_on(before: Iterable[Place], constants: Collection[Tensor]) -> list[Place]:
+    """Leaves out what the function changed itself, such as a log, unless it computed with it."""
+    used = set(map(id, constants))
+    return [each for each in before if each.is_unchanged() or _lost(each, used)]
+
+
+def _lost(place: Place, used: set[int]) -> bool:
+    return bool(used & _ids(place.held) - _ids(place.read()))
+
+
+def _ids(values: Sequence[Any]) -> set[int]:
+    return {id(each) for each in nesting.leaves(values)}
+
+
+def _walk(roots: Sequence[Any], names: set[str]) -> Iterator[Place]:
+    pending, seen, count = deque(roots), {}, 0
+    while pending and count < _MOST_PLACES:
+        value = pending.popleft()
+        if id(value) in seen or is_plain(value) or isinstance(value, Tensor | np.ndarray):
+            continue
+        seen[id(value)] = value
+        pending += _fixed_parts(value)
+        for read in _reads(value, names):
+            yield (place := Place(read, read()))
+            pending += place.held
+            count += 1
+
+
+def _fixed_parts(value: Any) -> Sequence[Any]:
+    if isinstance(value, tuple):
+        return value[:_LONGEST_CONTAINER]
+    if isinstance(value, MethodType):
+        return value.__func__, value.__self__
+    if isinstance(value, functools.partial):
+        return value.func, value.args, value.keywords
+    if isinstance(value, property):
+        return [value.fget]
+    if isinstance(value, staticmethod | classmethod):
+        return [value.__func__]
+    if isinstance(value, type):
+        return value.__bases__
+    parts = [type(value), _attributes(value).get("__wrapped__")]
+    if isinstance(value, FunctionType):
+        parts += [value.__defaults__, value.__kwdefaults__]
+    return parts
+
+
+def _reads(value: Any, names: set[str]) -> list[_Read]:
+    if isinstance(value, dict | list | set):
+        read = (lambda: (*value, *value.values())) if isinstance(value, dict) else lambda: (*value,)
+        return [read] if len(value) <= _LONGEST_CONTAINER else []
+    if isinstance(value, FunctionType):
+        if _is_library(value.__globals__.get("__name__")):
+            return []
+        names |= (own := _names(value.__code__))
+        cells = [functools.partial(_contents, cell) for cell in value.__closure__ or ()]
+        return cells + _entries(value.__globals__, own)
+    if isinstance(value, ModuleType) and _is_library(value.__name__):
+        return []
+    if isinstance(value, type) and _is_library(value.__module__):
+        return []
+    return _entries(_attributes(value), names)
+
+
+def _is_library(module: str | None) -> bool:
+    return str(module).partition(".")[0] in _LIBRARIES
+
+
+def _attributes(value: Any) -> Any:
+    return vars(value) if hasattr(value, "__dict__") else {}
+
+
+def _entries(mapping: Any, keys: set[str]) -> list[_Read]:
+    def entry(key: str) -> Sequence[Any]:
+        return (mapping.get(key),)
+
+    return [functools.partial(entry, key) for key in sorted(keys) if key in mapping]
+
+
+def _contents(cell: Any) -> Sequence[Any]:
+    try:
+        return (cell.cell_contents,)
+    except ValueError:  # the name has no value yet
+        return ()
+
+
+def _names(code: CodeType) -> set[str]:
+    inner = (_names(each) for each in code.co_consts if isinstance(each, CodeType))
+    return set(code.co_names).union(*inner)
