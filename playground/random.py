@@ -35,7 +35,16 @@ def seed(value: int, /) -> None:
     """Restarts this thread's stream, so that the same calls give the same numbers."""
     if operator.index(value) < 0:
         raise ValueError(f"a seed cannot be negative, but got {value}")
-    _stream.generator = np.random.default_rng(operator.index(value))
+    _seed(seed=operator.index(value))
+
+
+def _restart(seed: int) -> Array:
+    _stream.generator = np.random.default_rng(seed)
+    return np.zeros(0, dtypes.BOOL)
+
+
+# An op, so that a traced function restarts the stream at each call.
+_seed = Op("random.seed", _restart, None)
 
 
 @contextmanager

@@ -132,7 +132,8 @@ class Tape:
         if not excused and tensor._serial in self._tracked:
             raise TypeError(
                 "a tape is recording this tensor, and no gradient can flow through NumPy or math; "
-                "use playground's ops, or detach it on purpose with .numpy() or .item()"
+                "use playground's ops (stack, for a list), or detach it on purpose with .numpy() "
+                "or .item()"
             )
         return excused
 

@@ -15,11 +15,12 @@ BOOL, INT32, INT64, FLOAT32, FLOAT64 = _NARROWEST_FIRST = tuple(
 _RANKS = {dtype: rank for rank, dtype in enumerate(_NARROWEST_FIRST)}
 
 
-def checked(dtype: DTypeLike) -> DType:
-    if np.dtype(dtype) not in _RANKS:
+def checked(dtype: DTypeLike | None) -> DType:
+    found = None if dtype is None else np.dtype(dtype)
+    if found is None or found not in _RANKS:
         known = ", ".join(map(str, _NARROWEST_FIRST))
-        raise TypeError(f"a tensor's dtype is one of {known}, but got {np.dtype(dtype)}")
-    return np.dtype(dtype)
+        raise TypeError(f"a tensor's dtype is one of {known}, but got {found}")
+    return found
 
 
 def for_array(dtype: DType) -> DType:

@@ -12,7 +12,14 @@ from playground.eager import devices, dtypes, recording
 from playground.eager.dtypes import Array
 from playground.eager.history import serial_numbers
 from playground.eager.op import Op, detach, opaque
-from playground.eager.tensor import Tensor, TensorLike, as_tensor, from_data, holds_python_numbers
+from playground.eager.tensor import (
+    Tensor,
+    TensorLike,
+    as_tensor,
+    from_data,
+    holds_python_numbers,
+    host_array,
+)
 
 
 class Variable(Tensor):
@@ -35,7 +42,9 @@ class Variable(Tensor):
         if not isinstance(initial_value, Tensor):
             initial_value = from_data(initial_value, dtype, device)
         value = as_tensor(initial_value if device is None else initial_value.to(device))
-        self._array = value._array.astype(dtypes.checked(dtype or value.dtype), copy=False)
+        # Only its shape, dtype and device matter: the assignment fills it.
+        dtype = value.dtype if dtype is None else dtypes.checked(dtype)
+        self._array = devices.namespace(value._array).zeros(value.shape, dtype)
         self._is_computed = False
         self._serial = next(serial_numbers)
         ASSIGN(value, variable=self)
@@ -58,7 +67,7 @@ class Variable(Tensor):
         if isinstance(value, Tensor):
             return as_tensor(value)
         fits = holds_python_numbers(value) and np.can_cast(
-            np.asarray(value).dtype, self.dtype, "same_kind"
+            host_array(value).dtype, self.dtype, "same_kind"
         )
         return as_tensor(from_data(value, self.dtype if fits else None, self.device))
 

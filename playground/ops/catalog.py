@@ -5,6 +5,7 @@ checks its arguments and then calls one primitive, or several.
 """
 
 import functools
+import inspect
 from collections.abc import Callable, Iterable
 from typing import Any, ParamSpec, TypeVar
 
@@ -34,7 +35,7 @@ def primitive(
 def public(
     *parts: str,
 ) -> Callable[[Callable[_Arguments, _Result]], Callable[_Arguments, _Result]]:
-    """Lists an op, and puts its name and shapes in its errors. A composite names its `parts`."""
+    """Lists an op, and puts its name and shapes in its errors. `parts` are the ops it calls."""
 
     def declare(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
         name = function.__name__
@@ -44,7 +45,7 @@ def public(
             try:
                 return function(*args, **kwargs)
             except BAD_INPUT as error:
-                raise blamed(error, name, args) from None
+                raise blamed(error, name, _operands(function, args, kwargs)) from None
 
         FUNCTIONS[name], _PARTS[name] = op, parts
         return op
@@ -54,9 +55,15 @@ def public(
 
 def primitives_of(name: str) -> list[str]:
     """The primitives through which a gradient can flow back from this op, conversions aside."""
-    if name in PRIMITIVES:
-        return [name] if PRIMITIVES[name].rule else []
-    return sorted({each for part in _PARTS[name] for each in primitives_of(part)})
+    own = {name} if name in PRIMITIVES and PRIMITIVES[name].rule else set()
+    return sorted(own.union(*map(primitives_of, _PARTS.get(name, ()))))
+
+
+def _operands(function: Callable[..., Any], args: Any, kwargs: Any) -> list[Any]:
+    """The arguments that the function declares to be tensors."""
+    declared = inspect.signature(function).parameters
+    given = dict(zip(declared, args, strict=False)) | kwargs
+    return [given[x] for x in declared if x in given and "Tensor" in str(declared[x].annotation)]
 
 
 def blamed(error: Exception, name: str, args: Iterable[Any]) -> Exception:

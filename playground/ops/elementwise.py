@@ -16,6 +16,7 @@ from playground.eager.history import REMEMBERED, ring, serial_numbers
 from playground.eager.op import Op
 from playground.eager.recording import Rule, Step, current
 from playground.eager.tensor import Tensor, TensorLike, wrap
+from playground.eager.variable import Variable
 from playground.ops import catalog
 from playground.ops.conversion import astype, promoted
 
@@ -98,8 +99,12 @@ def binary(
     is_quick = operands in _KEEP_FLOATS
 
     def function(x: Any, y: Any, /) -> Tensor:
-        left = x if type(x) is Tensor else _beside(y, x)
-        right = y if type(y) is Tensor else _beside(x, y)
+        left, right = x, y
+        if type(x) is not Tensor or type(y) is not Tensor:
+            x = x._snapshot() if type(x) is Variable else x
+            y = y._snapshot() if type(y) is Variable else y
+            left = x if type(x) is Tensor else _beside(y, x)
+            right = y if type(y) is Tensor else _beside(x, y)
         if left is not None and right is not None and is_quick:
             a, b = left._array, right._array
             dtype = a.dtype

@@ -43,7 +43,7 @@ def _parts(tensors: Sequence[TensorLike]) -> list[Tensor]:
     return promoted(tensors)
 
 
-@public()
+@public("reshape")
 def concat(tensors: Sequence[TensorLike], /, *, axis: int | None = 0) -> Tensor:
     """The tensors end to end along an axis. With `axis=None` they are flattened first."""
     parts = _parts(tensors)

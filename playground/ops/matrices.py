@@ -36,7 +36,7 @@ def _matmul_rule(dy: Tensor, result: Tensor, x: Tensor, y: Tensor) -> list[Gradi
 _matmul = primitive("matmul", _product, _matmul_rule)
 
 
-@public()
+@public("reshape", "broadcast_to")
 def matmul(x: TensorLike, y: TensorLike, /) -> Tensor:
     """x @ y, over the last two axes. The others broadcast, and a vector is a row or a column."""
     x, y = promoted([x, y], INT32)

@@ -6,7 +6,15 @@ from typing import Any
 import numpy as np
 
 from playground.eager.tensor import Tensor
-from playground.ops import arithmetic, comparisons, conversion, indexing, matrices, shapes
+from playground.ops import (
+    arithmetic,
+    comparisons,
+    conversion,
+    indexing,
+    matrices,
+    reductions,
+    shapes,
+)
 
 _Binary = Callable[[Any, Any], Tensor]
 
@@ -50,6 +58,7 @@ def install() -> None:
         "__pos__": arithmetic.positive,
         "__abs__": arithmetic.abs,
         "__invert__": comparisons.bitwise_invert,
+        "__contains__": lambda self, value: bool(reductions.any(self == value)),
         "__getitem__": indexing.index,
         "to": conversion.to,
         "T": property(shapes.transpose),

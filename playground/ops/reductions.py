@@ -174,7 +174,7 @@ _cumulative_sum = primitive(
 )
 
 
-@public()
+@public("reshape", "pad")
 def cumulative_sum(
     x: TensorLike,
     /,

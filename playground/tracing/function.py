@@ -11,6 +11,7 @@ import numpy as np
 
 from playground import random
 from playground.autodiff import nesting
+from playground.backends import stopping
 from playground.eager import devices, recording, variable
 from playground.eager.tensor import Tensor, as_tensor
 from playground.tracing import surroundings, traced
@@ -79,6 +80,11 @@ class _Entry(NamedTuple):
     returned: Any  # with a slot for each output
     places: list[surroundings.Place]
     objects: list[Any]  # kept alive, so that no other object gets an id that is in the key
+    time_limit: float  # around the trace: it hid any longer limit that the function sets itself
+
+    def is_current(self) -> bool:
+        is_covered = stopping.seconds_allowed() <= self.time_limit
+        return is_covered and all(each.is_unchanged() for each in self.places)
 
 
 class Function:
@@ -122,7 +128,7 @@ class Function:
         with self._lock:
             if entry := self._entries.get(call.key):
                 self._entries.move_to_end(call.key)
-        return entry if entry and all(each.is_unchanged() for each in entry.places) else None
+        return entry if entry and entry.is_current() else None
 
     def _trace(self, call: _Call) -> tuple[_Entry, list[Tensor]]:
         returned = None
@@ -138,7 +144,7 @@ class Function:
         before = surroundings.places([self._f, *call.objects])
         graph, outputs = trace(self._name, flat, call.tensors)
         places = surroundings.depended_on(before, graph.constants.values())
-        entry = _Entry(graph, returned, places, call.objects)
+        entry = _Entry(graph, returned, places, call.objects, stopping.seconds_allowed())
         with self._lock:
             self._entries[call.key] = entry
             if len(self._entries) > GRAPHS_KEPT:

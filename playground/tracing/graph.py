@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from playground.autodiff.custom import CustomOp
+from playground.backends import stopping
 from playground.eager import recording
 from playground.eager.dtypes import DType
 from playground.eager.op import Op, identity
@@ -32,6 +33,7 @@ class Node(NamedTuple):
     outputs: tuple[int, ...]
     attributes: Mapping[str, Any]
     gives_several: bool  # the op's forward returns a sequence
+    seconds: float | None  # a time limit that the function itself set around this op
 
 
 @dataclass(eq=False, repr=False)
@@ -57,6 +59,8 @@ class Graph:
             operands = [values[each] for each in node.inputs]
             if call is None:
                 call = self._with_values(node.op, values)
+            elif node.seconds is not None:
+                call = functools.partial(_within, node.seconds, call)
             if node.gives_several:
                 values.update(zip(node.outputs, call(*operands, **node.attributes), strict=True))
             else:
@@ -119,6 +123,11 @@ def _runner(node: Node) -> Callable[..., Any] | None:
             raise catalog.blamed(error, op.name, inputs[:1]) from None
 
     return run
+
+
+def _within(seconds: float, call: Callable[..., Any], /, *inputs: Tensor, **attributes: Any) -> Any:
+    with stopping.time_limit(seconds):
+        return call(*inputs, **attributes)
 
 
 def _constant(tensor: Tensor) -> str:

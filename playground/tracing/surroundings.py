@@ -9,7 +9,7 @@ import functools
 import sys
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,9 +20,12 @@ from playground.eager.tensor import Tensor
 # Every call looks at every place again, so there must not be too many.
 _MOST_PLACES = 2000
 _LONGEST_CONTAINER = 1000
+_LARGEST_ARRAY = 2**20  # bytes
 
 _LIBRARIES = {*sys.stdlib_module_names, "numpy", "playground"} - {"__main__"}
 _PLAIN = (type(None), int, float, complex, str, bytes, slice, range, np.generic, np.dtype)
+
+_ABSENT = object()
 
 _Read = Callable[[], Sequence[Any]]
 
@@ -42,7 +45,9 @@ def is_plain(value: Any) -> bool:
 
 
 def _same(a: Any, b: Any) -> bool:
-    return a is b or (type(a) is type(b) and is_plain(a) and repr(a) == repr(b))
+    if a is b or type(a) is not type(b):
+        return a is b
+    return a == b if isinstance(a, bytes) else is_plain(a) and repr(a) == repr(b)
 
 
 def places(roots: Sequence[Any]) -> list[Place]:
@@ -73,7 +78,7 @@ def _walk(roots: Sequence[Any], names: set[str]) -> Iterator[Place]:
     pending, seen, count = deque(roots), {}, 0
     while pending and count < _MOST_PLACES:
         value = pending.popleft()
-        if id(value) in seen or is_plain(value) or isinstance(value, Tensor | np.ndarray):
+        if id(value) in seen or is_plain(value) or isinstance(value, Tensor):
             continue
         seen[id(value)] = value
         pending += _fixed_parts(value)
@@ -103,6 +108,8 @@ def _fixed_parts(value: Any) -> Sequence[Any]:
 
 
 def _reads(value: Any, names: set[str]) -> list[_Read]:
+    if isinstance(value, np.ndarray):
+        return [lambda: (value.tobytes(),)] if value.nbytes <= _LARGEST_ARRAY else []
     if isinstance(value, dict | list | set):
         read = (lambda: (*value, *value.values())) if isinstance(value, dict) else lambda: (*value,)
         return [read] if len(value) <= _LONGEST_CONTAINER else []
@@ -111,12 +118,20 @@ def _reads(value: Any, names: set[str]) -> list[_Read]:
             return []
         names |= (own := _names(value.__code__))
         cells = [functools.partial(_contents, cell) for cell in value.__closure__ or ()]
-        return cells + _entries(value.__globals__, own)
+        scope = value.__globals__
+        return cells + [functools.partial(_entry, scope, key) for key in sorted(own & scope.keys())]
     if isinstance(value, ModuleType) and _is_library(value.__name__):
         return []
     if isinstance(value, type) and _is_library(value.__module__):
         return []
-    return _entries(_attributes(value), names)
+    reads: list[_Read] = []
+    for name in sorted(names):
+        in_class = getattr(type(value), name, _ABSENT)
+        if isinstance(in_class, MemberDescriptorType):
+            reads.append(functools.partial(_slot, value, name))
+        elif name in _attributes(value) or in_class is not _ABSENT:  # it may be shadowed later
+            reads.append(functools.partial(_entry, _attributes(value), name))
+    return reads
 
 
 def _is_library(module: str | None) -> bool:
@@ -127,11 +142,12 @@ def _attributes(value: Any) -> Any:
     return vars(value) if hasattr(value, "__dict__") else {}
 
 
-def _entries(mapping: Any, keys: set[str]) -> list[_Read]:
-    def entry(key: str) -> Sequence[Any]:
-        return (mapping.get(key),)
+def _entry(mapping: Any, key: str) -> Sequence[Any]:
+    return (mapping.get(key, _ABSENT),)
 
-    return [functools.partial(entry, key) for key in sorted(keys) if key in mapping]
+
+def _slot(owner: Any, name: str) -> Sequence[Any]:
+    return (getattr(owner, name, _ABSENT),)
 
 
 def _contents(cell: Any) -> Sequence[Any]:
@@ -143,4 +159,5 @@ def _contents(cell: Any) -> Sequence[Any]:
 
 def _names(code: CodeType) -> set[str]:
     inner = (_names(each) for each in code.co_consts if isinstance(each, CodeType))
-    return set(code.co_names).union(*inner)
+    for_getattr = (each for each in code.co_consts if isinstance(each, str) and each.isidentifier())
+    return set(code.co_names).union(for_getattr, *inner)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+from playground.backends import stopping
 from playground.eager import history, recording
 from playground.eager.op import identity
 from playground.eager.recording import Step
@@ -35,6 +36,7 @@ def trace(
 class _Tracer:
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
+        self._outer_limit = stopping.seconds_allowed()
         self._constants: dict[int, int] = {}  # their numbers, by serial number
 
     def new(self, tensor: Tensor) -> int:
@@ -63,8 +65,10 @@ class _Tracer:
             self.number(step.attributes["variable"])
         inputs = tuple(map(self.number, step.inputs))
         outputs = tuple(map(self.new, step.siblings or [step.result]))
+        seconds = stopping.seconds_allowed()
+        own_limit = seconds if seconds < self._outer_limit else None
         self._graph.nodes.append(
-            Node(step.op, inputs, outputs, step.attributes, bool(step.siblings))
+            Node(step.op, inputs, outputs, step.attributes, bool(step.siblings), own_limit)
         )
 
     def _release(self, tensor: Tensor, excused: bool) -> bool:

@@ -1,4 +1,6 @@
 import math
+import weakref
+from collections import namedtuple
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -103,42 +105,112 @@ def test_tapes_are_per_thread():
         assert pg.grad(lambda x: x * threads.submit(float, x).result())(3.0).item() == 3
 
 
-@pg.custom_grad
-def product(a, b, scale=1):
-    return a * b * scale, lambda dy: (dy * b * scale, dy * a * scale)
+def test_derivatives_of_any_order():
+    f, found = pg.sin, []
+    for _ in range(6):
+        found.append((f := pg.grad(f))(0.0).item())
+    assert found == [1, 0, -1, 0, 1, 0]
 
 
-def test_custom_grad():
-    assert pg.grad(lambda x: product(x, x))(3.0).item() == 6
-    assert pg.check_gradients(product, [[1], [2]], [3, 4, 5], kwargs={"scale": 2}).ok
+def test_nested_tapes_and_a_tape_that_records_its_own_gradient():
+    x = pg.Variable(2)
+    with pg.Tape() as outer:
+        with pg.Tape() as inner:
+            y = x**3
+        slope = inner.gradient(y, x)
+    assert (slope.item(), outer.gradient(slope, x).item()) == (12, 12)
+    with pg.Tape(persistent=True) as tape:
+        slope = tape.gradient(x**3, x)
+    assert tape.gradient(slope, x).item() == 12
 
 
-def test_the_custom_rule_replaces_the_real_one():
-    straight_through = pg.custom_grad(lambda x: (x * x, lambda dy: dy))
-    assert pg.grad(straight_through)(5.0).item() == 1
+def test_a_gradient_can_be_differentiated_by_dy():
+    assert pg.grad(lambda dy: pg.grad(pg.square)(3.0, dy=dy))(1.0).item() == 6
 
 
-def test_a_custom_grad_that_closes_over_a_watched_tensor():
-    def f(x, w):
-        return pg.custom_grad(lambda x: (x * w, lambda dy: dy * w))(x)
+def test_several_targets():
+    x = pg.tensor([1, 2])
+    tape, targets = recorded(lambda x: {"a": x * x, "b": [pg.sum(x), x]}, x, persistent=True)
+    assert tape.gradient(targets, x).numpy().tolist() == [4, 6]
+    assert tape.gradient(targets, x, {"b": [10, None], "a": [0, 1]}).numpy().tolist() == [11, 15]
+    assert tape.gradient([targets["a"]] * 2, x).numpy().tolist() == [4, 8]
+    with pytest.raises(ValueError, match="nested like the target"):
+        tape.gradient(targets, x, {"a": None})
 
-    assert pg.grad(f, 0)(2.0, 3.0).item() == 3
-    with pytest.raises(ValueError, match="not one of its positional arguments"):
-        pg.grad(f, 1)(2.0, 3.0)
-    with pytest.raises(ValueError, match="not one of its positional arguments"):
-        pg.grad(lambda w: product(w, w, scale=w))(2.0)
+
+def test_grad_takes_lists_and_dicts_of_parameters():
+    layer = namedtuple("Layer", "w b")
+    parameters = {"layers": [layer(np.float32([1, 2]), pg.Variable(3))], "scale": [4, 5]}
+
+    def f(p):
+        return (p["layers"][0].w + p["layers"][0].b) * p["scale"]
+
+    found = pg.grad(f)(parameters)
+    assert found["layers"][0].w.numpy().tolist() == found["scale"].numpy().tolist() == [4, 5]
+    assert found["layers"][0].b.item() == 9
 
 
-@pytest.mark.parametrize(
-    ("returned", "message"),
-    [
-        (lambda x: x, r"must return \(value, rule\)"),
-        (lambda x: (x, lambda dy: None), "returned nothing"),
-        (lambda x: (x, lambda dy: (dy, dy)), "but returned 2"),
-        (lambda x: (x, lambda dy: pg.sum(dy)), r"has shape \(\), but that has shape \(2,\)"),
-        (lambda x: (x, lambda dy: dy * np.ones((2, 2))), r"has shape \(2, 2\)"),
-    ],
-)
-def test_bad_custom_rules(returned, message):
-    with pytest.raises((TypeError, ValueError), match=message):
-        pg.grad(pg.custom_grad(returned))([1, 2])
+def test_a_function_that_ignores_its_argument_has_a_gradient_of_zero():
+    earlier = pg.exp(1)
+    assert pg.grad(lambda x: earlier)(1.0).item() == 0
+
+
+def test_stop_gradient():
+    assert pg.grad(lambda x: x * pg.stop_gradient(x))(3.0).item() == 3
+
+
+def test_a_tape_can_be_entered_again():
+    x = pg.tensor(3)
+    tape, y = recorded(pg.square, x)
+    with tape:
+        z = y * x
+    assert tape.gradient(z, x).item() == 27
+    with pytest.raises(RuntimeError, match="persistent=True"), tape:
+        pass
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("make", [pg.tensor, pg.Variable])
+def test_a_constant_that_was_computed_from_a_source_gives_a_warning(make):
+    x = make(3)
+    before = pg.sum(x * 2)
+    with ThreadPoolExecutor() as threads:
+        for missed in (lambda: before, lambda: -before, lambda: threads.submit(pg.exp, x).result()):
+            tape, y = recorded(lambda x, missed=missed: x * missed(), x)
+            with pytest.warns(UserWarning, match="not recording"):
+                tape.gradient(y, x)
+    tape, y = recorded(lambda x: x * pg.stop_gradient(before), x)
+    assert tape.gradient(y, x).item() == 6
+
+
+@pytest.mark.filterwarnings("error")
+def test_state_from_before_an_assignment_is_a_constant_without_a_warning():
+    w, state = pg.Variable(0.5), pg.tensor(1)
+    for expected in (1, 0.5):
+        with pg.Tape() as tape:
+            state = state * w
+        assert tape.gradient(state, w).item() == expected
+        w.assign_sub(0.25)
+
+
+def test_a_tape_frees_what_it_held():
+    x = pg.tensor([1, 2])
+    with pg.Tape() as tape:
+        tape.watch(x)
+        middle = x * x
+        y = pg.sum(middle * x)
+    values = weakref.ref(middle._array)
+    del middle
+    assert values() is not None
+    tape.gradient(y, x)
+    assert values() is None
+
+
+def test_a_chain_of_a_hundred_thousand_ops():
+    def chain(x):
+        y = x
+        for _ in range(100_000):
+            y = y + x
+        return y
+
+    assert pg.grad(chain)(1.0).item() == 100_001
