@@ -14,8 +14,9 @@ ENDLESS = "void main() { float x = getXAtOutCoords(); while (x == x) x += 1.0; s
 def module_of(kernel, *inputs, **named):
     """The typed tree for a call, and a function that interprets any tree on that call."""
     call = kernel._bind(inputs, named)
-    module = cache.checked(kernel._definition.forward(call.bound))
-    return module, lambda tree: interpret(tree, call.arrays, call.uniforms, call.dtype)
+    module = cache.checked(kernel._definition.forward(call.launch.bound))
+    arrays, dtype = call.launch.floats(call.arrays)
+    return module, lambda tree: interpret(tree, arrays, call.launch.uniforms, dtype)
 
 
 def run_both(kernel, *inputs, **named):

@@ -1,23 +1,23 @@
 """A kernel as an op: called on tensors, and recorded with its gradients."""
 
 import functools
+import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from playground.backends import cpu
-from playground.eager import devices
-from playground.eager.dtypes import Array, DType
+from playground.eager import devices, dtypes
+from playground.eager.dtypes import Array
 from playground.eager.op import Op, opaque
 from playground.eager.recording import Gradient
-from playground.eager.tensor import Tensor, TensorLike, as_tensor, wrap
-from playground.kernel import arguments, cache, texts
-from playground.kernel.definition import Definition, Stage
-from playground.kernel.signature import Bound, refuse_too_large
+from playground.eager.tensor import Tensor, TensorLike, as_tensor
+from playground.kernel import arguments, cache, printing, texts, tracing
+from playground.kernel.definition import Definition
+from playground.kernel.running import Launch
+from playground.kernel.signature import Bound
 from playground.language.errors import counted, suggestion
-from playground.language.interpreter import Uniforms
+from playground.language.tracing import Trace
 
 
 @dataclass(frozen=True)
@@ -25,10 +25,15 @@ class Call:
     """A call's arguments, matched to the kernel's names and checked."""
 
     inputs: Mapping[str, Tensor]
-    arrays: Sequence[Array]
-    dtype: DType
-    uniforms: Uniforms
-    bound: Bound
+    launch: Launch
+
+    @property
+    def bound(self) -> Bound:
+        return self.launch.bound
+
+    @property
+    def arrays(self) -> list[Array]:
+        return [each._array for each in self.inputs.values()]
 
 
 class Kernel:
@@ -52,59 +57,48 @@ class Kernel:
     def __call__(self, /, *inputs: TensorLike, **named: Any) -> Tensor:
         """Takes inputs by position or name, and uniforms and unbound sizes by name."""
         call = self._bind(inputs, named)
-        # A traced function reruns the op on other tensors, so it must not hold on to these.
-        bound, uniforms = call.bound, call.uniforms
+        launch, names = call.launch, tuple(call.inputs)
 
-        def rule(dy: Tensor, result: Tensor, *tensors: Tensor) -> list[Gradient]:
-            return [
-                functools.partial(self._gradient(name, bound, uniforms), *tensors, dy, result)
-                for name in self._definition.signature.inputs
-            ]
+        def rule(
+            dy: Tensor, result: Tensor, *tensors: Tensor, wanted: Sequence[bool]
+        ) -> list[Gradient]:
+            chosen = tuple(itertools.compress(names, wanted))
+            reason = f"the gradient of {self} has no gradient of its own: kernels have only one"
+            op = opaque("kernel_gradient", functools.partial(launch.gradients, chosen), reason)
+            gradients = dict(zip(chosen, op.several(*tensors, dy, result), strict=True))
+            return [gradients.get(name) for name in names]
 
-        forward = functools.partial(self._run, self._definition.forward(bound), bound, uniforms)
-        return Op("kernel", forward, rule)(*call.inputs.values())
+        return Op("kernel", launch.forward, rule, selective=True)(*call.inputs.values())
 
     def emit(self, what: str, /, *inputs: TensorLike, **named: Any) -> str:
-        """The code generated for a call with these arguments: "llvm" or "asm"."""
-        if what not in ("llvm", "asm"):
-            raise ValueError(f"emit gives 'llvm' or 'asm', but got {what!r}")
+        """The code generated for a call with these arguments: "gradient", "llvm" or "asm".
+
+        "gradient" gives the derived gradients as sections to append to the source. Integer inputs
+        and those with a hand-written gradient have none.
+        """
+        if what not in ("gradient", "llvm", "asm"):
+            raise ValueError(f"emit gives 'gradient', 'llvm' or 'asm', but got {what!r}")
+        call, definition = self._bind(inputs, named), self._definition
+        if what == "gradient":
+            floats = (name for name, each in call.inputs.items() if dtypes.is_float(each.dtype))
+            derived = tuple(name for name in floats if name not in definition.texts.gradients)
+            return printing.derived_source(definition, call.bound, derived)
+        module = cache.prepared(definition.forward(call.bound))
+        dtype = dtypes.promote([dtypes.FLOAT32, *(each.dtype for each in call.inputs.values())])
+        return cpu.emit(module, dtype, assembly=what == "asm")
+
+    def trace(self, element: int | Sequence[int], /, *inputs: TensorLike, **named: Any) -> Trace:
+        """What happens for one output element: its `steps`, its `reads` and its `output`."""
         call = self._bind(inputs, named)
-        module = cache.checked(self._definition.forward(call.bound))
-        return cpu.emit(module, call.dtype, assembly=what == "asm")
+        found = tracing.trace_forward(call.launch, element, call.arrays)
+        if found.error:
+            raise found.error
+        return Trace(found.steps, found.reads, found.output)
 
     def __repr__(self) -> str:
         signature = self._definition.texts.signature
         inputs = ", ".join(self._definition.signature.inputs)
         return f"Kernel({signature.text if signature else inputs})"
-
-    def _run(self, stage: Stage, bound: Bound, uniforms: Uniforms, *arrays: Array) -> Array:
-        names = (each.name for each in stage.interface.inputs)
-        floats, dtype = arguments.float_arrays(dict(zip(names, map(wrap, arrays), strict=True)))
-        return cache.compiled(stage, dtype).run(floats, uniforms, bound.batch)
-
-    def _gradient(self, name: str, bound: Bound, uniforms: Uniforms) -> Op:
-        """The op from the inputs, dy and the result to the gradient of that input."""
-
-        def forward(*arrays: Array) -> Array:
-            written = self._definition.texts.gradients.get(name)
-            if written is None:
-                raise ValueError(
-                    f"{self} has no gradient for {name}; write one under '#pragma gradient {name}'"
-                    f", or pass it as gradients={{'{name}': source}}. If {name} holds labels or "
-                    "indices, pass it as an integer array, which needs none"
-                )
-            stage, batch = self._definition.gradient(name, bound), bound.batch
-            refuse_too_large(
-                f"the gradient of {name}", batch + stage.interface.output_shape, written.heading
-            )
-            gradient = self._run(stage, bound, uniforms, *arrays)
-            if batch and not stage.interface.input(name).batched:
-                total = gradient.sum(tuple(range(len(batch))), np.float64)
-                return np.asarray(total, gradient.dtype)
-            return gradient
-
-        reason = f"the gradient of {self} is hand-written, and has no gradient of its own"
-        return opaque("kernel_gradient", forward, reason)
 
     def _bind(self, positional: Sequence[TensorLike], named: Mapping[str, Any]) -> Call:
         signature, declared = self._definition.signature, self._definition.uniforms
@@ -116,7 +110,7 @@ class Kernel:
             name: arguments.uniform_value(name, each.type, given.get(name, each.default))
             for name, each in declared.items()
         }
-        return Call(inputs, *arguments.float_arrays(inputs), uniforms, bound)
+        return Call(inputs, Launch(self._definition, bound, uniforms))
 
     def _by_name(
         self, positional: Sequence[TensorLike], named: Mapping[str, Any]

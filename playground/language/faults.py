@@ -5,8 +5,13 @@ from typing import TypeAlias
 from playground.language import limits, tree
 from playground.language.errors import OutOfBoundsError
 from playground.language.interface import Interface, Shape
+from playground.language.types import Scalar
 
 Fallible: TypeAlias = tree.Access | tree.Push | tree.Pop
+_FULL = (
+    f"the gradient's history is past the limit of {limits.HISTORY:,} values; "
+    "shorten the loop, or write the gradient by hand"
+)
 
 
 def out_of_bounds(
@@ -26,12 +31,15 @@ def _problem(site: Fallible, index: Shape, interface: Interface) -> str:
             return f"{name}{list(index)} is outside {name}'s shape {interface.input(name).shape}"
         case tree.Pick():
             return f"index {index[0]} is outside {site.of.format(len(site.options))}"
+        case tree.Element(array=tree.Stack()):
+            return _empty(site.type) if index[0] < 0 else _FULL
         case tree.Element():
             return f"index {index[0]} is outside an array of length {site.array.length}"
         case tree.Pop():
-            return f"the history has no {site.type} left to pop"
+            return _empty(site.type)
         case tree.Push():
-            return (
-                f"the gradient's history is past the limit of {limits.HISTORY:,} values; "
-                "shorten the loop, or write the gradient by hand"
-            )
+            return _FULL
+
+
+def _empty(scalar: Scalar) -> str:
+    return f"the history has no {scalar} left to pop"

@@ -91,11 +91,11 @@ class Run:
             for each in self._module.globals:
                 zero = self.evaluate(tree.zero(each.type))
                 self._values[each] = [zero] * each.length if isinstance(each, tree.Array) else zero
-            self._block(self._module.prologue + self._module.main)
-            self._block(self._module.epilogue)
+            self.block(self._module.prologue + self._module.main)
+            self.block(self._module.epilogue)
         return self.output
 
-    def _block(self, block: tree.Block) -> str | None:
+    def block(self, block: tree.Block) -> str | None:
         """Returns the kind of jump that left the block, if one did."""
         for statement in block:
             if jump := self.execute(statement):
@@ -119,7 +119,7 @@ class Run:
                 self.output = self.evaluate(statement.value)
             case tree.If():
                 taken = self.evaluate(statement.condition)
-                return self._block(statement.if_true if taken else statement.if_false)
+                return self.block(statement.if_true if taken else statement.if_false)
             case tree.Loop():
                 return self._loop(statement)
             case tree.Jump():
@@ -152,10 +152,10 @@ class Run:
         if loop.counter:
             self.execute(loop.counter)
         while self.evaluate(loop.condition):
-            jump = self._block(loop.body)
+            jump = self.block(loop.body)
             if jump in ("break", "return"):
                 return jump if jump == "return" else None
-            self._block(loop.step)
+            self.block(loop.step)
         return None
 
     def _call(self, call: tree.Call) -> None:
@@ -164,7 +164,7 @@ class Run:
         for parameter, argument in pairs:
             start = tree.zero(argument.type) if parameter.direction == "out" else argument
             self.assign(parameter.variable, None, self.evaluate(start))
-        self._block(function.body)
+        self.block(function.body)
         for parameter, argument in pairs:
             if parameter.direction != "in":
                 self.assign(cast(tree.Variable, argument), None, self._values[parameter.variable])

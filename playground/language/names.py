@@ -1,5 +1,6 @@
 """Unique names for a module's variables and functions."""
 
+import copy
 from collections import Counter
 from collections.abc import Iterable
 
@@ -53,6 +54,12 @@ class Names:
             variables += walk.declared(function.body)
         named = (each.name for group in (variables, module.functions) for each in group)
         return cls(module.interface, [*named, *dict(module.uniforms)])
+
+    def copy(self) -> "Names":
+        """For an inner scope: what it hands out stays free here."""
+        inner = copy.copy(self)
+        inner._taken, inner._tries = set(self._taken), self._tries.copy()
+        return inner
 
     def fresh(self, wish: str) -> str:
         name = wish

@@ -1,12 +1,15 @@
 """The tree as kernel source, which checks back to the same tree."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import TypeAlias
 
-from playground.language import tree
+from playground.language import tree, walk
 from playground.language.builtins import SPELLINGS
 from playground.language.interface import AT_OUT_COORDS, PUSH, accessor, adder
-from playground.language.types import BOOL, COMPONENTS, FLOAT, UINT, Type
+from playground.language.types import BOOL, COMPONENTS, FLOAT, INT, UINT, Scalar, Type
+
+Note: TypeAlias = Callable[[tree.Statement], str | None]
 
 _LOOSEST_FIRST = ("?:", "||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+ -", "* / %")
 _BINDING = {symbol: level for level, row in enumerate(_LOOSEST_FIRST) for symbol in row.split()}
@@ -26,6 +29,15 @@ def print_module(module: tree.Module) -> str:
     return "\n\n".join("\n".join(lines) for lines in paragraphs if lines) + "\n"
 
 
+def print_main(module: tree.Module, coordinates: str | None, note: Note) -> str:
+    """Of a flat module. `coordinates` names the output's, and `note` gives comments."""
+    printer, rank = _Printer(module, coordinates, note), len(module.interface.output_shape)
+    opening, *rest = printer.function(tree.Function("main", (), module.body))
+    if coordinates and any(isinstance(e, tree.Coordinate) for e in walk.expressions(module.body)):
+        rest.insert(0, f"  {Type(INT, rank)} {coordinates} = getOutputCoords();")
+    return "\n".join([opening, *rest, ""])
+
+
 def _constant(constant: tree.Constant) -> str:
     value = constant.value
     if constant.type == BOOL:
@@ -36,7 +48,12 @@ def _constant(constant: tree.Constant) -> str:
 
 
 class _Printer:
-    def __init__(self, module: tree.Module) -> None:
+    def __init__(
+        self, module: tree.Module, coordinates: str | None = None, note: Note = lambda _: None
+    ) -> None:
+        self._coordinates = coordinates or "getOutputCoords()"
+        self._note = note
+        self._last_note: str | None = None
         self._rank = len(module.interface.output_shape)
         self._uniforms = dict(module.uniforms)
 
@@ -54,7 +71,13 @@ class _Printer:
         return f"{storage.type} {storage.name}{size}"
 
     def _block(self, block: tree.Block) -> list[str]:
-        return [f"  {line}" for statement in block for line in self._statement(statement)]
+        lines = []
+        for statement in block:
+            if (note := self._note(statement)) not in (None, self._last_note):
+                lines.append(f"// {note}")
+                self._last_note = note
+            lines += self._statement(statement)
+        return [f"  {line}" for line in lines]
 
     def _statement(self, statement: tree.Statement) -> list[str]:
         match statement:
@@ -63,7 +86,7 @@ class _Printer:
             case tree.DeclareArray():
                 return [f"{self.declarator(statement.array)};"]
             case tree.Store():
-                return [f"{self._text(statement.element)} = {self._text(statement.value)};"]
+                return [f"{self._assignment(statement.element, statement.value)};"]
             case tree.Accumulate(target=tree.Read() as read):
                 name = adder(read.input) + (AT_OUT_COORDS if read.indices is None else "")
                 return [f"{self._call(name, (*(read.indices or ()), statement.value))};"]
@@ -78,17 +101,34 @@ class _Printer:
             case tree.Call():
                 return [f"{self._call(statement.function, statement.arguments)};"]
             case tree.If():
-                lines = [f"if ({self._text(statement.condition)}) {{"]
-                lines += self._block(statement.if_true)
-                if statement.if_false:
-                    lines += ["} else {", *self._block(statement.if_false)]
-                return [*lines, "}"]
+                return self._if(statement)
             case tree.Loop():
                 return [f"{self._loop_header(statement)} {{", *self._block(statement.body), "}"]
 
     def _store(self, statement: tree.Declare | tree.Assign) -> str:
-        type_ = f"{statement.variable.type} " if isinstance(statement, tree.Declare) else ""
-        return f"{type_}{statement.variable.name} = {self._text(statement.value)}"
+        if isinstance(statement, tree.Declare):
+            return f"{self.declarator(statement.variable)} = {self._text(statement.value)}"
+        return self._assignment(statement.variable, statement.value)
+
+    def _assignment(self, place: tree.Expression, value: tree.Expression) -> str:
+        match value:
+            case tree.Apply("+" | "-" as sign, (left, tree.Constant(1, Scalar.INT))) if (
+                left == place
+            ):
+                return self._text(place) + 2 * sign
+            case tree.Apply("+" | "-" | "*" | "/" as sign, (left, right)) if left == place:
+                return f"{self._text(place)} {sign}= {self._text(right)}"
+        return f"{self._text(place)} = {self._text(value)}"
+
+    def _if(self, statement: tree.If) -> list[str]:
+        lines = [f"if ({self._text(statement.condition)}) {{", *self._block(statement.if_true)]
+        match statement.if_false:
+            case ():
+                return [*lines, "}"]
+            case (tree.If() as only,):
+                first, *rest = self._if(only)
+                return [*lines, f"}} else {first}", *rest]
+        return [*lines, "} else {", *self._block(statement.if_false), "}"]
 
     def _loop_header(self, loop: tree.Loop) -> str:
         condition = self._text(loop.condition)
@@ -116,7 +156,7 @@ class _Printer:
                 size = self._uniforms[expression.name].size
                 return expression.name + _component(expression.component, size), _ATOM
             case tree.Coordinate():
-                return "getOutputCoords()" + _component(expression.axis, self._rank), _ATOM
+                return self._coordinates + _component(expression.axis, self._rank), _ATOM
             case tree.Read() if expression.indices is None:
                 return f"{accessor(expression.input)}{AT_OUT_COORDS}()", _ATOM
             case tree.Read():

@@ -42,6 +42,11 @@ class Array:
 
 
 @dataclass(frozen=True, slots=True)
+class Stack(Array):
+    """A history, as back ends see it. It starts unset, and out of range it always fails."""
+
+
+@dataclass(frozen=True, slots=True)
 class Extent:
     """A name from the signature. The interface holds its value."""
 

@@ -61,7 +61,7 @@ def test_the_cache_is_bounded_and_frees_the_code_that_it_drops(monkeypatch):
 
 def test_a_kernel_too_large_to_optimise_gives_the_same_results():
     x = noise(50)
-    terms = "".join(f"if (x > {n / 100}) x -= getX(getOutputCoords() / {n});" for n in range(150))
+    terms = "".join(f"if (x > {n / 100}) x -= getX(getOutputCoords() / {n});" for n in range(300))
     kernel = pg.Kernel(main(terms + "setOutput(x);"))
     assert kernel.emit("llvm", x).count("\n") > jit._MOST_LINES_OPTIMISED
     run_both(kernel, x)

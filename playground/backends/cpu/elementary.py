@@ -7,7 +7,7 @@ import functools
 import math
 from collections.abc import Callable, Sequence
 
-from playground.backends.cpu.ir import F32, F64, I32, I64, Function, Reg, mangled
+from playground.backends.cpu.ir import F32, F64, I32, I64, Reg, mangled
 from playground.language import tree, walk
 
 # (expm1(r) - r) / r^2, for |r| <= log(2) / 2
@@ -139,15 +139,8 @@ def _lane_by_lane(name: str, *operands: Reg) -> Reg:
 
 
 def _call(name: str, body: Callable[..., Reg], operands: Sequence[Reg], *, inline: bool) -> Reg:
-    """Calls a function of this module, which its first use defines."""
-    caller, kind, lanes = operands[0].function, operands[0].kind, operands[0].lanes
-    symbol = f"{name}.{mangled(kind, lanes)}"
-    if symbol not in caller.module.definitions:
-        callee = Function(caller.module, symbol, [(kind, lanes)] * len(operands))
-        callee.finish(
-            body(*callee.parameters), "internal", "alwaysinline" if inline else "noinline"
-        )
-    return caller.call(symbol, kind, lanes, *operands)
+    symbol = f"{name}.{mangled(operands[0].kind, operands[0].lanes)}"
+    return operands[0].function.call_own(symbol, body, *operands, inline=inline)
 
 
 def _call_libm(name: str, operands: Sequence[Reg]) -> Reg:
@@ -158,7 +151,7 @@ class Elementary:
     def __init__(self, module: tree.Module) -> None:
         uses = sum(
             isinstance(each, tree.Apply) and each.primitive in _VECTOR_CODE
-            for each in walk.expressions(module.prologue + module.main)
+            for each in walk.expressions(module.body)
         )
         self._inline = uses <= _MOST_INLINED
 

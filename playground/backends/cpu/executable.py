@@ -1,8 +1,8 @@
 """A compiled kernel: runs it over arrays, and turns what its threads report into errors."""
 
 import ctypes
-import functools
 import math
+import mmap
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -12,25 +12,30 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.backends import stopping
-from playground.backends.cpu import codegen, ir, jit, pool, protocol
+from playground.backends.cpu import codegen, gradients, jit, pool, protocol
 from playground.language import faults, limits, tree
 from playground.language.errors import KernelError, TimeLimitError
 from playground.language.interface import Shape
 from playground.language.interpreter import Uniforms
-from playground.transforms import flatten
+from playground.transforms.history import lower_history
+from playground.transforms.ranges import with_ranges
 
 _POLL_SECONDS = 0.005
 # In elements times characters of IR. Without loops, that is done before a thread could wake up.
 _SMALL_RUN = 100_000_000
 
 
-def _generate(module: tree.Module, dtype: np.dtype[Any]) -> codegen.Generated:
+def _generate(
+    module: tree.Module, dtype: np.dtype[Any]
+) -> tuple[codegen.Generated, dict[str, gradients.Target]]:
     with limits.deep_stack(module.span):
-        return codegen.generate(flatten(module), ir.F64 if dtype == np.float64 else ir.F32)
+        module = with_ranges(lower_history(module, limits.HISTORY))
+        targets = gradients.targets(module, dtype)
+        return codegen.generate(module, dtype, targets), targets
 
 
 def emit(module: tree.Module, dtype: np.dtype[Any], *, assembly: bool) -> str:
-    return jit.listing(_generate(module, dtype).text, assembly=assembly)
+    return jit.listing(_generate(module, dtype)[0].text, assembly=assembly)
 
 
 @dataclass(frozen=True, order=True)
@@ -41,66 +46,116 @@ class _Failure:
     index: Shape
 
 
+@dataclass(frozen=True)
+class _Work:
+    slots: list[int]
+    uniforms: object
+    memory: object  # an interrupted caller leaves before its threads do, and they need this
+
+
+def _scratch(size: int) -> object:
+    """Mapped afresh, so that only the part of a history that is used takes up memory."""
+    return (ctypes.c_char * size).from_buffer(mmap.mmap(-1, size)) if size else None
+
+
 class Executable:
-    """May be run by several threads at once."""
+    """Made from a flat module. May be run by several threads at once.
+
+    Batched inputs, and what comes of them, have the axes of `batch` before their own.
+    """
 
     def __init__(self, module: tree.Module, dtype: np.dtype[Any]) -> None:
-        generated = _generate(module, dtype)
+        generated, self._targets = _generate(module, dtype)
         stopping.raise_if_cancelled()
         self._code = jit.MachineCode(generated.text)
         self._interface, self._uniforms, self._span = module.interface, module.uniforms, module.span
         self._dtype = dtype
+        self.is_adjoint = bool(module.interface.adds_to)
         self._sites, self._layout = generated.sites, generated.layout
-        has_loops = any(isinstance(site, tree.Loop) for site in self._sites)
-        self._small_count = 0 if has_loops else _SMALL_RUN // len(generated.text)
+        self._scratch_bytes = generated.scratch_bytes
+        self._has_loops = any(isinstance(site, tree.Loop) for site in self._sites)
+        cost = len(generated.text) + self._scratch_bytes
+        self._small_count = 0 if self._has_loops else _SMALL_RUN // cost
         most_indices = max([1, *(len(each.shape) for each in module.interface.inputs)])
         self._report_type = ctypes.c_int32 * (protocol.INDICES + most_indices * protocol.MOST_LANES)
 
     def run(
         self, inputs: Sequence[NDArray[Any]], uniforms: Uniforms, batch: Shape = ()
     ) -> NDArray[Any]:
-        """Batched inputs, and the output, have the axes of `batch` before their own."""
+        output = np.empty(batch + self._interface.output_shape, self._dtype)
+        work = self._work(inputs, uniforms, batch, [output.ctypes.data], output)
+        self._finish(work, self._layout.chunk(output.size), output.shape, range(output.size))
+        return output
+
+    def run_adjoint(
+        self,
+        inputs: Sequence[NDArray[Any]],
+        uniforms: Uniforms,
+        batch: Shape = (),
+        positions: range | None = None,
+    ) -> dict[str, NDArray[Any]]:
+        """The gradients, by input; with `positions`, only what those output elements add."""
+        shape = batch + self._interface.output_shape
+        count = math.prod(shape)
+        buffers = gradients.Buffers(
+            self._targets, batch, count, self._layout.chunk(count), self._has_loops
+        )
+        work = self._work(inputs, uniforms, batch, buffers.slots(), buffers)
+        if positions is None:
+            self._finish(work, buffers.chunk, shape, range(count))
+        else:
+            self._finish(work, count, shape, positions)
+        return buffers.summed(self._dtype)
+
+    def _work(
+        self,
+        inputs: Sequence[NDArray[Any]],
+        uniforms: Uniforms,
+        batch: Shape,
+        result_slots: list[int],
+        results: object,
+    ) -> _Work:
         arrays = [np.require(array, self._dtype, ["C", "A"]) for array in inputs]
         for array, declared in zip(arrays, self._interface.inputs, strict=True):
             if array.shape != (batch if declared.batched else ()) + declared.shape:
                 raise ValueError(
                     f"{declared.name} has shape {array.shape}, unlike the compiled one"
                 )
-        output = np.empty(batch + self._interface.output_shape, self._dtype)
         values = [uniforms[name][at] for name, type_ in self._uniforms for at in range(type_.size)]
-        launch = functools.partial(self._launch, [output, *arrays], values)
+        slots = [*(array.ctypes.data for array in arrays), *result_slots]
+        return _Work(slots, (ctypes.c_double * len(values))(*values), (arrays, results))
 
-        failure = launch(0, output.size)
+    def _finish(self, work: _Work, chunk: int, shape: Shape, positions: range) -> None:
+        failure = self._launch(work, chunk, positions.start, positions.stop)
         if failure is None:
-            return output
+            return
         # A vector gives up at its first bad access, but an earlier lane might have failed later.
-        while earlier := launch(failure.position - failure.lane, failure.position):
+        while earlier := self._launch(
+            work, chunk, failure.position - failure.lane, failure.position
+        ):
             failure = earlier
         access = self._sites[failure.site - 1]
         assert not isinstance(access, tree.Loop)
-        element = tuple(map(int, np.unravel_index(failure.position, output.shape)))
+        element = tuple(map(int, np.unravel_index(failure.position, shape)))
         raise faults.out_of_bounds(access, failure.index, element, self._interface)
 
-    def _launch(
-        self, arrays: Sequence[NDArray[Any]], values: Sequence[float], start: int, end: int
-    ) -> _Failure | None:
+    def _launch(self, work: _Work, chunk: int, start: int, end: int) -> _Failure | None:
         """Computes the positions from `start` to `end`, and returns the first failure seen."""
         stopping.raise_if_cancelled()
-        count, chunk = end - start, self._layout.chunk(end - start)
-        slots = (start, end, end, chunk, *(array.ctypes.data for array in arrays))
+        slots = (0, end, start, end, chunk, *work.slots)
         launch = (ctypes.c_int64 * len(slots))(*slots)
-        uniforms = (ctypes.c_double * len(values))(*values)
 
-        def work(report: object, _keep_alive: object = arrays) -> None:
-            self._code(launch, uniforms, report)
+        def task(report: object) -> Callable[[], None]:
+            scratch = _scratch(self._scratch_bytes)
+            return lambda: self._code(launch, work.uniforms, report, scratch)
 
-        if count <= self._small_count:
+        if end - start <= self._small_count:
             reports = [self._report_type()]
-            work(reports[0])
+            task(reports[0])()
         else:
-            threads = min(pool.thread_count(), math.ceil(count / chunk))
+            threads = min(pool.thread_count(), math.ceil((end - start) / chunk))
             reports = [self._report_type() for _ in range(threads)]
-            if not _run_on_pool([functools.partial(work, report) for report in reports], launch):
+            if not _run_on_pool([task(report) for report in reports], launch):
                 raise self._out_of_time(reports)
         return min(filter(None, map(self._failure, reports)), default=None)
 
@@ -111,9 +166,7 @@ class Executable:
             return None
         lane = report[protocol.FAILED_LANES : protocol.INDICES].index(-1)
         position = ctypes.c_int64.from_buffer(report, 4 * protocol.POSITION).value + lane
-        rank = (
-            1 if isinstance(access, tree.Pick) else len(self._interface.input(access.input).shape)
-        )
+        rank = len(self._interface.input(access.input).shape) if type(access) is tree.Read else 1
         return _Failure(
             position,
             lane,

@@ -114,8 +114,18 @@ class Reg:
     def any(self) -> "Reg":
         if self.lanes == 1:
             return self
-        bits = f"i{self.lanes}"
-        return self.function.value(f"bitcast {self} to {bits}", bits).differs(0)
+        return self.cast_whole(f"i{self.lanes}").differs(0)
+
+    def cast_whole(self, kind: str) -> "Reg":
+        return self.function.value(f"bitcast {self} to {kind}", kind)
+
+    def reduce(self, operation: str) -> "Reg":
+        """The lanes joined into one value, in an order that is the same on every run."""
+        name = f"llvm.vector.reduce.{operation}.{mangled(self.kind, self.lanes)}"
+        if operation != "fadd":
+            return self.function.call(name, self.kind, 1, self)
+        start = self.function.constant(self.kind, -0.0)
+        return self.function.value(f"call reassoc {self.kind} @{name}({start}, {self})", self.kind)
 
     def at(self, kind: str, offset: "Reg | int") -> "Reg":
         """The address `offset` elements past this one; a vector of them for a vector."""
@@ -123,11 +133,11 @@ class Reg:
         return self.function.value(f"getelementptr {kind}, {self}, {index}", PTR, index.lanes)
 
     def load(self, kind: str, lanes: int = 1) -> "Reg":
-        instruction = f"load {type_text(kind, lanes)}, {self}, align {BYTES[kind]}"
+        instruction = f"load {type_text(kind, lanes)}, {self}, align {BYTES.get(kind, 1)}"
         return self.function.value(instruction, kind, lanes)
 
     def store(self, value: "Reg") -> None:
-        self.function.emit(f"store {value}, {self}, align {BYTES[value.kind]}")
+        self.function.emit(f"store {value}, {self}, align {BYTES.get(value.kind, 1)}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -151,6 +161,7 @@ class Module:
     def __init__(self, lanes: int) -> None:
         self.lanes = lanes  # of every vector in it
         self.definitions: dict[str, str] = {}
+        self.results: dict[str, Reg | None] = {}  # of its own functions
 
     def __str__(self) -> str:
         return "\n\n".join(self.definitions.values()) + "\n"
@@ -229,6 +240,19 @@ class Function:
             types = ", ".join(each.type for each in arguments)
             self.module.definitions[name] = f"declare {result} @{name}({types}) nounwind"
         return self.value(f"call {result} @{name}({_list(arguments)})", kind, lanes)
+
+    def call_own(
+        self, name: str, body: Callable[..., Reg | None], *arguments: Reg, inline: bool = False
+    ) -> Reg:
+        """Calls a function of this module, which `body` writes at its first use."""
+        if name not in self.module.results:
+            callee = Function(self.module, name, [(each.kind, each.lanes) for each in arguments])
+            self.module.results[name] = result = body(*callee.parameters)
+            callee.finish(result, "internal", "alwaysinline" if inline else "noinline")
+        if result := self.module.results[name]:
+            return self.call(name, result.kind, result.lanes, *arguments)
+        self.emit(f"call void @{name}({_list(arguments)})")
+        return Reg(self, "", "void")
 
     def intrinsic(self, name: str, *operands: Operand) -> Reg:
         """An intrinsic whose operands and result have one type."""

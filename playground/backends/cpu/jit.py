@@ -8,7 +8,7 @@ import llvmlite.binding as llvm
 
 from playground.backends.cpu import protocol
 
-_ENTRY_TYPE = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p)
+_ENTRY_TYPE = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 4)
 
 # Optimising takes more than linear time, and cannot be interrupted.
 _MOST_LINES_OPTIMISED = 6000
@@ -69,8 +69,8 @@ class MachineCode:
         # Not at exit, when a daemon thread may still be running the code.
         weakref.finalize(self, _free, engine, context).atexit = False
 
-    def __call__(self, launch: object, uniforms: object, report: object) -> None:
-        self._entry(launch, uniforms, report)
+    def __call__(self, launch: object, uniforms: object, report: object, scratch: object) -> None:
+        self._entry(launch, uniforms, report, scratch)
 
 
 def _free(engine: llvm.ExecutionEngine, context: llvm.ContextRef) -> None:

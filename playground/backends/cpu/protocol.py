@@ -1,19 +1,20 @@
 """The memory that generated code shares with Python.
 
-The entry point is `void run(int64 *launch, double *uniforms, int32 *report)`. The threads of a run
-share `launch`, and each has a `report` of its own. A position counts output elements in row-major
-order, across the whole batch.
+The entry point is `void run(int64 *launch, double *uniforms, int32 *report, void *scratch)`. The
+threads of a run share the first two, and each has the others to itself. A position counts output
+elements in row-major order, across the whole batch.
 """
 
 ENTRY = "run"
 MOST_LANES = 32
 
 # Slots of `launch`.
-NEXT = 0  # the first position that no thread has claimed
+NEXT = 0  # the number of the first chunk that no thread has claimed
 LIMIT = 1  # work at or past this position is dropped: lowered by a failed read, and to 0 to stop
-END = 2
-CHUNK = 3
-OUTPUT = 4
+START = 2
+END = 3
+CHUNK = 4
+# Then an address for each input; then the output's, or two slots for each gradient: see `Buffers`.
 FIRST_INPUT = 5
 
 # Offsets into `report`, which a thread fills in when it gives up.

@@ -7,7 +7,7 @@ from playground.backends.cpu import protocol
 from playground.backends.cpu.ir import I32, I64, Reg
 from playground.language import tree
 
-Site: TypeAlias = tree.Read | tree.Pick | tree.Loop
+Site: TypeAlias = tree.Access | tree.Loop
 
 
 class Reports:
@@ -27,7 +27,7 @@ class Reports:
         limit = self._function.value(f"load atomic i64, {self._limit} monotonic, align 8", I64)
         return self.position.get() < limit
 
-    def fail_if(self, failed: Reg, access: tree.Read | tree.Pick, indices: Sequence[Reg]) -> None:
+    def fail_if(self, failed: Reg, access: tree.Access, indices: Sequence[Reg]) -> None:
         with self._function.when(failed.any(), rare=True, then=self._give_up):
             self._report.at(I32, protocol.SITE).store(self.site(access))
             self._report.at(I32, protocol.FAILED_LANES).store(failed.cast("sext", I32))

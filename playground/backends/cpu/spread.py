@@ -7,6 +7,7 @@ from enum import Enum, auto
 from playground.backends.stopping import raise_if_cancelled
 from playground.language import tree, walk
 from playground.language.types import INT
+from playground.transforms.effects import evaluated
 
 
 class Spread(Enum):
@@ -29,22 +30,22 @@ def stays_consecutive(apply: tree.Apply, operands: Sequence[Spread]) -> bool:
 
 @dataclass(frozen=True, slots=True)
 class _Store:
-    variable: tree.Variable
-    value: tree.Expression
-    guards: tuple[int, ...]  # the conditions between the variable's declaration and the store
+    target: tree.Storage
+    sources: tuple[tree.Expression, ...]  # the value, and an array's index
+    guards: tuple[int, ...]  # the conditions between the target's declaration and the store
 
 
 class Spreads:
-    """The spread of each variable in a flat module. Only lanes that are running count."""
+    """The spread of each variable and array in a flat module. Only lanes that are running count."""
 
     def __init__(self, module: tree.Module, coordinates: Sequence[Spread]) -> None:
         self._interface = module.interface
         self._coordinates = coordinates
         self._stores: list[_Store] = []
         self._conditions: list[tree.Expression] = []
-        self._depths: dict[tree.Variable, int] = {}
-        self.variables: dict[tree.Variable, Spread] = {}
-        self._collect(module.prologue + module.main, ())
+        self._depths: dict[tree.Storage, int] = {}
+        self.variables: dict[tree.Storage, Spread] = {}
+        self._collect(module.body, ())
         while self._widen():
             raise_if_cancelled()
 
@@ -52,6 +53,8 @@ class Spreads:
         match expression:
             case tree.Variable():
                 return self.variables.get(expression, UNIFORM)
+            case tree.Element(array) if self.variables.get(array) == VARYING:
+                return VARYING
             case tree.Coordinate():
                 return self._coordinates[expression.axis]
             case tree.Read(indices=None):
@@ -65,11 +68,9 @@ class Spreads:
 
     def _collect(self, block: tree.Block, guards: tuple[int, ...]) -> None:
         for statement in block:
-            if isinstance(statement, tree.Declare):
-                self._depths[statement.variable] = len(guards)
-            if isinstance(statement, tree.Declare | tree.Assign):
-                own = guards[self._depths[statement.variable] :]
-                self._stores.append(_Store(statement.variable, statement.value, own))
+            if (target := walk.stored(statement)) and not isinstance(statement, tree.Accumulate):
+                own = guards[self._depths.setdefault(target, len(guards)) :]
+                self._stores.append(_Store(target, evaluated(statement), own))
             elif isinstance(statement, tree.If | tree.Loop):
                 self._conditions.append(statement.condition)
                 # A counter counts as declared inside its loop: the running lanes agree on it.
@@ -81,7 +82,10 @@ class Spreads:
         diverges = [self.of(condition) != UNIFORM for condition in self._conditions]
         for store in self._stores:
             partial = any(diverges[guard] for guard in store.guards)
-            spread = VARYING if partial else self.of(store.value)
-            if self.variables.setdefault(store.variable, spread) != spread:
-                self.variables[store.variable] = VARYING
+            spreads = [VARYING] if partial else [self.of(each) for each in store.sources]
+            if isinstance(store.target, tree.Array):
+                spreads.append(UNIFORM)
+            spread = spreads[0] if len(set(spreads)) == 1 else VARYING
+            if self.variables.setdefault(store.target, spread) != spread:
+                self.variables[store.target] = VARYING
         return self.variables != before

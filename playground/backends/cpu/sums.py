@@ -1,0 +1,71 @@
+"""Adds into a gradient. Only running lanes touch memory, as the rest may be another thread's."""
+
+from collections.abc import Sequence
+
+from playground.backends.cpu import memory
+from playground.backends.cpu.ir import Reg
+from playground.backends.cpu.lanes import LaneValue, first_lane, register
+from playground.language import tree
+from playground.language.interface import OutOfBounds
+
+
+def lane_total(value: Reg, mask: Reg) -> Reg:
+    kept = value.function.select(mask, value, 0)
+    return kept if kept.lanes == 1 else kept.reduce("fadd")
+
+
+class Adder(memory.Region):
+    """The region's kind may be wider than that of the values."""
+
+    def add(
+        self,
+        access: tree.Read | tree.Element,
+        indices: Sequence[LaneValue],
+        value: Reg,
+        policy: OutOfBounds,
+        mask: Reg,
+    ) -> None:
+        registers = [register(index) for index in indices]
+        if 0 in self._shape:
+            self._fail_where_empty(access, registers, policy, mask)
+            return
+        if not access.in_range:
+            if policy == "raise":
+                self._reports.fail_if(mask & self._outside(registers), access, registers)
+            elif policy == "zero":
+                mask = mask & ~self._outside(registers)
+        if all(each.lanes == 1 for each in registers):
+            with self._function.when(mask.any()):
+                address = self._base.at(self._kind, self._clamped_offset(registers))
+                _add_to(address, self._widened(lane_total(value, mask)))
+            return
+        value = self._widened(value).splat(mask.lanes)
+
+        def one_by_one() -> None:
+            offsets = self._clamped_offset(registers)
+            self._function.call_own(
+                f"add.{self._kind}", _add_by_lane, self._base, offsets, value, mask
+            )
+
+        if not self._runs_along_row(indices):
+            one_by_one()
+            return
+        starts = [first_lane(each) for each in indices]
+        self._function.either(
+            (~mask).any() | self._is_at_edge(starts),
+            one_by_one,
+            lambda: _add_to(self._base.at(self._kind, self._offset(starts)), value),
+        )
+
+    def _widened(self, value: Reg) -> Reg:
+        return value if value.kind == self._kind else value.cast("fpext", self._kind)
+
+
+def _add_to(address: Reg, value: Reg) -> None:
+    address.store(address.load(value.kind, value.lanes) + value)
+
+
+def _add_by_lane(base: Reg, offsets: Reg, values: Reg, mask: Reg) -> None:
+    """In lane order, as two lanes may mean one element."""
+    with memory.each_lane(mask, offsets, values) as (offset, value):
+        _add_to(base.at(value.kind, offset), value)

@@ -1,0 +1,125 @@
+"""Code for expressions."""
+
+import math
+from collections.abc import Sequence
+
+from playground.backends.cpu import memory
+from playground.backends.cpu.frame import Frame
+from playground.backends.cpu.ir import I1, I32, Reg
+from playground.backends.cpu.lanes import Consecutive, LaneValue, first_lane, register, spread_of
+from playground.backends.cpu.layout import Vector
+from playground.backends.cpu.spread import CONSECUTIVE, UNIFORM, stays_consecutive
+from playground.language import tree, walk
+from playground.language.interface import OutOfBounds
+from playground.language.types import FLOAT
+
+
+class Values:
+    """`mask` has the lanes that are running. Without a `vector`, the code runs once for a row."""
+
+    def __init__(
+        self, frame: Frame, coordinates: Sequence[LaneValue], mask: Reg, vector: Vector | None
+    ) -> None:
+        self._frame = frame
+        self._function = frame.function
+        self._interface = frame.interface
+        self._coordinates = coordinates
+        self._vector = vector
+        self.mask = mask
+
+    def of(self, expression: tree.Expression) -> LaneValue:
+        frame = self._frame
+        match expression:
+            case tree.Variable() if expression in frame.changing:
+                value = frame.locals[expression].slot.get()
+                return Consecutive(value) if frame.spreads.of(expression) == CONSECUTIVE else value
+            case tree.Variable() | tree.Uniform():
+                return frame.fixed[expression]
+            case tree.Constant():
+                kind = frame.primitives.kind(expression.type)
+                return self._function.constant(kind, expression.value)
+            case tree.Apply():
+                return self._apply(expression)
+            case tree.Extent():
+                return self._function.constant(I32, dict(self._interface.extents)[expression.name])
+            case tree.Coordinate():
+                return self._coordinates[expression.axis]
+            case tree.Select():
+                return self._select(expression)
+            case tree.Pick():
+                return self._pick(expression)
+            case tree.Element():
+                return self._element(expression)
+            case tree.Read():
+                return self._read(expression)
+        raise AssertionError(f"{expression} is left after lowering")
+
+    def register(self, expression: tree.Expression) -> Reg:
+        return register(self.of(expression))
+
+    def indices(self, read: tree.Read) -> tuple[list[LaneValue], OutOfBounds]:
+        """With the policy that they need."""
+        if read.indices is not None:
+            return [self.of(index) for index in read.indices], self._interface.out_of_bounds
+        zero, axes = self._function.constant(I32, 0), self._interface.broadcast_axes(read.input)
+        return [zero if axis is None else self._coordinates[axis] for axis in axes], "clamp"
+
+    def array_policy(self, element: tree.Element) -> OutOfBounds:
+        raises = self._interface.out_of_bounds == "raise" or isinstance(element.array, tree.Stack)
+        return "raise" if raises and not element.in_range else "clamp"
+
+    def safe_index(self, element: tree.Element) -> Reg:
+        """In range in every lane."""
+        index, length = self.register(element.index), element.array.length
+        if self.array_policy(element) == "raise":
+            failed = self.mask & memory.is_outside(index, length)
+            self._frame.reports.fail_if(failed, element, [index])
+        return memory.clamped(index, length)
+
+    def _apply(self, apply: tree.Apply) -> LaneValue:
+        operands, primitives = [self.of(each) for each in apply.operands], self._frame.primitives
+        if stays_consecutive(apply, [spread_of(operand) for operand in operands]):
+            return Consecutive(primitives.apply(apply, [first_lane(o) for o in operands]))
+        return primitives.apply(apply, [register(operand) for operand in operands])
+
+    def _select(self, select: tree.Select) -> Reg:
+        """Both sides are computed. The mask keeps the side not chosen from failing."""
+        outer, condition = self.mask, self.register(select.condition)
+        sides = []
+        for side, negate in ((select.if_true, False), (select.if_false, True)):
+            if any(isinstance(part, tree.Access) for part in walk.subexpressions(side)):
+                self.mask = outer & (~condition if negate else condition)
+            sides.append(self.register(side))
+        self.mask = outer
+        return self._function.select(condition, *sides)
+
+    def _pick(self, pick: tree.Pick) -> Reg:
+        result, *others = [self.register(option) for option in pick.options]
+        index = self.register(pick.index)
+        if self._interface.out_of_bounds == "raise":
+            outside = memory.is_outside(index, len(pick.options))
+            self._frame.reports.fail_if(self.mask & outside, pick, [index])
+        for position, option in enumerate(others, start=1):
+            result = self._function.select(index >= position, option, result)
+        return result
+
+    def _element(self, element: tree.Element) -> Reg:
+        array, _ = self._frame.arrays[element.array]
+        if array.lanes > 1 or array.kind == I1:
+            return array.load(self.safe_index(element), self.mask)
+        reader = memory.Reader(array.base, array.kind, (array.length,), self._frame.reports)
+        return reader.read(element, [self.of(element.index)], self.array_policy(element), self.mask)
+
+    def _read(self, read: tree.Read) -> Reg:
+        shape, base = self._interface.input(read.input).shape, self._frame.inputs[read.input]
+        kind, vector = self._frame.primitives.kind(FLOAT), self._vector
+        if (
+            vector
+            and read.indices is None
+            and self._frame.spreads.of(read) != UNIFORM
+            and math.prod(shape) == math.prod(self._interface.output_shape)
+        ):
+            address = base.at(kind, vector.offset)
+            return memory.load_running(address, kind, vector.is_partial, vector.running)
+        reader = memory.Reader(base, kind, shape, self._frame.reports)
+        return reader.read(read, *self.indices(read), self.mask)

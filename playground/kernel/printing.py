@@ -1,0 +1,120 @@
+"""Derived gradients as source, to append to the kernel's own."""
+
+import functools
+from collections.abc import Sequence
+
+from playground.kernel import cache
+from playground.kernel.definition import Definition, Stage
+from playground.kernel.signature import Bound
+from playground.language import builtins, limits, syntax, tree, walk
+from playground.language.errors import CompileError, Source, Span
+from playground.language.interface import DY
+from playground.language.parser import parse_unit
+from playground.language.printer import print_main
+from playground.transforms import flatten
+from playground.transforms.adjoint import derive_adjoint
+from playground.transforms.adjoint.cotangents import Reversed
+from playground.transforms.affine import apply, integer
+from playground.transforms.gather import Sizes, unnamed
+from playground.transforms.passes import Pass, passes_to_print
+from playground.transforms.readable import readable
+
+_COORDINATES = "at"
+_LONGEST_QUOTE = 72
+
+
+def derived_source(definition: Definition, bound: Bound, inputs: tuple[str, ...]) -> str:
+    """Sections that hold for all inputs of these ranks that the signature admits."""
+    stage = definition.forward(bound)
+    module = cache.checked(stage)
+    codes = (definition.texts.forward, *(each.code for each in definition.texts.sections))
+    units = [parse_unit(each) for each in codes]
+    with limits.deep_stack(module.span):
+        flat = flatten(module)
+        if inputs and _globals_depend_on_element(stage):
+            passes = [Pass(inputs, derive_adjoint(flat, inputs))]
+        else:
+            passes = passes_to_print(flat, inputs, _sizes(definition.signature._node, bound))
+        reserved = [
+            _COORDINATES,
+        ]
+        return "".join(_section(each, reserved, units) for each in passes)
+
+
+def _section(derived: Pass, reserved: Sequence[str], units: Sequence[syntax.Unit]) -> str:
+    module = readable(derived.module, reserved)
+    _refuse_hidden_builtins(module, units)
+    lines = {each.span.line for each in walk.statements(module.main) if _is_reverse(each)}
+    pragma = "adjoint" if module.interface.adds_to else "gradient"
+    taken = {name for name, _ in (*module.uniforms, *module.interface.extents)} | set(reserved[1:])
+    main = print_main(
+        module,
+        coordinates=None if _COORDINATES in taken else _COORDINATES,
+        note=_quote if len(lines) > 1 else lambda _: None,
+    )
+    return f"\n#pragma {pragma} {', '.join(derived.inputs)}\n{main}"
+
+
+def _is_reverse(statement: tree.Statement) -> bool:
+    return isinstance(statement.span, Reversed)
+
+
+def _quote(statement: tree.Statement) -> str | None:
+    """The forward line that a statement reverses."""
+    if not _is_reverse(statement):
+        return None
+    text = " ".join(statement.span.text.split("\n")[0].split())[:_LONGEST_QUOTE]
+    return f"line {statement.span.line}: " + text.rstrip("\\ ")  # a backslash would join lines
+
+
+def _refuse_hidden_builtins(module: tree.Module, units: Sequence[syntax.Unit]) -> None:
+    called = {
+        builtins.SPELLINGS.get(each.primitive, each.primitive)
+        for each in walk.expressions(module.main)
+        if isinstance(each, tree.Apply)
+    }
+    for function in (function for unit in units for function in unit.functions):
+        if function.name.text in called:
+            raise CompileError(
+                f"the printed gradient needs the builtin {function.name.text}, which this "
+                "function hides; rename it",
+                function.name.span,
+            )
+
+
+def _globals_depend_on_element(stage: Stage) -> bool:
+    """Every section sets the globals, and a gather's elements are not the output's."""
+    source = Source("void main() {}")
+    empty = Span(source, 0, len(source.text))
+    module = flatten(cache.checked(Stage((*stage.sections, empty), stage.interface)))
+    return any(isinstance(e, tree.Read | tree.Coordinate) for e in walk.expressions(module.main))
+
+
+def _sizes(signature: syntax.Signature, bound: Bound) -> Sizes:
+    sizes: dict[str, tuple[tree.Expression, ...]] = {}
+    for operand, input_ in zip(signature.inputs, bound.inputs, strict=True):
+        sizes[input_.name] = (
+            tuple(map(_size, operand.axes.sizes))
+            if operand.axes
+            else tuple(unnamed(input_.name, axis) for axis in range(len(input_.shape)))
+        )
+    if signature.output:
+        return {**sizes, DY: tuple(map(_size, signature.output.sizes))}
+    output: list[tree.Expression] = []
+    for axis in range(-len(bound.output_shape), 0):
+        stretching = {own[axis] for own in sizes.values() if len(own) >= -axis} - {integer(1)}
+        output.append(unnamed(DY, -axis) if len(stretching) > 1 else [*stretching, integer(1)][0])
+    return {**sizes, DY: tuple(output)}
+
+
+def _size(node: syntax.Expression) -> tree.Expression:
+    match node:
+        case syntax.Name():
+            return tree.Extent(node.text)
+        case syntax.Binary():
+            return apply(node.operator, _size(node.left), _size(node.right))
+        case syntax.Call():
+            return functools.reduce(
+                lambda a, b: apply(node.name.text, a, b), map(_size, node.arguments)
+            )
+    return integer(int(node.span.text))

@@ -1,0 +1,60 @@
+"""A kernel's forward run and its gradients, on arrays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from playground.eager.dtypes import Array, DType
+from playground.eager.tensor import wrap
+from playground.kernel import arguments, cache
+from playground.kernel.definition import Definition
+from playground.kernel.signature import Bound, refuse_too_large
+from playground.language.interface import DY, RESULT
+from playground.language.interpreter import Uniforms
+
+
+@dataclass(frozen=True)
+class Launch:
+    """All of a call but its tensors, so that a traced function can run it again on others."""
+
+    definition: Definition
+    bound: Bound
+    uniforms: Uniforms
+
+    def floats(self, arrays: Sequence[Array]) -> tuple[list[Array], DType]:
+        """Takes the inputs, and for a gradient dy and the result too."""
+        names = (*self.definition.signature.inputs, DY, RESULT)
+        return arguments.float_arrays(dict(zip(names, map(wrap, arrays), strict=False)))
+
+    def forward(self, *inputs: Array) -> Array:
+        arrays, dtype = self.floats(inputs)
+        executable = cache.compiled(self.definition.forward(self.bound), dtype)
+        return executable.run(arrays, self.uniforms, self.bound.batch)
+
+    def gradients(self, names: tuple[str, ...], *inputs_dy_result: Array) -> list[Array]:
+        arrays, dtype = self.floats(inputs_dy_result)
+        written, found = self.definition.texts.gradients, dict[str, Array]()
+        for name in names:
+            if name in written and name not in found:
+                found |= self._written(name, arrays, dtype)
+        if derived := tuple(name for name in names if name not in written):
+            stage = self.definition.forward(self.bound)
+            for served, executable in cache.derived(stage, derived, dtype):
+                if executable.is_adjoint:
+                    found |= executable.run_adjoint(arrays, self.uniforms, self.bound.batch)
+                else:
+                    found[served[0]] = executable.run(arrays, self.uniforms, self.bound.batch)
+        return [found[name] for name in names]
+
+    def _written(self, name: str, arrays: Sequence[Array], dtype: DType) -> dict[str, Array]:
+        section, batch = self.definition.texts.gradients[name], self.bound.batch
+        stage = self.definition.gradient(name, self.bound)
+        if section.is_adjoint:
+            return cache.compiled(stage, dtype).run_adjoint(arrays, self.uniforms, batch)
+        shape = batch + stage.interface.output_shape
+        refuse_too_large(f"the gradient of {name}", shape, section.heading)
+        gradient = cache.compiled(stage, dtype).run(arrays, self.uniforms, batch)
+        if batch and not stage.interface.input(name).batched:
+            gradient = np.asarray(gradient.sum(tuple(range(len(batch))), np.float64), dtype)
+        return {name: gradient}

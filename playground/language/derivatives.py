@@ -1,0 +1,32 @@
+"""The derivatives in the table of builtins, as trees."""
+
+import functools
+
+from playground.language import tree, walk
+from playground.language.builtins import PRIMITIVES
+from playground.language.checking import check
+from playground.language.errors import Source, Span
+from playground.language.interface import Interface
+from playground.language.parser import parse_unit
+from playground.language.types import FLOAT, Type
+
+_NAMES = ("result", "x", "y", "z")
+
+
+def has_derivative(apply: tree.Apply) -> bool:
+    return apply.operands[0].type == FLOAT and bool(PRIMITIVES[apply.primitive].derivatives)
+
+
+def partial(apply: tree.Apply, operand: int, result: tree.Expression) -> tree.Expression:
+    """The derivative of `apply`, whose value is `result`, by the operand at that position."""
+    values = zip(_NAMES, (result, *apply.operands), strict=False)
+    template = _checked(PRIMITIVES[apply.primitive].derivatives[operand])
+    return walk.substituted(template, {tree.Uniform(name, 0, FLOAT): v for name, v in values})
+
+
+@functools.cache
+def _checked(text: str) -> tree.Expression:
+    source = Source(f"void main() {{ setOutput({text}); }}", "a builtin's derivative")
+    interface = Interface((), (), uniforms=tuple((name, Type(FLOAT)) for name in _NAMES))
+    (statement,) = check([parse_unit(Span(source, 0, len(source.text)))], interface).main
+    return walk.own_expressions(statement)[0]

@@ -1,0 +1,323 @@
+"""Turns an adjoint that adds at affine positions inside out: one run per element of the gradient.
+
+The adjoint asks "which elements does this output read?". The gather solves each index for an output
+coordinate or a loop counter, and loops over those that are left free.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TypeAlias
+
+from playground.language import tree, walk
+from playground.language.interface import DY
+from playground.language.names import Names
+from playground.language.types import COMPONENTS, FLOAT, INT
+from playground.transforms.affine import Affine, Count, Forms, all_of, apply, compare, integer
+from playground.transforms.effects import Effects
+from playground.transforms.prune import pruned
+
+# Each input's sizes, and the output's under DY. One that the source cannot name is `unnamed`.
+Sizes: TypeAlias = Mapping[str, tuple[tree.Expression, ...]]
+_Place: TypeAlias = tuple[tuple[Affine, ...], tuple[tree.Variable, ...]]  # indices, and counters
+_MOST_PLACES = 32
+
+
+class _NoGatherError(Exception):
+    pass
+
+
+def unnamed(name: str, axis: int) -> tree.Extent:
+    return tree.Extent(f"?{name}.{axis}")
+
+
+def _has_unnamed(*expressions: tree.Expression) -> bool:
+    parts = walk.subexpressions(*expressions)
+    return any(isinstance(part, tree.Extent) and part.name[0] == "?" for part in parts)
+
+
+def as_gather(adjoint: tree.Module, sizes: Sizes, extents: Mapping[str, int]) -> tree.Module | None:
+    """For an adjoint of one input. It is right wherever `sizes` and `extents` are."""
+    try:
+        return _Transposer(adjoint, sizes, extents).module()
+    except _NoGatherError:
+        return None
+
+
+@dataclass
+class _Unknown:
+    """An output coordinate or a loop's count, from `low` up to `high`."""
+
+    variable: tree.Variable
+    low: Affine | None  # None if the loop's own test has to tell
+    high: Affine | None
+    preference: float  # for being solved, rather than looped over
+
+
+@dataclass
+class _Solution:
+    free: list[_Unknown]
+    steps: list[tree.Statement] = field(default_factory=list)
+    guards: list[tree.Expression] = field(default_factory=list)
+    values: dict[tree.Expression, Affine] = field(default_factory=dict)
+
+
+class _Transposer:
+    def __init__(self, adjoint: tree.Module, sizes: Sizes, extents: Mapping[str, int]) -> None:
+        (self._name,) = adjoint.interface.adds_to
+        self._adjoint, self._interface, self._span = adjoint, adjoint.interface, adjoint.span
+        self._sizes = sizes
+        self._forms = Forms(adjoint.main, extents)
+        self._names = Names.of(adjoint)
+        self._total = tree.Variable(self._names.fresh("total"), FLOAT, "total")
+
+    def module(self) -> tree.Module:
+        places: dict[_Place, set[int]] = defaultdict(set)
+        for site, loops in _sites(self._adjoint.main, ()):
+            places[self._place(site, loops)].add(id(site))
+        if len(places) > _MOST_PLACES or self._adjoint.prologue:
+            raise _NoGatherError
+        main = (
+            tree.Declare(self._total, tree.zero(FLOAT), self._span),
+            *(each for place, sites in places.items() for each in self._gathered(place, sites)),
+            tree.SetOutput(self._total, self._span),
+        )
+        if _has_unnamed(*(e for s in walk.statements(main) for e in walk.own_expressions(s))):
+            raise _NoGatherError
+        return replace(self._adjoint, interface=self._interface.of_gather(self._name), main=main)
+
+    def _form(self, expression: tree.Expression) -> Affine:
+        if (form := self._forms.of(expression)) is None or not self._is_solvable(form):
+            raise _NoGatherError
+        return form
+
+    def _is_solvable(self, form: Affine) -> bool:
+        return all(a in self._forms.counts for a in form.terms if isinstance(a, tree.Variable))
+
+    def _indices(self, read: tree.Read) -> tuple[tree.Expression, ...]:
+        """Spells out broadcasting."""
+        if read.indices is not None:
+            return read.indices
+        own, output = self._sizes.get(read.input, self._sizes[DY]), self._sizes[DY]
+        indices: list[tree.Expression] = []
+        for axis, size in enumerate(own, start=len(output) - len(own)):
+            if self._forms.of(size) == Affine({}, 1):
+                indices.append(integer(0))
+            elif isinstance(size, tree.Constant) or self._forms.of(size) == self._forms.of(
+                output[axis]
+            ):
+                indices.append(tree.Coordinate(axis))
+            else:
+                is_repeated = compare("==", size, integer(1))
+                indices.append(tree.Select(is_repeated, integer(0), tree.Coordinate(axis), INT))
+        return tuple(indices)
+
+    def _place(self, site: tree.Accumulate, loops: tuple[tree.Loop, ...]) -> _Place:
+        assert isinstance(site.target, tree.Read)
+        indices = tuple(map(self._form, self._indices(site.target)))
+        counts = [self._forms.count(loop) for loop in loops]
+        while counts and not (counts[-1] and any(counts[-1].counter in i.terms for i in indices)):
+            counts.pop()
+        if not all(each and each.step == 1 and not each.has_other_exits for each in counts):
+            raise _NoGatherError
+        return indices, tuple(each.counter for each in counts if each)
+
+    def _gathered(self, place: _Place, sites: set[int]) -> tree.Block:
+        indices, counters = place
+        output, shape = self._sizes[DY], self._interface.output_shape
+        unknowns = [
+            _Unknown(self._variable(f"out_{COMPONENTS[axis % len(COMPONENTS)]}"), Affine({}), self._form(size), shape[axis])
+            for axis, size in enumerate(output)
+        ]
+        meanings: dict[tree.Expression, Affine] = {
+            tree.Coordinate(axis): Affine.of(each.variable) for axis, each in enumerate(unknowns)
+        }
+        inexact = set()
+        for counter in counters:
+            unknown, meanings[counter], is_exact = self._counted(counter, meanings)
+            unknowns.append(unknown)
+            inexact |= set() if is_exact else {counter}
+        solution = self._solve([each.substituted(meanings) for each in indices], unknowns)
+
+        values = {a: form.substituted(solution.values).expression() for a, form in meanings.items()}
+        body = self._one_trip(self._sliced(sites), values, inexact)
+        if counters and any(map(_is_open_loop, walk.statements(body))):
+            raise _NoGatherError  # every term would rerun it
+        guards = solution.guards
+        if self._interface.out_of_bounds == "zero" and not _has_loops(body):
+            guards = [each for each in guards if not _has_unnamed(each)]  # dy is zero out there
+        body = (*solution.steps, *self._guarded(guards, body))
+        for each in reversed(solution.free):
+            body = (self._loop_over(each, body),)
+        own = {
+            each: replace(each, name=self._names.fresh(each.name)) for each in walk.declared(body)
+        }
+        return walk.renamed(body, own)
+
+    def _variable(self, wish: str, label: str = "") -> tree.Variable:
+        return tree.Variable(self._names.fresh(wish), INT, label)
+
+    def _counted(
+        self, counter: tree.Variable, meanings: Mapping[tree.Expression, Affine]
+    ) -> tuple[_Unknown, Affine, bool]:
+        """The unknown for a loop, its counter in terms of that, and whether that needs no test."""
+        count, variable = self._forms.counts[counter], self._variable(counter.name, counter.label)
+        lows, highs = self._bounds(count)
+        windows = [
+            (low, high)
+            for low in filter(None, lows)
+            for high in filter(None, highs)
+            if (high - low).is_fixed
+        ]
+        if not windows:
+            return _Unknown(variable, None, None, math.inf), Affine.of(variable), False
+        low, high = min(windows, key=lambda w: (len((w[1] - w[0]).terms), w[0].is_fixed))
+        is_exact = len(lows) == len(highs) == 1
+        if low.is_fixed:
+            return _Unknown(variable, low, high, -1), Affine.of(variable), is_exact
+        offset = self._variable("offset")
+        meaning = low.substituted(meanings) + Affine.of(offset)
+        return _Unknown(offset, Affine({}), high - low, -1), meaning, is_exact
+
+    def _bounds(self, count: Count) -> tuple[list[Affine | None], list[Affine | None]]:
+        def among(extreme: str, bound: tree.Expression, shift: int) -> Iterator[Affine | None]:
+            bound = self._forms.looked_through(bound)
+            if isinstance(bound, tree.Apply) and bound.primitive == extreme:
+                for operand in bound.operands:
+                    yield from among(extreme, operand, shift)
+            else:
+                form = self._forms.of(bound)
+                yield form + shift if form and self._is_solvable(form) else None
+
+        highs = [h for limit, reached in count.limits for h in among("min", limit, int(reached))]
+        return list(among("max", count.start, 0)), highs
+
+    def _solve(self, indices: Sequence[Affine], unknowns: list[_Unknown]) -> _Solution:
+        solution, used = _Solution(list(unknowns)), set[tree.Expression]()
+        for axis, index in enumerate(indices):
+            size = self._form(self._sizes[self._name][axis])
+            candidates = [
+                each
+                for each in solution.free
+                if each.variable in index.terms and each.variable not in used
+            ]
+            chosen = max(candidates, key=lambda each: each.preference, default=None)
+            used.update(index.terms)
+            if (index, size) == (Affine({}), Affine({}, 1)):
+                continue
+            is_whole_axis = chosen and self._spans(chosen, index, size)
+            if self._interface.out_of_bounds == "clamp" and not is_whole_axis:
+                raise _NoGatherError  # reads past the edge pile up on it
+            known = index.substituted(solution.values)
+            if chosen is None:
+                solution.guards.append(compare("==", tree.Coordinate(axis), known.expression()))
+                continue
+            solution.free.remove(chosen)
+            if is_whole_axis:
+                solution.values[chosen.variable] = Affine.of(tree.Coordinate(axis))
+            else:
+                self._solve_for(chosen, Affine.of(tree.Coordinate(axis)) - known, solution)
+        return solution
+
+    @staticmethod
+    def _spans(unknown: _Unknown, index: Affine, size: Affine) -> bool:
+        return (index, unknown.low, unknown.high) == (Affine.of(unknown.variable), Affine({}), size)
+
+    def _solve_for(self, unknown: _Unknown, zero: Affine, solution: _Solution) -> None:
+        variable, factor = unknown.variable, zero.terms[unknown.variable]
+        value = ((zero - Affine({variable: factor})) * (-1 if factor > 0 else 1)).expression()
+        if abs(factor) > 1:
+            stride = integer(abs(factor))
+            solution.guards.append(compare("==", apply("%", value, stride), integer(0)))
+            value = apply("/", value, stride)
+        solution.steps.append(tree.Declare(variable, value, self._span))
+        if unknown.low and unknown.high:
+            solution.guards.append(compare(">=", variable, unknown.low.expression()))
+            solution.guards.append(compare("<", variable, unknown.high.expression()))
+
+    def _sliced(self, sites: set[int]) -> tree.Block:
+        """The adjoint, with only these sites, which add to the total."""
+
+        def change(each: tree.Statement) -> tree.Block:
+            if not isinstance(each, tree.Accumulate):
+                return (each,)
+            added = tree.Assign(self._total, apply("+", self._total, each.value), each.span)
+            return (added,) if id(each) in sites else ()
+
+        return pruned(walk.rewritten(self._adjoint.main, change), [self._total])
+
+    def _one_trip(
+        self,
+        block: tree.Block,
+        values: Mapping[tree.Expression, tree.Expression],
+        inexact: set[tree.Variable],
+    ) -> tree.Block:
+        """With the coordinates and the counters given, and so their loops gone."""
+        rank = len(self._interface.output_shape)
+        is_same_place = self._sizes[DY] == self._sizes[self._name] and all(
+            values[tree.Coordinate(axis)] == tree.Coordinate(axis) for axis in range(rank)
+        )
+
+        def moved(expression: tree.Expression) -> tree.Expression:
+            if isinstance(expression, tree.Read) and not is_same_place:
+                expression = replace(expression, indices=self._indices(expression))
+            if isinstance(expression, tree.Coordinate | tree.Variable):
+                return values.get(expression, expression)
+            return walk.map_operands(expression, moved)
+
+        def unrolled(each: tree.Statement) -> tree.Block:
+            if not (
+                isinstance(each, tree.Loop) and each.counter and each.counter.variable in values
+            ):
+                return (each,)
+            if Effects().of(each).writes.keys() - {self._total} or _has_history(each.body):
+                raise _NoGatherError  # a trip depends on those before it
+            counter = each.counter.variable
+            tests = [compare(">=", counter, each.counter.value), each.condition]
+            return self._guarded(tests if counter in inexact else [], each.body)
+
+        return walk.mapped(walk.rewritten(block, unrolled), moved)
+
+    def _guarded(self, guards: list[tree.Expression], body: tree.Block) -> tree.Block:
+        return (tree.If(all_of(guards), body, (), self._span),) if guards else body
+
+    def _loop_over(self, unknown: _Unknown, body: tree.Block) -> tree.Loop:
+        if not (unknown.low and unknown.high):
+            raise _NoGatherError
+        counter, span = unknown.variable, self._span
+        return tree.Loop(
+            tree.Declare(counter, unknown.low.expression(), span),
+            compare("<", counter, unknown.high.expression()),
+            (tree.Assign(counter, apply("+", counter, integer(1)), span),),
+            body,
+            span,
+        )
+
+
+def _sites(
+    block: tree.Block, loops: tuple[tree.Loop, ...]
+) -> Iterator[tuple[tree.Accumulate, tuple[tree.Loop, ...]]]:
+    for each in block:
+        if isinstance(each, tree.Accumulate):
+            yield each, loops
+        inner = (*loops, each) if isinstance(each, tree.Loop) else loops
+        yield from _sites(walk.inner_statements(each), inner)
+
+
+def _has_loops(block: tree.Block) -> bool:
+    return any(isinstance(each, tree.Loop) for each in walk.statements(block))
+
+
+def _is_open_loop(statement: tree.Statement) -> bool:
+    """Whether it is a loop whose end is not written as a number."""
+    if not isinstance(statement, tree.Loop):
+        return False
+    test = statement.condition
+    return not (isinstance(test, tree.Apply) and isinstance(test.operands[-1], tree.Constant))
+
+
+def _has_history(block: tree.Block) -> bool:
+    return any(isinstance(each, tree.Push) for each in walk.statements(block)) or any(
+        isinstance(each, tree.Pop) for each in walk.expressions(block)
+    )
