@@ -50,7 +50,9 @@ def trace_gradient(
             position = index
         else:
             items = executable.run(arrays, launch.uniforms, batch)
-            position = max(np.ndindex(batch), key=lambda item: _interest(items.item(item + own))) + own
+            position = (
+                max(np.ndindex(batch), key=lambda item: _interest(items.item(item + own))) + own
+            )
     except OutOfBoundsError as error:
         position = error._element
     return _trace(launch, stage, position, inputs_dy_result, (name, own))
@@ -81,7 +83,9 @@ def _trace(
     module, (arrays, dtype) = cache.checked(stage), launch.floats(given)
     item = position[: len(launch.bound.batch)]
     prefixes = {each.name: item if each.batched else () for each in stage.interface.inputs}
-    own = [np.asarray(array[prefix]) for array, prefix in zip(arrays, prefixes.values(), strict=True)]
+    own = [
+        np.asarray(array[prefix]) for array, prefix in zip(arrays, prefixes.values(), strict=True)
+    ]
     tracer = Tracer(module, own, launch.uniforms, dtype, position[len(item) :])
     with limits.deep_stack(module.span):
         found = tracer.inspect(stopping.raise_if_cancelled, added_to)

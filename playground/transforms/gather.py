@@ -127,7 +127,12 @@ class _Transposer:
         indices, counters = place
         output, shape = self._sizes[DY], self._interface.output_shape
         unknowns = [
-            _Unknown(self._variable(f"out_{COMPONENTS[axis % len(COMPONENTS)]}"), Affine({}), self._form(size), shape[axis])
+            _Unknown(
+                self._variable(f"out_{COMPONENTS[axis % len(COMPONENTS)]}"),
+                Affine({}),
+                self._form(size),
+                shape[axis],
+            )
             for axis, size in enumerate(output)
         ]
         meanings: dict[tree.Expression, Affine] = {

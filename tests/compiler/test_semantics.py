@@ -181,7 +181,7 @@ uniform vec2 scale;
 
 void main() {
   float total = 0.0;
-  for (int c = 0; c < C; c = c + 1) {
+  for (int c = 0; c < C; c++) {
     if (c > 0 && !(total < 0.0)) {
       total = (total - (1.0 - getX(getOutputCoords(), c))) * -scale.y;
     }

@@ -47,15 +47,13 @@ def test_a_bare_program_has_no_gradient():
         pg.grad(lambda x: x + pg.compile_and_run(FORWARD, [x]))([1, 2, 3, 4])
 
 
-def test_a_missing_gradient_is_an_error_only_where_it_is_needed():
+def test_one_gradient_may_be_written_and_another_derived():
     kernel = pg.Kernel(
         "void main() { setOutput(getAAtOutCoords() * getBAtOutCoords()); }",
         "A, B",
-        gradients={"A": "void main() { setOutput(getDyAtOutCoords() * getBAtOutCoords()); }"},
+        gradients={"A": "void main() { setOutput(7.0); }"},
     )
-    assert pg.grad(kernel)([2], [3]).item() == 3
-    with pytest.raises(ValueError, match="no gradient for B"):
-        pg.grad(kernel, 1)([2], [3])
+    assert [each.item() for each in pg.grad(kernel, (0, 1))([2], [3])] == [7, 2]
 
 
 def test_a_gradient_sees_the_result_and_what_is_declared_above_it():
