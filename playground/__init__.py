@@ -6,7 +6,7 @@ Everything else is internal.
 
 # ruff: noqa: I001
 # fmt: off
-from playground import random, reference, testing
+from playground import gallery, random, reference, testing
 from playground.autodiff.checker.check import check_gradients
 from playground.autodiff.checker.jacobians import jacobians
 from playground.autodiff.custom import custom_grad
@@ -81,5 +81,5 @@ __all__ = [
     # Matrices and images
     "matmul", "tril", "triu", "conv", "conv1d", "conv2d", "conv3d", "max_pool", "avg_pool",
     # Modules
-    "random", "reference", "testing",
+    "gallery", "random", "reference", "testing",
 ]

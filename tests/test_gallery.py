@@ -1,0 +1,105 @@
+"""Each kernel of the gallery computes what NumPy does, and its derived gradient is right."""
+
+import numpy as np
+import pytest
+from numpy.lib.stride_tricks import sliding_window_view
+
+import playground as pg
+from gallery_inputs import gallery_inputs
+
+
+def light_reaching(alpha):
+    return np.cumprod(np.c_[np.ones(len(alpha)), 1 - alpha[:, :-1]], axis=1)
+
+
+def alpha_compositing(colour, alpha):
+    light = light_reaching(alpha)
+    return np.sum(np.where(light < 1e-3, 0, light) * alpha * colour, axis=1)
+
+
+def bilinear_warp(image, flow):
+    spots = np.indices(image.shape) + np.moveaxis(flow, -1, 0)
+    rows, columns = (
+        np.maximum(0, 1 - abs(np.clip(spot, 0, size - 1)[..., None] - np.arange(size)))
+        for spot, size in zip(spots, image.shape, strict=True)
+    )
+    return np.einsum("hwr,hwc,rc->hw", rows, columns, image)
+
+
+def gaussian_splats(centre, radius, brightness, height, width):
+    pixels = (np.moveaxis(np.indices((height, width)), 0, -1) + 0.5) / (height, width)
+    squares = np.sum((pixels[:, :, None] - centre) ** 2, axis=-1)
+    return np.exp(-squares / (2 * radius**2)) @ brightness
+
+
+def layer_norm(x, weight, bias):
+    deviation = np.sqrt(x.var(-1, keepdims=True) + 1e-5)
+    return (x - x.mean(-1, keepdims=True)) / deviation * weight + bias
+
+
+def mandelbrot(height, width):
+    rows, columns = np.indices((height, width))
+    c = -0.5 + 3 * (columns / width - 0.5) + 3j * (rows / height - 0.5)
+    z, steps = np.zeros_like(c), np.zeros(c.shape)
+    for _ in range(100):
+        inside = abs(z) <= 2
+        z = np.where(inside, z * z + c, z)
+        steps += inside
+    return steps
+
+
+def sobel(x):
+    down = np.outer([-1, 0, 1], [1, 2, 1])
+    windows = sliding_window_view(x, (3, 3))
+    return np.hypot(np.tensordot(windows, down), np.tensordot(windows, down.T))
+
+
+IN_NUMPY = {
+    "alpha_compositing": alpha_compositing,
+    "bilinear_warp": bilinear_warp,
+    "blur": lambda x: sliding_window_view(np.pad(x, 2), (5, 5)).mean((2, 3)),
+    "gaussian_splats": gaussian_splats,
+    "gelu": lambda x: x / 2 * (1 + np.tanh(np.sqrt(2 / np.pi) * (x + 0.044715 * x**3))),
+    "layer_norm": layer_norm,
+    "mandelbrot": mandelbrot,
+    "matmul": np.matmul,
+    "max_pool": lambda x: sliding_window_view(x, (2, 2), (1, 2))[:, ::2, ::2].max((3, 4)),
+    "rms_norm": lambda x, weight: x * weight / np.sqrt(np.mean(x**2, -1, keepdims=True) + 1e-5),
+    "running_product": lambda x: np.cumprod(x, -1),
+    "sobel": sobel,
+    "softmax": lambda x: np.exp(x) / np.exp(x).sum(-1, keepdims=True),
+    "square_and_add": lambda x: x * x + x,
+}
+
+
+def test_the_names():
+    assert pg.gallery.names() == list(IN_NUMPY)
+
+
+@pytest.mark.parametrize("name", IN_NUMPY)
+def test_the_output_is_numpys(name):
+    inputs, sizes = gallery_inputs(name)
+    expected = IN_NUMPY[name](*(each.astype(np.float64) for each in inputs), *sizes.values())
+    output = pg.gallery.load(name)(*inputs, **sizes).numpy()
+    assert output.shape == expected.shape
+    np.testing.assert_allclose(output, expected, rtol=1e-5, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", [name for name in IN_NUMPY if name != "mandelbrot"])
+def test_the_derived_gradient_passes_the_checker(name):
+    inputs, sizes = gallery_inputs(name)
+    pg.check_gradients(pg.gallery.load(name), *inputs, kwargs=sizes).raise_for_failures()
+
+
+def test_the_inputs_stop_some_rays_early_and_not_others():
+    (_, alpha), _ = gallery_inputs("alpha_compositing")
+    assert set(light_reaching(alpha)[:, -1] < 1e-3) == {True, False}
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("sofmax", "did you mean 'softmax'"), ("../gallery/blur", "it has alpha_compositing, ")],
+)
+def test_an_unknown_name(name, message):
+    with pytest.raises(ValueError, match=message):
+        pg.gallery.load(name)
