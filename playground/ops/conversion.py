@@ -8,6 +8,7 @@ from numpy.typing import DTypeLike
 from playground.eager import devices, dtypes
 from playground.eager.dtypes import BOOL, FLOAT32, INT32, DType
 from playground.eager.op import Op, detach
+from playground.eager.recording import Gradient
 from playground.eager.tensor import (
     Tensor,
     TensorLike,
@@ -19,7 +20,12 @@ from playground.eager.tensor import (
 )
 from playground.ops.catalog import primitive, public
 
-_astype = primitive("astype", lambda x, dtype: x.astype(dtype), lambda dy, _, x, dtype: [dy])
+
+def _astype_rule(dy: Tensor, result: Tensor, x: Tensor, dtype: DType) -> list[Gradient]:
+    return [astype(dy, x.dtype)]
+
+
+_astype = primitive("astype", lambda x, dtype: x.astype(dtype), _astype_rule)
 
 _to: Op = Op("to", devices.moved, lambda dy, _, x, device: [_to(dy, device=x.device)])
 

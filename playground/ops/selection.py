@@ -14,7 +14,9 @@ from playground.ops.conversion import promoted, tensor
 from playground.ops.elementwise import as_given, binary, numbers, unary
 
 
-def _where_rule(dy: Tensor, _: Tensor, condition: Tensor, x: Tensor, y: Tensor) -> list[Gradient]:
+def _where_rule(
+    dy: Tensor, result: Tensor, condition: Tensor, x: Tensor, y: Tensor
+) -> list[Gradient]:
     return [None, lambda: where(condition, dy, 0), lambda: where(condition, 0, dy)]
 
 
@@ -37,15 +39,15 @@ def _share(dy: Tensor, wins: Tensor, loses: Tensor) -> Tensor:
     return where(wins, dy, where(loses, 0, dy / 2))
 
 
-def _maximum_rule(dy: Tensor, _: Tensor, x: Tensor, y: Tensor) -> list[Gradient]:
+def _maximum_rule(dy: Tensor, result: Tensor, x: Tensor, y: Tensor) -> list[Gradient]:
     return [lambda: _share(dy, x > y, x < y), lambda: _share(dy, y > x, y < x)]
 
 
-def _minimum_rule(dy: Tensor, _: Tensor, x: Tensor, y: Tensor) -> list[Gradient]:
+def _minimum_rule(dy: Tensor, result: Tensor, x: Tensor, y: Tensor) -> list[Gradient]:
     return [lambda: _share(dy, x < y, x > y), lambda: _share(dy, y < x, y > x)]
 
 
-def _relu_rule(dy: Tensor, _: Tensor, x: Tensor) -> list[Gradient]:
+def _relu_rule(dy: Tensor, result: Tensor, x: Tensor) -> list[Gradient]:
     return [where(x <= 0, 0, dy)]
 
 
@@ -54,7 +56,7 @@ minimum = binary("minimum", np.minimum, _minimum_rule, "The smaller of x and y",
 relu = unary("relu", lambda x: np.maximum(x, 0), _relu_rule, "The larger of x and 0", numbers)
 
 
-def _clip_rule(dy: Tensor, _: Tensor, x: Tensor, low: Tensor, high: Tensor) -> list[Gradient]:
+def _clip_rule(dy: Tensor, result: Tensor, x: Tensor, low: Tensor, high: Tensor) -> list[Gradient]:
     below, capped = x < low, (x > high) | (low > high)
     return [
         lambda: where(below | capped, 0, dy),

@@ -60,6 +60,7 @@ def test_promotion():
         floats * 0.1,
         floats * 1e300,
         floats + 10**30,
+        pg.function(pg.add)(floats, 10**30),
         floats + ints,
         floats + np.int64([1]),
         ints * 0.5,
