@@ -52,7 +52,7 @@ def _same(a: Any, b: Any) -> bool:
 
 def places(roots: Sequence[Any]) -> list[Place]:
     """Only attributes that some reachable code names count. Finding code can turn up more names."""
-    names = {"__call__"}
+    names = {"__call__", "_rules"}  # the second is a GradientRegistry's
     while True:
         known = len(names)
         found = list(_walk(roots, names))

@@ -346,6 +346,20 @@ def test_a_change_in_what_the_function_reaches_traces_again(change, monkeypatch)
     assert model(x).item() == around(x).item() == 20
 
 
+def test_a_rule_that_is_replaced_after_the_trace():
+    registry, w = pg.GradientRegistry.default(), pg.Variable(1)
+
+    @pg.function
+    def slope():
+        with pg.Tape(registry=registry) as tape:
+            y = -w
+        return tape.gradient(y, w)
+
+    assert slope().item() == -1
+    registry.register("negative", lambda dy, *_: 5 * dy, replace=True)
+    assert slope().item() == 5
+
+
 def test_a_function_that_replaces_a_tensor_that_it_uses():
     total = pg.tensor(0)
 
