@@ -46,12 +46,13 @@ def one_by_one(point: Point, claims: Claims, elements: Array, steps: Array) -> E
     """For any function, at four evaluations an element."""
     table = np.full((5, len(claims.dys), elements.size), np.nan)
     squared_dys = np.square(claims.dys)
+    not_finite = np.flatnonzero(~point.is_finite)
     for column, (element, step) in enumerate(zip(elements, steps, strict=True)):
         offset = np.zeros_like(point.x)
         offset[element] = step
         slopes = point.slopes(offset)
         terms = np.stack([slopes.value, slopes.roughness, slopes.rounding, slopes.rounding])
-        terms[:, ~point.is_finite] = 0
+        terms[:, not_finite] = 0
         value, roughness, rounding, _ = terms
         moved = (value != 0) | (roughness != 0)
         if not np.isfinite(terms).all() or _may_reach_non_finite(point, claims, element, moved):
@@ -70,12 +71,12 @@ def all_at_once(point: Point, claims: Claims, elements: Array, steps: Array) -> 
     """For an element-wise function, at four evaluations in all."""
     offset = np.zeros_like(point.x)
     offset[elements] = steps
-    slopes = point.slopes(offset)
+    slopes = point.slopes(offset, elements)
     dys = claims.dys.take(elements, 1) / steps
-    value, weights = slopes.value[elements], np.abs(dys)
-    rounding = slopes.rounding[elements] + point.precision * abs(point.x[elements] / steps * value)
+    value, weights = slopes.value, np.abs(dys)
+    rounding = slopes.rounding + point.precision * abs(point.x[elements] / steps * value)
     value, rounding = dys * value, weights * rounding
-    return Estimates(value, abs(value), weights * slopes.roughness[elements], rounding, rounding)
+    return Estimates(value, abs(value), weights * slopes.roughness, rounding, rounding)
 
 
 def seems_elementwise(point: Point, random: np.random.Generator) -> bool:
@@ -83,16 +84,16 @@ def seems_elementwise(point: Point, random: np.random.Generator) -> bool:
     if point.y.size != point.x.size:
         return False
     chosen = random.random(point.x.size) < 0.5
-    return not _moved_outputs(point, chosen)[~chosen].any()
+    return not moved_outputs(point, chosen)[~chosen].any()
 
 
 def stands_alone(point: Point, element: int) -> bool:
     """Whether the element moves no output but its own, and no other element moves that."""
     own = np.arange(point.x.size) == element
-    return not (_moved_outputs(point, own)[~own].any() or _moved_outputs(point, ~own)[element])
+    return not (moved_outputs(point, own)[~own].any() or moved_outputs(point, ~own)[element])
 
 
-def _moved_outputs(point: Point, chosen: Array) -> Array:
+def moved_outputs(point: Point, chosen: Array) -> Array:
     # Steps that differ, and lead away from 0, which often bounds the domain.
     steps = np.copysign(point.scale, point.x) * np.linspace(2**-8, 2**-7, point.x.size)
     return np.asarray((point.value_at(steps * chosen) != point.y) & point.is_finite)

@@ -7,9 +7,11 @@ from playground.autodiff.checker.columns import ONES, RANDOM
 from playground.autodiff.checker.judge import Verdicts
 from playground.autodiff.checker.point import Point
 from playground.autodiff.checker.report import Failure, InputReport, Label, Skip, input_name
-from playground.autodiff.checker.survey import MOST_FAILURES, Survey, Surveyor
+from playground.autodiff.checker.survey import Survey, Surveyor
 
+_MOST_FAILURES = 128  # listed for one input
 _NUDGE, _NUDGE_IN_FLOAT32 = 2**-11, 2**-4  # of the scale: the first steps do not reach back
+_AT_THE_POINT = 13  # the fewest evaluations allowed there: one to pick a method, and three steps
 _FOR_A_NUDGE = 9  # evaluations: one for the point, and two steps
 
 
@@ -18,43 +20,53 @@ def check_input(
 ) -> InputReport:
     """A right gradient takes about `allowance` evaluations at most, unless the input is small."""
     limit = point.function.evaluations + allowance
-    here = surveyor.first(point, max(allowance - 2 * _FOR_A_NUDGE, allowance / 2))
+    here = surveyor.first(point, max(allowance - 2 * _FOR_A_NUDGE, _AT_THE_POINT))
     if here.verdicts:
         return _wrong(label, point, here.verdicts, is_nudged=False)
 
-    is_judged, still_open = here.is_judged, here.open
+    beside: list[Survey] = []
     if here.open.any():
         if _is_random(point):
-            cause = "The function gives other values on each call; seed it inside."
-            return InputReport("unjudged", np.full(point.shape, np.nan), cause=cause)
+            return _unjudged(point, "The function gives other values on each call; seed it inside.")
         # Zeros and ties in the data sit exactly on kinks, where a wrong gradient could hide.
         offset = point.scale * random.uniform(0.5, 1.5, point.x.size)
         offset *= _NUDGE_IN_FLOAT32 if point.is_single else _NUDGE
-        beside: list[Survey] = []
         for side, sharing in ((1, 2), (-1, 1)):
             nearby = point.moved(side * offset)
             if nearby is None or nearby.output_shape != point.output_shape:
                 continue
-            if found := surveyor.again(
-                nearby, here.open, (limit - point.function.evaluations) / sharing
-            ):
+            share = (limit - point.function.evaluations) / sharing
+            if found := surveyor.again(nearby, here.open, share):
                 if found.verdicts:
                     return _wrong(label, nearby, found.verdicts, is_nudged=True)
                 beside.append(found)
-                still_open = still_open & found.open
-        is_judged |= len(beside) == 2 and all(each.is_judged for each in beside)
+    return _without_failures(label, point, here, beside, by_element=not surveyor.projects)
 
-    skipped = frozenset(here.skipped)
-    if not is_judged:
-        reasons = "; ".join(why.value for why in Skip if why in skipped) or Skip.ROUNDING.value
-        cause = f"Finite differences found only {reasons}."
-        return InputReport("unjudged", np.full(point.shape, np.nan), cause=cause, skipped=skipped)
+
+def _without_failures(
+    label: Label, point: Point, here: Survey, beside: list[Survey], *, by_element: bool
+) -> InputReport:
+    surveys = [here, *beside]
+    is_covered = not np.logical_and.reduce([each.open for each in surveys]).any()
+    if not is_covered and any(each.is_contradicted for each in surveys):
+        return _unjudged(
+            point,
+            "As a whole it disagrees with finite differences, but rounding hides in which "
+            "element; try a smaller input.",
+        )
+    if not (here.is_judged or sum(each.is_judged for each in beside) == 2):
+        reasons = " and ".join(why.value for why in Skip if why in here.skipped)
+        return _unjudged(point, f"Finite differences found only {reasons or Skip.ROUNDING.value}.")
     errors = np.zeros(point.shape)
-    if not surveyor.projects:
+    if by_element:
         errors[here.open.reshape(point.shape)] = np.nan
-    is_loose = (surveyor.projects or Skip.ROUNDING in skipped) and still_open.mean() > 0.5
     hidden = f"a few wrong elements in the gradient of {input_name(label)} could have gone unseen"
-    return InputReport("right", errors, caveat=hidden if is_loose else None, skipped=skipped)
+    caveat = hidden if all(each.is_loose for each in surveys) else None
+    return InputReport("right", errors, caveat=caveat, skipped=frozenset(here.skipped))
+
+
+def _unjudged(point: Point, why: str) -> InputReport:
+    return InputReport("unjudged", np.full(point.shape, np.nan), cause=why)
 
 
 def _is_random(point: Point) -> bool:
@@ -71,7 +83,9 @@ def _wrong(label: Label, point: Point, verdicts: Verdicts, *, is_nudged: bool) -
     got, expected = claims.gradients[rows, wrong], verdicts.expected[rows, wrong]
     # Faults that a dy of ones shows come first: those are the numbers that people can retrace.
     severity = np.nan_to_num(abs(got - expected), nan=np.inf, posinf=np.inf)
-    order = np.lexsort((-severity, rows != ONES))[:MOST_FAILURES]
+    rank = np.where(rows == ONES, severity, -1 / severity)
+    order = np.argpartition(-rank, min(_MOST_FAILURES, rank.size) - 1)[:_MOST_FAILURES]
+    order = order[np.lexsort((order, -rank[order]))]
     failures = tuple(
         Failure(label, _index(wrong[at], point.shape), float(got[at]), float(expected[at]))
         for at in order

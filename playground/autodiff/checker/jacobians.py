@@ -53,8 +53,8 @@ def _column(point: Point, element: int) -> Array:
     """Each entry comes from the step that leaves it the least doubt."""
     best, least_doubt = np.full_like(point.y, np.nan), np.full_like(point.y, np.inf)
     offset = np.zeros_like(point.x)
-    for _, _, sizes in point.ladder():
-        if (step := sizes[element]) > 0:
+    for rung in point.ladder():
+        if (step := point.steps(*rung, np.array([element]))[0]) > 0:
             offset[element] = step
             slopes = point.slopes(offset)
             doubt = (slopes.roughness + slopes.rounding) / step

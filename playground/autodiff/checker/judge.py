@@ -9,24 +9,26 @@ from dataclasses import dataclass
 import numpy as np
 
 from playground.autodiff.checker.columns import RANDOM, Claims, Estimates, Measure
-from playground.autodiff.checker.point import APART, WIDEST, Point
+from playground.autodiff.checker.point import APART, WIDE, Point
 from playground.autodiff.checker.report import Skip
 from playground.eager.dtypes import Array
 
+_RINGLEADERS = 2  # the worst for a dy of ones, and for a random one
 _FLOOR = 1e-2  # times rtol and the typical gradient: so much is lost where terms cancel
-_NEGLIGIBLE = 1e-10  # a slope that counts as none, if no step can say more
+NEGLIGIBLE = 1e-10  # a slope that counts as none, if no step can say more
 
 
-@dataclass
 class Verdicts:
     """For every element of the input. One that is neither right nor wrong was not judged."""
 
-    claims: Claims
-    right: Array
-    wrong: Array
-    expected: Array  # a row for each dy; NaN where it is not known
-    shown_by: Array  # for a wrong element, the first dy that shows the fault
-    skipped: set[Skip]
+    def __init__(self, claims: Claims) -> None:
+        size = claims.gradients.shape[1]
+        self.claims = claims
+        self.right, self.wrong = np.zeros(size, bool), np.zeros(size, bool)
+        self.suspect = np.zeros(size, bool)  # a smooth estimate disagreed, whatever came after
+        self.expected = np.full_like(claims.gradients, np.nan)  # NaN where it is not known
+        self.shown_by = np.zeros(size, int)  # the first dy that shows an element's fault
+        self.skipped: set[Skip] = set()
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,8 @@ class _Trial:
 
     def of(self, elements: Array) -> "_Trial":
         """For other elements. Those that were not measured get NaN."""
+        if np.array_equal(elements, self.elements):
+            return self
         at = np.searchsorted(self.elements, elements).clip(max=self.elements.size - 1)
         blank = np.where(self.elements[at] == elements, 1.0, np.nan)
         found = Estimates(*(each.take(at, 1) * blank for each in vars(self.found).values()))
@@ -55,41 +59,44 @@ class Judge:
 
     def judge(self, elements: Array, allowance: float = np.inf) -> Verdicts:
         """Takes sorted elements. Past the allowance of evaluations it pursues only suspects."""
-        point, size = self.point, self.point.x.size
-        verdicts = Verdicts(
-            self.claims,
-            right=np.zeros(size, bool),
-            wrong=np.zeros(size, bool),
-            expected=np.full_like(self.claims.gradients, np.nan),
-            shown_by=np.zeros(size, int),
-            skipped=set(),
-        )
+        point, verdicts = self.point, Verdicts(self.claims)
         limit = point.function.evaluations + allowance
         trials: list[_Trial] = []
-        pending, suspect = elements, np.zeros(size, bool)
-        for scale, exponent, steps in self.point.ladder():
+        pending, suspect = elements, verdicts.suspect
+        for scale, exponent in point.ladder():
             if trials and point.function.evaluations + 4 > limit:
                 pending = pending[suspect[pending]]
-            chosen = pending[steps[pending] > 0]
-            if chosen.size:
-                trials.append(self._trial(scale, exponent, chosen, steps[chosen]))
-                agrees, is_sharp, is_smooth = self._compare(trials[-1])
-                verdicts.right[chosen] = agrees & is_sharp
-                suspect[chosen] |= is_smooth & ~agrees
-                _keep(verdicts, trials[-1], is_sharp)
-                pending = pending[~verdicts.right[pending]]
-        if (rest := elements[~verdicts.right[elements]]).size and trials:
-            self._weigh(verdicts, [trial.of(rest) for trial in trials], suspect[rest])
+            if (trial := self._trial(scale, exponent, pending)) is None:
+                continue
+            agrees, is_sharp, _ = self._compare(trial)
+            verdicts.right[trial.elements] = agrees & is_sharp
+            suspect[trial.elements] |= ~agrees & self._is_surely_smooth(trial)
+            _keep(verdicts, trial, is_sharp)
+            if not trials and np.count_nonzero(is_sharp & ~agrees) > _RINGLEADERS:
+                self._convict_together(verdicts, trial)
+            trials.append(trial)
+            pending = pending[~(verdicts.right | verdicts.wrong)[pending]]
+            if len(trials) == 2:
+                pending = pending[~_is_on_kink(*(each.of(pending) for each in trials))]
+        if (rest := elements[~(verdicts.right | verdicts.wrong)[elements]]).size and trials:
+            self._weigh(verdicts, [trial.of(rest) for trial in trials])
         return verdicts
 
-    def glance(self, elements: Array) -> tuple[Array, Array]:
-        """From one step alone: the estimates, NaN where it is not smooth; and which disagree."""
-        scale, exponent, steps = next(self.point.ladder())
-        trial = self._trial(scale, exponent, elements, steps[elements])
-        agrees, _, is_smooth = self._compare(trial)
-        return np.where(is_smooth, trial.found.value, np.nan), is_smooth & ~agrees
+    def glance(self, elements: Array) -> Verdicts:
+        """From one step alone. That is enough once the gradient is known to be wrong."""
+        verdicts = Verdicts(self.claims)
+        if trial := self._trial(*self.point.ladder()[0], elements):
+            agrees, is_sharp, is_smooth = self._compare(trial)
+            verdicts.right[trial.elements] = agrees & is_sharp
+            _keep(verdicts, trial, is_smooth)
+            _record_wrong(verdicts, trial, self._glaring_errors(trial) > 0)
+        return verdicts
 
-    def _trial(self, scale: int, exponent: int, elements: Array, steps: Array) -> _Trial:
+    def _trial(self, scale: int, exponent: int, elements: Array) -> _Trial | None:
+        steps = self.point.steps(scale, exponent, elements)
+        if not steps.any():
+            return None
+        elements, steps = elements[steps > 0], steps[steps > 0]
         found = self._measure(self.point, self.claims, elements, steps)
         return _Trial(scale, exponent, elements, steps, found)
 
@@ -109,26 +116,26 @@ class Judge:
         size = np.maximum(found.size[RANDOM], self.claims.typical)
         return np.asarray((doubt <= self._trusted * size) & (size < np.inf))
 
-    def _weigh(self, verdicts: Verdicts, trials: list[_Trial], suspect: Array) -> None:
+    def _weigh(self, verdicts: Verdicts, trials: list[_Trial]) -> None:
         """Settles the elements that no sharp estimate acquitted, from all their estimates."""
         elements = trials[0].elements
-        if suspect.any():
+        if (suspect := verdicts.suspect[elements]).any():
             self._convict(verdicts, [trial.of(elements[suspect]) for trial in trials])
         claim = self.claims.gradients.take(elements, 1)
-        passes, is_flat = np.zeros(elements.size, bool), (claim == 0).all(0)
-        is_smooth, is_finite = np.zeros_like(passes), np.zeros_like(passes)
+        passes, is_still, has_slope, is_smooth, is_finite = np.zeros((5, elements.size), bool)
         for trial in trials:
             found, (agrees, _, smooth) = trial.found, self._compare(trial)
             size, roughness, rounding = (
                 each[RANDOM] for each in (found.size, found.roughness, found.rounding)
             )
             passes |= agrees & self._is_small(roughness + rounding, found)
-            passes |= abs(claim[RANDOM]) + size + roughness + rounding <= _NEGLIGIBLE
-            is_flat &= ~((size > 0) & smooth)
+            passes |= abs(claim[RANDOM]) + size + roughness + rounding <= NEGLIGIBLE
+            is_still |= size + roughness == 0
+            has_slope |= (size > 0) & smooth
             is_smooth |= smooth | (roughness <= 30 * rounding)
             is_finite |= np.isfinite(size)
-        is_flat &= trials[0].found.size[RANDOM] + trials[0].found.roughness[RANDOM] == 0
-        verdicts.right[elements] = (passes | is_flat) & ~verdicts.wrong[elements]
+        passes |= is_still & ~has_slope & (claim == 0).all(0)
+        verdicts.right[elements] = passes & ~verdicts.wrong[elements]
         unjudged = ~(verdicts.right | verdicts.wrong)[elements]
         for why, applies in [
             (Skip.NOT_FINITE, ~is_finite),
@@ -137,6 +144,21 @@ class Judge:
         ]:
             if (unjudged & applies).any():
                 verdicts.skipped.add(why)
+
+    def _glaring_errors(self, trial: _Trial) -> Array:
+        """For each dy and element, the error if this one estimate leaves no doubt of it; else 0."""
+        found, tolerance = trial.found, self._tolerance(trial.found)
+        error = _distance(self.claims.gradients.take(trial.elements, 1), found.value)
+        shows = error > tolerance + 3 * (found.roughness + found.absorbed)
+        shows &= self._outgrows_rounding(error, trial) & self._is_surely_smooth(trial)
+        return np.where(shows, error, 0.0)
+
+    def _convict_together(self, verdicts: Verdicts, trial: _Trial) -> None:
+        """Once the worst elements are proved wrong, one estimate will do for the rest."""
+        errors = self._glaring_errors(trial)
+        worst = [row.argmax() for row in errors[:_RINGLEADERS] if row.any()]
+        if worst and self.judge(np.unique(trial.elements[worst])).wrong.any():
+            _record_wrong(verdicts, trial, errors > 0)
 
     def _convict(self, verdicts: Verdicts, trials: list[_Trial]) -> None:
         elements = trials[0].elements
@@ -147,7 +169,7 @@ class Judge:
             if (coarse := by_step.get((fine.scale, fine.exponent - APART))) is None:
                 continue
             found = fine.found
-            error = np.nan_to_num(abs(claim - found.value), nan=np.inf, posinf=np.inf)
+            error = _distance(claim, found.value)
             doubt = found.roughness + found.rounding + abs(coarse.found.value - found.value)
             shows = error > self._tolerance(found) + 3 * doubt
             proves = shows & (error > 3 * found.absorbed) & self._outgrows_rounding(error, coarse)
@@ -155,21 +177,46 @@ class Judge:
                 slack = other.found.roughness + other.found.absorbed + self._tolerance(found)
                 backs_the_claim = abs(claim - other.found.value) <= slack
                 proves &= ~(backs_the_claim & (abs(found.value - other.found.value) > 2 * slack))
-            wrong = proves.any(0) & self._is_small(found.roughness[RANDOM], found)
+            wrong = proves.any(0) & self._is_surely_smooth(fine)
             wrong &= doubt[RANDOM] + found.absorbed[RANDOM] < least_doubt
             least_doubt[wrong] = (doubt[RANDOM] + found.absorbed[RANDOM])[wrong]
-            verdicts.wrong[elements[wrong]] = True
-            verdicts.shown_by[elements[wrong]] = shows.argmax(0)[wrong]
-            _keep(verdicts, fine, wrong)
+            _record_wrong(verdicts, fine, shows & wrong)
+
+    def _is_surely_smooth(self, trial: _Trial) -> Array:
+        """By the element's own slope: a step across many periods looks flat beside the claim."""
+        found = trial.found
+        roughness, noise = found.roughness[RANDOM], found.rounding[RANDOM]
+        noise = np.maximum(noise, self.point.precision / trial.steps)
+        is_relatively_small = roughness <= self._trusted * found.size[RANDOM]
+        is_noise = self._is_small(roughness, found) & (roughness <= 30 * noise)
+        return np.asarray(is_relatively_small | is_noise)
 
     def _outgrows_rounding(self, error: Array, trial: _Trial) -> Array:
         """Whether the error is more than a sum near 1, or near x, inside the function could lose.
 
-        A smaller one is real only if the function is small by scale, as the widest step shows.
+        A smaller one is real only if the function is small by scale, as a wide step shows.
         """
         lost = 4 * self.point.precision * np.maximum(abs(self.point.x[trial.elements]), 1)
-        is_small_by_scale = (trial.exponent == WIDEST) & (trial.found.size > 0)
+        is_small_by_scale = (trial.exponent <= WIDE) & (trial.found.size > 0)
         return np.asarray((error * trial.steps > lost) | is_small_by_scale)
+
+
+def _distance(claim: Array, value: Array) -> Array:
+    return np.where(np.isnan(claim), np.inf, abs(claim - value))
+
+
+def _is_on_kink(first: _Trial, second: _Trial) -> Array:
+    """Exactly on one, the roughness is the same for every step, so no other step will help."""
+    one, other = first.found.roughness[RANDOM], second.found.roughness[RANDOM]
+    return np.asarray((abs(one - other) < 1e-4 * one) & (one > 1e-2 * first.found.size[RANDOM]))
+
+
+def _record_wrong(verdicts: Verdicts, trial: _Trial, shows: Array) -> None:
+    """`shows` says for each dy and element whether there is a fault."""
+    wrong = np.asarray(shows.any(0))
+    verdicts.wrong[trial.elements[wrong]] = True
+    verdicts.shown_by[trial.elements[wrong]] = shows.argmax(0)[wrong]
+    _keep(verdicts, trial, wrong)
 
 
 def _keep(verdicts: Verdicts, trial: _Trial, chosen: Array) -> None:

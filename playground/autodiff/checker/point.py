@@ -1,7 +1,7 @@
 """A function at one point: its value, its gradients, and its slopes by finite differences."""
 
 import functools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,9 +15,9 @@ _DOUBLE, _SINGLE = float(np.finfo(np.float64).eps), float(np.finfo(np.float32).e
 
 # An element's steps are 2 ** -exponent of its scale. The likeliest to settle it come first.
 _EXPONENTS = (16, 12, 20, 8, 24, 4)
-_EXPONENTS_IN_FLOAT32 = (8, 12, 4, 16)
+_EXPONENTS_IN_FLOAT32 = (8, 12, 4, 16, 0)
 APART = 4  # between the exponents of neighbouring steps
-WIDEST = 4
+WIDE = 4
 
 # An index computed from x has jumped out of range, or the function refuses the value.
 _OUTSIDE_THE_DOMAIN = (IndexError, ValueError, ArithmeticError)
@@ -98,24 +98,36 @@ class Point:
 
     @functools.cached_property
     def scale(self) -> Array:
-        """For each element, the power of two that steps are relative to; 0 if it is not finite."""
+        """For each element, the size that steps are relative to; 0 if it is not finite."""
         least = min(typical_size(self.x) or 1.0, 1.0)
-        return power_of_two(np.maximum(np.abs(self.x), least))
+        return np.where(np.isfinite(self.x), np.maximum(np.abs(self.x), least), 0.0)
 
     @functools.cached_property
     def other_scales(self) -> list[Array]:
         """1, as for exp near 0 or sin far out; and x itself, as for log. 0 where `scale` serves."""
-        own = power_of_two(np.abs(self.x))
+        own = np.where(np.isfinite(self.x), np.abs(self.x), 0.0)
         is_far_from_one = (self.scale > 0) & (self.scale < 2**-6) | (self.scale > 2**6)
         return [(is_far_from_one & (self.scale < 2**44)) * 1.0, own * (own < 2**-6 * self.scale)]
 
-    def ladder(self) -> Iterator[tuple[int, int, Array]]:
-        """Steps to try: which scale, the exponent, and each element's step, or 0 for none."""
-        for exponent in _EXPONENTS_IN_FLOAT32 if self.is_single else _EXPONENTS:
-            yield 0, exponent, self.scale * 2.0**-exponent
-            for scale, sizes in enumerate(self.other_scales, 1):
-                steps = sizes * 2.0**-exponent
-                yield scale, exponent, steps * (steps > 8 * self.precision * abs(self.x))
+    def ladder(self) -> list[tuple[int, int]]:
+        """The steps to try for an element, in order: which of the scales, and the exponent."""
+        exponents = _EXPONENTS_IN_FLOAT32 if self.is_single else _EXPONENTS
+        return [(scale, exponent) for exponent in exponents for scale in range(3)]
+
+    def steps(self, scale: int, exponent: int, elements: Array) -> Array:
+        """0 for an element that has no use for this rung of the ladder."""
+        if not elements.size:
+            return np.zeros(0)
+        sizes = (self.other_scales[scale - 1] if scale else self.scale)[elements]
+        steps = sizes * (0.6180339887 * 2.0**-exponent)  # no round number, which could be a period
+        return self.exact(steps * (steps > 8 * self.precision * abs(self.x[elements])), elements)
+
+    def exact(self, steps: Array, elements: Array | slice = slice(None)) -> Array:
+        """The nearest steps that x takes without rounding. 0 where it is not finite."""
+        x, dtype = self.x[elements], np.float32 if self.is_single else np.float64
+        steps = np.subtract((x + steps).astype(dtype), x.astype(dtype), dtype=np.float64)
+        steps[~np.isfinite(steps)] = 0
+        return np.asarray(steps)
 
     def moved(self, offset: Array) -> "Point | None":
         """None if that is outside the function's domain."""
@@ -132,16 +144,17 @@ class Point:
             return np.full_like(self.y, np.nan)
         return _flat(result) if result.shape == self.output_shape else np.full_like(self.y, np.nan)
 
-    def slopes(self, step: Array) -> Slopes:
+    def slopes(self, step: Array, outputs: Array | slice = slice(None)) -> Slopes:
         """Central differences of the fourth order, from four evaluations."""
+        y = self.y[outputs]
         far_left, left, right, far_right = (
-            self.value_at(multiple * step) - self.y for multiple in (-2, -1, 1, 2)
+            self.value_at(multiple * step)[outputs] - y for multiple in (-2, -1, 1, 2)
         )
         near, far = right - left, far_right - far_left
         # The third and fourth differences vanish for a parabola, but not across a kink or a jump.
         roughness = abs(far - 2 * near) + abs(far_right + far_left - 4 * (right + left))
         least = np.finfo(np.float32 if self.is_single else np.float64).tiny
-        rounding = self.precision * (abs(self.y) + abs(right) + abs(left)) + least
+        rounding = self.precision * (abs(y) + abs(near)) + least
         return Slopes((8 * near - far) / 12, roughness / 4, rounding)
 
     def _inputs_at(self, offset: Array) -> list[Tensor]:
@@ -153,12 +166,6 @@ class Point:
 
 def _flat(values: Tensor) -> Array:
     return np.asarray(values.numpy(), np.float64).ravel()
-
-
-def power_of_two(sizes: Array) -> Array:
-    """Rounds down, so that adding a step to x is exact. 0 for what is not finite."""
-    fractions, exponents = np.frexp(sizes)
-    return np.asarray(np.ldexp(0.5 * ((fractions > 0) & (fractions < 1)), exponents))
 
 
 def random_weights(random: np.random.Generator, count: int) -> Array:

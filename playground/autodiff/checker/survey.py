@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from playground.autodiff.checker import columns
+from playground.autodiff.checker import columns, stencils
 from playground.autodiff.checker.columns import RANDOM, Claims
 from playground.autodiff.checker.judge import Judge, Verdicts
 from playground.autodiff.checker.point import Point, random_weights
-from playground.autodiff.checker.projection import Projections, Suspect
+from playground.autodiff.checker.projection import Projections
 from playground.autodiff.checker.report import Skip
+from playground.autodiff.checker.ties import excuse_ties
 from playground.eager.dtypes import Array
 
-MOST_FAILURES = 128
 _MOST_ROWS = 128  # of a Jacobian that is taken row by row; more outputs share random dys
 _SAMPLES = 6  # elements measured beside a suspect, to tell the cause
 
@@ -23,6 +23,8 @@ class Survey:
     open: Array  # elements, or under projections outputs, that were not judged or not sharply
     skipped: set[Skip]
     verdicts: Verdicts | None = None  # if something is wrong
+    is_loose: bool = False  # whether rounding could have hidden a wrong element in many places
+    is_contradicted: bool = False  # whether a projection disagreed, and no element was to blame
 
 
 class Surveyor:
@@ -55,7 +57,7 @@ class Surveyor:
         claims = Claims(point, self._dy(point), each_output=1 < point.y.size <= _MOST_ROWS)
         judge = Judge(point, claims, columns.one_by_one, self._rtol)
         verdicts = judge.judge(np.flatnonzero(among & np.isfinite(point.x)))
-        self._excuse_ties(point, verdicts)
+        excuse_ties(point, verdicts, self._random)
         return _by_element(point, verdicts, among)
 
     def _elementwise(self, point: Point, among: Array, allowance: float) -> Survey | None:
@@ -63,53 +65,58 @@ class Surveyor:
         judge = Judge(point, Claims(point, self._dy(point)), columns.all_at_once, self._rtol)
         elements = np.flatnonzero(among & np.isfinite(point.x) & point.is_finite)
         verdicts = judge.judge(elements, allowance)
-        if verdicts.wrong.any() and not columns.stands_alone(point, int(verdicts.wrong.argmax())):
+        # An element that disagreed while all moved may have been pushed by another.
+        doubted = verdicts.wrong if verdicts.wrong.any() else verdicts.suspect
+        if doubted.any() and not columns.stands_alone(point, int(doubted.argmax())):
             return None
         return _by_element(point, verdicts, among)
 
     def _projections(self, point: Point, outputs: Array, allowance: float) -> Survey:
-        projections = Projections(point, self._random, outputs)
-        suspects = []
-        if projections.not_finite.size and point.is_finite.all():
-            element = int(self._random.choice(projections.not_finite))
-            suspects.append(Suspect(element, self._dy(point)))
-            allowance /= 2
-        if found := projections.search(allowance):
-            suspects.insert(0, found)
-        skipped = projections.skipped
-        for suspect in suspects:
-            judge = Judge(point, Claims(point, suspect.dy), columns.one_by_one, self._rtol)
-            verdicts = judge.judge(np.array([suspect.element]), np.inf if found else 0)
-            self._excuse_ties(point, verdicts)
-            if verdicts.wrong.any():
-                self._add_samples(judge, verdicts)
-                return Survey(True, projections.pending, skipped, verdicts)
-            # The mismatch is then the sum of many errors, each within the tolerance.
-            projections.is_judged |= suspect is found and bool(verdicts.right.any())
-            skipped |= verdicts.skipped
-        if projections.not_finite.size or not point.is_finite.all():
-            skipped.add(Skip.NOT_FINITE)
-        return Survey(projections.is_judged, projections.pending, skipped)
+        def accuse(element: int, dy: Array, allowance: float = np.inf) -> Verdicts:
+            judge = Judge(point, Claims(point, dy), columns.one_by_one, self._rtol)
+            verdicts = judge.judge(np.array([element]), allowance)
+            excuse_ties(point, verdicts, self._random)
+            return self._with_more_measured(judge, verdicts) if verdicts.wrong.any() else verdicts
 
-    def _add_samples(self, judge: Judge, verdicts: Verdicts) -> None:
-        movable = np.flatnonzero((judge.point.scale > 0) & ~verdicts.wrong)
+        tests = Projections(point, self._random, self._rtol, accuse)
+        # No projection can hold a claim that is not finite, so one of those is judged by itself.
+        not_finite = np.flatnonzero(~np.isfinite(tests.claim))
+        if not_finite.size and point.is_finite.all():
+            tests.conviction = accuse(int(self._random.choice(not_finite)), tests.dy, 0)
+            allowance -= 4
+        if not (tests.conviction and tests.conviction.wrong.any()):
+            tests.conviction = None
+            tests.search(outputs, allowance)
+        if not_finite.size or not (point.is_finite.all() and point.scale.all()):
+            tests.skipped.add(Skip.NOT_FINITE)
+        return Survey(
+            tests.is_judged,
+            tests.pending,
+            tests.skipped,
+            tests.conviction,
+            is_loose=tests.is_loose,
+            is_contradicted=tests.is_contradicted,
+        )
+
+    def _with_more_measured(self, judge: Judge, verdicts: Verdicts) -> Verdicts:
+        """One element is wrong. Others make the error map, and tell the cause."""
+        point = judge.point
+        if stencil := stencils.guess_stencil(point, int(verdicts.wrong.argmax())):
+            claims = Claims(point, self._dy(point))
+            whole = Judge(point, claims, stencil, self._rtol).glance(np.flatnonzero(point.scale))
+            excuse_ties(point, whole, self._random)
+            if whole.wrong.any() and stencils.bears_out(
+                point, claims, whole.expected, self._random
+            ):
+                return whole
+        movable = np.flatnonzero((point.scale > 0) & ~verdicts.wrong)
         active = movable[judge.claims.gradients[RANDOM, movable] != 0]
         among = active if active.size >= _SAMPLES else movable
         samples = np.sort(self._random.choice(among, min(_SAMPLES, among.size), replace=False))
-        verdicts.expected[:, samples], _ = judge.glance(samples)
-
-    def _excuse_ties(self, point: Point, verdicts: Verdicts) -> None:
-        """Moving one of three equal values leaves their median as it is, yet that is a kink."""
-        wrong = np.flatnonzero(verdicts.wrong)
-        tied = [each for each in wrong if np.count_nonzero(point.x == point.x[each]) > 1]
-        if not tied:
-            return
-        group = np.isin(point.x, point.x[tied])
-        step = random_weights(self._random, point.x.size) * point.scale * group
-        slopes = point.slopes(step * (2**-10 if point.is_single else 2**-20))
-        if (slopes.roughness > 1e-3 * abs(slopes.value) + 1e3 * slopes.rounding).any():
-            verdicts.wrong[tied] = False
-            verdicts.skipped.add(Skip.KINK)
+        seen = judge.glance(samples)
+        verdicts.right[samples] = seen.right[samples]
+        verdicts.expected[:, samples] = seen.expected[:, samples]
+        return verdicts
 
     def _dy(self, point: Point) -> Array:
         return random_weights(self._random, point.y.size)
@@ -121,4 +128,5 @@ def _by_element(point: Point, verdicts: Verdicts, among: Array) -> Survey:
         skipped.add(Skip.NOT_FINITE)
     found = verdicts if verdicts.wrong.any() else None
     unjudged = among & ~verdicts.right & ~verdicts.wrong
-    return Survey(bool(verdicts.right.any()), unjudged, skipped, found)
+    is_loose = bool(Skip.ROUNDING in skipped and unjudged.mean() > 0.5)
+    return Survey(bool(verdicts.right.any()), unjudged, skipped, found, is_loose)
