@@ -1,7 +1,8 @@
 """Python values as a kernel takes them: inputs as floats, and uniforms as numbers."""
 
+import reprlib
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from playground.eager import dtypes
 from playground.eager.dtypes import Array, DType
 from playground.eager.tensor import Tensor
 from playground.language.interpreter import Number
-from playground.language.types import BOOL, FLOAT, INTEGERS, Type, wrap
+from playground.language.types import BOOL, FLOAT, INTEGERS, Matrix, Type, wrap
 
 
 def float_arrays(inputs: Mapping[str, Tensor]) -> tuple[list[Array], DType]:
@@ -32,21 +33,36 @@ def _as_float(name: str, array: Array, dtype: DType) -> Array:
 
 
 def uniform_value(name: str, type_: Type, value: Any) -> tuple[Number, ...]:
-    items = value if isinstance(value, list | tuple) else [value]
-    if any(isinstance(item, Tensor) for item in items):
+    """The numbers come in one row, or nested so that `value[i][j]` is the source's `u[i][j]`."""
+    numbers = _flattened(name, value, type_.shape)
+    if numbers is None:
+        numbers = _flattened(name, value, (type_.size,))
+    if numbers is None or not all(_fits(number, type_) for number in numbers):
+        takes = f"{type_}, column by column" if isinstance(type_, Matrix) else type_
+        raise TypeError(f"the uniform {name} is {takes}, but got {reprlib.repr(value)}")
+    return tuple(float(number) if type_.scalar == FLOAT else int(number) for number in numbers)
+
+
+def _flattened(name: str, value: Any, shape: tuple[int, ...]) -> list[Any] | None:
+    """None if the value has another shape."""
+    if isinstance(value, Tensor):
         raise TypeError(
             f"the uniform {name} takes Python numbers, not a Tensor; to pass a Tensor, declare a "
             f"scalar input ('{name}[]' in the signature), which has a gradient"
         )
-    numbers = value.ravel().tolist() if isinstance(value, np.ndarray) else items
-    if len(numbers) != type_.size or not all(_fits(number, type_) for number in numbers):
-        raise TypeError(f"the uniform {name} is {type_}, but got {value!r}")
-    return tuple(float(number) if type_.scalar == FLOAT else int(number) for number in numbers)
+    if isinstance(value, np.ndarray):
+        value = value.tolist() if value.ndim < 2 else list(value)
+    if not isinstance(value, list | tuple | range):
+        return [value] if shape in ((), (1,)) else None
+    if not shape or len(value) != shape[0]:
+        return None
+    rows = [_flattened(name, each, shape[1:]) for each in value]
+    return None if None in rows else [number for row in rows for number in row or ()]
 
 
 def _fits(number: object, type_: Type) -> bool:
     if not isinstance(number, int | float | np.integer | np.floating | np.bool_):
         return False
     if type_.scalar in INTEGERS:
-        return float(number).is_integer() and wrap(int(number), type_.scalar) == number
+        return -(2**32) < cast(float, number) < 2**32 and wrap(int(number), type_.scalar) == number
     return type_.scalar != BOOL or number in (0, 1)

@@ -38,7 +38,8 @@ def trace_gradient(
     call, own = kernel._bind(inputs, values), kernel._definition.texts
     launch = call.launch
     if name not in own.gradients:
-        section = texts._given_gradient(name, derived_source(kernel, name, inputs, values))
+        text = derived_source(kernel, name, inputs, values)
+        section = texts._given_gradient(name, text, own.forward)
         definition = Definition(replace(own, gradients={**own.gradients, name: section}))
         launch = replace(launch, definition=definition)
     result = launch.forward(*call.arrays)

@@ -12,7 +12,7 @@ from playground.eager.dtypes import Array
 from playground.eager.op import Op, opaque
 from playground.eager.recording import Gradient
 from playground.eager.tensor import Tensor, TensorLike, as_tensor
-from playground.kernel import arguments, cache, printing, texts, tracing
+from playground.kernel import arguments, cache, files, printing, texts, tracing
 from playground.kernel.definition import Definition
 from playground.kernel.running import Launch
 from playground.kernel.signature import Bound
@@ -53,6 +53,15 @@ class Kernel:
     ) -> None:
         self._overrides = signature, out_of_bounds
         self._definition = Definition(texts.read(source, signature, gradients or {}, out_of_bounds))
+
+    @classmethod
+    def load(cls, path: files.FilePath) -> "Kernel":
+        """The op in a kernel file."""
+        return cls(files.read(path))
+
+    def save(self, path: files.FilePath) -> None:
+        """Writes the whole op as a kernel file, with what was passed as arguments in pragmas."""
+        files.write(path, files.as_one_text(self._definition.texts))
 
     def __call__(self, /, *inputs: TensorLike, **named: Any) -> Tensor:
         """Takes inputs by position or name, and uniforms and unbound sizes by name."""

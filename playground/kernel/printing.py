@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Sequence
+from typing import cast
 
 from playground.kernel import cache
 from playground.kernel.definition import Definition, Stage
@@ -117,4 +118,4 @@ def _size(node: syntax.Expression) -> tree.Expression:
             return functools.reduce(
                 lambda a, b: apply(node.name.text, a, b), map(_size, node.arguments)
             )
-    return integer(int(node.span.text))
+    return integer(int(cast(syntax.Literal, node).text))

@@ -1,6 +1,7 @@
 """TensorFlow.js's way to run a kernel: a GPGPUProgram, and `compileAndRun`."""
 
 import operator
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -16,10 +17,13 @@ from playground.kernel import arguments, cache, texts
 from playground.kernel.definition import Stage
 from playground.kernel.signature import refuse_clashing_inputs, refuse_too_large
 from playground.language import directives, syntax
+from playground.language.checking import unfit_for_uniform
 from playground.language.errors import CompileError, Span, counted
 from playground.language.interface import Input, Interface
 from playground.language.parser import parse_unit
-from playground.language.types import TYPES, VOID, Type
+from playground.language.types import TYPES, VOID, ArrayType, Type
+
+_UNIFORM_TYPE = re.compile(r"(?P<element>\w+)(?:\[(?P<length>[1-9]\d{0,9})\])?")
 
 
 @dataclass
@@ -115,9 +119,18 @@ def _output_shape(program: Program) -> tuple[int, ...]:
 def _uniform_type(name: str, given: object) -> Type:
     if not (isinstance(given, tuple | list) and len(given) == 2 and isinstance(given[0], str)):
         raise TypeError(f"give the uniform {name} as (type, value), such as ('float', 0.5)")
-    if TYPES.get(given[0], VOID) == VOID:
-        raise ValueError(f"the uniform {name} must be a scalar or a vector, but is {given[0]!r}")
-    return TYPES[given[0]]
+    spelled = _UNIFORM_TYPE.fullmatch(given[0].replace(" ", ""))
+    if not spelled or TYPES.get(spelled["element"], VOID) == VOID:
+        raise ValueError(
+            f"the uniform {name} needs a type such as 'float', 'ivec2', 'mat3' or 'int[3]', "
+            f"but has {given[0]!r}"
+        )
+    type_ = TYPES[spelled["element"]]
+    if spelled["length"]:
+        type_ = ArrayType.of(type_, int(spelled["length"]))
+    if reason := unfit_for_uniform(type_):
+        raise ValueError(f"{name} is {type_}, but {reason}")
+    return type_
 
 
 def _converted(output: Array, dtype: DType) -> Array:

@@ -19,7 +19,7 @@ _ARITHMETIC: dict[str, Callable[[int, int], int]] = {
     "max": max,
 }
 _LARGEST_SIZE = 2**31 - 1
-_FLOOR_DIVISION = re.compile(r"[^/\n]*\[[^\]/\n]*//")  # Python's, inside brackets
+_FLOOR_DIVISION = re.compile(r"[^/\n]*\[[^\[\]/\n]*+//")  # Python's, inside brackets
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from playground.language import directives
+from playground.language import directives, limits
 from playground.language.directives import Pragma
 from playground.language.errors import CompileError, Source, Span, suggestion
 from playground.language.interface import OUT_OF_BOUNDS, OutOfBounds
@@ -54,11 +54,11 @@ def checked_gradients(gradients: Mapping[str, str]) -> Mapping[str, str]:
     return gradients
 
 
-def as_source(text: object, label: str = "") -> Source:
+def as_source(text: object, label: str = "", follows: Span | None = None) -> Source:
     if not isinstance(text, str):
         what = f"the {label}" if label else "a kernel's source"
         raise TypeError(f"{what} must be a str, but got {type(text).__name__}")
-    return Source(re.sub(r"\r\n?", "\n", text), label)
+    return Source(re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff")), label, follows)
 
 
 def read(
@@ -68,7 +68,10 @@ def read(
     whole = directives.whole(as_source(source))
     pragmas = directives.pragmas(whole.source)
     forward, sections = split(whole, pragmas)
-    given = [_given_gradient(name, text) for name, text in checked_gradients(gradients).items()]
+    given: list[GradientText] = []
+    for name, text in checked_gradients(gradients).items():
+        given.append(_given_gradient(name, text, given[-1].code if given else whole))
+        _refuse_too_many([*dict.fromkeys(sections.values()), *given])
     sections |= _by_input(given)
     for name, section in sections.items():
         if replaced := [other for other in section.inputs if sections[other] is not section]:
@@ -78,9 +81,11 @@ def read(
                 section.heading,
             )
 
-    signature_span = _setting(pragmas, "signature")
+    signature_span = None
     if signature is not None:
-        signature_span = directives.whole(as_source(signature, "signature"))
+        signature_span = directives.whole(as_source(signature, "signature", forward))
+    if (pragma := _setting(pragmas, "signature")) and signature is None:
+        signature_span = replace(pragma.argument, source=replace(whole.source, follows=forward))
     policy = _out_of_bounds(_setting(pragmas, "out_of_bounds"))
     if out_of_bounds is not None:
         policy = checked_out_of_bounds(out_of_bounds)
@@ -95,11 +100,21 @@ def split(whole: Span, pragmas: list[Pragma]) -> tuple[Span, dict[str, GradientT
         _section(heading, Span(whole.source, heading.span.end, end))
         for heading, end in zip(headings, ends[1:], strict=True)
     ]
+    _refuse_too_many(sections)
     return Span(whole.source, whole.start, ends[0]), _by_input(sections)
 
 
+def _refuse_too_many(sections: list[GradientText]) -> None:
+    if len(sections) > limits.GRADIENT_SECTIONS:
+        raise CompileError(
+            f"this is past the limit of {limits.GRADIENT_SECTIONS} gradients; "
+            "one '#pragma adjoint' can cover several inputs",
+            sections[limits.GRADIENT_SECTIONS].heading,
+        )
+
+
 def _section(heading: Pragma, code: Span) -> GradientText:
-    names = tuple(name.strip() for name in heading.argument.text.split(","))
+    names = tuple(name.strip() for name in heading.words.split(","))
     is_adjoint = heading.name == "adjoint"
     if not all(name.isidentifier() for name in names) or (len(names) > 1 and not is_adjoint):
         raise CompileError(_HEADINGS[heading.name], heading.span)
@@ -116,8 +131,8 @@ def _by_input(sections: list[GradientText]) -> dict[str, GradientText]:
     return found
 
 
-def _given_gradient(name: str, text: str) -> GradientText:
-    whole = directives.whole(as_source(text, gradient_label(name)))
+def _given_gradient(name: str, text: str, follows: Span) -> GradientText:
+    whole = directives.whole(as_source(text, gradient_label(name), follows))
     section = GradientText((name,), False, Span(whole.source, 0, 1), whole)
     for at, pragma in enumerate(directives.pragmas(whole.source)):
         fits = not at and pragma.name in _HEADINGS
@@ -129,17 +144,17 @@ def _given_gradient(name: str, text: str) -> GradientText:
     return section
 
 
-def _setting(pragmas: list[Pragma], name: str) -> Span | None:
+def _setting(pragmas: list[Pragma], name: str) -> Pragma | None:
     found = [pragma for pragma in pragmas if pragma.name == name]
     if len(found) > 1:
         raise CompileError(f"'#pragma {name}' is given twice", found[1].span)
-    return found[0].argument if found else None
+    return found[0] if found else None
 
 
-def _out_of_bounds(argument: Span | None) -> OutOfBounds:
-    if argument is None:
-        return "raise"
-    if argument.text not in OUT_OF_BOUNDS:
-        hint = suggestion(argument.text, OUT_OF_BOUNDS)
-        raise CompileError(f"out_of_bounds is raise, zero or clamp{hint}", argument)
-    return argument.text
+def _out_of_bounds(pragma: Pragma | None) -> OutOfBounds:
+    policy = pragma.words if pragma else "raise"
+    if policy not in OUT_OF_BOUNDS:
+        assert pragma
+        hint = suggestion(policy, OUT_OF_BOUNDS)
+        raise CompileError(f"out_of_bounds is raise, zero or clamp{hint}", pragma.argument)
+    return policy

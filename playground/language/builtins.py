@@ -41,6 +41,8 @@ class Composite:
     componentwise: bool = True  # else the definition sees whole vectors
     scalars: tuple[str, ...] = ()  # the parameters of such a definition that are no vectors
     size: int | None = None  # the only vector size that it takes
+    types: tuple[Scalar, ...] = ()  # each parameter's, where they differ
+    stores: str = ""  # the definition of one more argument, an `out` one
 
 
 def _divide(a: Any, b: Any) -> Any:
@@ -185,8 +187,9 @@ COMPOSITES: dict[str, Composite] = {
     "round": _composite("x", "int(floor(x + 0.5))"),
     "fract": _composite("x", "x - floor(x)"),
     "mod": _composite("x y", "x - y * floor(x / y)"),
+    "modf": _composite("x", "isinf(x) ? 0.0 : x - trunc(x)", stores="trunc(x)"),
     "imod": _composite("a b", "a % b", accepts=(INT,)),
-    "idiv": _composite("a b s", "int(a) / int(b) - int(s < 0 && int(a) % int(b) != 0)"),
+    "idiv": _composite("a b s", "a / b - int(s < 0.0 && a % b != 0)", types=(INT, INT, FLOAT)),
     "mix": _composite("x y a", "x * (1.0 - a) + y * a"),
     "step": _composite("edge x", "x < edge ? 0.0 : 1.0"),
     "smoothstep": _composite("low high x", "_ease(clamp((x - low) / (high - low), 0.0, 1.0))"),
@@ -222,14 +225,25 @@ COMPOSITES: dict[str, Composite] = {
     ),
 }
 
+DEFINITION = "a builtin's definition"  # the label of such a text
+
 # For definitions only: a vector's components, joined by an operator.
 FOLDS = {"_fold_add": "+", "_fold_and": "&&", "_fold_or": "||"}
+
+# Their types and meanings follow the matrices' sizes, so `checking/matrices.py` writes them out.
+MATRIX_FUNCTIONS = {
+    "matrixCompMult": 2,
+    "outerProduct": 2,
+    "transpose": 1,
+    "determinant": 1,
+    "inverse": 1,
+}  # with the number of arguments
 
 CONSTANTS = {"NAN": math.nan, "INFINITY": math.inf}
 
 # The names that a kernel may call.
 FUNCTIONS = frozenset(
     name
-    for name in (*PRIMITIVES, *COMPOSITES)
+    for name in (*PRIMITIVES, *COMPOSITES, *MATRIX_FUNCTIONS)
     if name.isalnum() and name not in SPELLINGS and name not in tuple(Scalar)
 )

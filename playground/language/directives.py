@@ -1,23 +1,28 @@
-"""Comments and `#` lines: what is read before parsing, and how it cuts a text into sections."""
+"""The preprocessor: `#` lines, and which tokens they leave for the parser."""
 
+import functools
 import math
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from playground.language import limits
+from playground.language import conditions, lexer, limits, macros
 from playground.language.errors import CompileError, Source, Span, suggestion
+from playground.language.lexer import NAME, Token
+from playground.language.macros import Expander, Macro
 
-_COMMENT = re.compile(r"//[^\n]*|/\*.*?(?:(?P<closed>\*/)|\Z)|\A\ufeff", re.DOTALL)
-_DIRECTIVE = re.compile(r"^[ \t]*(?P<whole>#[ \t]*(?P<word>\w*)[^\n]*)", re.MULTILINE)
-_PRAGMA = re.compile(r"#[ \t]*pragma[ \t]*(?P<name>\w*)[ \t]*(?P<argument>.*?)\s*$")
+FORMAT = 1  # of kernel files. One with no `#pragma format` is of format 1, in every release.
+
 _TRAILING_COMMENT = re.compile(r"[ \t]*(//|/\*)[^\n]*")
 _BOUND = r"\s*([-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?)[fFuU]?\s*"
 _RANGE = re.compile(rf"\brange ?\({_BOUND},{_BOUND}\)", re.ASCII)
 
 _OUR_PRAGMAS = ("signature", "out_of_bounds", "gradient", "adjoint")
 _GLSL_PRAGMAS = ("optimize", "debug", "STDGL")
-_HARMLESS = ("version", "extension", "")
-_PREPROCESSOR = ("define", "undef", "if", "ifdef", "ifndef", "elif", "else", "endif", "error")
+_OPENERS = ("if", "ifdef", "ifndef")
+_CONDITIONALS = (*_OPENERS, "elif", "else", "endif")
+_HARMLESS = ("version", "extension", "line")
+_DIRECTIVES = ("pragma", "define", "undef", "error", *_CONDITIONALS, *_HARMLESS)
 
 
 @dataclass(frozen=True)
@@ -26,22 +31,10 @@ class Pragma:
     argument: Span
     span: Span
 
-
-def without_comments(span: Span) -> str:
-    """The span's text with its comments blanked, so that every character keeps its place."""
-
-    def blank(match: re.Match[str]) -> str:
-        if match[0].startswith("/*") and not match["closed"]:
-            start = span.start + match.start()
-            raise CompileError("this comment is never closed", Span(span.source, start, start + 2))
-        return re.sub(r"[^\n]", " ", match[0])
-
-    return _COMMENT.sub(blank, span.text)
-
-
-def code(span: Span) -> str:
-    """The span's text with comments and `#` lines blanked."""
-    return _DIRECTIVE.sub(lambda match: " " * len(match[0]), without_comments(span))
+    @property
+    def words(self) -> str:
+        """The argument without its comments."""
+        return " ".join(token.text for token in lexer.tokens(self.argument))
 
 
 def range_after(declaration: Span) -> tuple[float, float] | None:
@@ -64,32 +57,157 @@ def whole(source: Source) -> Span:
     """All of a text, if it is not too long to be a kernel."""
     if len(source.text) > limits.SOURCE_CHARACTERS:
         raise CompileError(
-            f"the source has {len(source.text):,} characters; "
-            f"the limit is {limits.SOURCE_CHARACTERS:,}",
+            f"the source is too long; the limit is {limits.SOURCE_CHARACTERS:,} characters",
             Span(source, 0, 1),
         )
     return Span(source, 0, len(source.text))
 
 
 def pragmas(source: Source) -> list[Pragma]:
-    """Our pragmas, in order. Refuses any other directive that would change the meaning."""
-    found = []
-    for match in _DIRECTIVE.finditer(without_comments(whole(source))):
-        line, start, word = match["whole"].rstrip(), match.start("whole"), match["word"]
-        span = Span(source, start, start + len(line))
-        if word == "pragma" and (pragma := _PRAGMA.match(line)):
-            argument = Span(source, start + pragma.start("argument"), span.end)
-            if pragma["name"] in _OUR_PRAGMAS:
-                found.append(Pragma(pragma["name"], argument, span))
-            elif pragma["name"] not in _GLSL_PRAGMAS:
-                raise CompileError(_unknown_pragma(pragma["name"]), span)
-        elif word in _PREPROCESSOR:
-            raise CompileError(f"#{word} is not supported yet; use a const or a function", span)
-        elif word not in _HARMLESS:
-            raise CompileError(f"unknown directive '#{word}'{suggestion(word, ['pragma'])}", span)
-    return found
+    """Our pragmas, in order, but for those that an `#if` leaves out."""
+    return _Preprocessor(_end_of(whole(source))).run().pragmas
 
 
-def _unknown_pragma(name: str) -> str:
-    hint = suggestion(name, _OUR_PRAGMAS) or f"; the pragmas are {', '.join(_OUR_PRAGMAS)}"
-    return f"unknown pragma '{name}'{hint}"
+def code(span: Span) -> list[Token]:
+    """The tokens of one section of a text, with macros expanded."""
+    return _Preprocessor(span).run().code
+
+
+@functools.lru_cache(maxsize=2 * limits.GRADIENT_SECTIONS)
+def macros_after(span: Span | None) -> Mapping[str, Macro]:
+    return _Preprocessor(_end_of(span)).run().macros if span else macros.PREDEFINED
+
+
+def _end_of(span: Span) -> Span:
+    return Span(span.source, span.end, span.end)
+
+
+@functools.lru_cache(maxsize=4)
+def lines(source: Source) -> Sequence[Sequence[Token]]:
+    return lexer.lines(whole(source))
+
+
+@dataclass
+class _Conditional:
+    opener: Span
+    live: bool  # whether the present branch is read
+    decided: bool  # whether no later branch can be
+    has_else: bool = False
+
+
+class _Preprocessor:
+    """Obeys a text's directives from its start to a span's end, and keeps the span's code."""
+
+    def __init__(self, span: Span) -> None:
+        self._span = span
+        self.macros = dict(macros_after(span.source.follows))
+        self._expander = Expander(self.macros)
+        self._conditionals: list[_Conditional] = []
+        self.pragmas: list[Pragma] = []
+        self.code: list[Token] = []
+
+    @property
+    def _live(self) -> bool:
+        return not self._conditionals or self._conditionals[-1].live
+
+    def run(self) -> "_Preprocessor":
+        span, waiting = self._span, list[Token]()
+        with limits.deep_stack(span):
+            for line in lines(span.source):
+                if line[0].span.start >= span.end:
+                    break
+                if line[0].text == "#":
+                    self.code += self._expander.expand(waiting)
+                    waiting = []
+                    self._directive(line)
+                elif self._live and line[0].span.start >= span.start:
+                    waiting += line
+            self.code += self._expander.expand(waiting)
+        if self._conditionals and span.end == len(span.source.text):
+            raise CompileError("this is never closed with #endif", self._conditionals[-1].opener)
+        return self
+
+    def _directive(self, line: Sequence[Token]) -> None:
+        if len(line) == 1:
+            return
+        word, rest, span = line[1].text, line[2:], line[0].span.to(line[-1].span)
+        if word in _CONDITIONALS:
+            self._conditional(word, rest, span)
+        elif not self._live or word in _HARMLESS:
+            return
+        elif word == "error":
+            raise CompileError(span.text, span)
+        elif word == "pragma":
+            self._pragma(rest, span)
+        elif word == "define":
+            self._define(_macro_name(word, rest, span), rest[1:])
+        elif word == "undef":
+            self.macros.pop(_only_name(word, rest, span), None)
+        else:
+            lexer.refuse_stray(line[1])
+            hint = suggestion(word, _DIRECTIVES) or "; a comment starts with '//'"
+            hint = "; a kernel is one text, so paste it in" if word == "include" else hint
+            raise CompileError(f"unknown directive '#{word}'{hint}", span)
+
+    def _conditional(self, word: str, rest: Sequence[Token], span: Span) -> None:
+        if word in _OPENERS:
+            self._conditionals.append(_Conditional(span, live=False, decided=not self._live))
+        elif not self._conditionals:
+            raise CompileError(f"#{word} has no #if before it", span)
+        current = self._conditionals[-1]
+        if word == "endif":
+            self._conditionals.pop()
+            return
+        if current.has_else:
+            raise CompileError(f"#{word} cannot follow #else", span)
+        if word == "else" and rest:
+            raise CompileError("#else stands alone; for another condition, use #elif", span)
+        current.has_else = word == "else"
+        current.live = not current.decided and self._holds(word, rest, span)
+        current.decided |= current.live
+
+    def _holds(self, word: str, rest: Sequence[Token], span: Span) -> bool:
+        if word in ("ifdef", "ifndef"):
+            return (_only_name(word, rest, span) in self.macros) == (word == "ifdef")
+        return word == "else" or conditions.holds(rest, self.macros, self._expander, span)
+
+    def _define(self, name: Token, rest: Sequence[Token]) -> None:
+        macro = macros.definition(name, rest)
+        if self.macros.setdefault(name.text, macro) != macro:
+            raise CompileError(
+                f"the macro {name.text} is already defined as something else; #undef it first",
+                name.span,
+            )
+
+    def _pragma(self, rest: Sequence[Token], span: Span) -> None:
+        name = rest[0].text if rest else ""
+        if name in _GLSL_PRAGMAS:
+            return
+        for token in rest:
+            lexer.refuse_stray(token)
+        argument = rest[1].span.to(rest[-1].span) if rest[1:] else _end_of(span)
+        pragma = Pragma(name, argument, span)
+        if name in _OUR_PRAGMAS:
+            self.pragmas.append(pragma)
+        elif name != "format":
+            hint = suggestion(name, _OUR_PRAGMAS) or f"; the pragmas are {', '.join(_OUR_PRAGMAS)}"
+            raise CompileError(f"unknown pragma '{name}'{hint}", span)
+        elif pragma.words != str(FORMAT):
+            raise CompileError(
+                f"this release reads kernels of format {FORMAT}; a later one may read this", span
+            )
+
+
+def _macro_name(word: str, rest: Sequence[Token], span: Span) -> Token:
+    for token in rest:
+        lexer.refuse_stray(token)
+    if not rest or rest[0].type != NAME:
+        raise CompileError(f"#{word} needs a macro's name", span)
+    return rest[0]
+
+
+def _only_name(word: str, rest: Sequence[Token], span: Span) -> str:
+    name = _macro_name(word, rest, span)
+    if rest[1:]:
+        raise CompileError(f"#{word} takes one name", rest[1].span.to(rest[-1].span))
+    return name.text

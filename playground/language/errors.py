@@ -13,6 +13,7 @@ class Source:
 
     text: str = field(repr=False)
     label: str = ""
+    follows: "Span | None" = field(default=None, repr=False)  # the code whose macros it starts with
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +37,8 @@ class Span:
         return self.start - self.source.text.rfind("\n", 0, self.start)
 
     def to(self, last: "Span") -> "Span":
-        return Span(self.source, self.start, last.end)
+        # A macro can put its arguments in any order.
+        return Span(self.source, min(self.start, last.start), max(self.end, last.end))
 
     def place(self) -> str:
         prefix = f"{self.source.label}, " if self.source.label else ""

@@ -7,7 +7,13 @@ from contextlib import contextmanager
 from playground.language.errors import CompileError, Span
 
 SOURCE_CHARACTERS = 100_000
+TOKEN_CHARACTERS = 1024  # in a name or a number, as in GLSL
+MACRO_TOKENS = 100_000  # that macros take and give, in one section
+GRADIENT_SECTIONS = 64
 NESTING = 250
+STRUCT_NESTING = 16
+COMPONENTS = 1024  # of a struct or a uniform
+CHECKED_SCALARS = 150_000  # with vectors, matrices, structs and builtins written out
 INLINED_OPERATIONS = 25_000
 TENSOR_ELEMENTS = 2**30  # offsets into a tensor are 32-bit
 OUTPUT_RANK = 6

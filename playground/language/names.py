@@ -1,6 +1,7 @@
 """Unique names for a module's variables and functions."""
 
 import copy
+import re
 from collections import Counter
 from collections.abc import Iterable
 
@@ -15,9 +16,23 @@ from playground.language.interface import (
     accessor,
     adder,
 )
+from playground.language.macros import PREDEFINED
 from playground.language.types import TYPES
 
+# GLSL ES 3.00's keywords and reserved words, but for those of types that no one takes as a name.
+_RESERVED = """
+    active asm attribute break case cast centroid class coherent common const continue default
+    discard do double else enum extern external false filter fixed flat for goto half highp if in
+    inline inout input interface invariant layout long lowp mediump namespace noinline
+    noperspective out output partition patch precision public readonly resource restrict return
+    sample short sizeof smooth static struct subroutine superp switch template this true typedef
+    uniform union unsigned using varying volatile while writeonly
+    atomic_uint dvec2 dvec3 dvec4 fvec2 fvec3 fvec4 hvec2 hvec3 hvec4
+"""
+_LONGEST_WISH = 80
 _LANGUAGE = (
+    *_RESERVED.split(),
+    *PREDEFINED,
     "main",
     "getOutputCoords",
     "setOutput",
@@ -62,9 +77,11 @@ class Names:
         return inner
 
     def fresh(self, wish: str) -> str:
+        """GLSL keeps names with `__`, or that start with `gl_`, to itself."""
+        wish = re.sub(r"_(?=_)|(?<=^gl)_+", "", wish[:_LONGEST_WISH])
         name = wish
         while name in self._taken:
             self._tries[wish] += 1
-            name = f"{wish}_{self._tries[wish]}"
+            name = f"{wish.rstrip('_')[: _LONGEST_WISH - 8]}_{self._tries[wish]}"
         self._taken.add(name)
         return name

@@ -153,8 +153,8 @@ class _Printer:
             case tree.Variable() | tree.Extent():
                 return expression.name, _ATOM
             case tree.Uniform():
-                size = self._uniforms[expression.name].size
-                return expression.name + _component(expression.component, size), _ATOM
+                type_ = self._uniforms[expression.name]
+                return expression.name + type_.selector(expression.component), _ATOM
             case tree.Coordinate():
                 return self._coordinates + _component(expression.axis, self._rank), _ATOM
             case tree.Read() if expression.indices is None:

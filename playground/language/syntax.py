@@ -54,37 +54,62 @@ class Assignment(Node):
 
 @dataclass(frozen=True, eq=False)
 class Index(Node):
-    vector: "Expression"
+    whole: "Expression"
     index: "Expression"
 
 
 @dataclass(frozen=True, eq=False)
-class Swizzle(Node):
-    vector: "Expression"
-    components: Name
+class Member(Node):
+    """A struct's member, or a swizzle."""
+
+    whole: "Expression"
+    name: Name
+
+
+@dataclass(frozen=True, eq=False)
+class Length(Node):
+    whole: "Expression"
+
+
+# What stands in each pair of brackets of an array's type, outermost first.
+Sizes: TypeAlias = "tuple[Expression | None, ...]"
 
 
 @dataclass(frozen=True, eq=False)
 class Call(Node):
     name: Name
     arguments: tuple["Expression", ...]
+    sizes: Sizes = ()  # of an array's constructor
 
 
 Expression: TypeAlias = (
-    Name | Literal | Unary | Binary | Ternary | Assignment | Index | Swizzle | Call
+    Name | Literal | Unary | Binary | Ternary | Assignment | Index | Member | Length | Call
 )
+
+
+@dataclass(frozen=True, eq=False)
+class Struct(Node):
+    name: Name | None
+    members: tuple["Variables", ...]
+
+
+@dataclass(frozen=True, eq=False)
+class TypeName(Node):
+    base: Name | Struct
+    sizes: Sizes
 
 
 @dataclass(frozen=True, eq=False)
 class Declarator(Node):
     name: Name
+    sizes: Sizes
     value: Expression | None
 
 
 @dataclass(frozen=True, eq=False)
 class Variables(Node):
     qualifier: str  # "const", "uniform" or none
-    type: Name
+    type: TypeName
     declarators: tuple[Declarator, ...]
 
 
@@ -110,7 +135,7 @@ class Loop(Node):
     """`for`, `while` and `do`. The span is that of the part in parentheses, with its keyword."""
 
     start: "Statement | None"
-    condition: Expression | None
+    condition: Expression | Variables | None
     step: Expression | None
     body: "Statement"
     tests_first: bool = True
@@ -144,13 +169,14 @@ Statement: TypeAlias = Variables | Evaluate | Block | If | Loop | Switch | Jump 
 @dataclass(frozen=True, eq=False)
 class Parameter(Node):
     qualifiers: tuple[str, ...]
-    type: Name
+    type: TypeName
     name: Name | None
+    sizes: Sizes
 
 
 @dataclass(frozen=True, eq=False)
 class Function(Node):
-    result: Name
+    result: TypeName
     name: Name
     parameters: tuple[Parameter, ...]
     body: Block | None  # None: a prototype
@@ -158,11 +184,12 @@ class Function(Node):
 
 @dataclass(frozen=True, eq=False)
 class Unit(Node):
-    """One section of a kernel: its globals and functions."""
+    """One section of a kernel: its globals, structs and functions."""
 
     variables: tuple[Variables, ...]
     functions: tuple[Function, ...]
     called: frozenset[str]
+    macros: frozenset[str]  # in force at its end
 
 
 @dataclass(frozen=True, eq=False)

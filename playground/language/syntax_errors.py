@@ -1,53 +1,47 @@
 """Lark's complaints, put in words that say what to do."""
 
-import re
-import unicodedata
+from collections.abc import Sequence
 
-import lark
-
-from playground.language.errors import CompileError, Span
+from playground.language.errors import CompileError
+from playground.language.lexer import NAME, Token
+from playground.language.types import TYPES
 
 _CLOSERS = {"RPAR": ")", "RSQB": "]", "COLON": ":", "SEMICOLON": ";", "RBRACE": "}"}
-_LAST_WORD = re.compile(r"([\w.]+|\S)\s*\Z")
-_STRUCT = re.compile(r"\bstruct\s+\w*\s*\Z")
-_ARRAY = re.compile(r"\b(float|u?int|bool|[biu]?vec[234])\s*(\w+\s*\[|\[\s*\w*\s*\]\s*\S)\Z")
-_RESERVED = ("in", "out", "inout")  # the ones that people try as names
-_LOOK_BACK = 200
+_RESERVED = ("in", "out", "inout", "default", "case", "precision", "uniform")  # tried as names
+_HINTS = {
+    ("*", "*"): "there is no '**'; use pow(x, y)",
+    ("=", "{"): "a list of values is written with its type, as in float[](1.0, 2.0) or S(1.0, 2)",
+    ("=", "["): "a list of values is written with its type, as in float[](1.0, 2.0)",
+}
+_PYTHON = {"and": "&&", "or": "||"}
 
 
-def explain(error: lark.UnexpectedInput, text: str, whole: Span) -> CompileError:
-    """`text` is what was parsed: the text of `whole`, with comments blanked."""
-
-    def at(start: int, end: int) -> Span:
-        return Span(whole.source, whole.start + start, whole.start + end)
-
-    if isinstance(error, lark.UnexpectedCharacters):
-        start = error.pos_in_stream or 0
-        return CompileError(_stray_character(text[start]), at(start, start + 1))
-
-    assert isinstance(error, lark.UnexpectedToken)
-    token, at_end = error.token, error.token.type == "$END"
-    start = len(text.rstrip()) if at_end else token.start_pos or 0
-    here = at(start, start + len(token))
-    before = text[:start].rstrip()
-    look_from = max(0, len(before) - _LOOK_BACK)
-    if _STRUCT.search(before, look_from):
-        return CompileError("structs are not supported yet", here)
-    if _ARRAY.search(before + token[:1], look_from):
-        return CompileError("arrays are not supported yet; a vector can be indexed", here)
-    if token == "*" and before.endswith("*"):
-        return CompileError("there is no '**'; use pow(x, y)", here)
-    if token in _RESERVED:
-        return CompileError(f"'{token}' is a reserved word, and cannot be a name", here)
-
-    expected = _expected(error.accepts or error.expected, at_end)
-    previous = _LAST_WORD.search(before, look_from)
+def explain(token: Token, before: Sequence[Token], accepted: set[str]) -> CompileError:
+    """`token` cannot follow those before it. At the end of the text, it is empty."""
+    if hint := _hint(token, before, accepted):
+        return CompileError(hint, token.span)
+    expected = _expected(accepted, at_end=not token.text)
     # What is missing at the end of a line belongs on that line, not on the next.
-    if expected and previous and (at_end or "\n" in text[len(before) : start]):
-        return CompileError(f"expected {expected} after '{previous[1]}'", at(*previous.span(1)))
-    found = "the end of the text" if at_end else f"'{token}'"
+    if expected and before and (not token.text or token.span.line > before[-1].span.line):
+        return CompileError(f"expected {expected} after '{before[-1].text}'", before[-1].span)
+    found = f"'{token.text}'" if token.text else "the end of the text"
     message = f"expected {expected}, but found {found}" if expected else f"unexpected {found}"
-    return CompileError(message, here)
+    return CompileError(message, token.span)
+
+
+def _hint(token: Token, before: Sequence[Token], accepted: set[str]) -> str | None:
+    last = [each.text for each in before[-3:]] or [""]
+    if token.text in _RESERVED and accepted >= {"NAME"} and before and before[-1].type == NAME:
+        return f"'{token.text}' is a reserved word, and cannot be a name"
+    if token.text in ("in", "out") and "$END" in accepted:
+        return "a kernel has no 'in' or 'out' variables; it calls getX(...) and setOutput(...)"
+    if token.text == "#":
+        return "a directive stands at the start of a line; a comment starts with '//'"
+    if token.text in _PYTHON:
+        return f"there is no '{token.text}'; use '{_PYTHON[token.text]}'"
+    if len(last) == 3 and last[::2] == ["(", ")"] and last[1] in TYPES and "LBRACE" not in accepted:
+        return f"a conversion is written {last[1]}(x), not ({last[1]})x"
+    return _HINTS.get((last[-1], token.text))
 
 
 def _expected(accepted: set[str], at_end: bool) -> str:
@@ -57,14 +51,11 @@ def _expected(accepted: set[str], at_end: bool) -> str:
         return "a statement" if "LBRACE" in accepted else "an expression"
     if "LBRACE" in accepted:
         return "'{'"
+    if "$END" in accepted:
+        return ""
     for terminal, closer in _CLOSERS.items():
-        if terminal in accepted and "$END" not in accepted:
+        if terminal in accepted:
             return f"'{closer}'"
-    return {"NAME": "a name", "LPAR": "'('", "LSQB": "'['"}.get(" ".join(accepted), "")
-
-
-def _stray_character(character: str) -> str:
-    if character.isascii() and character.isprintable():
-        return f"unexpected character '{character}'"
-    name = unicodedata.name(character, "a control character")
-    return f"unexpected character U+{ord(character):04X} ({name}); only comments may be non-ASCII"
+    if "NAME" in accepted:
+        return "a name"
+    return {"LPAR": "'('", "LSQB": "'['", "WHILE": "'while'"}.get(" ".join(accepted), "")

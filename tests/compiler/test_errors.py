@@ -49,8 +49,60 @@ IN_MAIN = {
     "return «1.0»;": "set with setOutput",
     "setOutput(«random»(1.0));": "there is no random()",
     "«texture»(1, 2);": "no textures",
-    "«mat2» m;": "matrices are not supported yet",
-    "float a«[»3];": "arrays are not supported yet",
+    "setOutput(1.0 +«\u00a0»2.0);": "U+00A0 (NO-BREAK SPACE); type a plain space",
+    "setOutput(«\u201c»a\u201d);": "U+201C (LEFT DOUBLE QUOTATION MARK)",
+    "setOutput(«\u2013»1.0);": "(EN DASH); type '-'",
+    "float y«\u200b» = 1.0;": "(ZERO WIDTH SPACE); it is invisible",
+    "setOutput(«1f»);": "write 1.0",
+    "int n = «4294967296»;": "does not fit in a 32-bit int",
+    "float y = «3000000000»;": "for a float, add '.0'",
+    "setOutput((float)«1»);": "is written float(x)",
+    "if (true «and» false) {}": "use '&&'",
+    "bool b = «True»;": "did you mean 'true'?",
+    "float y; y = «y»(1.0);": "to multiply, use '*'",
+    "setOutput(«gl_FragCoord».x);": "getOutputCoords()",
+    "«discard»;": "leaves with 'return;'",
+    "«main»();": "cannot be called",
+    "switch (1) { case 2: «case 1 + 1:» }": "appears twice",
+    "float y = modf(1.5, «2.0»);": "only a variable",
+    "int n; «modf(1.5, n)»;": "modf does not take (float, int)",
+    "«idiv(1.5, 1, 1.0)»;": "idiv does not take (float, int, float)",
+    "mat2 m = «1.0»;": "must be mat2, but got float; convert it with mat2(...)",
+    "mat2 m = «vec4(1)»;": "must be mat2, but got vec4",
+    "«mat2x3(1) * vec3(1)»;": "as many columns as the right has rows",
+    "«mat2(1) + vec4(1)»;": "'+' does not take mat2 and vec4",
+    "«mat2(1) < mat2(1)»;": "'<' does not take mat2 and mat2",
+    "«mat3(mat2(1), 1, 1, 1, 1, 1)»;": "one matrix alone",
+    "«sin(mat2(1))»;": "sin does not take (mat2)",
+    "«inverse(mat2x3(1))»;": "inverse does not take (mat2x3)",
+    "mat2(1).«x»;": "index it first",
+    "float a[2] = «{»1.0, 2.0};": "as in float[](1.0, 2.0)",
+    "float «a[]»;": "needs a length",
+    "float a[«0»];": "must be positive, but is 0",
+    "float a[«2.0»];": "length must be int",
+    "int n = 2; float a[«n»];": "numbers, consts and the signature's sizes",
+    "float a[2] = «float[](1.0)»;": "must be float[2], but got float[1]",
+    "float a[2] = «int[](1, 2)»;": "must be float[2], but got int[2]",
+    "«float[3](1.0, 2.0)»;": "float[3] takes 3 elements, but got 2",
+    "int[](1, «2.5»);": "an element must be int",
+    "float a[2]; «a + a»;": "have only '=', '==' and '!='",
+    "float a[2]; a.«length»;": "use '.length()'",
+    "float a[2]; a.«size»();": "the only method is",
+    "float a[2]; a«[]» = 1.0;": "expected an index",
+    "float a[1]; setOutput(«a»);": "must be float, but got float[1]",
+    "float a[2]; vec2(«a»);": "cannot be made from float[2]",
+    "const int a[] = int[](1); «a»[0] = 2;": "'a' is a const",
+    "float y; «y[0]»;": "float cannot be indexed",
+    "struct S { float depth; } s; s.«dpeth»;": "S has no '.dpeth'; did you mean 'depth'?",
+    "struct S { float a, b; }; «S(1.0)»;": "S takes 2 values (a, b), but got 1",
+    "struct S { int a; }; S(«1.5»);": "S's a must be int",
+    "struct S { int a, «a»; };": "already a member",
+    "struct S { «int a = 1;» };": "a type and a name alone",
+    "struct S { «S» next; };": "unknown type 'S'",
+    "struct S { int a; }; struct T { int a; }; S s = «T(1)»;": "must be S, but got T",
+    "struct Light { int a; }; «Ligth» l;": "did you mean 'Light'?",
+    "struct S { int a; }; S s = «S»;": "is a type",
+    "struct S { int a; } s; «s[0]»;": "S cannot be indexed",
 }
 IN_FILE = {
     "float f(float x) { return «f(x)»; } void main() {}": "no recursion",
@@ -67,8 +119,34 @@ IN_FILE = {
     "void main() { int i«;»": "expected '}'",
     "«#pragma signatur X»\nvoid main() {}": "did you mean 'signature'?",
     "#pragma out_of_bounds «wrap»\nvoid main() {}": "raise, zero or clamp",
-    "«#define N 3»\nvoid main() {}": "not supported yet",
-    "struct S «{» float a; }; void main() {}": "structs are not supported yet",
+    "#define TWICE(v) (v + y)\nvoid main() { «TWICE(1.0)»; }": "unknown name 'y'",
+    "#define TWICE(v) (v + v)\nvoid main() { TWICE(«typo»); }": "unknown name 'typo'",
+    "#define OPEN (1 +\nvoid main() { «OPEN»\n}": "expected an expression after '+'",
+    "#define F(a, b) a\nvoid main() { «F(1)»; }": "the macro F takes 2 arguments, but got 1",
+    "#define F(a) a\nvoid main() { «F»(1; }": "expected ')' to end",
+    "#define «F(a, a)» a": "different names",
+    "#define F(a) a##+\nvoid main() { «F(x)»; }": "'##' makes 'x+'",
+    "#define A 1\n#define «A» 2": "#undef it first",
+    "«#define 3»": "needs a macro's name",
+    "#define A «\u2212»1": "MINUS SIGN",
+    "#pragma«\u00a0»out_of_bounds zero": "NO-BREAK SPACE",
+    "«#defien A»": "did you mean 'define'?",
+    "«#if 1»\nvoid main() {}": "never closed with #endif",
+    "void main() {}\n«#endif»": "has no #if",
+    "#if 0\n#else\n«#elif 1»\n#endif": "cannot follow #else",
+    "#if 0\n«#else if 1»\n#endif": "use #elif",
+    "#if «R» > 2\n#endif": "'R' is not a macro",
+    "#if «0.5»\n#endif": "only whole numbers",
+    "#if «defined»(1)\n#endif": "expected a macro's name",
+    "«#if»\n#endif": "needs a condition",
+    "#ifndef A\n«#error A isn't set»\n#endif": "#error A isn't set",
+    "«#pragma format 2»": "a later one may read this",
+    "«out» vec4 colour; void main() {}": "no 'in' or 'out' variables",
+    "void f(«const out int n») {} void main() {}": "cannot be out",
+    "void f(int a[2]) {} void main() { int b[3]; «f(b)»; }": "only f(int[2])",
+    "struct S { int a; }; uniform S «s»; void main() {}": "a uniform is a scalar, a vector",
+    "uniform float «w»[R]; void main() {}": "cannot depend on shapes",
+    "uniform float a; // «range(4, 0)»\nvoid main() {}": "from a lower number to a higher",
     "uniform float a = «getX(0, 0)»; void main() {}": "from numbers alone",
     "uniform float a; void main() { «a» = 1.0; }": "'a' is a uniform",
     "void main() {}\n«#pragma gradient Y»\nvoid main() {}": "no input 'Y'",
@@ -109,12 +187,18 @@ def test_with_the_rank_unknown_the_real_error_is_the_one_raised():
 WHOLE = """#pragma signature X[R, C], W[C] -> [R, (C + 1) / 2]
 #pragma out_of_bounds zero
 uniform vec2 u = vec2(1, .5e0);  // a comment
-float f(inout vec2 v, int n) { /* é */ v[n] *= 2.0; return n > 0 ? v.x : length(v); }
+#define MUL(a, b) \\
+  ((a) * (b))
+#if defined(MUL) && 2 > 1
+struct S { mat2 m; float w[2]; };
+#endif
+const S s = S(mat2(2), float[](1., 2.));
+float f(inout vec2 v, int n) { /* é */ v[n] *= s.w[n]; return n > 0 ? v.x : length(s.m * v); }
 void main() {
-  ivec2 at = getOutputCoords(); vec2 v = u;
+  ivec2 at = getOutputCoords(); vec2 v = u; S all[C]; all[0] = s;
   for (int c = 0; c < C && !false; c++) { if (c == at.y) continue; v.x += getX(at.x, c); }
   switch (at.x) { case 0: return; default: break; }
-  setOutput(f(v, 1) * getW(0));
+  setOutput(MUL(f(v, all.length() / 3), getW(0)));
 }
 #pragma gradient W
 void main() { setOutput(getDy(0, 0)); }

@@ -26,12 +26,29 @@ def test_a_chain_of_200_else_ifs():
 DOUBLING = "float f0(float x) { return x; }" + "".join(
     f"float f{n + 1}(float x) {{ return f{n}(x) + f{n}(x); }}" for n in range(60)
 )
+MACROS = "#define M0 x\n" + "".join(f"#define M{n + 1} M{n} + M{n}\n" for n in range(60))
+STRUCTS = "struct S0 { int a; };" + "".join(f"struct S{n + 1} {{ S{n} a, b; }};" for n in range(60))
 TOO_MUCH = {
     "source": (main(" " * 100_000), "limit is 100,000"),
     "blocks": (main("{" * 5000 + "}" * 5000), "limit of 250 levels"),
     "operators": (main("setOutput(" + "- " * 5000 + "x);"), "limit of 250 levels"),
     "exits": (main("if (x > 0.) return;" * 5000), "limit of 250 levels"),
     "inlining": (DOUBLING + main("setOutput(f60(x));"), "limit of .* operations"),
+    "name": (main(f"float {'a' * 2000};"), "limit of 1,024 characters"),
+    "macros": (MACROS + main("setOutput(M60);"), "limit of 100,000 tokens"),
+    "empty macros": (MACROS.replace("x", "").replace("+", "") + main("M60;"), "100,000 tokens"),
+    "macro arguments": ("#define F(a) a\n" + main("F(" * 5000 + ")" * 5000), "limit of"),
+    "pasting": (
+        "#define P(a) a##a\n#define Q(a) P(a)\n" + main("Q(" * 60 + "x" + ")" * 60),
+        "limit of 1,024 characters",
+    ),
+    "conditions": ("#if " + "- " * 20_000 + "1\n#endif\n" + main(""), "limit of 250 levels"),
+    "wide structs": (STRUCTS + main(""), "limit of 1,024 components"),
+    "deep structs": (STRUCTS.replace(", b", "") + main(""), "limit of 16 levels"),
+    "array": (main("float a[1000][1000];"), "limit of 262,144 elements"),
+    "uniform": ("uniform vec4 u[300];" + main(""), "limit of 1,024 numbers"),
+    "matrices": (main("mat4 m; m = m" + "*m" * 2000 + ";"), "limit of 150,000 values"),
+    "gradients": (main("") + "\n#pragma gradient X" * 65, "limit of 64 gradients"),
     "output": ("#pragma signature X -> [99999, 99999]\n" + main(""), "limit of .* elements"),
 }
 

@@ -82,6 +82,11 @@ EXPRESSIONS = {
     "(one > 0 ? vec2(1, 2) : vec2(3)).y": 2,
     "ivec6(1, 2, 3, 4, 5, 6 * one).v": 6,
     "(one, 5)": 5,
+    "(2.0 * ONE).r + length((3 * one).xxxx)": 8,
+    "4294967295 * one + (2147483648 == -2147483648 ? 0 : 9)": -1,
+    "uint(one) * 2654435761 == 2654435761u": 1,
+    "idiv(16777217 * one, 1, 1.0) - 16777216": 1,
+    "vec3(ONE).length()": 3,
 }
 
 
@@ -152,6 +157,17 @@ PROGRAMS = {
         "void main() { int n = 0; for (int i = 0; i < 4; i++) { switch (i) { case 0: n += 1;"
         "default: n += 10; break; case 2: continue; } n += 100; } setOutput(n); }",
         331,
+    ),
+    "a case sees the variables of those before it": (
+        "void main() { int n = 0; for (int i = 0; i < 2; i++) switch (i) {"
+        "case 0: int a = 5; float b[2]; b[1] = 1.0; case 1: a++; n += a + int(b[1]) * 100; }"
+        "setOutput(n); }",
+        107,
+    ),
+    "a loop's condition may declare": (
+        "int n; int next(void) { return ++n; } void main() { "
+        "while (bool more = next(void) < 3) n += int(more); setOutput(n); }",
+        3,
     ),
     "a shader's preamble": (
         "#version 300 es\nprecision highp float;\n#pragma optimize(on)\n"

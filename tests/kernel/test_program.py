@@ -21,6 +21,12 @@ def test_uniforms_and_names():
     assert pg.compile_and_run(spare, [[2, 4, 6]], uniforms=uniforms).numpy().tolist() == [3, 4, 5]
 
 
+def test_uniform_arrays_and_matrices():
+    uniforms = {"at": ("int[3]", [2, 0, 1]), "one": ("int[1]", [1]), "m": ("mat2", [1, 2, 3, 4])}
+    picked = program("getX(at[i]) * m[one[0]].x")
+    assert pg.compile_and_run(picked, [[1, 2, 3]], uniforms=uniforms).numpy().tolist() == [9, 3, 6]
+
+
 @pytest.mark.parametrize(
     ("dtype", "expected"),
     [
@@ -41,6 +47,8 @@ def test_an_integer_output_rounds_with_ties_up(dtype, expected):
         (program("1.0", names="X"), {}, "a list of names"),
         (program("1.0", shape=[-1]), {}, "negative size"),
         (program("1.0"), {"uniforms": {"a": 1.0}}, r"as \(type, value\)"),
+        (program("1.0"), {"uniforms": {"a": ("int[0]", [])}}, "needs a type such as"),
+        (program("1.0"), {"uniforms": {"a": ("int[9999]", [])}}, "limit of 1,024 numbers"),
         (program("1.0"), {"out_of_bounds": "wrap"}, "'raise', 'zero' or 'clamp'"),
         (pg.Program(["X"], [1], "uniform float a; void main() {}"), {}, "not declared in its code"),
         (pg.Program(["X"], [1], "#pragma signature X\nvoid main() {}"), {}, "belongs in a Kernel"),

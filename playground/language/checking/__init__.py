@@ -1,10 +1,13 @@
-"""Syntax to the typed tree: resolves names, checks types, and splits vectors into scalars."""
+"""Syntax to the typed tree: resolves names, checks types, and splits values into scalars."""
 
-from playground.language.checking.module import (
-    UniformDeclaration,
-    check,
-    declared_uniforms,
-    find_main,
-)
+from playground.language.checking.declarations import UniformDeclaration, unfit_for_uniform
+from playground.language.checking.module import check, declared_names, declared_uniforms, find_main
 
-__all__ = ["UniformDeclaration", "check", "declared_uniforms", "find_main"]
+__all__ = [
+    "UniformDeclaration",
+    "check",
+    "declared_names",
+    "declared_uniforms",
+    "find_main",
+    "unfit_for_uniform",
+]

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from playground.language import limits, syntax, tree
 from playground.language.checking import operators
-from playground.language.checking.builder import NOTHING, Builder, Value, scalar
+from playground.language.checking.builder import Builder
+from playground.language.checking.values import NOTHING, Value, scalar
 from playground.language.errors import CompileError, counted
 from playground.language.interface import (
     AT_OUT_COORDS,

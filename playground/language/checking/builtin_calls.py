@@ -2,14 +2,16 @@
 
 import functools
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 
 from playground.language import builtins, syntax, tree
-from playground.language.checking import operators
-from playground.language.checking.builder import Builder, Value, scalar
+from playground.language.checking import matrices, operators
+from playground.language.checking.builder import Builder
 from playground.language.checking.scope import Binding, Scope
+from playground.language.checking.values import Value, scalar
 from playground.language.errors import CompileError, Source, Span, counted
 from playground.language.parser import parse_expression
-from playground.language.types import BOOL, FLOAT, NUMBERS
+from playground.language.types import BOOL, FLOAT, NUMBERS, converts
 
 # Definitions see no user's function, and may call the table's private entries.
 DEFINITIONS_SECTION = -1
@@ -27,9 +29,21 @@ def names(scope: Scope) -> frozenset[str]:
     return _ALL_NAMES if scope.section == DEFINITIONS_SECTION else builtins.FUNCTIONS
 
 
+def written_by(name: str) -> set[int]:
+    """The positions of a builtin's out parameters."""
+    composite = builtins.COMPOSITES.get(name)
+    return {len(composite.parameters)} if composite and composite.stores else set()
+
+
+def _arity(name: str) -> int:
+    if composite := builtins.COMPOSITES.get(name):
+        return len(composite.parameters) + bool(composite.stores)
+    return builtins.MATRIX_FUNCTIONS.get(name) or builtins.PRIMITIVES[name].arity
+
+
 @functools.cache
 def _parsed(definition: str) -> syntax.Expression:
-    return parse_expression(Span(Source(definition, "a builtin's definition"), 0, len(definition)))
+    return parse_expression(Span(Source(definition, builtins.DEFINITION), 0, len(definition)))
 
 
 class BuiltinCalls:
@@ -46,14 +60,17 @@ class BuiltinCalls:
             return operators.fold(builtins.FOLDS[name], arguments[0])
         if name == "atan" and len(arguments) == 2:
             name = "atan2"
-        composite = builtins.COMPOSITES.get(name)
-        arity = len(composite.parameters) if composite else builtins.PRIMITIVES[name].arity
+        composite, arity = builtins.COMPOSITES.get(name), _arity(name)
         if len(arguments) != arity:
             takes = "1 or 2 arguments" if name == "atan" else counted(arity, "argument")
             raise CompileError(f"{name} takes {takes}, but got {len(arguments)}", node.span)
 
-        if name == "mix" and arguments[2].type.scalar == BOOL:
+        if name in builtins.MATRIX_FUNCTIONS:
+            result = self._on_matrices(name, arguments)
+        elif name == "mix" and arguments[2].type.is_plain and arguments[2].type.scalar == BOOL:
             result = self._choose(arguments)
+        elif composite and composite.stores:
+            result = self._storing(composite, arguments[:-1], arguments[-1])
         elif composite:
             result = self._composite(composite, arguments)
         else:
@@ -62,6 +79,21 @@ class BuiltinCalls:
             types = ", ".join(str(argument.type) for argument in arguments)
             raise CompileError(f"{node.name.text} does not take ({types})", node.span)
         return result
+
+    def _on_matrices(self, name: str, arguments: Sequence[Value]) -> Value | None:
+        if not operators.are_floats(*arguments):
+            return None
+        return matrices.call(self._builder, name, [operators.cast(a, FLOAT) for a in arguments])
+
+    def _storing(
+        self, composite: builtins.Composite, arguments: Sequence[Value], place: Value
+    ) -> Value | None:
+        before = [self._builder.snapshot(each) for each in arguments]
+        stored = self._composite(replace(composite, definition=composite.stores), before)
+        if stored is None or stored.type != place.type:
+            return None
+        self._builder.assign(place, stored)
+        return self._composite(composite, before)
 
     def _choose(self, arguments: Sequence[Value]) -> Value | None:
         """`mix` with a bool selects, so a NaN on the other side does not leak."""
@@ -78,7 +110,10 @@ class BuiltinCalls:
         common = operators.common_scalar(arguments, composite.accepts)
         if common is None:
             return None
-        values = [self._builder.shared(operators.cast(value, common)) for value in arguments]
+        pairs = list(zip(arguments, composite.types or [common] * len(arguments), strict=True))
+        if not all(converts(value.type.scalar, scalar_) for value, scalar_ in pairs):
+            return None
+        values = [self._builder.shared(operators.cast(*pair)) for pair in pairs]
         if composite.componentwise:
             columns = operators.columns(self._builder, values) or []
             parts = [self._expand(composite, map(scalar, column)).parts[0] for column in columns]

@@ -1,57 +1,87 @@
 """Checks expressions. Their side effects become statements, in GLSL's left-to-right order."""
 
-from typing import cast
+from collections.abc import Callable
 
 from playground.language import syntax, tree
-from playground.language.checking import builtin_calls, components, operators
+from playground.language.checking import components, operators
 from playground.language.checking.accessors import Accessors
-from playground.language.checking.builder import Builder, Value, scalar
-from playground.language.checking.components import Place
-from playground.language.checking.helpers import Helpers
-from playground.language.checking.scope import Scope, unsupported
-from playground.language.errors import CompileError, suggestion
+from playground.language.checking.builder import Builder, has_effects
+from playground.language.checking.calls import Calls
+from playground.language.checking.helpers import Body, Helper, Helpers
+from playground.language.checking.scope import Scope
+from playground.language.checking.type_names import TypeNames
+from playground.language.checking.values import Value, scalar, typed
+from playground.language.errors import CompileError
 from playground.language.interface import AT_OUT_COORDS, accessor
-from playground.language.types import BOOL, NUMBERS, TYPES, VOID, Type
+from playground.language.types import BOOL, NUMBERS, Type, same
 
 # A long sum is cut into pieces of this many terms, so that the tree stays shallow.
 _LONGEST_CHAIN = 64
+_LONGEST_QUOTE = 100
 
 
 class Expressions:
-    def __init__(self, builder: Builder, accessors: Accessors, helpers: Helpers) -> None:
+    def __init__(
+        self, builder: Builder, accessors: Accessors, check_body: Callable[[Helper], Body]
+    ) -> None:
         self._builder = builder
         self._accessors = accessors
-        self._helpers = helpers
-        self._builtins = builtin_calls.BuiltinCalls(builder, self.value)
+        self.types = TypeNames(builder, self.value)
+        self.helpers = Helpers(builder, self.types, check_body)
+        self._calls = Calls(builder, accessors, self)
 
     def value(self, node: syntax.Expression, scope: Scope) -> Value:
-        if isinstance(node, syntax.Name):
-            return self._name(node, scope)
         if isinstance(node, syntax.Literal):
-            return scalar(operators.literal(node))
-        with self._builder.nested(node.span):
-            match node:
-                case syntax.Unary(operator="-", operand=syntax.Literal() as number):
-                    size = scalar(operators.literal(number, negated=True))
-                    return operators.unary(self._builder, node, size)
-                case syntax.Unary():
-                    return operators.unary(self._builder, node, self.value(node.operand, scope))
-                case syntax.Binary():
-                    return self._chain(node, scope)
-                case syntax.Ternary():
-                    return self._ternary(node, scope)
-                case syntax.Assignment():
-                    return self._assignment(node, scope, node.gives_old_value)
-                case syntax.Swizzle():
-                    vector = self.value(node.vector, scope)
-                    return components.swizzle(self._builder, vector, node.components)
-                case syntax.Index():
-                    vector, index = self._builder.in_order(
-                        (node.vector, node.index), lambda each: self.value(each, scope)
-                    )
-                    return components.index(vector, index, node)
-                case syntax.Call():
-                    return self._call(node, scope)
+            return operators.literal(node)
+        if isinstance(node, syntax.Name):
+            value = self._name(node, scope)
+        else:
+            with self._builder.nested(node.span):
+                value = self._operation(node, scope)
+        self._builder.spend(len(value.parts) + len(value.strips))
+        return value
+
+    def _operation(self, node: syntax.Expression, scope: Scope) -> Value:
+        builder = self._builder
+        match node:
+            case syntax.Unary(operator="-", operand=syntax.Literal() as number) if (
+                not number.text.isalpha()
+            ):
+                return operators.literal(number, negated=True)
+            case syntax.Unary():
+                return operators.unary(builder, node, self.value(node.operand, scope))
+            case syntax.Binary():
+                return self._chain(node, scope)
+            case syntax.Ternary():
+                return self._ternary(node, scope)
+            case syntax.Assignment():
+                return self._assignment(node, scope, is_used=True)
+            case syntax.Member():
+                return components.member(builder, self.value(node.whole, scope), node.name)
+            case syntax.Length():
+                return components.length(self.value(node.whole, scope).type, node.span)
+            case syntax.Index():
+                # An array is not copied for the sake of one element, which is read last.
+                whole, index = self._then(
+                    self.value(node.whole, scope),
+                    lambda each: builder.snapshot(each, of_stored=False),
+                    node.index,
+                    scope,
+                )
+                return components.index(builder, whole, index, node)
+        assert isinstance(node, syntax.Call)
+        return self._calls.call(node, scope)
+
+    def _then(
+        self, first: Value, shield: Callable[[Value], Value], node: syntax.Expression, scope: Scope
+    ) -> tuple[Value, Value]:
+        """`first`, shielded if the node has side effects, and the node's value."""
+        with self._builder.capture() as effects:
+            second = self.value(node, scope)
+        if has_effects(effects):
+            first = shield(first)
+        self._builder.emit(*effects)
+        return first, second
 
     def _name(self, node: syntax.Name, scope: Scope) -> Value:
         if node.text not in scope and (reader := accessor(node.text)) in self._accessors.names:
@@ -73,7 +103,7 @@ class Expressions:
             node = node.left
         for each in (node, *reversed(sequence)):
             if isinstance(each, syntax.Assignment):
-                self._assignment(each, scope, gives_old_value=False)
+                self._assignment(each, scope, is_used=False)
             else:
                 self.value(each, scope)
 
@@ -94,10 +124,7 @@ class Expressions:
             return self.value(node.right, scope)
         if node.operator in ("&&", "||"):
             return scalar(self._short_circuit(_as_condition(left, node.left), node, scope))
-        left, right = self._builder.in_order(
-            (left, node.right),
-            lambda each: each if isinstance(each, Value) else self.value(each, scope),
-        )
+        left, right = self._then(left, self._builder.snapshot, node.right, scope)
         if node.operator == "^^":
             sides = _as_condition(left, node.left), _as_condition(right, node.right)
             return scalar(operators.LOGICAL["^^"](*sides))
@@ -125,102 +152,60 @@ class Expressions:
         with builder.capture() as if_false:
             second = self.value(node.if_false, scope)
         type_ = _common_type(first, second, node)
-        first, second = operators.cast(first, type_.scalar), operators.cast(second, type_.scalar)
+        if type_.is_plain:
+            first, second = (operators.cast(side, type_.scalar) for side in (first, second))
 
-        if if_true or if_false:
+        if if_true or if_false or first.strips:
             result = builder.temporaries(type_)
             for block, side in ((if_true, first), (if_false, second)):
-                block += map(tree.Assign, result, side.parts, [builder.span] * type_.size)
+                with builder.capture() as setting:
+                    builder.assign(result, side)
+                block += setting
             builder.emit(tree.If(condition, tuple(if_true), tuple(if_false), builder.span))
-            return Value(result)
+            return result
         if type_.size > 1:
             (condition,) = builder.shared(scalar(condition)).parts
         pairs = zip(first.parts, second.parts, strict=True)
-        return Value(tuple(tree.Select(condition, a, b, type_.scalar) for a, b in pairs))
+        return typed(type_, (tree.Select(condition, a, b, a.type) for a, b in pairs))
 
-    def _assignment(self, node: syntax.Assignment, scope: Scope, gives_old_value: bool) -> Value:
-        place = self._place(node.target, scope)
-        value = self.value(node.value, scope)
-        old = self._builder.snapshot(place.value) if gives_old_value else place.value
+    def _assignment(self, node: syntax.Assignment, scope: Scope, is_used: bool) -> Value:
+        builder = self._builder
+        place = self.place(node.target, scope)
+        if is_used or (node.operator and any(map(_has_computed_index, place.parts))):
+            place = builder.pinned(place)
+        place, value = self._then(place, builder.pinned, node.value, scope)
+        gives_old_value = is_used and node.gives_old_value
+        old = builder.snapshot(place) if gives_old_value else place
         if node.operator:
-            value = operators.binary(self._builder, node.operator, old, value, node.span)
-        what = f"a value for '{node.target.span.text}'"
-        place.store(self._builder, operators.convert(value, old.type, what, node.value.span))
-        return old if gives_old_value else place.value
+            value = operators.binary(builder, node.operator, old, value, node.span)
+        what = f"a value for '{node.target.span.text[:_LONGEST_QUOTE]}'"
+        builder.assign(place, operators.convert(value, old.type, what, node.value.span))
+        return old if gives_old_value else place
 
-    def _place(self, node: syntax.Expression, scope: Scope) -> Place:
-        with self._builder.nested(node.span):
+    def place(self, node: syntax.Expression, scope: Scope) -> Value:
+        builder = self._builder
+        with builder.nested(node.span):
             match node:
                 case syntax.Name():
-                    binding = scope.look_up(node)
-                    if binding.read_only_as:
-                        message = f"'{node.text}' is {binding.read_only_as}, and cannot be assigned"
+                    value = self.value(node, scope)
+                    if read_only_as := scope.look_up(node).read_only_as:
+                        message = f"'{node.text}' is {read_only_as}, and cannot be assigned"
                         raise CompileError(message, node.span)
-                    return Place(cast(tuple[tree.Variable, ...], binding.value.parts))
-                case syntax.Swizzle():
-                    return self._place(node.vector, scope).swizzled(node.components)
+                    return value
+                case syntax.Member():
+                    whole = self.place(node.whole, scope)
+                    return components.member(builder, whole, node.name, is_place=True)
                 case syntax.Index():
-                    vector = self._place(node.vector, scope)
-                    return vector.indexed(self._builder, self.value(node.index, scope), node)
+                    whole = self.place(node.whole, scope)
+                    whole, index = self._then(whole, builder.pinned, node.index, scope)
+                    return components.index(builder, whole, index, node, is_place=True)
         raise CompileError("only a variable or its components can be assigned", node.span)
 
-    def _call(self, node: syntax.Call, scope: Scope) -> Value:
-        name = node.name.text
-        overloads = self._helpers.overloads(name, scope)
-        is_builtin = name in builtin_calls.names(scope)
-        if not (overloads or is_builtin or name in TYPES or name in self._accessors.names):
-            raise self._unknown_function(node, scope)
 
-        written = {
-            position
-            for helper in overloads
-            for position, direction in enumerate(helper.directions)
-            if direction != "in"
-        }
-        places: dict[int, Place] = {}
-
-        def argument(position: int) -> Value:
-            each = node.arguments[position]
-            if position in written and _names_variable(each, scope):
-                places[position] = self._place(each, scope)
-                return places[position].value
-            return self.value(each, scope)
-
-        values = self._builder.in_order(range(len(node.arguments)), argument)
-        if helper := self._helpers.resolve(node, scope, values):
-            arguments = [
-                value if direction == "in" else places.get(at) or self._place(each, scope)
-                for at, (value, direction, each) in enumerate(
-                    zip(values, helper.directions, node.arguments, strict=True)
-                )
-            ]
-            return self._helpers.call(helper, node, arguments)
-        if name in TYPES:
-            return operators.construct(self._builder, TYPES[name], values, node.span)
-        if is_builtin:
-            return self._builtins.call(node, values)
-        if name in self._accessors.names:
-            return self._accessors.call(node, values)
-        given = ", ".join(str(value.type) for value in values)
-        known = " and ".join(map(str, overloads))
-        raise CompileError(f"{name} does not take ({given}); there is only {known}", node.span)
-
-    def _unknown_function(self, node: syntax.Call, scope: Scope) -> CompileError:
-        name = node.name.text
-        known = sorted(
-            {*builtin_calls.names(scope), *TYPES, *self._accessors.names}.union(
-                self._helpers.names(scope)
-            )
-        )
-        unknown = f"unknown function '{name}'{suggestion(name, known)}"
-        message = self._accessors.misplaced(name) or unsupported(name) or unknown
-        return CompileError(message, node.name.span)
-
-
-def _names_variable(node: syntax.Expression, scope: Scope) -> bool:
-    while isinstance(node, syntax.Swizzle | syntax.Index):
-        node = node.vector
-    return isinstance(node, syntax.Name) and not scope.look_up(node).read_only_as
+def _has_computed_index(part: tree.Expression) -> bool:
+    return isinstance(part, tree.Element) and not isinstance(
+        part.index, tree.Variable | tree.Constant
+    )
 
 
 def _as_condition(value: Value, node: syntax.Expression) -> tree.Expression:
@@ -231,8 +216,8 @@ def _as_condition(value: Value, node: syntax.Expression) -> tree.Expression:
 
 
 def _common_type(first: Value, second: Value, node: syntax.Ternary) -> Type:
-    if first.type == second.type == VOID:
-        return VOID
+    if same(first.type, second.type):
+        return first.type
     common = operators.common_scalar([first, second], (BOOL, *NUMBERS))
     if common is None or first.type.size != second.type.size:
         raise CompileError(f"the sides of '?:' differ: {first.type} and {second.type}", node.span)

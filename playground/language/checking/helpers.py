@@ -6,11 +6,21 @@ from dataclasses import dataclass
 
 from playground.language import syntax, tree
 from playground.language.checking import operators
-from playground.language.checking.builder import Builder, Value
-from playground.language.checking.components import Place
-from playground.language.checking.scope import Scope, resolve_type
+from playground.language.checking.builder import Builder
+from playground.language.checking.scope import Scope
+from playground.language.checking.type_names import TypeNames
+from playground.language.checking.values import Value
 from playground.language.errors import CompileError
-from playground.language.types import TYPES, Type
+from playground.language.types import TYPES, Type, same
+
+
+@dataclass(frozen=True)
+class Body:
+    """A checked function, and its places. The arrays among them are global, for callers to fill."""
+
+    function: tree.Function
+    parameters: tuple[Value, ...]
+    result: Value
 
 
 @dataclass(eq=False)
@@ -21,7 +31,7 @@ class Helper:
     types: tuple[Type, ...]
     directions: tuple[tree.Direction, ...]
     started: bool = False
-    checked: tree.Function | None = None
+    checked: Body | None = None
 
     def __str__(self) -> str:
         return f"{self.node.name.text}({', '.join(map(str, self.types))})"
@@ -32,7 +42,7 @@ class Helper:
             return None
         pairs = list(zip(arguments, self.types, self.directions, strict=True))
         if all(
-            operators.fits(value.type, type_) if direction == "in" else value.type == type_
+            (operators.fits if direction == "in" else same)(value.type, type_)
             for value, type_, direction in pairs
         ):
             return sum(value.type != type_ for value, type_, _ in pairs)
@@ -41,6 +51,8 @@ class Helper:
 
 def _direction(parameter: syntax.Parameter) -> tree.Direction:
     qualifiers = set(parameter.qualifiers)
+    if "const" in qualifiers and qualifiers & {"out", "inout"}:
+        raise CompileError("a const parameter cannot be out or inout", parameter.span)
     if "inout" in qualifiers or {"in", "out"} <= qualifiers:
         return "inout"
     return "out" if "out" in qualifiers else "in"
@@ -49,58 +61,64 @@ def _direction(parameter: syntax.Parameter) -> tree.Direction:
 class Helpers:
     """A body is checked at its first call, as a helper that a gradient never calls may not fit."""
 
-    def __init__(self, builder: Builder, check_body: Callable[[Helper], tree.Function]) -> None:
+    def __init__(
+        self, builder: Builder, types: TypeNames, check_body: Callable[[Helper], Body]
+    ) -> None:
         self._builder = builder
+        self._types = types
         self._check_body = check_body
+        # Types are resolved as late as can be, for the structs and consts that they use.
+        self._announced: dict[str, list[tuple[syntax.Function, Scope]]] = defaultdict(list)
         self._by_name: dict[str, list[Helper]] = defaultdict(list)
+        self._by_node: dict[syntax.Function, Helper] = {}
+        self._defined: set[tuple[str, Scope, tuple[Type, ...]]] = set()
         self.checked: list[tree.Function] = []
 
-    def add(self, node: syntax.Function, scope: Scope) -> Helper:
-        if node.name.text in TYPES:
-            raise CompileError(
-                f"'{node.name.text}' is a type, and cannot be a name", node.name.span
-            )
+    def announce(self, node: syntax.Function, scope: Scope) -> None:
+        self._announced[node.name.text].append((node, scope))
+
+    def helper(self, node: syntax.Function) -> Helper:
+        self._named(node.name.text)
+        return self._by_node[node]
+
+    def _named(self, name: str) -> list[Helper]:
+        for node, scope in self._announced.pop(name, ()):
+            self._by_node[node] = self._resolved(node, scope)
+            self._by_name[name].append(self._by_node[node])
+        return self._by_name.get(name, [])
+
+    def _resolved(self, node: syntax.Function, scope: Scope) -> Helper:
+        name = node.name
+        if name.text in TYPES or scope.type_named(name.text):
+            raise CompileError(f"'{name.text}' is a type, and cannot be a name", name.span)
         helper = Helper(
             node,
             scope,
-            resolve_type(node.result, allow_void=True),
-            tuple(resolve_type(parameter.type) for parameter in node.parameters),
+            self._types.result(node.result, scope),
+            tuple(self._types.resolve(each.type, scope, each.sizes) for each in node.parameters),
             tuple(map(_direction, node.parameters)),
         )
-        overloads = self._by_name[node.name.text]
-        if node.body and any(
-            other.node.body and other.scope is scope and other.types == helper.types
-            for other in overloads
-        ):
-            raise CompileError(f"{helper} is defined twice", node.name.span)
-        overloads.append(helper)
+        if node.body:
+            if (name.text, scope, helper.types) in self._defined:
+                raise CompileError(f"{helper} is defined twice", name.span)
+            self._defined.add((name.text, scope, helper.types))
         return helper
 
-    def names(self, scope: Scope) -> list[str]:
-        return [name for name in self._by_name if self.overloads(name, scope)]
+    def names(self) -> list[str]:
+        return [*self._by_name, *self._announced]
 
     def overloads(self, name: str, scope: Scope) -> list[Helper]:
         """A definition hides its prototype, and a later section's hides an earlier one's."""
         visible: dict[tuple[Type, ...], Helper] = {}
-        for helper in self._by_name.get(name, ()):
+        for helper in self._named(name) if scope.section > 0 else ():
+            self._builder.spend(1 + len(helper.types))
             if helper.scope.section <= scope.section and (
                 helper.node.body or helper.types not in visible
             ):
                 visible[helper.types] = helper
         return list(visible.values())
 
-    def resolve(self, node: syntax.Call, scope: Scope, arguments: Sequence[Value]) -> Helper | None:
-        costs = {
-            helper: cost
-            for helper in self.overloads(node.name.text, scope)
-            if (cost := helper.conversions(arguments)) is not None
-        }
-        best = [helper for helper, cost in costs.items() if cost == min(costs.values())]
-        if len(best) > 1:
-            raise CompileError(f"this could call {' or '.join(map(str, best))}", node.span)
-        return best[0] if best else None
-
-    def function(self, helper: Helper, use: syntax.Node) -> tree.Function:
+    def body(self, helper: Helper, use: syntax.Node) -> Body:
         if helper.node.body is None:
             raise CompileError(f"{helper} is declared but never defined", use.span)
         if helper.checked is None:
@@ -110,25 +128,45 @@ class Helpers:
                 )
             helper.started = True
             helper.checked = self._check_body(helper)
-            self.checked.append(helper.checked)
+            self.checked.append(helper.checked.function)
         return helper.checked
 
-    def call(self, helper: Helper, node: syntax.Call, arguments: Sequence[Value | Place]) -> Value:
-        """`arguments` holds a place for each out or inout parameter."""
-        name = self.function(helper, node).name
+    def call(self, helper: Helper, node: syntax.Call, arguments: Sequence[Value]) -> Value:
+        """`arguments` holds a pinned place for each out or inout parameter."""
+        builder, body = self._builder, self.body(helper, node)
         passed: list[tree.Expression] = []
-        write_back: list[tuple[Place, Value]] = []
-        for argument, type_ in zip(arguments, helper.types, strict=True):
-            if isinstance(argument, Value):
-                passed += operators.cast(argument, type_.scalar).parts
-            elif argument.chosen is None:
-                passed += argument.variables
-            else:
-                stand_in = Value(self._builder.declare("t", argument.value))
-                passed += stand_in.parts
-                write_back.append((argument, stand_in))
-        result = self._builder.temporaries(helper.result)
-        self._builder.emit(tree.Call(name, (*passed, *result), node.span))
-        for place, stand_in in write_back:
-            place.store(self._builder, stand_in)
-        return Value(result)
+        written: list[tuple[Value, Value]] = []
+        for argument, own, direction in zip(
+            arguments, body.parameters, helper.directions, strict=True
+        ):
+            parts = argument.parts
+            if direction == "in":
+                parts = operators.convert(argument, own.type, "an argument", node.span).parts
+            elif not all(isinstance(part, tree.Variable) for part in parts):
+                parts = tuple(builder.local("t", part) for part in parts)
+                written.append((Value(argument.parts), Value(parts)))
+            if direction != "out":
+                builder.copy_strips(own, argument)
+            passed += parts
+        result = builder.temporaries(helper.result)
+        builder.emit(tree.Call(body.function.name, (*passed, *result.parts), node.span))
+        for argument, own, direction in zip(
+            arguments, body.parameters, helper.directions, strict=True
+        ):
+            if direction != "in":
+                builder.copy_strips(argument, own)
+        for place, stand_in in written:
+            builder.assign(place, stand_in)
+        builder.copy_strips(result, body.result)
+        return result
+
+
+def best_overload(
+    overloads: Sequence[Helper], arguments: Sequence[Value], node: syntax.Call
+) -> Helper | None:
+    costs = {each: cost for each in overloads if (cost := each.conversions(arguments)) is not None}
+    least = min(costs.values(), default=0)
+    best = [helper for helper, cost in costs.items() if cost == least]
+    if len(best) > 1:
+        raise CompileError(f"this could call {' or '.join(map(str, best))}", node.span)
+    return best[0] if best else None

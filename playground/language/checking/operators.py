@@ -1,29 +1,40 @@
-"""The typing rules of literals, conversions, constructors and operators."""
+"""The typing rules of literals, conversions and operators."""
 
 import functools
-import re
 from collections.abc import Callable, Sequence
 
-from playground.language import syntax, tree
+from playground.language import literals, syntax, tree
 from playground.language.builtins import PRIMITIVES
-from playground.language.checking.builder import Builder, Value, scalar
+from playground.language.checking import matrices
+from playground.language.checking.builder import Builder
+from playground.language.checking.values import (
+    Listed,
+    Strip,
+    Value,
+    element,
+    integer,
+    layout,
+    scalar,
+    typed,
+)
 from playground.language.errors import CompileError, Span
 from playground.language.types import (
     BOOL,
     FLOAT,
     INT,
     INTEGERS,
-    UINT,
     VOID,
+    ArrayType,
+    Matrix,
     Scalar,
+    Struct,
     Type,
     converts,
+    same,
     wrap,
 )
 
-_INTEGER = re.compile(r"(?:0[xX](?P<hex>[0-9a-fA-F]+)|(?P<octal>0[0-7]*)|[1-9]\d*)(?P<u>[uU]?)")
-_FLOAT = re.compile(r"((\d+\.\d*|\.\d+)([eE][+-]?\d+)?|\d+[eE][+-]?\d+)[fF]?")
-_LONGEST_INTEGER = 40
+_LONGEST_FOLD = 16  # a longer one is halved, so that the tree stays shallow
 _HINTS = {
     "%": "; use mod(x, y) for floats",
     "^": "; use pow(x, y) for a power",
@@ -36,22 +47,12 @@ LOGICAL: dict[str, Callable[[tree.Expression, tree.Expression], tree.Expression]
 }
 
 
-def literal(node: syntax.Literal, *, negated: bool = False) -> tree.Constant:
-    if node.text in ("true", "false"):
-        return tree.Constant(node.text == "true", BOOL)
-    if _FLOAT.fullmatch(node.text):
-        return tree.Constant(float(node.text.rstrip("fF")), FLOAT)
-    match = _INTEGER.fullmatch(node.text)
-    if not match:
-        raise CompileError(f"'{node.text}' is not a number", node.span)
-    base = 16 if match["hex"] else 8 if match["octal"] else 10
-    digits = node.text.rstrip("uU")
-    # GLSL would wrap 4294967295 to -1, which is never what `x / 4294967295` means.
-    too_large = 2**31 + negated if base == 10 and not match["u"] else 2**32
-    if len(digits) > _LONGEST_INTEGER or int(digits, base) >= too_large:
-        raise CompileError("this does not fit in a 32-bit int; for a float, add '.0'", node.span)
-    type_ = UINT if match["u"] else INT
-    return tree.Constant(wrap(int(digits, base), type_), type_)
+def literal(node: syntax.Literal, *, negated: bool = False) -> Value:
+    size = literals.constant(node)
+    constant = apply("unary -", size) if negated else size
+    is_decimal = constant.type == INT and not node.text.startswith("0")
+    lost_sign = is_decimal and int(node.text) >= 2**31 + negated
+    return Value((constant,), wrapped=node.span if lost_sign else None)
 
 
 def apply(primitive: str, *operands: tree.Expression) -> tree.Expression:
@@ -67,30 +68,40 @@ def apply(primitive: str, *operands: tree.Expression) -> tree.Expression:
 
 
 def cast(value: Value, target: Scalar) -> Value:
-    return Value(tuple(p if p.type == target else apply(target.value, p) for p in value.parts))
+    """For scalars, vectors and matrices."""
+    # `x / 4294967295` never means a division by -1.0.
+    if value.wrapped and target == FLOAT:
+        raise CompileError(literals.TOO_LARGE, value.wrapped)
+    parts = tuple(p if p.type == target else apply(target.value, p) for p in value.parts)
+    return Value(parts, stated=value.stated)
 
 
 def fits(source: Type, target: Type) -> bool:
-    return source.size == target.size and converts(source.scalar, target.scalar)
+    if source.is_plain and target.is_plain:
+        return source.size == target.size and converts(source.scalar, target.scalar)
+    return same(source, target)
 
 
 def convert(value: Value, target: Type, what: str, span: Span) -> Value:
     """Convert as an assignment does. `what` names the place that needs `target`."""
-    if not fits(value.type, target):
-        castable = value.type.size in (1, target.size) and target != VOID
+    source = value.type
+    if not fits(source, target):
+        castable = source.is_plain and source.size in (1, target.size) and _is_numbers(target)
         hint = f"; convert it with {target}(...)" if castable else ""
-        raise CompileError(f"{what} must be {target}, but got {value.type}{hint}", span)
-    return cast(value, target.scalar)
+        raise CompileError(f"{what} must be {target}, but got {source}{hint}", span)
+    return cast(value, target.scalar) if target.is_plain else value
+
+
+def _is_numbers(type_: Type) -> bool:
+    return type_.is_plain or isinstance(type_, Matrix)
 
 
 def common_scalar(values: Sequence[Value], accepts: Sequence[Scalar]) -> Scalar | None:
-    """The narrowest accepted type that all the values convert to."""
-    if any(value.type == VOID for value in values):
+    """The narrowest accepted type that all the values, scalars or vectors, convert to."""
+    types = [value.type for value in values]
+    if not all(type_.is_plain for type_ in types):
         return None
-    return next(
-        (each for each in accepts if all(converts(value.type.scalar, each) for value in values)),
-        None,
-    )
+    return next((each for each in accepts if all(converts(t.scalar, each) for t in types)), None)
 
 
 def columns(builder: Builder, values: Sequence[Value]) -> list[tuple[tree.Expression, ...]] | None:
@@ -111,7 +122,7 @@ def componentwise(builder: Builder, primitive: str, values: Sequence[Value]) -> 
 
 def unary(builder: Builder, node: syntax.Unary, operand: Value) -> Value:
     primitive = "unary -" if node.operator in "+-" else node.operator
-    result = componentwise(builder, primitive, [operand])
+    result = _numbers(builder, primitive, [operand])
     if result is None:
         raise CompileError(f"'{node.operator}' does not take {operand.type}", node.span)
     return operand if node.operator == "+" else result
@@ -120,14 +131,27 @@ def unary(builder: Builder, node: syntax.Unary, operand: Value) -> Value:
 def binary(builder: Builder, operator: str, left: Value, right: Value, span: Span) -> Value:
     result = _binary(builder, operator, left, right)
     if result is None:
-        has_bool = BOOL in (left.type.scalar, right.type.scalar)
-        hint = "; convert a bool with float(...)" if has_bool else _HINTS.get(operator, "")
+        hint = _hint(operator, left.type, right.type)
         raise CompileError(f"'{operator}' does not take {left.type} and {right.type}{hint}", span)
+    builder.spend(len(result.parts))
     return result
 
 
+def _hint(operator: str, *types: Type) -> str:
+    if any(isinstance(each, ArrayType | Struct) for each in types):
+        return "; arrays and structs have only '=', '==' and '!=', each with its own type"
+    if any(isinstance(each, Matrix) for each in types):
+        return "; the left needs as many columns as the right has rows" * (operator == "*")
+    if any(each.scalar == BOOL for each in types):
+        return "; convert a bool with float(...)"
+    return _HINTS.get(operator, "")
+
+
 def _binary(builder: Builder, operator: str, left: Value, right: Value) -> Value | None:
-    if operator in ("<<", ">>") and {left.type.scalar, right.type.scalar} == set(INTEGERS):
+    types = left.type, right.type
+    if not all(each.is_plain for each in types):
+        return _compound(builder, operator, left, right)
+    if operator in ("<<", ">>") and {each.scalar for each in types} == set(INTEGERS):
         right = cast(right, left.type.scalar)
     result = componentwise(builder, operator, [left, right])
     if result is None or result.type.size == 1 or PRIMITIVES[operator].result != BOOL:
@@ -137,18 +161,60 @@ def _binary(builder: Builder, operator: str, left: Value, right: Value) -> Value
     return None
 
 
+def _compound(builder: Builder, operator: str, left: Value, right: Value) -> Value | None:
+    """Where a side is neither a scalar nor a vector."""
+    if operator in ("==", "!=") and same(left.type, right.type) and left.type != VOID:
+        equal = _equal(builder, left, right)
+        return scalar(equal if operator == "==" else tree.negation(equal))
+    if operator not in ("+", "-", "*", "/") or not are_floats(left, right):
+        return None
+    left, right = cast(left, FLOAT), cast(right, FLOAT)
+    if operator == "*" and left.type.size > 1 and right.type.size > 1:
+        return matrices.product(builder, left, right)
+    return _numbers(builder, operator, [left, right])
+
+
+def are_floats(*values: Value) -> bool:
+    """Whether each is a scalar, a vector or a matrix that converts to floats."""
+    return all(_is_numbers(each.type) and converts(each.type.scalar, FLOAT) for each in values)
+
+
+def _numbers(builder: Builder, primitive: str, values: Sequence[Value]) -> Value | None:
+    """As `componentwise`, and also over scalars and matrices of one type."""
+    larger = {value.type for value in values if value.type.size > 1 or not value.type.is_plain}
+    if not any(isinstance(each, Matrix) for each in larger):
+        return componentwise(builder, primitive, values)
+    result = componentwise(builder, primitive, [Value(value.parts) for value in values])
+    return typed(larger.pop(), result.parts) if result and len(larger) == 1 else None
+
+
+def _equal(builder: Builder, left: Value, right: Value) -> tree.Expression:
+    pairs = list(zip(left.parts, right.parts, strict=True))
+    tests = []
+    for leaf, a, b in zip(layout(left.type).strips, left.strips, right.strips, strict=True):
+        listed = [len(each.options) for each in (a, b) if isinstance(each, Listed)]
+        if listed:
+            builder.spend(listed[0])
+            pairs += [_elements(a, b, integer(at), builder.span) for at in range(listed[0])]
+            continue
+        so_far = builder.local("equal", tree.TRUE)
+        with builder.for_each(leaf) as index:
+            test = apply("==", *_elements(a, b, index, builder.span))
+            builder.assign(scalar(so_far), scalar(tree.both(so_far, test)))
+        tests.append(so_far)
+    return fold("&&", Value((*(apply("==", *pair) for pair in pairs), *tests))).parts[0]
+
+
+def _elements(
+    a: Strip, b: Strip, index: tree.Expression, span: Span
+) -> tuple[tree.Expression, tree.Expression]:
+    return element(a, index, span), element(b, index, span)
+
+
 def fold(operator: str, vector: Value) -> Value:
+    parts, middle = vector.parts, len(vector.parts) // 2
+    if len(parts) > _LONGEST_FOLD:
+        halves = parts[:middle], parts[middle:]
+        parts = tuple(fold(operator, Value(half)).parts[0] for half in halves)
     join = LOGICAL.get(operator) or functools.partial(apply, operator)
-    return scalar(functools.reduce(join, vector.parts))
-
-
-def construct(builder: Builder, type_: Type, arguments: Sequence[Value], span: Span) -> Value:
-    if type_ == VOID or any(argument.type == VOID for argument in arguments):
-        raise CompileError("void is not a value", span)
-    parts = tuple(part for argument in arguments for part in cast(argument, type_.scalar).parts)
-    if len(parts) == 1 and type_.size > 1:
-        return Value(builder.shared(Value(parts)).parts * type_.size)
-    # GLSL lets the last argument be used in part, but not go unused.
-    if len(parts) < type_.size or len(parts) - len(arguments[-1].parts) >= type_.size:
-        raise CompileError(f"{type_} takes {type_.size} components, but got {len(parts)}", span)
-    return Value(parts[: type_.size])
+    return scalar(functools.reduce(join, parts))

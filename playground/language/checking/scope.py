@@ -4,9 +4,23 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from playground.language import syntax
-from playground.language.checking.builder import Value
+from playground.language.checking.values import Value
 from playground.language.errors import CompileError, suggestion
-from playground.language.types import TYPES, VOID, Type
+from playground.language.types import TYPES, Struct, Type
+
+_ONLY_ON_SCREEN = "kernels have no screen; an element's position is getOutputCoords()"
+_UNSUPPORTED = {
+    ("texture", "texelFetch", "sampler", "sampleTexture", "isampler", "usampler"): (
+        "kernels have no textures; read an input X with getX(...)"
+    ),
+    ("dFdx", "dFdy", "fwidth", "gl_FragCoord", "resultUV"): _ONLY_ON_SCREEN,
+    ("gl_FragColor", "outputColor", "discard"): (
+        "a kernel sets its element with setOutput(...), and leaves with 'return;'"
+    ),
+    ("packSnorm", "packUnorm", "packHalf", "unpackSnorm", "unpackUnorm", "unpackHalf"): (
+        "the packing functions are left out; use floatBitsToUint and the bit operators"
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -18,30 +32,51 @@ class Binding:
 class Scope:
     def __init__(self, parent: "Scope | None" = None, *, section: int = 0) -> None:
         self._parent = parent
-        self._bindings: dict[str, Binding] = {}
+        self._meanings: dict[str, Binding | Struct] = {}
         # Which section's functions are visible. Builtins' definitions have their own number.
         self.section: int = parent.section if parent and not section else section
 
-    def __setitem__(self, name: str, binding: Binding) -> None:
-        self._bindings[name] = binding
+    def __setitem__(self, name: str, meaning: Binding | Struct) -> None:
+        self._meanings[name] = meaning
 
     def __contains__(self, name: str) -> bool:
-        return any(name in scope._bindings for scope in self._chain())
+        return self._find(name) is not None
 
-    def declare(self, name: syntax.Name, binding: Binding) -> None:
-        if name.text in self._bindings:
-            earlier = self._bindings[name.text].read_only_as or "a variable"
-            raise CompileError(f"'{name.text}' is already declared, as {earlier}", name.span)
+    def declare(self, name: syntax.Name, meaning: Binding | Struct) -> None:
+        if earlier := self._meanings.get(name.text):
+            what = "a struct" if isinstance(earlier, Struct) else earlier.read_only_as
+            message = f"'{name.text}' is already declared, as {what or 'a variable'}"
+            raise CompileError(message, name.span)
         if name.text in TYPES:
             raise CompileError(f"'{name.text}' is a type, and cannot be a name", name.span)
-        self[name.text] = binding
+        self[name.text] = meaning
 
     def look_up(self, name: syntax.Name) -> Binding:
+        meaning = self._find(name.text)
+        if isinstance(meaning, Binding):
+            return meaning
+        if meaning or name.text in TYPES:
+            message = f"'{name.text}' is a type; a value of it is written {name.text}(...)"
+            raise CompileError(message, name.span)
+        hint = suggestion(name.text, [*self._names(Binding), "true", "false"])
+        raise CompileError(unsupported(name.text) or f"unknown name '{name.text}'{hint}", name.span)
+
+    def type_named(self, name: str) -> Type | None:
+        meaning = TYPES.get(name) or self._find(name)
+        return meaning if isinstance(meaning, Type) else None
+
+    def type_names(self) -> list[str]:
+        return [*TYPES, *self._names(Struct)]
+
+    def _find(self, name: str) -> Binding | Struct | None:
         for scope in self._chain():
-            if name.text in scope._bindings:
-                return scope._bindings[name.text]
-        known = [each for scope in self._chain() for each in scope._bindings]
-        raise CompileError(f"unknown name '{name.text}'{suggestion(name.text, known)}", name.span)
+            if name in scope._meanings:
+                return scope._meanings[name]
+        return None
+
+    def _names(self, kind: type) -> list[str]:
+        pairs = (pair for scope in self._chain() for pair in scope._meanings.items())
+        return [name for name, meaning in pairs if isinstance(meaning, kind)]
 
     def _chain(self) -> Iterator["Scope"]:
         scope: Scope | None = self
@@ -50,26 +85,10 @@ class Scope:
             scope = scope._parent
 
 
-def resolve_type(name: syntax.Name, *, allow_void: bool = False) -> Type:
-    type_ = TYPES.get(name.text)
-    if type_ is None:
-        raise CompileError(
-            unsupported(name.text) or f"unknown type '{name.text}'{suggestion(name.text, TYPES)}",
-            name.span,
-        )
-    if type_ == VOID and not allow_void:
-        raise CompileError("only a function's result can be void", name.span)
-    return type_
-
-
 def unsupported(name: str) -> str:
     """Why a name that GLSL or TensorFlow.js knows is missing here, if it is such a name."""
-    if name.startswith(("mat2", "mat3", "mat4")):
-        return "matrices are not supported yet"
-    if name.startswith(("texture", "texelFetch", "sampler", "sampleTexture")):
-        return "kernels have no textures; read an input X with getX(...)"
     if name == "random":
         return "there is no random(); pass noise in as an input, or define the function"
-    if name == "double":
-        return "there is no double; float is 64 bits wide when an input is float64"
-    return ""
+    if name in ("double", "dvec2", "dvec3", "dvec4"):
+        return f"there is no {name}; float is 64 bits wide when an input is float64"
+    return next((why for starts, why in _UNSUPPORTED.items() if name.startswith(starts)), "")

@@ -4,37 +4,13 @@ from dataclasses import dataclass, field
 
 from playground.language import syntax, tree, walk
 from playground.language.checking import operators
-from playground.language.checking.builder import Builder, Value, scalar, zeros
+from playground.language.checking.builder import Builder
+from playground.language.checking.declarations import Declarations
 from playground.language.checking.expressions import Expressions
-from playground.language.checking.scope import Binding, Scope, resolve_type
+from playground.language.checking.scope import Scope
+from playground.language.checking.values import Value, scalar
 from playground.language.errors import CompileError, Span
-from playground.language.types import INTEGERS, Type
-
-_LARGEST_LITERAL = 16  # in nodes; keeps consts that are built from consts from doubling in size
-
-
-def initial_value(
-    expressions: Expressions, node: syntax.Variables, declarator: syntax.Declarator, scope: Scope
-) -> Value:
-    type_, name = resolve_type(node.type), declarator.name
-    if declarator.value is None:
-        if node.qualifier == "const":
-            raise CompileError(f"the const '{name.text}' needs a value", name.span)
-        return zeros(type_)
-    value = expressions.value(declarator.value, scope)
-    return operators.convert(value, type_, f"a value for '{name.text}'", declarator.value.span)
-
-
-def is_literal_const(node: syntax.Variables, value: Value) -> bool:
-    """Whether a declaration needs no variable, because its uses can hold the value itself."""
-    parts = list(walk.subexpressions(*value.parts)) if node.qualifier == "const" else []
-    return 0 < len(parts) <= _LARGEST_LITERAL and all(
-        isinstance(part, tree.Constant | tree.Apply) for part in parts
-    )
-
-
-def binding(value: Value, is_const: bool) -> Binding:
-    return Binding(value, "a const" if is_const else "")
+from playground.language.types import INTEGERS, VOID, Type
 
 
 @dataclass
@@ -47,10 +23,11 @@ class _Switch:
 
 class Statements:
     def __init__(
-        self, builder: Builder, expressions: Expressions, result: tuple[tree.Variable, ...] = ()
+        self, builder: Builder, expressions: Expressions, declarations: Declarations, result: Value
     ) -> None:
         self._builder = builder
         self._expressions = expressions
+        self._declarations = declarations
         self._result = result
         self._breakable: list[_Switch | syntax.Loop] = []
 
@@ -69,7 +46,7 @@ class Statements:
         with self._builder.nested(node.span):
             match node:
                 case syntax.Variables():
-                    self._variables(node, scope)
+                    self._declarations.variables(node, scope)
                 case syntax.Evaluate() if node.expression:
                     self._expressions.effects(node.expression, scope)
                 case syntax.Block():
@@ -88,30 +65,21 @@ class Statements:
                 case syntax.Return():
                     self._return(node, scope)
 
-    def _variables(self, node: syntax.Variables, scope: Scope) -> None:
-        if node.qualifier == "uniform":
-            raise CompileError("a uniform is declared outside functions", node.span)
-        for declarator in node.declarators:
-            value = initial_value(self._expressions, node, declarator, scope)
-            if not is_literal_const(node, value):
-                value = Value(self._builder.declare(declarator.name.text, value))
-            scope.declare(declarator.name, binding(value, node.qualifier == "const"))
-
     def _loop(self, node: syntax.Loop, scope: Scope) -> None:
         builder, span = self._builder, node.span
         start = self.block(node.start, scope)
         counter = start[0] if len(start) == 1 and isinstance(start[0], tree.Declare) else None
         if counter is None:
             builder.emit(*start)
+        # What the condition declares lives for one trip, and the step comes after that.
+        inner = Scope(scope)
         with builder.capture() as test:
-            condition = (
-                self._expressions.condition(node.condition, scope) if node.condition else None
-            )
+            condition = self._loop_condition(node.condition, inner)
         with builder.capture() as step:
             if node.step:
                 self._expressions.effects(node.step, scope)
         self._breakable.append(node)
-        body = self.block(node.body, Scope(scope))
+        body = self.block(node.body, Scope(inner))
         self._breakable.pop()
 
         # A Loop's header holds only expressions and assignments. The rest moves into the body.
@@ -125,6 +93,14 @@ class Statements:
         elif not simple_step:
             test, assignments = self._after_first_trip(step, span) + test, ()
         builder.emit(tree.Loop(counter, condition or tree.TRUE, assignments, (*test, *body), span))
+
+    def _loop_condition(
+        self, node: syntax.Expression | syntax.Variables | None, scope: Scope
+    ) -> tree.Expression | None:
+        if isinstance(node, syntax.Variables):
+            self._declarations.variables(node, scope)
+            node = node.declarators[0].name
+        return self._expressions.condition(node, scope) if node else None
 
     def _after_first_trip(self, block: list[tree.Statement], span: Span) -> list[tree.Statement]:
         again = self._builder.local("again", tree.FALSE)
@@ -140,14 +116,35 @@ class Statements:
         switch = _Switch(builder.local("continuing", tree.FALSE))
         self._breakable.append(switch)
         body: list[tree.Statement] = []
-        for case, match in zip(node.cases, matches, strict=True):
+        inner = Scope(scope)
+        blocks = self._shared_by_cases([self.block(case, inner) for case in node.cases])
+        for case, match, block in zip(node.cases, matches, blocks, strict=True):
             body.append(tree.Assign(running, tree.either(running, match), case.span))
-            body.append(tree.If(running, self.block(case, Scope(scope)), (), case.span))
+            body.append(tree.If(running, block, (), case.span))
         self._breakable.pop()
         builder.emit(tree.Loop(None, tree.TRUE, (), (*body, tree.Jump("break", span)), span))
         if switch.continues:
             passed_on = self.block(switch.continues[0], scope)
             builder.emit(tree.If(switch.continuing, passed_on, (), span))
+
+    def _shared_by_cases(self, blocks: list[tree.Block]) -> list[tree.Block]:
+        """Declares ahead of the switch what one case declares and a later one uses."""
+        later: set[tree.Storage | None] = set()
+        result = []
+        for block in reversed(blocks):
+            kept: list[tree.Statement] = []
+            for each in block:
+                if isinstance(each, tree.DeclareArray) and each.array in later:
+                    self._builder.emit(each)
+                elif isinstance(each, tree.Declare) and each.variable in later:
+                    self._builder.declare(scalar(each.variable))
+                    kept.append(tree.Assign(each.variable, each.value, each.span))
+                else:
+                    kept.append(each)
+            result.append(tuple(kept))
+            for each in walk.statements(block) if len(result) < len(blocks) else ():
+                later |= {walk.stored(each), *walk.used(*walk.own_expressions(each))}
+        return result[::-1]
 
     def _case_matches(
         self, node: syntax.Switch, selector: Value, scope: Scope
@@ -159,6 +156,7 @@ class Statements:
             if case.label:
                 value = self._expressions.value(case.label, scope)
                 (label,) = operators.convert(value, selector.type, "a case", case.label.span).parts
+                label = self._builder.constants.formula(label) or label
             if label in labels:
                 raise CompileError("this case appears twice", case.span)
             labels[label] = None
@@ -169,7 +167,9 @@ class Statements:
         }
         unmatched = self._builder.local("unmatched", tree.TRUE)
         for match in equal.values():
-            self._builder.assign([unmatched], scalar(tree.both(unmatched, tree.negation(match))))
+            self._builder.assign(
+                scalar(unmatched), scalar(tree.both(unmatched, tree.negation(match)))
+            )
         return [equal[label] if label else unmatched for label in labels]
 
     def _jump(self, node: syntax.Jump) -> None:
@@ -178,22 +178,22 @@ class Statements:
         innermost = self._breakable[-1]
         if node.kind == "continue" and isinstance(innermost, _Switch):
             innermost.continues.append(node)
-            self._builder.assign([innermost.continuing], scalar(tree.TRUE))
+            self._builder.assign(scalar(innermost.continuing), scalar(tree.TRUE))
             self._builder.emit(tree.Jump("break", node.span))
         else:
             self._builder.emit(tree.Jump(node.kind, node.span))
 
     def _return(self, node: syntax.Return, scope: Scope) -> None:
-        type_ = Value(self._result).type
+        type_ = self._result.type
         if node.value:
             value = self._expressions.value(node.value, scope)
-            if value.parts and not self._result:
+            if type_ == VOID != value.type:
                 raise CompileError(
                     "a void function returns no value; the output is set with setOutput(...)",
                     node.value.span,
                 )
             value = operators.convert(value, type_, "the result", node.value.span)
             self._builder.assign(self._result, value)
-        elif self._result:
+        elif type_ != VOID:
             raise CompileError(f"this function must return {type_}", node.span)
         self._builder.emit(tree.Jump("return", node.span))

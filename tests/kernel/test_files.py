@@ -1,0 +1,133 @@
+import os
+
+import pytest
+
+import playground as pg
+from playground.kernel import files
+
+FORWARD = """\
+#define TWO 2.0
+uniform float gain = 1.0;  // range(0, 4), é
+void main() {
+  setOutput(gain * TWO * getX(getOutputCoords() + 1) * getW(0));
+}
+"""
+PRAGMAS = "#pragma signature X[N], W[1] -> [N]\n#pragma out_of_bounds zero\n"
+OF_X = "float scale() { return TWO; }\nvoid main() { setOutput(scale()); }\n"
+OF_W = "void main() { setOutput(10.0 * scale()); }\n"
+FILE = f"{PRAGMAS}{FORWARD}\n#pragma gradient X\n{OF_X}\n#pragma gradient W\n{OF_W}"
+OTHER_X = OF_X.replace("TWO", "7.0")
+
+
+def behaviour(kernel):
+    x, w = pg.tensor([1.0, 2.0]), pg.tensor([3.0])
+    gradients = pg.grad(kernel, (0, 1))(x, w)
+    return [each.numpy().tolist() for each in (kernel(x, w, gain=2), *gradients)]
+
+
+KERNELS = {
+    "a file": (FILE, {}),
+    "arguments alone": (
+        FORWARD.rstrip() + " // no newline \\",
+        {
+            "signature": "X[N],  // the data\n W[1] -> [N]",
+            "gradients": {"X": "\ufeff" + OF_X, "W": "// mine\n#pragma gradient W\n" + OF_W},
+            "out_of_bounds": "clamp",
+        },
+    ),
+    "arguments over pragmas": (
+        FILE,
+        {"signature": "X[N], W[M] -> [1]", "gradients": {"X": OTHER_X}, "out_of_bounds": "clamp"},
+    ),
+    "directives in an overridden gradient": (
+        f"{FORWARD}#if 1\n#pragma gradient X\n{PRAGMAS}#define TEN 10.0\n{OF_X}#endif\n"
+        f"#pragma gradient W\n{OF_W.replace('10.0', 'TEN')}",
+        {"gradients": {"X": OTHER_X}},
+    ),
+}
+
+
+@pytest.mark.parametrize(("source", "arguments"), KERNELS.values(), ids=KERNELS)
+def test_a_file_holds_the_whole_op(source, arguments, tmp_path):
+    kernel, first, second = pg.Kernel(source, **arguments), tmp_path / "a.glsl", tmp_path / "b.glsl"
+    kernel.save(first)
+    loaded = pg.Kernel.load(str(first))
+    assert behaviour(loaded) == behaviour(kernel)
+    assert loaded._definition.uniforms == kernel._definition.uniforms
+    loaded.save(second)
+    assert second.read_bytes() == first.read_bytes()
+    assert sorted(tmp_path.iterdir()) == [first, second]
+
+
+def test_arguments_are_written_as_a_person_would():
+    kernel = pg.Kernel(
+        FORWARD, "X[N], W[1] -> [N]", gradients={"X": OF_X, "W": OF_W}, out_of_bounds="zero"
+    )
+    assert files.as_one_text(kernel._definition.texts) == FILE
+
+
+def test_a_given_adjoint_takes_the_place_of_the_gradients_that_it_covers():
+    adjoint = "#pragma adjoint W, X\nvoid main() { addGradW(0, 1.0); }\n"
+    text = files.as_one_text(pg.Kernel(FILE, gradients={"X": adjoint})._definition.texts)
+    assert text.rstrip() == f"{PRAGMAS}{FORWARD}\n{adjoint}".rstrip()
+
+
+def test_what_cannot_be_one_text_is_refused(tmp_path):
+    source = FILE + "#undef TWO\n#define TWO 3.0\n"
+    with pytest.raises(ValueError, match="cannot be written as one text"):
+        pg.Kernel(source, gradients={"X": OF_X}).save(tmp_path / "k.glsl")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        FILE.replace("\n", "\r\n").encode(),
+        FILE.replace("\n", "\r").encode(),
+        FILE.encode("utf-8-sig"),
+        FILE.replace(" ", "\t").encode(),
+        FILE.replace("\n", "  // \u2212 \u201c\u00a0\u2028 \U0001f642\n").rstrip().encode(),
+        b"#pragma format 1\n" + FILE.encode(),
+    ],
+    ids=["CRLF", "CR", "BOM", "tabs", "comments", "format"],
+)
+def test_files_as_people_save_them(saved, tmp_path):
+    (tmp_path / "k.glsl").write_bytes(saved)
+    assert behaviour(pg.Kernel.load(tmp_path / "k.glsl")) == [[24, 0], [2, 2], [20]]
+
+
+@pytest.mark.parametrize(
+    ("saved", "message"),
+    [
+        (FILE.encode("utf-16"), "k.glsl is not UTF-8"),
+        (FILE.encode("cp1252"), "k.glsl is not UTF-8"),
+        (FILE.encode() + b" " * 200_000, "limit is 100,000"),
+        (b"", "there is no 'void main"),
+    ],
+    ids=["UTF-16", "Windows-1252", "long", "empty"],
+)
+def test_files_that_are_refused(saved, message, tmp_path):
+    (tmp_path / "k.glsl").write_bytes(saved)
+    with pytest.raises((ValueError, pg.CompileError), match=message):
+        pg.Kernel.load(tmp_path / "k.glsl")
+
+
+def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
+    def full_disk(_):
+        raise OSError(28, "No space left on device")
+
+    path = tmp_path / "k.glsl"
+    path.write_text("old")
+    monkeypatch.setattr(os, "fsync", full_disk)
+    with pytest.raises(OSError, match=r"No space.*k\.glsl"):
+        pg.Kernel(FILE).save(path)
+    assert (path.read_text(), list(tmp_path.iterdir())) == ("old", [path])
+
+
+def test_saving_keeps_a_link_and_the_mode(tmp_path):
+    path, link = tmp_path / "k.glsl", tmp_path / "link.glsl"
+    path.touch(0o600)
+    link.symlink_to(path)
+    pg.Kernel(FILE).save(link)
+    assert link.is_symlink()
+    assert (path.read_text("utf-8"), path.stat().st_mode & 0o777) == (FILE, 0o600)
