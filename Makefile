@@ -22,7 +22,8 @@ lint: .venv/dev.installed
 	cd widgets/frontend && deno task check
 
 bench: .venv/bench.installed
-	"$(BIN)/python" benchmarks/gelu.py
+	"$(BIN)/python" benchmarks/eager.py; eager=$$?; echo; \
+	"$(BIN)/python" -m benchmarks.kernels $(BENCH_FLAGS) && exit $$eager
 
 notebooks: .venv/lab.installed $(BUNDLE)
 	"$(BIN)/python" notebooks/refresh.py

@@ -1,0 +1,81 @@
+"""Times kernels beside jax.jit, Numba, PyTorch and NumPy. Fails if a target is missed."""
+
+# ruff: noqa: E402
+import argparse
+import os
+import platform
+import sys
+from importlib.metadata import version
+from pathlib import Path
+
+# A cap inherited from the shell would handicap a peer. These are read when the library loads.
+for _library in ("OPENBLAS", "MKL", "OMP", "NUMBA"):
+    os.environ.pop(f"{_library}_NUM_THREADS", None)
+
+from tqdm import tqdm
+
+from benchmarks.kernels.libraries import PEERS
+from benchmarks.kernels.results import Row, line
+from benchmarks.kernels.sections import SECTIONS, Settings
+from benchmarks.kernels.workloads import SHAPES
+from playground.backends.cpu.pool import thread_count
+
+
+def _arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.kernels", description=__doc__)
+    add = parser.add_argument
+    add("-s", "--sections", nargs="+", choices=SECTIONS, default=list(SECTIONS))
+    add("-w", "--workloads", nargs="+", choices=SHAPES)
+    add("-p", "--peers", nargs="*", choices=PEERS, default=PEERS, help="give none for only ours")
+    add("--rounds", type=int, default=7, help="how many turns each library gets (default: 7)")
+    add("--shrink", type=int, default=1, help="divide every extent by this, to try things out")
+    add("--plot", type=Path, help="draw the forward and gradient sections into this file")
+    arguments = parser.parse_args()
+    if min(arguments.rounds, arguments.shrink) < 1:
+        parser.error("--rounds and --shrink must be at least 1")
+    if arguments.plot and not {"forward", "gradient"} & set(arguments.sections):
+        parser.error("--plot needs the forward or the gradient section")
+    return arguments
+
+
+def main() -> int:
+    arguments = _arguments()
+    settings = Settings(arguments.peers, arguments.rounds, arguments.shrink)
+    plan: dict[str, list[str]] = {}
+    for name in arguments.sections:
+        for workload in SECTIONS[name].workloads:
+            if not arguments.workloads or workload in arguments.workloads:
+                plan.setdefault(name, []).append(workload)
+    if not plan:
+        sys.exit("none of those sections has any of those workloads")
+    versions = ", ".join(f"{name} {version(name)}" for name in ("llvmlite", *settings.peers))
+    print(f"{platform.machine()}, {thread_count()} threads, {versions}; medians, float32")
+
+    results: dict[str, list[Row]] = {}
+    with tqdm(total=sum(map(len, plan.values())), leave=False, disable=None) as progress:
+        for name, chosen in plan.items():
+            section, rows = SECTIONS[name], results.setdefault(name, [])
+            columns = list(section.columns)
+            progress.write(f"\n{name}: {section.title}\n{line('', [*columns, 'ratio', 'target'])}")
+            for workload in chosen:
+                progress.set_description(f"{name}, {workload}")
+                for row in section.measure(workload, settings):
+                    rows.append(row)
+                    progress.write(row.line(columns, section.per_unit))
+                    sys.stdout.flush()
+                progress.update()
+            for row in section.mean(rows):
+                rows.append(row)
+                progress.write(row.line(columns, section.per_unit))
+
+    if arguments.plot:
+        from benchmarks.kernels import plot  # matplotlib is slow to import
+
+        plot.save(results, arguments.plot)
+    missed = [f"{name} ({row.label})" for name in results for row in results[name] if row.missed]
+    print(f"\nMissed: {', '.join(missed)}" if missed else "\nNo target that was measured is missed")
+    return int(bool(missed))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
