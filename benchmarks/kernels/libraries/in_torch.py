@@ -17,7 +17,7 @@ def gelu(x: Tensor) -> Tensor:
 
 
 def blur(x: Tensor) -> Tensor:
-    return functional.conv2d(x[None], torch.full((1, 1, 5, 5), 1 / 25), padding=2).squeeze(0)
+    return functional.avg_pool2d(x[None], 5, stride=1, padding=2).squeeze(0)  # beats conv2d
 
 
 def softmax(x: Tensor) -> Tensor:
