@@ -7,12 +7,12 @@ import queue
 import threading
 from collections.abc import Callable
 
+from playground.backends.cpu import cores
+
 
 def thread_count() -> int:
     """How many threads one run uses."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    return cores.usable()
 
 
 class _Pool:
