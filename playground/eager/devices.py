@@ -81,8 +81,3 @@ def refuse_mixed(arrays: Sequence[Array]) -> None:
         raise ValueError(
             f"the operands are on {' and '.join(map(of, arrays))}; move them to one device with .to"
         )
-
-
-def require_cpu(what: str, arrays: Sequence[Array]) -> None:
-    if any(of(each) != CPU for each in arrays):
-        raise ValueError(f"{what} runs on the CPU only; move its inputs there with .to('cpu')")

@@ -1,16 +1,30 @@
 """Python values as a kernel takes them: inputs as floats, and uniforms as numbers."""
 
 import reprlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
 import numpy as np
 
-from playground.eager import dtypes
+from playground.eager import devices, dtypes
 from playground.eager.dtypes import Array, DType
-from playground.eager.tensor import Tensor
+from playground.eager.tensor import Tensor, TensorLike, as_tensor, from_data
 from playground.language.interpreter import Number
 from playground.language.types import BOOL, FLOAT, INTEGERS, Matrix, Type, wrap
+
+
+def tensors(inputs: Mapping[str, TensorLike]) -> dict[str, Tensor]:
+    """What is not a tensor yet goes to the device of those that are."""
+    device = next((each.device for each in inputs.values() if isinstance(each, Tensor)), None)
+    return {
+        name: as_tensor(each if isinstance(each, Tensor) else from_data(each, None, device))
+        for name, each in inputs.items()
+    }
+
+
+def device_of(arrays: Sequence[Array]) -> str:
+    """Where a kernel runs: with its inputs, and without any on this thread's default."""
+    return devices.of(arrays[0]) if arrays else devices.chosen(None)
 
 
 def float_arrays(inputs: Mapping[str, Tensor]) -> tuple[list[Array], DType]:
@@ -22,12 +36,14 @@ def float_arrays(inputs: Mapping[str, Tensor]) -> tuple[list[Array], DType]:
 def _as_float(name: str, array: Array, dtype: DType) -> Array:
     converted = array.astype(dtype, copy=False)
     if array.dtype.kind == "i":
-        overflows = converted >= 2.0 ** (8 * array.itemsize - 1)
-        inexact = np.where(overflows, 0, converted).astype(array.dtype) != array
+        overflows = converted >= 2.0 ** (8 * array.dtype.itemsize - 1)
+        inexact = (
+            devices.namespace(array).where(overflows, 0, converted).astype(array.dtype) != array
+        )
         if inexact.any():
             raise ValueError(
-                f"{name} holds {array[inexact][0]}, which a kernel would read as a {dtype} that "
-                "is not exactly that; convert it yourself if that is what you want"
+                f"{name} holds {array[inexact][0].item()}, which a kernel would read as a "
+                f"{dtype} that is not exactly that; convert it yourself if that is what you want"
             )
     return converted
 

@@ -1,8 +1,11 @@
 """Compiles stages, and keeps the most recent ones."""
 
 import functools
+from collections.abc import Callable
 
-from playground.backends import cpu, stopping
+from playground.backends import cpu, cuda, stopping
+from playground.backends.protocol import Executable
+from playground.eager import devices
 from playground.eager.dtypes import DType
 from playground.kernel.definition import Stage
 from playground.language import limits, tree
@@ -13,6 +16,10 @@ from playground.transforms.hoist import hoist_rows
 from playground.transforms.passes import passes_to_run
 
 _KERNELS_KEPT = 128
+_BACK_ENDS: dict[str, Callable[[tree.Module, DType], Executable]] = {
+    devices.CPU: cpu.Executable,
+    devices.CUDA: cuda.Executable,
+}
 
 
 def checked(stage: Stage) -> tree.Module:
@@ -26,19 +33,19 @@ def prepared(stage: Stage) -> tree.Module:
 
 
 @functools.lru_cache(maxsize=_KERNELS_KEPT)
-def compiled(stage: Stage, dtype: DType) -> cpu.Executable:
+def compiled(stage: Stage, dtype: DType, device: str) -> Executable:
     """The arguments are all that changes the code. Machine code is freed as it drops out."""
     stopping.raise_if_cancelled()
-    return cpu.Executable(prepared(stage), dtype)
+    return _BACK_ENDS[device](prepared(stage), dtype)
 
 
 @functools.lru_cache(maxsize=_KERNELS_KEPT)
 def derived(
-    forward: Stage, inputs: tuple[str, ...], dtype: DType
-) -> list[tuple[tuple[str, ...], cpu.Executable]]:
+    forward: Stage, inputs: tuple[str, ...], dtype: DType, device: str
+) -> list[tuple[tuple[str, ...], Executable]]:
     """The runs that give these inputs' gradients, each with the inputs that it serves."""
     stopping.raise_if_cancelled()
     module = prepared(forward)
     with limits.deep_stack(module.span):
         passes = passes_to_run(module, inputs)
-    return [(each.inputs, cpu.Executable(each.module, dtype)) for each in passes]
+    return [(each.inputs, _BACK_ENDS[device](each.module, dtype)) for each in passes]

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from playground.eager import devices
 from playground.eager.tensor import TensorLike, as_tensor
 from playground.kernel import printing, texts, tracing
 from playground.kernel.definition import Definition
@@ -23,7 +24,7 @@ def trace_forward(
     kernel: Kernel, element: Sequence[int], inputs: Sequence[TensorLike], values: Mapping[str, Any]
 ) -> Inspection:
     call = kernel._bind(inputs, values)
-    return tracing.trace_forward(call.launch, element, call.arrays)
+    return tracing.trace_forward(call.launch, element, call.host_arrays)
 
 
 def trace_gradient(
@@ -42,6 +43,7 @@ def trace_gradient(
         section = texts._given_gradient(name, text, own.forward)
         definition = Definition(replace(own, gradients={**own.gradients, name: section}))
         launch = replace(launch, definition=definition)
-    result = launch.forward(*call.arrays)
-    upstream = as_tensor(dy)._array.astype(result.dtype)
-    return tracing.trace_gradient(launch, name, index, [*call.arrays, upstream, result])
+    arrays = call.host_arrays
+    result = launch.forward(*arrays)
+    upstream = devices.moved(as_tensor(dy)._array, devices.CPU).astype(result.dtype)
+    return tracing.trace_gradient(launch, name, index, [*arrays, upstream, result])

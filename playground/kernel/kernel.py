@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from playground.backends import cpu
+from playground.backends import cpu, cuda
 from playground.eager import devices, dtypes
 from playground.eager.dtypes import Array
 from playground.eager.op import Op, opaque
 from playground.eager.recording import Gradient
-from playground.eager.tensor import Tensor, TensorLike, as_tensor
+from playground.eager.tensor import Tensor, TensorLike
 from playground.kernel import arguments, cache, files, printing, texts, tracing
 from playground.kernel.definition import Definition
 from playground.kernel.running import Launch
@@ -34,6 +34,10 @@ class Call:
     @property
     def arrays(self) -> list[Array]:
         return [each._array for each in self.inputs.values()]
+
+    @property
+    def host_arrays(self) -> list[Array]:
+        return [devices.moved(each, devices.CPU) for each in self.arrays]
 
 
 class Kernel:
@@ -80,13 +84,13 @@ class Kernel:
         return Op("kernel", launch.forward, rule, selective=True)(*call.inputs.values())
 
     def emit(self, what: str, /, *inputs: TensorLike, **named: Any) -> str:
-        """The code generated for a call with these arguments: "gradient", "llvm" or "asm".
+        """The code generated for a call with these arguments: "gradient", "llvm", "asm" or "cuda".
 
         "gradient" gives the derived gradients as sections to append to the source. Integer inputs
-        and those with a hand-written gradient have none.
+        and those with a hand-written gradient have none. "cuda" needs no GPU.
         """
-        if what not in ("gradient", "llvm", "asm"):
-            raise ValueError(f"emit gives 'gradient', 'llvm' or 'asm', but got {what!r}")
+        if what not in ("gradient", "llvm", "asm", "cuda"):
+            raise ValueError(f"emit gives 'gradient', 'llvm', 'asm' or 'cuda', but got {what!r}")
         call, definition = self._bind(inputs, named), self._definition
         if what == "gradient":
             floats = (name for name, each in call.inputs.items() if dtypes.is_float(each.dtype))
@@ -94,12 +98,14 @@ class Kernel:
             return printing.derived_source(definition, call.bound, derived)
         module = cache.prepared(definition.forward(call.bound))
         dtype = dtypes.promote([dtypes.FLOAT32, *(each.dtype for each in call.inputs.values())])
+        if what == "cuda":
+            return cuda.generate(module, dtype).plan.source
         return cpu.emit(module, dtype, assembly=what == "asm")
 
     def trace(self, element: int | Sequence[int], /, *inputs: TensorLike, **named: Any) -> Trace:
         """What happens for one output element: its `steps`, its `reads` and its `output`."""
         call = self._bind(inputs, named)
-        found = tracing.trace_forward(call.launch, element, call.arrays)
+        found = tracing.trace_forward(call.launch, element, call.host_arrays)
         if found.error:
             raise found.error
         return Trace(found.steps, found.reads, found.output)
@@ -112,8 +118,7 @@ class Kernel:
     def _bind(self, positional: Sequence[TensorLike], named: Mapping[str, Any]) -> Call:
         signature, declared = self._definition.signature, self._definition.uniforms
         given = self._by_name(positional, named)
-        inputs = {name: as_tensor(given[name]) for name in signature.inputs}
-        devices.require_cpu("a kernel", [each._array for each in inputs.values()])
+        inputs = arguments.tensors({name: given[name] for name in signature.inputs})
         bound = signature.bind([each.shape for each in inputs.values()], given)
         uniforms = {
             name: arguments.uniform_value(name, each.type, given.get(name, each.default))

@@ -1,5 +1,6 @@
 """TensorFlow.js's way to run a kernel: a GPGPUProgram, and `compileAndRun`."""
 
+import math
 import operator
 import re
 from collections.abc import Mapping, Sequence
@@ -12,7 +13,7 @@ from numpy.typing import DTypeLike
 from playground.eager import devices, dtypes
 from playground.eager.dtypes import Array, DType
 from playground.eager.op import opaque
-from playground.eager.tensor import Tensor, TensorLike, as_tensor, wrap
+from playground.eager.tensor import Tensor, TensorLike, wrap
 from playground.kernel import arguments, cache, texts
 from playground.kernel.definition import Stage
 from playground.kernel.signature import refuse_clashing_inputs, refuse_too_large
@@ -73,9 +74,9 @@ def compile_and_run(
     names, wanted = list(named), None if output_dtype is None else dtypes.checked(output_dtype)
 
     def forward(*arrays: Array) -> Array:
-        devices.require_cpu("a program", arrays)
         floats, dtype = arguments.float_arrays(dict(zip(names, map(wrap, arrays), strict=True)))
-        output = cache.compiled(Stage((code,), interface), dtype).run(floats, values)
+        executable = cache.compiled(Stage((code,), interface), dtype, arguments.device_of(floats))
+        output = executable.run(floats, values)
         return _converted(output, dtype if wanted is None else wanted)
 
     reason = "compile_and_run has no gradient; give it one with custom_grad, or use a Kernel"
@@ -101,7 +102,7 @@ def _named_inputs(names: Sequence[str], inputs: Sequence[TensorLike]) -> dict[st
         raise ValueError(f"variable_names has a name twice: {names!r}")
     if len(inputs) > len(names):
         raise ValueError(f"the program names {counted(len(names), 'input')}, but got {len(inputs)}")
-    return {name: as_tensor(each) for name, each in zip(names, inputs, strict=False)}
+    return arguments.tensors(dict(zip(names, inputs, strict=False)))
 
 
 def _output_shape(program: Program) -> tuple[int, ...]:
@@ -135,11 +136,14 @@ def _uniform_type(name: str, given: object) -> Type:
 
 def _converted(output: Array, dtype: DType) -> Array:
     """To an integer or a bool, rounds to nearest with ties up, as TensorFlow.js does."""
+    xp = devices.namespace(output)
     with np.errstate(all="ignore"):
         if dtypes.is_float(dtype):
             return output.astype(dtype, copy=False)
-        rounded = np.floor(np.nan_to_num(output, nan=0).astype(np.float64) + 0.5)
+        rounded = np.floor(xp.where(np.isnan(output), 0, output).astype(np.float64) + 0.5)
     if dtype != dtypes.BOOL:
         bounds = np.iinfo(dtype)
-        rounded = np.clip(rounded, bounds.min, np.nextafter(bounds.max + 1.0, 0))
-    return np.asarray(rounded.astype(dtype))
+        highest = math.nextafter(bounds.max + 1.0, 0)
+        rounded = np.minimum(np.maximum(rounded, float(bounds.min)), highest)
+    converted: Array = xp.asarray(rounded.astype(dtype))
+    return converted

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from playground.eager import devices
 from playground.eager.dtypes import Array, DType
 from playground.eager.tensor import wrap
 from playground.kernel import arguments, cache
@@ -29,8 +30,8 @@ class Launch:
 
     def forward(self, *inputs: Array) -> Array:
         arrays, dtype = self.floats(inputs)
-        executable = cache.compiled(self.definition.forward(self.bound), dtype)
-        return executable.run(arrays, self.uniforms, self.bound.batch)
+        stage, device = self.definition.forward(self.bound), arguments.device_of(arrays)
+        return cache.compiled(stage, dtype, device).run(arrays, self.uniforms, self.bound.batch)
 
     def gradients(self, names: tuple[str, ...], *inputs_dy_result: Array) -> list[Array]:
         arrays, dtype = self.floats(inputs_dy_result)
@@ -40,7 +41,7 @@ class Launch:
                 found |= self._written(name, arrays, dtype)
         if derived := tuple(name for name in names if name not in written):
             stage = self.definition.forward(self.bound)
-            for served, executable in cache.derived(stage, derived, dtype):
+            for served, executable in cache.derived(stage, derived, dtype, devices.of(arrays[0])):
                 if executable.is_adjoint:
                     found |= executable.run_adjoint(arrays, self.uniforms, self.bound.batch)
                 else:
@@ -50,11 +51,13 @@ class Launch:
     def _written(self, name: str, arrays: Sequence[Array], dtype: DType) -> dict[str, Array]:
         section, batch = self.definition.texts.gradients[name], self.bound.batch
         stage = self.definition.gradient(name, self.bound)
+        device = devices.of(arrays[0])
         if section.is_adjoint:
-            return cache.compiled(stage, dtype).run_adjoint(arrays, self.uniforms, batch)
+            return cache.compiled(stage, dtype, device).run_adjoint(arrays, self.uniforms, batch)
         shape = batch + stage.interface.output_shape
         refuse_too_large(f"the gradient of {name}", shape, section.heading)
-        gradient = cache.compiled(stage, dtype).run(arrays, self.uniforms, batch)
+        gradient = cache.compiled(stage, dtype, device).run(arrays, self.uniforms, batch)
         if batch and not stage.interface.input(name).batched:
-            gradient = np.asarray(gradient.sum(tuple(range(len(batch))), np.float64), dtype)
+            total = gradient.sum(tuple(range(len(batch))), np.float64)
+            gradient = devices.namespace(gradient).asarray(total, dtype)
         return {name: gradient}

@@ -1,13 +1,18 @@
-"""Finds the run behind one element of an output or of a gradient, and traces it."""
+"""Finds the run behind one element of an output or of a gradient, and traces it.
+
+Tracing is done on the CPU, so the arrays are NumPy's.
+"""
 
 import math
 import operator
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
-from playground.backends import stopping
+from playground.backends import cpu, stopping
+from playground.eager import devices
 from playground.eager.dtypes import Array
 from playground.kernel import cache
 from playground.kernel.definition import Stage
@@ -34,7 +39,8 @@ def trace_gradient(
     index = _position(element, (batch if input_.batched else ()) + input_.shape)
     own = index[len(index) - len(input_.shape) :]
     arrays, dtype = launch.floats(inputs_dy_result)
-    executable, shape = cache.compiled(stage, dtype), batch + stage.interface.output_shape
+    executable = cast(cpu.Executable, cache.compiled(stage, dtype, devices.CPU))
+    shape = batch + stage.interface.output_shape
 
     def added_by(positions: range) -> float:
         return float(executable.run_adjoint(arrays, launch.uniforms, batch, positions)[name][index])

@@ -52,8 +52,8 @@ def test_devices_do_not_mix(stand_in):
     x = pg.tensor([1, 2], device="cuda")
     with pytest.raises(ValueError, match=r"add of .* on cuda and cpu"):
         x + pg.tensor(1)
-    with pytest.raises(ValueError, match="CPU only"):
-        pg.compile_and_run(pg.Program(["X"], [2], SQUARE_AND_ADD), [x])
+    with pytest.raises(ValueError, match="on cuda and cpu"):
+        pg.compile_and_run(pg.Program(["X", "Y"], [2], SQUARE_AND_ADD), [x, pg.ones(2)])
 
 
 def test_an_index_out_of_range_is_an_error_on_every_device(device):

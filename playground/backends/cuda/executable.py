@@ -1,0 +1,65 @@
+"""A compiled kernel: runs it over CuPy's arrays, and turns what it reports into errors."""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playground.backends import stopping
+from playground.backends.cuda import codegen, launching
+from playground.language import faults, tree
+from playground.language.errors import TimeLimitError
+from playground.language.interface import Shape
+from playground.language.interpreter import Uniforms
+
+
+class Executable:
+    """Made from a flat module."""
+
+    def __init__(self, module: tree.Module, dtype: np.dtype[Any]) -> None:
+        generated = codegen.generate(module, dtype)
+        stopping.raise_if_cancelled()
+        self._module, self._sites = module, generated.sites
+        self._launcher = launching.Launcher(generated.plan)
+        self.is_adjoint = bool(module.interface.adds_to)
+
+    def run(
+        self, inputs: Sequence[NDArray[Any]], uniforms: Uniforms, batch: Shape = ()
+    ) -> NDArray[Any]:
+        return self._results(inputs, uniforms, batch)[0]
+
+    def run_adjoint(
+        self, inputs: Sequence[NDArray[Any]], uniforms: Uniforms, batch: Shape = ()
+    ) -> dict[str, NDArray[Any]]:
+        gradients = self._results(inputs, uniforms, batch)
+        return dict(zip(self._module.interface.adds_to, gradients, strict=True))
+
+    def _results(
+        self, inputs: Sequence[NDArray[Any]], uniforms: Uniforms, batch: Shape
+    ) -> list[NDArray[Any]]:
+        self._launcher.compiled()  # which the time limit leaves out
+        stopping.raise_if_cancelled()
+        seconds = stopping.seconds_allowed()
+        deadline = time.monotonic() + seconds
+
+        def is_late() -> bool:
+            stopping.raise_if_cancelled()
+            return time.monotonic() > deadline
+
+        try:
+            return self._launcher.run(inputs, uniforms, batch, is_late)
+        except launching.AccessError as error:
+            site = self._sites[error.site - 1]
+            assert not isinstance(site, tree.Loop)
+            index = error.index[: codegen.index_count(site, self._module)]
+            raise faults.out_of_bounds(site, index, error.element, self._module.interface) from None
+        except launching.StoppedError as error:
+            message, span = (
+                f"the kernel ran past its time limit of {seconds:g} s",
+                self._module.span,
+            )
+            if error.site:
+                message, span = f"{message}; does this loop end?", self._sites[error.site - 1].span
+            raise TimeLimitError(message, span) from None

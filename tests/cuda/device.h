@@ -1,0 +1,41 @@
+// What CUDA gives device code, for the host. It includes no header, since NVRTC has none either.
+
+#define __device__
+#define __global__
+#define __launch_bounds__(threads)
+
+struct Place {
+  unsigned x;
+};
+extern Place threadIdx, blockIdx, blockDim, gridDim;
+
+// These two let the warp's other threads run.
+extern "C" unsigned long long global_timer();
+extern "C" double exchange(unsigned mask, double value, int distance);
+
+template <class T> T __shfl_xor_sync(unsigned mask, T value, int distance) {
+  return T(exchange(mask, value, distance));
+}
+
+inline void atomicAdd(float* address, float value) { *address += value; }
+inline void atomicAdd(double* address, double value) { *address += value; }
+inline unsigned long long atomicMax(unsigned long long* address, unsigned long long value) {
+  const unsigned long long old = *address;
+  if (value > old) *address = value;
+  return old;
+}
+
+inline float __int_as_float(int bits) { return __builtin_bit_cast(float, bits); }
+inline int __float_as_int(float x) { return __builtin_bit_cast(int, x); }
+
+#define UNARY(name) \
+  static inline float name(float x) { return __builtin_##name##f(x); } \
+  static inline double name(double x) { return __builtin_##name(x); }
+#define BINARY(name) \
+  static inline float name(float x, float y) { return __builtin_##name##f(x, y); } \
+  static inline double name(double x, double y) { return __builtin_##name(x, y); }
+UNARY(fabs) UNARY(floor) UNARY(ceil) UNARY(trunc) UNARY(rint) UNARY(sqrt) UNARY(erf)
+UNARY(exp) UNARY(exp2) UNARY(expm1) UNARY(log) UNARY(log2) UNARY(log1p)
+UNARY(sin) UNARY(cos) UNARY(tan) UNARY(asin) UNARY(acos) UNARY(atan)
+UNARY(sinh) UNARY(cosh) UNARY(tanh) UNARY(asinh) UNARY(acosh) UNARY(atanh)
+BINARY(pow) BINARY(atan2)

@@ -1,0 +1,49 @@
+"""The gallery, the cases and generated kernels give the same on "cuda" as they do elsewhere."""
+
+import os
+import random
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import playground as pg
+from compiler.random_kernels import SIGNATURE, Writer
+from cuda.both import assert_as_on_the_cpu, on_gpu, outcome
+from gallery_inputs import gallery_inputs
+from support import module_of, noise
+
+pytestmark = pytest.mark.usefixtures("cupy")
+
+CASES = tomllib.loads((Path(__file__).parents[1] / "compiler/cases.toml").read_text())["case"]
+
+
+@pytest.mark.parametrize("name", pg.gallery.names())
+def test_gallery(name):
+    inputs, sizes = gallery_inputs(name)
+    assert_as_on_the_cpu(pg.gallery.load(name), *inputs, **sizes)
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
+def test_case(case):
+    kernel = pg.Kernel(case["source"], case["signature"])
+    inputs = [np.array(case["inputs"][name]) for name in kernel._definition.signature.inputs]
+    np.testing.assert_allclose(kernel(*on_gpu(*inputs)), case["output"], rtol=1e-6)
+    assert_as_on_the_cpu(kernel, *inputs)
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("RANDOM_KERNELS", "24"))))
+def test_random_kernel(seed):
+    chance = random.Random(seed)
+    policy = chance.choice(["raise", "zero", "clamp"])
+    dtype = chance.choice([np.float32, np.float64])
+    shape = chance.choice([(2, 37), (3, 16), (9, 3), (2, 11), (1, 1)])
+    inputs = noise(*shape, dtype=dtype), noise(shape[1], dtype=dtype, seed=1)
+    kernel = pg.Kernel(Writer(chance).kernel(), SIGNATURE, out_of_bounds=policy)
+    module, interpreted = module_of(kernel, *inputs)
+
+    expected = outcome(lambda: interpreted(module))
+    np.testing.assert_array_equal(outcome(lambda: kernel(*on_gpu(*inputs))), expected)
+    if expected.dtype == np.float64 and seed % 2:
+        assert_as_on_the_cpu(kernel, *inputs)
