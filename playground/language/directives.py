@@ -12,6 +12,7 @@ from playground.language.lexer import NAME, Token
 from playground.language.macros import Expander, Macro
 
 FORMAT = 1  # of kernel files. One with no `#pragma format` is of format 1, in every release.
+SECTIONS_KEPT = limits.GRADIENT_SECTIONS + 8  # all of one kernel's, which are read many times
 
 _TRAILING_COMMENT = re.compile(r"[ \t]*(//|/\*)[^\n]*")
 _BOUND = r"\s*([-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?)[fFuU]?\s*"
@@ -73,7 +74,7 @@ def code(span: Span) -> list[Token]:
     return _Preprocessor(span).run().code
 
 
-@functools.lru_cache(maxsize=2 * limits.GRADIENT_SECTIONS)
+@functools.lru_cache(maxsize=SECTIONS_KEPT)
 def macros_after(span: Span | None) -> Mapping[str, Macro]:
     return _Preprocessor(_end_of(span)).run().macros if span else macros.PREDEFINED
 

@@ -89,8 +89,9 @@ class TimeLimitError(KernelError):
 def suggestion(name: str, known: Iterable[str]) -> str:
     """The end of a message about an unknown name: the nearest known one, if any is near."""
     by_lower_case = {candidate.lower(): candidate for candidate in known}
-    nearest = difflib.get_close_matches(name.lower(), by_lower_case, n=1, cutoff=0.74)
-    return f"; did you mean '{by_lower_case[nearest[0]]}'?" if nearest else ""
+    near = difflib.get_close_matches(name.lower(), by_lower_case, n=5, cutoff=0.74)
+    swapped = [each for each in near if sorted(each) == sorted(name.lower())]
+    return f"; did you mean '{by_lower_case[(swapped or near)[0]]}'?" if near else ""
 
 
 def counted(count: int, singular: str, plural: str = "") -> str:

@@ -11,7 +11,7 @@ from playground.language.lexer import NAME, Token
 from playground.language.macros import SPENT_NAME, Expander
 
 
-@functools.lru_cache(maxsize=2 * limits.GRADIENT_SECTIONS)
+@functools.lru_cache(maxsize=directives.SECTIONS_KEPT)
 def parse_unit(span: Span) -> syntax.Unit:
     """Cached, because editing a gradient leaves the kernel's text as it was."""
     tokens = directives.code(span)

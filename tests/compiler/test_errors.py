@@ -1,7 +1,9 @@
 import contextlib
+import os
 import pickle
 import random
 import re
+from pathlib import Path
 
 import pytest
 
@@ -22,7 +24,9 @@ IN_MAIN = {
     "setOutput(2.0 *«*» 2.0);": "use pow(x, y)",
     "«/*» open": "never closed",
     "float total; setOutput(«totl»);": "unknown name 'totl'; did you mean 'total'?",
-    "setOutput(«tahn»(1.0));": "did you mean 'tan",
+    "setOutput(«tahn»(1.0));": "did you mean 'tanh'?",
+    "setOutput(«atan2»(1.0, 2.0));": "use atan(y, x)",
+    "«float2» v;": "use vec2",
     "setOutput(«getY»(0));": "unknown function 'getY'; did you mean 'getX'?",
     "«flaot» y;": "did you mean 'float'?",
     "int i = «1.5»;": "must be int, but got float; convert it with int(...)",
@@ -156,15 +160,28 @@ IN_FILE = {
 ERRORS = {**{f"void main() {{\n{body}\n}}": text for body, text in IN_MAIN.items()}, **IN_FILE}
 
 
+def error_of(marked):
+    with pytest.raises(pg.CompileError) as caught:
+        pg.Kernel(re.sub("[«»]", "", marked), "X[R, C] -> [R, C]")
+    return caught.value
+
+
 @pytest.mark.parametrize(("marked", "message"), ERRORS.items(), ids=list(ERRORS.values()))
 def test_error(marked, message):
-    before, culprit, after = re.split("[«»]", marked)
-    with pytest.raises(pg.CompileError) as caught:
-        pg.Kernel(before + culprit + after, "X[R, C] -> [R, C]")
-    lines = before.split("\n")
-    assert message in str(caught.value)
-    assert (caught.value.line, caught.value.column) == (len(lines), len(lines[-1]) + 1)
-    assert str(caught.value).endswith("\n" + " " * len(lines[-1]) + "^" * len(culprit))
+    before, culprit, _ = re.split("[«»]", marked)
+    error, lines = error_of(marked), before.split("\n")
+    assert message in str(error)
+    assert (error.line, error.column) == (len(lines), len(lines[-1]) + 1)
+    assert str(error).endswith("\n" + " " * len(lines[-1]) + "^" * len(culprit))
+
+
+def test_the_errors_word_for_word():
+    """After a change on purpose, run this with UPDATE_SNAPSHOTS=1 and read the diff."""
+    snapshot = Path(__file__).with_name("errors.txt")
+    text = "\n\n".join(str(error_of(marked)) for marked in ERRORS) + "\n"
+    if os.environ.get("UPDATE_SNAPSHOTS"):
+        snapshot.write_text(text, "utf-8")
+    assert text == snapshot.read_text("utf-8")
 
 
 def test_an_error_that_needs_shapes_comes_with_the_first_call():

@@ -8,18 +8,38 @@ from playground.language.checking.values import Value
 from playground.language.errors import CompileError, suggestion
 from playground.language.types import TYPES, Struct, Type
 
-_ONLY_ON_SCREEN = "kernels have no screen; an element's position is getOutputCoords()"
 _UNSUPPORTED = {
     ("texture", "texelFetch", "sampler", "sampleTexture", "isampler", "usampler"): (
         "kernels have no textures; read an input X with getX(...)"
     ),
-    ("dFdx", "dFdy", "fwidth", "gl_FragCoord", "resultUV"): _ONLY_ON_SCREEN,
+    ("gl_FragCoord", "resultUV", "threadIdx", "blockIdx"): (
+        "an element's position is getOutputCoords()"
+    ),
+    (
+        "dFdx",
+        "dFdy",
+        "fwidth",
+    ): "an element cannot see its neighbours' values; read the input twice",
     ("gl_FragColor", "outputColor", "discard"): (
         "a kernel sets its element with setOutput(...), and leaves with 'return;'"
     ),
     ("packSnorm", "packUnorm", "packHalf", "unpackSnorm", "unpackUnorm", "unpackHalf"): (
         "the packing functions are left out; use floatBitsToUint and the bit operators"
     ),
+}
+# What C, CUDA, HLSL and NumPy call things that GLSL has under another name.
+_FOREIGN = {
+    "atan2": "atan(y, x)",
+    "lerp": "mix(x, y, a)",
+    "saturate": "clamp(x, 0.0, 1.0)",
+    "clip": "clamp(x, low, high)",
+    "rsqrt": "inversesqrt(x)",
+    "fmod": "mod(x, y), which has the sign of y",
+    "maximum": "max(x, y)",
+    "minimum": "min(x, y)",
+    **dict.fromkeys(("PI", "M_PI", "pi"), "radians(180.0), or declare a const"),
+    **{f"float{size}": f"vec{size}" for size in (2, 3, 4)},
+    **{f"int{size}": f"ivec{size}" for size in (2, 3, 4)},
 }
 
 
@@ -59,7 +79,8 @@ class Scope:
             message = f"'{name.text}' is a type; a value of it is written {name.text}(...)"
             raise CompileError(message, name.span)
         hint = suggestion(name.text, [*self._names(Binding), "true", "false"])
-        raise CompileError(unsupported(name.text) or f"unknown name '{name.text}'{hint}", name.span)
+        unknown = f"unknown name '{name.text}'{hint}"
+        raise CompileError(unknown if hint else unsupported(name.text) or unknown, name.span)
 
     def type_named(self, name: str) -> Type | None:
         meaning = TYPES.get(name) or self._find(name)
@@ -86,7 +107,9 @@ class Scope:
 
 
 def unsupported(name: str) -> str:
-    """Why a name that GLSL or TensorFlow.js knows is missing here, if it is such a name."""
+    """Why a name that people know from elsewhere is missing here, if it is such a name."""
+    if name in _FOREIGN:
+        return f"unknown name '{name}'; use {_FOREIGN[name]}"
     if name == "random":
         return "there is no random(); pass noise in as an input, or define the function"
     if name in ("double", "dvec2", "dvec3", "dvec4"):
