@@ -48,6 +48,7 @@ def server(folder):
     log = folder / ".log"
     with log.open("w") as output:
         environment = os.environ | dict.fromkeys(places, str(home))
+        environment["PLAYGROUND_DRAFTS"] = str(folder / ".drafts")
         process = subprocess.Popen(command, cwd=folder, env=environment, stderr=output)
     try:
         deadline = time.monotonic() + PATIENCE_SECONDS
@@ -68,20 +69,17 @@ def first_notebook(folder, **page_options):
     with server(folder) as address, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=find_browser(), args=QUIET)
         page = browser.new_page(**{"viewport": {"width": 1366, "height": 900}} | page_options)
+        page.set_default_timeout(PATIENCE_SECONDS * 1000)
         page.goto(address)
         wait_for_kernel(page)
         yield page
         browser.close()
 
 
-@contextmanager
-def first_workbench(folder, **page_options):
-    """The first notebook, with its first cell run. Yields the page."""
-    with first_notebook(folder, **page_options) as page:
-        for _ in range(2):
-            page.keyboard.press("Shift+Enter")
-        expect(status(page)).to_contain_text("The gradient is right")
-        yield page
+def open_first_workbench(page):
+    for _ in range(2):
+        page.keyboard.press("Shift+Enter")
+    expect(status(page)).to_contain_text("The gradient is right")
 
 
 def wait_for_kernel(page):
@@ -90,17 +88,20 @@ def wait_for_kernel(page):
     )
 
 
-def run_alone(page, code, cell_id="alone"):
-    """Makes this the notebook's only cell, and runs it."""
+def run_alone(page, code, cell_id=None):
+    """Makes this the notebook's only cell, and runs it. With no id, it is a cell of its own."""
     page.evaluate(
         """async ([source, id]) => {
             const { model, content } = jupyterapp.shell.currentWidget;
+            const old = model.cells.length;
+            model.sharedModel.insertCell(old, { cell_type: "code", source: "" });
+            model.sharedModel.deleteCellRange(0, old);
             model.sharedModel.insertCell(0, { cell_type: "code", source, id });
-            model.sharedModel.deleteCellRange(1, model.cells.length);
+            model.sharedModel.deleteCell(1);
             content.activeCellIndex = 0;
             await jupyterapp.commands.execute("notebook:run-cell");
         }""",
-        [code, cell_id],
+        [code, cell_id or secrets.token_hex(8)],
     )
     assert not page.locator(".jp-OutputArea-output", has_text="Traceback").all_inner_texts()
 
@@ -117,12 +118,32 @@ def editor(page, title):
     return page.get_by_role("textbox", name=title, exact=True).first
 
 
+def open_tab(page, title):
+    page.get_by_role("tab", name=title, exact=True).first.click()
+
+
 def panel(page, title):
     return page.get_by_role("figure", name=title, exact=True).first
 
 
+def readout(page, title):
+    return panel(page, title).locator(".pg-readout")
+
+
+def button(page, name):
+    return page.locator(".pg-widget").get_by_role("button", name=name, exact=True).first
+
+
+def click_element(page, title, across, down=0.5):
+    """At a point given as fractions of the picture."""
+    frame = panel(page, title).locator(".pg-frame")
+    box = frame.bounding_box()
+    frame.click(position={"x": across * box["width"], "y": down * box["height"]})
+
+
 def select_line(page, title, containing):
-    editor(page, title).locator(".cm-line", has_text=containing).click()
+    open_tab(page, title)
+    editor(page, title).locator(".cm-line", has_text=containing).click(position={"x": 8, "y": 8})
     page.keyboard.press("End")
     page.keyboard.press("Shift+Home")
 

@@ -4,13 +4,14 @@ import sys
 import tempfile
 from pathlib import Path
 
-from jupyter_lab import command, first_workbench, retype, status
+from jupyter_lab import command, first_notebook, open_first_workbench, retype, status
 from playwright.sync_api import expect
 
 with (
     tempfile.TemporaryDirectory() as folder,
-    first_workbench(Path(folder), device_scale_factor=1.5) as page,
+    first_notebook(Path(folder), device_scale_factor=1.5) as page,
 ):
+    open_first_workbench(page)
     command(page, "application:toggle-left-area")
     retype(page, "Gradient of X", "setOutput", "setOutput(dy * (2.0 * abs(x) + 1.0));")
     expect(status(page)).to_contain_text("is wrong at")

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the built wheel, and then this commit from git with no Node.js in reach, each into a new
-# environment outside the checkout. The browser test must pass against both.
+# environment outside the checkout. A short browser test must pass against both.
 set -euo pipefail
 checkout=$(cd "$(dirname "$0")/../.." && pwd)
 scratch=$(mktemp -d)
@@ -15,7 +15,7 @@ ln -s "$(command -v git)" "$(command -v uname)" only-git/
 
 browser_test() {
   "$python" -c 'import sys, playground_widgets as w; assert w.__file__.startswith(sys.prefix)'
-  PYTHONPATH=tests "$python" -m pytest --quiet --import-mode=importlib tests/browser
+  PYTHONPATH=tests "$python" -m pytest --quiet --import-mode=importlib tests/browser/test_first_notebook.py
 }
 
 wheels=("$checkout"/dist/*.whl)

@@ -1,126 +1,126 @@
-/** The Workbench's view: editors, pictures and the status line. */
+/** The Workbench's view: joins its parts to the model. */
 
 import type { AnyModel, RenderProps } from "@anywidget/types";
-import { StreamLanguage } from "@codemirror/language";
-import { shader } from "@codemirror/legacy-modes/mode/clike";
-import { element, keepKeysInside, setChildren } from "./common/dom.ts";
-import { Editor } from "./common/editor.ts";
-import { Panels } from "./pictures/panels.ts";
-import type { PictureHeader } from "./pictures/protocol.ts";
-import type { Draft, Status, Traits } from "./workbench/protocol.ts";
+import { button, element, keepKeysInside, setText } from "./common/dom.ts";
+import { Gallery } from "./workbench/gallery.ts";
+import { banner, KeepingView } from "./workbench/keeping.ts";
+import { Knobs } from "./workbench/knobs.ts";
+import type { Draft, Message, Send, State, Trace, Traits } from "./workbench/protocol.ts";
+import { Stepper } from "./workbench/stepper.ts";
+import { Tabs } from "./workbench/tabs.ts";
+import { Verdict } from "./workbench/verdict.ts";
 
-function titledEditor(label: string, note: string, hint: string, onEdit: (text: string) => void) {
-  const editor = new Editor({ label, hint, onEdit, extensions: StreamLanguage.define(shader) });
-  editor.root.prepend(element("div", "pg-heading", label, element("span", "pg-note", note)));
-  return editor;
-}
-
-/** How long the last verdict stays while a newer edit runs, so that typing does not flicker. */
-const GRACE_MS = 250;
+const COPY = "Copy as cell";
+const COPIED_MS = 1500;
 
 class View {
-  readonly #editors = element("div", "pg-editors");
-  readonly #pictures = element("div", "pg-pictures");
-  readonly #statusLine = element("div", "pg-status");
-  readonly #kernel: Editor;
-  readonly #gradients = new Map<string, Editor>();
-  readonly #panels = new Panels((request) => this.model.send(request));
-  #status?: Status;
-  #graceTimer?: number;
+  readonly #state: State = {};
+  readonly #send: Send = (request, buffers) => {
+    if (request.type === "input" || request.type === "upload") {
+      this.#gallery.notices.replaceChildren();
+    }
+    this.model.send(request, undefined, buffers);
+  };
+  readonly #tabs = new Tabs({
+    state: this.#state,
+    draft: () => this.model.get("_draft"),
+    edit: (change) => this.#edit(change),
+    send: this.#send,
+  });
+  readonly #gallery = new Gallery(this.#state, this.#send, (gradient, index) => {
+    this.#isTraceAwaited = true;
+    this.#send({ type: "select", gradient, index });
+  });
+  readonly #stepper = new Stepper({
+    showNotes: (notes) => this.#tabs.showNotes(notes),
+    goTo: (editor, line) => this.#tabs.open(editor, line),
+    close: () => this.#send({ type: "select", gradient: null, index: null }),
+  });
+  readonly #verdict = new Verdict((editor, line) => this.#tabs.open(editor, line));
+  readonly #knobs = new Knobs(this.#send);
+  readonly #keeping = new KeepingView(this.#send);
+  readonly #copy = button(COPY, "Copy the op, to paste as a cell", () => this.#copyCell());
+  #isTraceAwaited = false;
 
   constructor(readonly model: AnyModel<Traits>, host: HTMLElement) {
-    const hint = "void main() { setOutput(...); }";
-    this.#kernel = titledEditor("Kernel", model.get("_overrides"), hint, (source) => {
-      this.#edit({ source });
-    });
-    this.#statusLine.role = "status";
+    const code = [this.#tabs.root, this.#knobs.root, this.#stepper.root, this.#verdict.root];
     const root = element(
       "div",
       "pg-widget pg-workbench",
-      element("div", "pg-body", this.#editors, this.#pictures),
-      this.#statusLine,
+      element("div", "pg-toolbar", this.#tabs.strip, this.#keeping.label, this.#copy),
+      this.#keeping.banners,
+      element("div", "pg-body", element("div", "pg-code", ...code), this.#gallery.root),
     );
     keepKeysInside(root);
     host.append(root);
-    this.#say("working", "Running…");
   }
 
-  receive = (message: Status | PictureHeader, buffers: DataView[]): void => {
-    if (message.type === "status") this.#status = message;
-    else this.#panels.receive(message, buffers);
-    this.refresh();
+  receive = (message: Message, buffers: DataView[]): void => {
+    if (message.type === "picture") {
+      this.#gallery.panels.receive(message, buffers);
+    } else if (message.type === "notice") {
+      const dismiss = button("Dismiss", "", () => this.#gallery.notices.replaceChildren());
+      const notice = banner(message.isError ? "error" : "offer", [message.text], dismiss);
+      this.#gallery.notices.replaceChildren(...message.text ? [notice] : []);
+    } else {
+      Object.assign(this.#state, { [message.type]: message });
+      const { status, tracing } = this.#state;
+      if (message.type === "status") {
+        this.#gallery.panels.keep([...status!.forward, ...status!.backward]);
+      }
+      this.refresh();
+      if (message.type === "tracing") this.#followClick(tracing!.trace);
+    }
   };
 
   refresh = (): void => {
     const draft = this.model.get("_draft");
-    const current = this.#status?.draft === draft.id ? this.#status : undefined;
-    this.#refreshEditors(draft, current);
-
-    const panels = (this.#status?.panels ?? []).map((title) => this.#panels.get(title));
-    setChildren(this.#pictures, panels.map((panel) => panel.root));
-    for (const panel of panels) {
-      panel.stale = !panel.title.startsWith("Input") &&
-        (current?.stale.includes(panel.title) ?? true);
-      panel.mark({ wrong: current?.mark?.panel === panel.title ? current.mark.index : undefined });
-    }
-
-    if (current && current.verdict !== "working") {
-      this.#say(current.verdict, current.text);
-    } else if (this.#statusLine.dataset.verdict === "working") {
-      this.#say("working", current?.text ?? "Running…");
-    } else {
-      this.#statusLine.ariaBusy = "true";
-      this.#graceTimer ??= setTimeout(() => {
-        this.#say("working", "Running…");
-        this.refresh();
-      }, GRACE_MS);
-    }
+    const { status, setup, tracing, keeping } = this.#state;
+    const isCurrent = status?.draft === draft.id;
+    this.#tabs.refresh();
+    this.#knobs.show(setup?.knobs ?? []);
+    this.#stepper.show(tracing?.trace ?? null);
+    this.#verdict.show(isCurrent ? status : undefined);
+    if (status) this.#gallery.refresh(status, isCurrent, tracing?.trace ?? null);
+    if (keeping) this.#keeping.show(keeping, draft);
   };
 
   destroy(): void {
-    clearTimeout(this.#graceTimer);
-    for (const editor of [this.#kernel, ...this.#gradients.values()]) editor.destroy();
-  }
-
-  #say(verdict: Status["verdict"], text: string): void {
-    clearTimeout(this.#graceTimer);
-    this.#graceTimer = undefined;
-    this.#statusLine.dataset.verdict = verdict;
-    this.#statusLine.ariaBusy = String(verdict === "working");
-    if (this.#statusLine.textContent !== text) this.#statusLine.textContent = text;
-  }
-
-  #refreshEditors(draft: Draft, current?: Status): void {
-    const texts = new Map(draft.gradients);
-    const written = draft.gradients.filter(([, text]) => text.trim()).map(([name]) => name);
-    const names = new Set([...this.#status?.differentiable ?? [], ...written]);
-    const editors = new Map<string | null, Editor>([[null, this.#kernel]]);
-    for (const name of names) editors.set(name, this.#gradient(name));
-    setChildren(this.#editors, [...editors.values()].map((editor) => editor.root));
-    for (const [name, editor] of editors) {
-      editor.setText(name === null ? draft.source : texts.get(name) ?? "");
-      if (current) {
-        editor.underline(current.place?.gradient === name ? current.place : null, draft.id);
-      }
-    }
-  }
-
-  #gradient(name: string): Editor {
-    if (!this.#gradients.has(name)) {
-      const hint = `Write a main() for each element of ${name}. It can read Dy and Result too.`;
-      const editor = titledEditor(`Gradient of ${name}`, "", hint, (text) => {
-        const texts = new Map(this.model.get("_draft").gradients).set(name, text);
-        this.#edit({ gradients: [...texts] });
-      });
-      this.#gradients.set(name, editor);
-    }
-    return this.#gradients.get(name)!;
+    this.#verdict.destroy();
+    this.#tabs.destroy();
   }
 
   #edit(change: Partial<Draft>): void {
     const id = Math.random().toString(36);
-    this.model.set("_draft", { ...this.model.get("_draft"), ...change, id });
+    const draft: Draft = { ...this.model.get("_draft"), ...change, id, by: "typing" };
+    this.#keeping.hold(draft);
+    this.model.set("_draft", draft);
     this.model.save_changes();
+  }
+
+  /** Only a click turns to the traced code: a trace that follows an edit must not take the tab. */
+  #followClick(trace: Trace | null): void {
+    if (trace?.why === "selected" && this.#isTraceAwaited) {
+      this.#tabs.open(trace.nan?.editor ?? trace.editor, trace.nan?.line);
+    }
+    this.#isTraceAwaited = false;
+  }
+
+  async #copyCell(): Promise<void> {
+    const { keeping } = this.#state;
+    let outcome = "Copied";
+    if (keeping?.draft !== this.model.get("_draft").id) {
+      outcome = "Python has not answered";
+    } else {
+      try {
+        await navigator.clipboard.writeText(keeping.cell);
+      } catch {
+        this.#tabs.selectCell();
+        outcome = "Now press Ctrl-C";
+      }
+    }
+    setText(this.#copy, outcome);
+    setTimeout(() => setText(this.#copy, COPY), COPIED_MS);
   }
 }
 

@@ -1,32 +1,43 @@
 """All that the widgets use of the library's internals."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import playground as pg
 from playground.autodiff.checker.check import check_inputs
-from playground.autodiff.checker.report import GradientReport
-from playground.backends.stopping import Cancelled, cancel_when
-from playground.kernel import texts
+from playground.autodiff.checker.report import GradientReport, InputReport
+from playground.backends.stopping import Cancelled, cancel_when, raise_if_cancelled
+from playground.kernel import cache, texts
+from playground.kernel.files import write as write_atomically
+from playground.kernel.inspection import derived_source, trace_forward, trace_gradient
 from playground.kernel.texts import checked_gradients
-from playground.language.errors import Span
+from playground.language import builtins, directives, limits, syntax
+from playground.language.errors import Span, suggestion
+from playground.language.interface import accessor, adder
+from playground.language.tracing import Inspection
+from playground.language.types import TYPES
 
 __all__ = [
     "Cancelled",
     "GradientReport",
-    "Parts",
-    "Place",
-    "bind",
+    "Inspection",
+    "accessor",
+    "adder",
     "cancel_when",
     "check_inputs",
     "checked_gradients",
-    "gradient_names",
-    "locate",
-    "parts_of",
-    "split_source",
-    "values_taken",
+    "derived_source",
+    "raise_if_cancelled",
+    "trace_forward",
+    "trace_gradient",
+    "write_atomically",
 ]
+
+LONGEST_FILE = 4 * limits.SOURCE_CHARACTERS  # in bytes
+KERNEL_EDITOR = ""  # the other editors go by their input's name
 
 
 @dataclass(frozen=True)
@@ -35,68 +46,198 @@ class Parts:
 
     source: str
     gradients: Mapping[str, str]
-    signature: str | None = None
-    out_of_bounds: str | None = None
+    overrides: Mapping[str, str]  # the Kernel's other arguments
 
     def kernel(self, *, with_gradients: bool = True) -> pg.Kernel:
-        gradients = self.gradients if with_gradients else None
-        return pg.Kernel(
-            self.source, self.signature, gradients=gradients, out_of_bounds=self.out_of_bounds
-        )
+        gradients = self.gradients if with_gradients else {}
+        for heading in _headings(self.source):
+            for name in set(_names(heading)) & set(gradients):
+                message = f"the gradient of {name} is in two editors; delete one of them"
+                raise pg.CompileError(message, heading.span)
+        return pg.Kernel(self.source, gradients=gradients, **self.overrides)
+
+    def editors(self) -> dict[str, str]:
+        """For each input whose gradient is hand-written, the editor that holds it."""
+        found: dict[str, str] = {}
+        for editor, text in {KERNEL_EDITOR: self.source, **self.gradients}.items():
+            found |= {name: editor for each in _headings(text) for name in _names(each)}
+        return found | {name: name for name in self.gradients}
 
 
-def _editor_texts(found: texts.Texts) -> tuple[str, dict[str, str]]:
-    def own(span: Span) -> str:
-        return span.text if span.text == span.source.text else span.text.strip()
+def _pragmas(text: str) -> list[directives.Pragma] | None:
+    with suppress(pg.CompileError):
+        return directives.pragmas(texts.as_source(text))
+    return None
 
-    return own(found.forward), {name: own(each.code) for name, each in found.gradients.items()}
+
+def _headings(text: str) -> list[directives.Pragma]:
+    return [each for each in _pragmas(text) or () if each.name in ("gradient", "adjoint")]
+
+
+def _names(heading: directives.Pragma) -> list[str]:
+    return re.findall(r"\w+", heading.words)
+
+
+def split_source(source: str) -> tuple[str, dict[str, str]]:
+    """The kernel's code, and each section under its first input. A broken text is kept whole."""
+    text, headings = texts.as_source(source).text, _headings(source)
+    names = [name for each in headings for name in _names(each)[:1]]
+    is_inside_if = any(_pragmas(text[: each.span.start]) is None for each in headings)
+    if not names or len(set(names)) < len(headings) or is_inside_if:
+        return text, {}
+    ends = [*(each.span.start for each in headings), len(text)]
+    sections = {}
+    for name, heading, end in zip(names, headings, ends[1:], strict=True):
+        is_plain = (heading.name, heading.argument.text) == ("gradient", name)
+        has_code = bool(text[heading.span.end : end].strip())
+        start = heading.span.end if is_plain and has_code else heading.span.start
+        sections[name] = text[start:end].strip()
+    return text[: ends[0]].strip(), sections
 
 
 def parts_of(kernel: pg.Kernel) -> Parts:
     found = kernel._definition.texts
-    return Parts(*_editor_texts(found), *kernel._overrides)
+
+    source, sections = split_source(found.forward.source.text)
+    given = [each for each in found.sections if each.code.source != found.forward.source]
+    kept = {name: text for name, text in sections.items() if found.gradients[name] not in given}
+    texts_ = kept | {each.inputs[0]: each.code.text for each in given}
+    gradients = {name: texts_[name] for name in found.gradients if name in texts_}
+    overrides = dict(zip(("signature", "out_of_bounds"), kernel._overrides, strict=True))
+    return Parts(source, gradients, {k: v for k, v in overrides.items() if v})
 
 
-def split_source(source: str) -> tuple[str, dict[str, str]]:
-    """The kernel's code and its `#pragma gradient` sections. A broken text is kept whole."""
-    try:
-        return _editor_texts(texts.read(source, None, {}, None))
-    except pg.CompileError:
-        return source, {}
+@dataclass(frozen=True)
+class Axes:
+    """What a signature says of an input's shape."""
+
+    sizes: tuple[str | int, ...]
+    batched: bool
+
+    def admits(self, shape: tuple[int, ...]) -> bool:
+        """By its rank."""
+        return len(shape) == len(self.sizes) or (self.batched and len(shape) > len(self.sizes))
 
 
-def gradient_names(kernel: pg.Kernel) -> list[str]:
-    return list(kernel._definition.texts.gradients)
+@dataclass(frozen=True)
+class Uniform:
+    kind: str  # of each component: float, int, uint or bool
+    components: tuple[str, ...]  # what follows its name to pick out each
+    default: tuple[Any, ...] | None
+    range: tuple[float, float] | None
 
 
-def values_taken(kernel: pg.Kernel, values: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: each for name, each in values.items() if name in kernel._definition.arguments}
+@dataclass(frozen=True)
+class Outline:
+    """What a kernel takes."""
+
+    inputs: Mapping[str, Axes | None]
+    sizes: tuple[str, ...]  # those that no input binds
+    uniforms: Mapping[str, Uniform]
+    _kernel: pg.Kernel
+
+    def refuse_positional(self, count: int, named: Mapping[str, Any]) -> None:
+        """Raises what a call with that many inputs by position would, but for missing values."""
+        takes, by_position = self._kernel._definition.arguments, list(self.inputs)[:count]
+        rest = dict.fromkeys(name for name in takes if name in named or name not in by_position)
+        self._kernel._by_name([0.0] * count, rest)
 
 
-def bind(
-    kernel: pg.Kernel, inputs: Sequence[pg.Tensor], values: Mapping[str, Any]
-) -> tuple[dict[str, pg.Tensor], tuple[int, ...]]:
-    """The inputs by name, and the shape that the output will have."""
-    call = kernel._bind(inputs, values)
-    return dict(call.inputs), call.bound.batch + call.bound.output_shape
+def outline(kernel: pg.Kernel) -> Outline:
+    def axes(node: syntax.Axes) -> Axes:
+        sizes = (each.span.text for each in node.sizes)
+        return Axes(tuple(int(each) if each.isdigit() else each for each in sizes), node.batched)
+
+    signature = kernel._definition.signature
+    inputs = {
+        each.name.text: axes(each.axes) if each.axes else None for each in signature._node.inputs
+    }
+    uniforms = {}
+    for name, each in kernel._definition.uniforms.items():
+        components = tuple(map(each.type.selector, range(each.type.size)))
+        uniforms[name] = Uniform(str(each.type.scalar), components, each.default, each.range)
+    return Outline(inputs, signature.keywords, uniforms, kernel)
+
+
+def refuse_unknown(kernel: pg.Kernel, names: set[str]) -> None:
+    for name in sorted(names):
+        hint = suggestion(name, kernel._definition.arguments)
+        raise TypeError(f"{kernel} takes no argument '{name}'{hint}")
+
+
+def fits(
+    kernel: pg.Kernel, shapes: Mapping[str, tuple[int, ...]], values: Mapping[str, Any]
+) -> bool:
+    """Whether the kernel's code is valid for inputs of these shapes."""
+    definition = kernel._definition
+    with suppress(pg.CompileError):
+        bound = definition.signature.bind([shapes[n] for n in definition.signature.inputs], values)
+        cache.checked(definition.forward(bound))
+        return True
+    return False
+
+
+def output_shape(kernel: pg.Kernel, arguments: Mapping[str, Any]) -> tuple[int, ...]:
+    bound = kernel._bind((), arguments).bound
+    return bound.batch + bound.output_shape
+
+
+def compile_forward(kernel: pg.Kernel, arguments: Mapping[str, Any]) -> None:
+    """So that the call which follows only runs."""
+    call = kernel._bind((), arguments)
+    cache.compiled(kernel._definition.forward(call.bound), call.launch.floats(call.arrays)[1])
+
+
+def runs_per_output(kernel: pg.Kernel, name: str) -> bool:
+    """Whether that input's gradient is an adjoint, rather than run once per element of its own."""
+    section = kernel._definition.texts.gradients.get(name)
+    return section is None or section.is_adjoint
+
+
+def has_caveat(report: GradientReport) -> bool:
+    return report._caveat is not None
+
+
+def by_input(report: GradientReport) -> dict[str, InputReport]:
+    return {str(label): each for label, each in report._inputs.items()}
+
+
+def failed_element(error: Exception | None) -> tuple[int, ...] | None:
+    return error._element if isinstance(error, pg.OutOfBoundsError) else None
 
 
 @dataclass(frozen=True)
 class Place:
     """Where in the editors an error is."""
 
-    gradient: str | None  # None: the kernel's editor
+    editor: str
     line: int
     column: int
     length: int
     message: str
 
 
-def locate(error: pg.KernelError, parts: Parts) -> Place | None:
-    """None if the error is in a text that no editor shows."""
-    span = error._span
-    editors = {"": None, **{texts.gradient_label(name): name for name in parts.gradients}}
-    if span.source.label not in editors:
+def editor_of(span: Span) -> str:
+    return span.source.label.removeprefix(texts.gradient_label(""))
+
+
+def locate(error: Exception | None, parts: Parts) -> Place | None:
+    """None unless the error is in a text that an editor shows."""
+    labels = {"", *map(texts.gradient_label, parts.gradients)}
+    if not isinstance(error, pg.KernelError) or error._span.source.label not in labels:
         return None
-    editor = editors[span.source.label]
-    return Place(editor, error.line, error.column, span.end - span.start, error._message)
+    span = error._span
+    return Place(editor_of(span), error.line, error.column, span.end - span.start, error._message)
+
+
+def vocabulary() -> dict[str, str]:
+    """The language's own names, each function's with its parameters."""
+    words = dict.fromkeys([*TYPES, *builtins.CONSTANTS], "")
+    for name in sorted(builtins.FUNCTIONS):
+        if composite := builtins.COMPOSITES.get(name):
+            words[name] = f"({', '.join(composite.parameters)})"
+        elif primitive := builtins.PRIMITIVES.get(name):
+            words[name] = f"({', '.join('xyz'[: primitive.arity])})"
+        else:
+            words[name] = "(…)"
+    return words

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import anywidget
 
-from playground_widgets.pictures.panels import Panels
+from playground_widgets.pictures.panels import Panel, Panels
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -29,13 +29,17 @@ class PanelWidget(anywidget.AnyWidget):
         """The pictures as they are now, in a new matplotlib figure."""
         from playground_widgets.pictures.figure import figure  # slow to import
 
-        return figure(self._panels.all())
+        return figure(self._pictured())
 
     def close(self) -> None:
         """Removes the widget."""
         if self.comm is not None:  # else closed already, or refused by __init__
             self.layout.close()
         super().close()
+
+    def _pictured(self) -> list[Panel]:
+        """The panels that a figure has."""
+        return self._panels.all()
 
     def _receive(self, message: dict[str, Any], buffers: list[memoryview]) -> None:
         if message["type"] == "look":
@@ -48,6 +52,6 @@ class PanelWidget(anywidget.AnyWidget):
 
         data, metadata = (self.comm and super()._repr_mimebundle_(**kwargs)) or ({}, {})
         data["text/plain"] = repr(self)
-        if panels := self._panels.all():
+        if panels := self._pictured():
             data["image/png"] = base64.b64encode(figure.still(figure.figure(panels))).decode()
         return data, metadata

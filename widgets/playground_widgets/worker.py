@@ -1,12 +1,19 @@
 """Runs the latest job on a thread of its own. A newer job cancels an older one."""
 
+import math
+import sys
 import threading
-from collections.abc import Callable
-from typing import Generic, TypeVar
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, Generic, TypeVar
 
 from playground_widgets import _library
 
 _Result = TypeVar("_Result")
+
+_SECONDS_TO_END = 5.0  # a compile, or a call into C, cannot be cut short
+_POLL_SECONDS = 0.005
 
 
 class Worker(Generic[_Result]):
@@ -15,6 +22,7 @@ class Worker(Generic[_Result]):
     def __init__(self) -> None:
         self._changed = threading.Condition()
         self._waiting: Callable[[], _Result] | None = None
+        self._thread: threading.Thread | None = None
         self._busy = False
         self._closed = False
         self._outcome: _Result | Exception | None = None
@@ -26,14 +34,17 @@ class Worker(Generic[_Result]):
             self._waiting, self._outcome = job, None
             if not self._busy:
                 self._busy = True
-                threading.Thread(target=self._work, name="playground-widget", daemon=True).start()
+                self._thread = threading.Thread(target=self._work, name="widget", daemon=True)
+                self._thread.start()
 
-    def wait(self) -> _Result:
-        """The latest job's result."""
+    def wait(self, seconds: float = math.inf) -> _Result:
+        """The latest job's result. Raises TimeoutError if that takes longer."""
+        deadline = time.monotonic() + seconds
         with self._changed:
-            # In short waits, as Windows cannot interrupt a long one.
             while self._busy:
-                self._changed.wait(0.1)
+                if time.monotonic() > deadline:
+                    raise TimeoutError
+                self._changed.wait(0.1)  # Windows cannot interrupt a long wait
             if self._outcome is None:
                 raise RuntimeError("the widget was closed before the latest edit had a result")
             if isinstance(self._outcome, Exception):
@@ -41,8 +52,11 @@ class Worker(Generic[_Result]):
             return self._outcome
 
     def close(self) -> None:
+        """Cancels the work, and waits for the thread to end."""
         with self._changed:
             self._closed, self._waiting = True, None
+        if self._thread and self._thread is not threading.current_thread():
+            self._thread.join(_SECONDS_TO_END)
 
     def _is_superseded(self) -> bool:
         return self._waiting is not None or self._closed
@@ -65,3 +79,43 @@ class Worker(Generic[_Result]):
                 self._busy, self._outcome = False, last
                 self._changed.notify_all()
             return job
+
+
+class OutOfTimeError(Exception):
+    """A part of a job took longer than `time_allowed`."""
+
+
+@contextmanager
+def time_allowed(seconds: float) -> Iterator[None]:
+    """For the whole block, where `time_limit` is for each run of a kernel."""
+    deadline = time.monotonic() + seconds
+    try:
+        with _library.cancel_when(lambda: time.monotonic() > deadline):
+            yield
+    except _library.Cancelled:
+        _library.raise_if_cancelled()
+        raise OutOfTimeError(f"it ran for over {seconds:g} s") from None
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """Lets the functions called in the block be cancelled at any line: for a user's Python."""
+
+    def poll(*_: object) -> Any:
+        _library.raise_if_cancelled()
+        return poll
+
+    before = sys.gettrace()
+    sys.settrace(poll)
+    try:
+        yield
+    finally:
+        sys.settrace(before)
+
+
+def pause(seconds: float) -> None:
+    """In a job: gives a newer one the time to arrive, before work that cannot be cancelled."""
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        _library.raise_if_cancelled()
+        time.sleep(_POLL_SECONDS)

@@ -28,6 +28,12 @@ export function slider(label: string, onInput: (value: number) => void): HTMLInp
   return result;
 }
 
+/** On Enter, or on leaving a changed field. In JupyterLab, Enter brings no `change` event. */
+export function onCommit(field: HTMLInputElement, listener: () => void): void {
+  field.addEventListener("change", listener);
+  field.addEventListener("keydown", ({ key }) => key === "Enter" && listener());
+}
+
 /** Leaves the children alone if they are already these, since moving one takes its focus. */
 export function setChildren(parent: Element, children: Element[]): void {
   for (const child of [...parent.children]) {

@@ -9,7 +9,7 @@ import {
 } from "@codemirror/language";
 import { type Diagnostic, setDiagnostics } from "@codemirror/lint";
 import { Annotation, EditorState, type Extension, type Text, Transaction } from "@codemirror/state";
-import { EditorView, keymap, lineNumbers, placeholder } from "@codemirror/view";
+import { Decoration, EditorView, keymap, lineNumbers, placeholder } from "@codemirror/view";
 import { tags } from "@lezer/highlight";
 import { element } from "./dom.ts";
 
@@ -44,6 +44,17 @@ const highlighting = HighlightStyle.define([
   { tag: tags.standard(tags.variableName), class: "pg-builtin" },
 ]);
 
+/** A line that wraps goes on under its own indentation. */
+const hangingIndent = EditorView.decorations.compute(
+  ["doc"],
+  ({ doc }) =>
+    Decoration.set(Array.from({ length: doc.lines }, (_, at) => {
+      const { from, text } = doc.line(at + 1);
+      const style = `--hang: ${Math.min(text.search(/[^ ]|$/), 16) + 4}ch`;
+      return Decoration.line({ attributes: { style } }).range(from);
+    })),
+);
+
 export class Editor {
   readonly root = element("div", "pg-editor");
   readonly view: EditorView;
@@ -59,6 +70,7 @@ export class Editor {
         indentOnInput(),
         bracketMatching(),
         EditorView.lineWrapping,
+        hangingIndent,
         placeholder(hint),
         syntaxHighlighting(highlighting),
         keymap.of([...defaultKeymap, ...historyKeymap, indentWithTab]),

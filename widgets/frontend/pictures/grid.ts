@@ -19,6 +19,11 @@ export class Grid {
     this.colours = new Uint32Array(aligned(colours));
   }
 
+  get showsNoError(): boolean {
+    const { role, range, specials } = this.header;
+    return role === "error" && !range[1] && !specials.length && !this.values.some(Number.isNaN);
+  }
+
   get isZoomed(): boolean {
     const { axes, shape, window: [top, bottom, left, right] } = this.header;
     const [rows, columns] = axes.map((axis) => axis === null ? 1 : shape[axis]);
@@ -83,6 +88,7 @@ export class Grid {
     }));
     const digits = !dtype.startsWith("float") ? 16 : kind === "rgb" ? 3 : 6;
     const values = this.valuesAt(cell).map((each) => format(each, digits));
+    if (values.includes("NaN") && this.header.role === "error") return `${index} not known`;
     if ((bottom - top) * (right - left) === 1) {
       return `${index} = ${kind === "line" ? values[0] : values.join(", ")}`;
     }

@@ -18,13 +18,14 @@ const MOST_NUMBERS_A_SIDE = 16;
 /** Paints the canvas, and returns the layers to lay over it. */
 export function paint(canvas: HTMLCanvasElement, grid: Grid): Element[] {
   const { kind } = grid.header;
-  if (kind === "map" || kind === "rgb") {
+  if ((kind === "map" || kind === "rgb") && !grid.showsNoError) {
     const pixels = kind === "map" ? mapPixels(grid) : imagePixels(grid);
     paintPixels(canvas, pixels, grid.columns);
     const isSmall = kind === "map" && Math.max(grid.rows, grid.columns) <= MOST_NUMBERS_A_SIDE;
     return [drawing(grid, specialMarks(grid, isSmall)), ...isSmall ? [numbers(grid, pixels)] : []];
   }
   paintPixels(canvas, new Uint32Array(1), 1);
+  if (grid.showsNoError) return [element("div", "pg-no-error", "No error")];
   if (kind === "line") return [drawing(grid, [...linePlot(grid), ...specialMarks(grid, false)])];
   return [element("div", "pg-scalar", kind === "empty" ? "empty" : format(grid.values[0], 7))];
 }
@@ -68,10 +69,14 @@ export function ring(grid: Grid, cell: Cell, className: string): HTMLElement {
 
 function mapPixels({ values, colours, header }: Grid): Uint32Array {
   const pixels = new Uint32Array(values.length);
+  // A NaN that is no special stands for "not known", and is left clear.
+  const specials = new Map(
+    header.specials.map(({ kind }) => [kind as string, SPECIAL_PIXELS[kind]]),
+  );
   for (let at = 0; at < values.length; at++) {
     pixels[at] = Number.isFinite(values[at])
       ? colours[Math.round(255 * fraction(values[at], header.scale))]
-      : SPECIAL_PIXELS[format(values[at], 1)];
+      : specials.get(format(values[at], 1)) ?? 0;
   }
   return pixels;
 }
@@ -96,7 +101,14 @@ function imagePixels({ values, planes, header }: Grid): Uint32Array {
 /** The stylesheet hides these where the cells are too small for them. */
 function numbers(grid: Grid, pixels: Uint32Array): HTMLElement {
   const isWhole = !grid.header.dtype.startsWith("float");
-  const texts = [...grid.values].map((value) => format(value, isWhole ? 6 : 3));
+  const texts = [...grid.values].map((value, at) =>
+    pixels[at]
+      ? format(
+        value,
+        isWhole || (Math.abs(value) >= 1000 && Math.abs(value) < 1e6) ? wholeDigits(value) : 3,
+      )
+      : ""
+  );
   const cells = texts.map((text, at) => {
     const [red, green, blue] = new Uint8Array(pixels.buffer, 4 * at, 3);
     return element("span", 0.3 * red + 0.59 * green + 0.11 * blue > 135 ? "" : "pg-on-dark", text);
@@ -105,6 +117,10 @@ function numbers(grid: Grid, pixels: Uint32Array): HTMLElement {
   const characters = Math.max(2, ...texts.map((text) => text.length));
   result.style.cssText = `--rows: ${grid.rows}; --columns: ${grid.columns}; --long: ${characters}`;
   return result;
+}
+
+function wholeDigits(value: number): number {
+  return Math.min(6, Math.abs(value).toFixed(0).length);
 }
 
 /** A band from each cell's lowest value to its highest, which is a line where they are one. */
@@ -131,12 +147,12 @@ function linePlot(grid: Grid): SVGElement[] {
 /** Dots of a fixed size, since one pixel among 512 is lost when the picture is scaled down. */
 function specialMarks(grid: Grid, areCellsLarge: boolean): SVGElement[] {
   if (!grid.header.specials.length || areCellsLarge) return [];
-  const marks = new Map<string, string[]>(Object.keys(SPECIAL_PIXELS).map((kind) => [kind, []]));
+  const marks = new Map<string, string[]>(grid.header.specials.map(({ kind }) => [kind, []]));
   grid.values.forEach((value, at) => {
     if (Number.isFinite(value)) return;
     const cell = Math.floor(at / grid.planes);
     const [x, y] = [cell % grid.columns + 0.5, Math.floor(cell / grid.columns) + 0.5];
-    marks.get(format(value, 1))!.push(grid.header.kind === "line" ? `M${x} 0V1` : `M${x} ${y}h0`);
+    marks.get(format(value, 1))?.push(grid.header.kind === "line" ? `M${x} 0V1` : `M${x} ${y}h0`);
   });
   return [...marks].flatMap(([kind, places]) => {
     if (!places.length || places.length > MOST_SPECIAL_DOTS) return [];

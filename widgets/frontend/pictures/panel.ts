@@ -64,6 +64,7 @@ export class Panel {
       this.#chips,
     );
     this.root.ariaLabel = title;
+    this.root.dataset.blank = "true";
     this.#canvas.role = "img";
     this.#frame.tabIndex = 0;
     this.#frame.addEventListener("keydown", (event) => this.#step(event));
@@ -97,8 +98,9 @@ export class Panel {
     this.#grid = grid;
     this.#asked = undefined;
     if (this.#next) this.#look(this.#next);
-    const { kind, range, window: [top, bottom, left, right] } = grid.header;
+    const { kind, range, role, specials, window: [top, bottom, left, right] } = grid.header;
     this.root.dataset.kind = kind;
+    this.root.dataset.blank = String(role === "error" && !range[1] && !specials.length);
     // True to the tensor, short of making the picture a sliver or a tower.
     this.root.style.setProperty(
       "--aspect",
@@ -183,7 +185,7 @@ export class Panel {
   }
 
   #refreshChips(grid: Grid): void {
-    const { specials, channelAxis, kind } = grid.header;
+    const { specials, channelAxis, kind, role } = grid.header;
     const chips = specials.map(({ kind, count, first }) => {
       const hint = `Go to the first, at ${formatIndex(first)}`;
       const chip = button(`${count.toLocaleString("en")} ${kind}`, hint, () => {
@@ -195,7 +197,7 @@ export class Panel {
       return chip;
     });
     this.#colours.ariaPressed = String(kind === "rgb");
-    if (channelAxis !== null) chips.unshift(this.#colours);
+    if (channelAxis !== null && role === "values") chips.unshift(this.#colours);
     if (grid.isZoomed) chips.push(this.#zoomOut);
     setChildren(this.#chips, chips);
   }

@@ -21,6 +21,8 @@ export interface PictureHeader extends Look {
   type: "picture";
   panel: string;
   shape: number[];
+  /** In an error's map, NaN stands for "not known". */
+  role: "values" | "gradient" | "error";
   dtype: string;
   /** Of the whole tensor's finite values. */
   range: [number, number];

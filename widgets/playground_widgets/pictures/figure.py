@@ -79,6 +79,8 @@ def _draw(axes: Axes, panel: Panel) -> None:
         axes.yaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
         _draw_image(axes, drawn, panel)
     for label, is_special, colour in _SPECIALS:
+        if all(each.kind != label for each in panel.summary.specials):
+            continue
         rows, columns = np.nonzero(is_special(drawn.grid).any(axis=2))
         if len(rows) and drawn.kind == "line":
             height: dict[str, Any] = {"transform": axes.get_xaxis_transform()}

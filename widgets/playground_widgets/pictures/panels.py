@@ -75,6 +75,7 @@ class Panels:
             "type": "picture",
             "panel": panel.title,
             "shape": panel.array.shape,
+            "role": panel.role,
             "dtype": panel.array.dtype.name,
             "range": panel.summary.range,
             "specials": [dataclasses.asdict(each) for each in panel.summary.specials],

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
 Index: TypeAlias = tuple[int, ...]
-# Only values can be taken for an image, and an error's outliers are the point of its map.
+# Only values can be taken for an image. An error keeps its outliers, and its NaN means "not known".
 Role: TypeAlias = Literal["values", "gradient", "error"]
 
 _SAMPLE = 4096
@@ -43,7 +43,7 @@ def summarise(array: Array, role: Role) -> Summary:
         specials = [
             Special(kind, int(np.count_nonzero(flags)), first_index(flags))
             for kind, flags in kinds.items()
-            if flags.any()
+            if flags.any() and (role, kind) != ("error", "NaN")
         ]
         known = array[np.isfinite(array)]
         low, high = _range(known)

@@ -1,0 +1,34 @@
+import json
+
+
+class Viewer:
+    """Stands where a browser would: keeps the latest message of each type, and sends requests."""
+
+    def __init__(self, bench):
+        self.bench = bench
+        self.latest, self.pictures = {}, []
+        bench.send = self._receive
+        bench.wait()
+        self.ask("resend")
+
+    def _receive(self, content, _buffers):
+        message = json.loads(json.dumps(content, allow_nan=False))
+        self.latest[message["type"]] = message
+        if message["type"] == "picture":
+            self.pictures.append(message["panel"])
+
+    def __getitem__(self, kind):
+        self.bench.wait()
+        return self.latest[kind]
+
+    def ask(self, kind, buffers=(), **content):
+        self.bench._handle_custom_msg({"type": kind, **content}, list(buffers))
+        return self.bench.wait()
+
+    def type(self, **texts):
+        draft = self.bench._draft
+        self.bench.set_state({"_draft": draft | texts | {"id": draft["id"] + "+", "by": "typing"}})
+
+    def tensor(self, title):
+        self.bench.wait()
+        return next(each.array for each in self.bench._panels.all() if each.title == title)

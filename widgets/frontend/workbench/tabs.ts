@@ -1,0 +1,210 @@
+/** The tabs, and the editor under each: the kernel, each gradient, and the generated code. */
+
+import { Choice } from "../common/choice.ts";
+import { button, element, setChildren, setText } from "../common/dom.ts";
+import { Editor } from "../common/editor.ts";
+import { lineNotes, setLineNotes } from "../common/line_notes.ts";
+import { highlighted, kernelLanguage } from "./language.ts";
+import { type Draft, KERNEL_EDITOR, type Send, type State } from "./protocol.ts";
+import type { Notes } from "./stepper.ts";
+
+const GENERATED = "generated code"; // no input has this name
+const CELL = "cell";
+
+export interface Host {
+  state: State;
+  draft(): Draft;
+  edit(change: Partial<Draft>): void;
+  send: Send;
+}
+
+interface Tab {
+  button: HTMLButtonElement;
+  page: HTMLElement;
+  editor: Editor;
+  note: HTMLElement;
+  actions: HTMLElement;
+}
+
+export class Tabs {
+  readonly strip = element("div", "pg-tabs");
+  readonly root = element("div", "pg-pages");
+  readonly #tabs = new Map<string, Tab>();
+  readonly #codeChoice = new Choice<string>("Generated code", (code) => this.#openCode(code));
+  #open = KERNEL_EDITOR;
+  #code = "llvm";
+  #notes: Notes = new Map();
+
+  constructor(readonly host: Host) {
+    this.strip.role = "tablist";
+    this.#add(KERNEL_EDITOR, "Kernel", "void main() { setOutput(...); }", (source) => {
+      host.edit({ source });
+    });
+    this.#add(GENERATED, "Generated code").actions.append(this.#codeChoice.root);
+  }
+
+  open(name: string, line?: number): void {
+    if (!this.#tabs.has(name)) return;
+    if ((name === GENERATED) !== (this.#open === GENERATED)) {
+      const isWanted = name === GENERATED && this.#code !== CELL;
+      this.host.send({ type: "code", code: isWanted ? this.#code : null });
+    }
+    this.#open = name;
+    this.refresh();
+    if (line) this.#tabs.get(name)!.editor.scrollTo(line);
+  }
+
+  /** For where the browser gives no clipboard. */
+  selectCell(): void {
+    this.#openCode(CELL);
+    const { view } = this.#tabs.get(GENERATED)!.editor;
+    view.dispatch({ selection: { anchor: 0, head: view.state.doc.length } });
+    view.focus();
+  }
+
+  showNotes(notes: Notes): void {
+    this.#notes = notes;
+    for (const [name, { editor }] of this.#tabs) setLineNotes(editor.view, notes.get(name) ?? []);
+  }
+
+  refresh(): void {
+    const { status, setup } = this.host.state;
+    const draft = this.host.draft();
+    const floats = setup?.inputs.filter((each) => each.gradientPanel).map(({ name }) => name) ?? [];
+    const gradients = new Set([...floats, ...draft.gradients.map(([name]) => name)]);
+    const names = [KERNEL_EDITOR, ...gradients, GENERATED];
+    if (!names.includes(this.#open)) this.#open = KERNEL_EDITOR;
+
+    const kernel = this.#tabs.get(KERNEL_EDITOR)!;
+    kernel.editor.setText(draft.source);
+    setText(kernel.note, status?.overrides ? `Set from Python: ${status.overrides}` : "");
+    for (const name of gradients) this.#refreshGradient(name, draft);
+    this.#refreshCode();
+
+    for (const [name, { button, page, editor }] of this.#tabs) {
+      button.ariaSelected = String(name === this.#open);
+      page.hidden = name !== this.#open;
+      if (status?.draft !== draft.id) continue;
+      const place = status.place?.editor === name ? status.place : null;
+      editor.underline(place, draft.id);
+      if (place || status.verdict !== "working") {
+        button.dataset.status = place ? "error" : new Map(status.gradients).get(name) ?? "";
+      }
+    }
+    setChildren(this.strip, names.map((name) => this.#tabs.get(name)!.button));
+    setChildren(this.root, names.map((name) => this.#tabs.get(name)!.page));
+  }
+
+  destroy(): void {
+    for (const { editor } of this.#tabs.values()) editor.destroy();
+  }
+
+  #refreshGradient(name: string, draft: Draft): void {
+    const { setup, texts } = this.host.state;
+    const { editor, note, actions, page } = this.#tabs.get(name) ?? this.#addGradient(name);
+    const own = new Map(draft.gradients).get(name);
+    const derived = new Map(texts?.derived).get(name);
+    const writtenIn = setup?.inputs.find((each) => each.name === name)?.writtenIn ?? name;
+    const kind = own !== undefined ? "own" : writtenIn === name ? "derived" : "elsewhere";
+
+    if (own !== undefined) editor.setText(own, { undoable: page.dataset.kind === "own" });
+    else if (editor.text !== (derived ?? "")) {
+      editor.setText(derived ?? "", { undoable: false });
+      this.showNotes(this.#notes);
+    }
+    page.dataset.kind = kind;
+    page.dataset.stale = String(kind === "derived" && texts?.draft !== draft.id);
+    editor.root.hidden = kind === "elsewhere";
+    setText(
+      note,
+      {
+        own: "Hand-written",
+        derived: "Derived from the kernel, and follows it",
+        elsewhere: `Written in the tab ${writtenIn ? `of ${writtenIn}` : "of the kernel"}`,
+      }[kind],
+    );
+    const [takeOver, goBack, unshelve] = actions.children as Iterable<HTMLElement>;
+    takeOver.hidden = kind !== "derived" || derived === undefined;
+    goBack.hidden = kind !== "own";
+    unshelve.hidden = kind !== "derived" || !new Map(draft.shelved).has(name);
+  }
+
+  #addGradient(name: string): Tab {
+    const write = (text: string) => this.#setGradient(name, text);
+    const hint = `Write a main() for each element of ${name}. It can read Dy and Result too.`;
+    const tab = this.#add(name, `Gradient of ${name}`, hint, write);
+    const shelved = () => new Map(this.host.draft().shelved).get(name)!;
+    tab.actions.append(
+      button("Take over", "Edit this gradient by hand", () => {
+        write(tab.editor.text);
+        tab.editor.view.focus();
+      }),
+      button("Use derived", "Go back to the derived gradient. Your text is kept", () => {
+        this.#setGradient(name, null, tab.editor.text);
+      }),
+      button("Back to mine", "Use the gradient that you wrote before", () => {
+        this.#setGradient(name, shelved(), null);
+      }),
+    );
+    return tab;
+  }
+
+  /** Null removes a text. */
+  #setGradient(name: string, text: string | null, shelve?: string | null): void {
+    const changed = (pairs: Draft["gradients"], value: string | null) =>
+      value === null
+        ? pairs.filter(([each]) => each !== name)
+        : [...new Map(pairs).set(name, value)];
+    const { gradients, shelved } = this.host.draft();
+    this.host.edit({
+      gradients: changed(gradients, text),
+      shelved: shelve === undefined || shelve?.trim() === "" ? shelved : changed(shelved, shelve),
+    });
+  }
+
+  #openCode(code: string): void {
+    this.#code = code;
+    this.#open = GENERATED;
+    this.host.send({ type: "code", code: code === CELL ? null : code });
+    this.refresh();
+  }
+
+  #refreshCode(): void {
+    const { texts, keeping } = this.host.state;
+    const { editor, page } = this.#tabs.get(GENERATED)!;
+    this.#codeChoice.show([
+      ["llvm", "LLVM IR"],
+      ["asm", "Assembly"],
+      ["gradient", "Gradients"],
+      [CELL, "Notebook cell"],
+    ], this.#code);
+    if (this.#open !== GENERATED) return;
+    const emitted = texts?.code?.[0] === this.#code ? texts.code[1] : undefined;
+    const text = this.#code === CELL ? keeping?.cell : emitted;
+    const from = this.#code === CELL ? keeping : texts;
+    page.dataset.stale = String(text === undefined || from?.draft !== this.host.draft().id);
+    if (text !== undefined) editor.setText(text);
+  }
+
+  #add(name: string, label: string, hint?: string, onEdit?: (text: string) => void): Tab {
+    const words = () => {
+      const { anywhere = [], inGradients = [] } = this.host.state.words ?? {};
+      return name === KERNEL_EDITOR ? anywhere : [...anywhere, ...inGradients];
+    };
+    const extensions = [onEdit ? kernelLanguage(words) : highlighted, lineNotes];
+    const editor = new Editor({ label, hint, onEdit, extensions });
+    const [note, actions] = [element("span", "pg-note"), element("span", "pg-actions")];
+    const page = element(
+      "div",
+      "pg-page",
+      element("div", "pg-page-bar", note, actions),
+      editor.root,
+    );
+    const tab = { button: button(label, "", () => this.open(name)), page, editor, note, actions };
+    tab.button.className = "pg-tab";
+    tab.button.role = "tab";
+    page.role = "tabpanel";
+    this.#tabs.set(name, tab);
+    return tab;
+  }
+}

@@ -1,0 +1,164 @@
+"""What the views show, kept so that a new view can catch up. protocol.ts has the messages."""
+
+import dataclasses
+import threading
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+import playground as pg
+from playground_widgets import _library
+from playground_widgets.pictures.panels import Panels, Send
+from playground_widgets.pictures.summary import Index, Role
+from playground_widgets.workbench import presets
+from playground_widgets.workbench.inputs import Input
+from playground_widgets.workbench.knobs import Knob
+from playground_widgets.workbench.request import Request
+from playground_widgets.workbench.result import (
+    OUTPUT,
+    OUTPUT_ERROR,
+    Result,
+    error_title,
+    gradient_title,
+    input_title,
+)
+from playground_widgets.workbench.words import words
+
+_Pictures = dict[str, tuple[pg.Tensor | None, Role]]
+
+
+class Display:
+    def __init__(self, send: Send, panels: Panels, *, has_dy: bool, has_reference: bool) -> None:
+        self._send = send
+        self._panels = panels
+        self._has_dy, self._has_reference = has_dy, has_reference
+        self._lock = threading.Lock()
+        self._latest: dict[str, dict[str, Any]] = {}  # by type
+        # From the last edit that could be read:
+        self._inputs: Mapping[str, Input] = {}
+        self._written: Mapping[str, str] = {}
+        self.stale: list[str] = []
+
+    def post(self, kind: str, /, **content: Any) -> None:
+        """Sends a part of the state, if it has changed."""
+        with self._lock:
+            if self._latest.get(kind) != (message := {"type": kind, **content}):
+                self._latest[kind] = message
+                self._send(message, [])
+
+    def notice(self, text: str, *, is_error: bool = False) -> None:
+        self._send({"type": "notice", "text": text, "isError": is_error}, [])
+
+    def resend(self) -> None:
+        with self._lock:
+            for message in self._latest.values():
+                self._send(message, [])
+
+    def set_up(
+        self,
+        request: Request,
+        outline: _library.Outline,
+        inputs: Mapping[str, Input],
+        knobs: Sequence[Knob],
+    ) -> None:
+        self._inputs, self._written = inputs, request.parts.editors()
+        described = [
+            {
+                "name": name,
+                "panel": input_title(name),
+                "gradientPanel": gradient_title(name) if each.tensor.dtype.kind == "f" else None,
+                "writtenIn": self._written.get(name),
+                "shape": each.tensor.shape,
+                "source": each.choice.source,
+                "sources": [
+                    *["given"] * each.is_given,
+                    *presets.PRESETS,
+                    *["uploaded"] * bool(each.choice.upload),
+                ],
+            }
+            for name, each in inputs.items()
+        ]
+        self.post("words", **words(outline))
+        self.post("setup", inputs=described, knobs=[dataclasses.asdict(each) for each in knobs])
+
+    def show(self, request: Request, result: Result) -> None:
+        """A picture that the result lacks stays as it is, and the views mark it as stale."""
+        forward, backward = self._forward(result), self._backward(result)
+        pictures = forward | backward
+        for title, (tensor, role) in pictures.items():
+            if tensor is not None:
+                self._panels.show(title, tensor, role)
+        self._panels.keep(pictures)
+        self.stale = [title for title, (tensor, _) in pictures.items() if tensor is None]
+        place = _library.locate(result.error, request.parts)
+        self.post(
+            "status",
+            draft=request.draft,
+            verdict=result._verdict(),
+            text=str(result).split("\n")[0] if place else str(result),  # an editor shows the rest
+            place=place and dataclasses.asdict(place),
+            times=_times(result._seconds),
+            forward=list(forward),
+            backward=list(backward),
+            stale=self.stale,
+            wrong=_wrong_elements(result),
+            gradients=[(name, each.status) for name, each in _reports(result).items()],
+            dy=request.dy,
+            hasGivenDy=self._has_dy,
+            dyElement=None if result.output is None else request.dy_element(result.output.shape),
+            overrides=" · ".join(request.parts.overrides.values()),
+        )
+
+    def make_room(self, title: str, shape: Index) -> None:
+        """Gives a tensor that has failed a blank picture, on which to point at the element."""
+        if not any((each.title, each.array.shape) == (title, shape) for each in self._panels.all()):
+            self._panels.show(title, pg.tensor(np.full(shape, np.nan, np.float32)), "error")
+
+    def _forward(self, result: Result) -> _Pictures:
+        pictures: _Pictures = {
+            input_title(n): (x.tensor, "values") for n, x in self._inputs.items()
+        }
+        pictures[OUTPUT] = result.output, "values"
+        if self._has_reference:
+            errors = result._comparison.errors if result._comparison else None
+            pictures[OUTPUT_ERROR] = errors, "error"
+        return pictures
+
+    def _backward(self, result: Result) -> _Pictures:
+        pictures: _Pictures = {}
+        reports = _reports(result)
+        is_judged = result._verdict() not in ("working", "error")
+        for name, each in self._inputs.items():
+            if each.tensor.dtype.kind == "f":
+                pictures[gradient_title(name)] = result.gradients.get(name), "gradient"
+                if name in self._written and name in reports:
+                    pictures[error_title(name)] = pg.tensor(reports[name].errors), "error"
+                elif name in self._written and not is_judged:
+                    pictures[error_title(name)] = None, "error"
+        return pictures
+
+
+def _reports(result: Result) -> dict[str, Any]:
+    return {} if result.check is None else _library.by_input(result.check)
+
+
+def _wrong_elements(result: Result) -> dict[str, Index]:
+    found = {
+        title(name): each.worst.index
+        for name, each in _reports(result).items()
+        for title in (gradient_title, error_title)
+        if each.worst
+    }
+    if result._comparison and result._comparison.worst is not None:
+        found |= dict.fromkeys([OUTPUT, OUTPUT_ERROR], result._comparison.worst)
+    return found
+
+
+def _times(seconds: Mapping[str, float]) -> list[tuple[str, float]]:
+    """In milliseconds. A gradient's time includes its compiling."""
+    totals: dict[str, float] = {}
+    for stage, each in seconds.items():
+        if (kind := stage.split()[0]) in ("compile", "run", "gradient", "check"):
+            totals[kind] = totals.get(kind, 0) + 1000 * each
+    return list(totals.items())

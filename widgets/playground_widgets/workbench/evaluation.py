@@ -1,0 +1,133 @@
+"""Answers a request in stages, the quickest and most wanted first. Runs on the worker."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+import playground as pg
+from playground_widgets import _library
+from playground_widgets.pictures.summary import Index
+from playground_widgets.workbench import inspector, knobs, limits, presets
+from playground_widgets.workbench.display import Display
+from playground_widgets.workbench.inputs import Inputs
+from playground_widgets.workbench.reference import Reference
+from playground_widgets.workbench.request import Request
+from playground_widgets.workbench.result import Result, gradient_title
+from playground_widgets.workbench.run import Run
+from playground_widgets.worker import pause
+
+# A compile cannot be cancelled, so the check's would hold up the next key's pictures.
+_SECONDS_BEFORE_CHECK = 0.15
+
+
+class Evaluator:
+    def __init__(
+        self,
+        display: Display,
+        inputs: Sequence[pg.Tensor],
+        values: Mapping[str, Any],
+        dy: pg.Tensor | None,
+        reference: Callable[..., Any] | None,
+    ) -> None:
+        self._display = display
+        self._inputs = Inputs(inputs, values)
+        self._values = values
+        self._never_taken = set(values)
+        self._given_dy = dy
+        self._dy: tuple[object, pg.Tensor] | None = None
+        self._reference = reference and Reference(reference)
+        self._run: Run | None = None
+        self._result = Result()
+
+    def evaluate(self, request: Request) -> Result:
+        """Any exception but `Cancelled` becomes the result's error."""
+        self._result, run, dy = Result(), None, None
+        with pg.time_limit(limits.SECONDS_TO_RUN):
+            with self._catching(request):
+                run, broken_gradient = self._set_up(request)
+                self._advance(request, run, output=run.output())
+                if broken_gradient:
+                    raise broken_gradient
+                _library.refuse_unknown(run.kernel, self._never_taken)
+                dy = self._upstream(request, run.output())
+                for name in run.floats:
+                    found = {**self._result.gradients, name: run.gradient(name, dy)}
+                    self._advance(request, run, gradients=found)
+            if run and request.is_hurried and not run.has_checked():
+                pause(_SECONDS_BEFORE_CHECK)
+            self._trace(request, run, dy)
+            if run:
+                self._display.post("texts", draft=request.draft, **inspector.texts(request, run))
+            if run and not self._result.error:
+                with self._catching(request):
+                    self._judge(request, run)
+        return self._result
+
+    def _set_up(self, request: Request) -> tuple[Run, Exception | None]:
+        """A broken gradient is left out, so that the output still follows the typing."""
+        parts, broken = request.parts, None
+        try:
+            kernel = parts.kernel()
+        except pg.CompileError as error:
+            kernel, broken = parts.kernel(with_gradients=False), error
+        outline = _library.outline(kernel)
+        self._never_taken -= {*outline.inputs, *outline.sizes, *outline.uniforms}
+        values, sliders = knobs.resolve(outline, self._values, request.turned)
+
+        def fits(shapes: Mapping[str, Index]) -> bool:
+            return _library.fits(kernel, shapes, values)
+
+        inputs = self._inputs.resolve(outline, request.choices, fits)
+        tensors = {name: each.tensor for name, each in inputs.items()}
+        self._display.set_up(request, outline, inputs, sliders)
+        self._result = Result(_inputs=tensors)
+        if not (self._run and self._run.is_of(parts, tensors, values)):
+            self._run = Run(parts, kernel, tensors, values)
+        return self._run, broken
+
+    def _upstream(self, request: Request, output: pg.Tensor) -> pg.Tensor:
+        if request.dy == "given" and self._given_dy is not None:
+            return self._given_dy
+        shape = output.shape
+        element = request.dy_element(shape)
+        key = request.dy, shape, element
+        if self._dy is None or self._dy[0] != key:
+            if request.dy == "random":
+                array = presets.preset("noise", shape, seed="dy")
+            else:
+                array = np.full(shape, request.dy == "ones", np.float32)
+                if element is not None:
+                    array[element] = 1
+            self._dy = key, pg.tensor(array)
+        return self._dy[1]
+
+    def _trace(self, request: Request, run: Run | None, dy: pg.Tensor | None) -> None:
+        trace = run and inspector.trace(request, run, self._result, dy)
+        if run and trace and trace["why"] == "error":
+            shapes = {gradient_title(name): each.shape for name, each in run.inputs.items()}
+            self._display.make_room(trace["panel"], shapes.get(trace["panel"], run.shape()))
+        self._display.post("tracing", draft=request.draft, trace=trace)
+
+    def _judge(self, request: Request, run: Run) -> None:
+        if self._reference:
+            self._advance(request, run, _comparison=self._reference.compare(run))
+        check = run.check()
+        self._advance(request, run, **{"_unchecked" if isinstance(check, str) else "check": check})
+
+    def _advance(self, request: Request, run: Run, **found: Any) -> None:
+        self._result = replace(self._result, _seconds=dict(run.seconds), **found)
+        self._display.show(request, self._result)
+
+    @contextmanager
+    def _catching(self, request: Request) -> Iterator[None]:
+        try:
+            yield
+        except _library.Cancelled:
+            raise
+        except Exception as error:
+            # The traceback would keep every array of the run alive.
+            self._result = replace(self._result, error=error.with_traceback(None))
+            self._display.show(request, self._result)

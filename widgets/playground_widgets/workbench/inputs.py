@@ -1,0 +1,162 @@
+"""The tensors that the kernel runs on: as given, as changed in the widget, or made to fit."""
+
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+import playground as pg
+from playground_widgets._library import Axes, Outline
+from playground_widgets.pictures.summary import Array, Index
+from playground_widgets.workbench import limits, presets, shapes
+from playground_widgets.workbench.uploads import Upload
+
+GIVEN, UPLOADED = "given", "uploaded"
+_MOST_TRIES = 30
+
+
+@dataclass(frozen=True)
+class Choice:
+    source: str  # a preset, GIVEN or UPLOADED
+    shape: Index | None = None  # None: the source's own, or else one that fits
+    upload: Upload | None = None
+
+
+@dataclass(frozen=True)
+class Input:
+    tensor: pg.Tensor
+    choice: Choice  # with its shape
+    is_given: bool  # whether there is a given tensor to go back to
+
+
+class Inputs:
+    """Keeps each tensor for as long as it fits, so that an edit does not redraw it."""
+
+    def __init__(self, positional: Sequence[pg.Tensor], named: Mapping[str, Any]) -> None:
+        self._positional = positional
+        self._named = dict(named)
+        self._owners: list[str] = []  # the name that each positional input last had
+        self._tensors: dict[str, pg.Tensor] = {}  # of `_named`, once known to be inputs
+        self._last: dict[str, Input] = {}
+
+    def resolve(
+        self,
+        outline: Outline,
+        choices: Mapping[str, Choice],
+        fits: Callable[[Mapping[str, Index]], bool],
+    ) -> dict[str, Input]:
+        """`choices` has the newest last. Where shapes disagree, the others follow that one."""
+        given = self._given(outline)
+        plans = list(itertools.islice(_plans(outline, given, choices), _MOST_TRIES))
+        last = {name: each.tensor.shape for name, each in self._last.items()}
+        plan = plans[0]
+        if len(plans) > 1:
+            plan = next(filter(fits, plans), last if last in plans else plan)
+        self._last = {
+            name: self._input(name, plan[name], given.get(name), choices.get(name), outline)
+            for name in outline.inputs
+        }
+        return self._last
+
+    def _given(self, outline: Outline) -> dict[str, pg.Tensor]:
+        """A positional input stays with its name, and goes to another only if that name is gone."""
+        if not self._owners:
+            outline.refuse_positional(len(self._positional), self._named)
+            self._owners = list(outline.inputs)[: len(self._positional)]
+        free = (n for n in outline.inputs if n not in self._owners and n not in self._named)
+        self._owners = [n if n in outline.inputs else next(free, n) for n in self._owners]
+        for name in outline.inputs.keys() & self._named.keys() - self._tensors.keys():
+            self._tensors[name] = own_copy(self._named[name])
+        return dict(zip(self._owners, self._positional, strict=True)) | self._tensors
+
+    def _input(
+        self, name: str, shape: Index, given: pg.Tensor | None, wish: Choice | None, op: Outline
+    ) -> Input:
+        source = wish.source if wish else GIVEN
+        if source == GIVEN and given is None:
+            source = _usual_preset(shape, op.inputs[name], is_first=name == next(iter(op.inputs)))
+        choice = Choice(source, shape, wish.upload if wish else None)
+        if source == GIVEN and given is not None and given.shape == shape:
+            return Input(given, choice, is_given=True)
+        if name in self._last and self._last[name].choice == choice:
+            return self._last[name]
+        limits.refuse_large(name, shape)
+        return Input(pg.tensor(_values(name, choice, shape, given)), choice, given is not None)
+
+
+def own_copy(x: Any) -> pg.Tensor:
+    """One that a tape can tell from the others, even if the same tensor was given twice."""
+    return pg.tensor(x.numpy() if isinstance(x, pg.Tensor) else x, device="cpu")
+
+
+def _plans(
+    outline: Outline, given: Mapping[str, pg.Tensor], choices: Mapping[str, Choice]
+) -> Iterator[dict[str, Index]]:
+    """Shapes for all the inputs. There are several where a rank is not declared."""
+    options: dict[str, list[Index]] = {}
+    chosen: shapes.Sizes = {}
+    known: shapes.Sizes = {}
+    any_shape: list[Index] = []
+    for name in dict.fromkeys([*reversed(list(choices)), *given, *outline.inputs]):
+        if name not in outline.inputs:
+            continue
+        axes, choice = outline.inputs[name], choices.get(name, Choice(GIVEN))
+        upload = choice.upload if choice.source == UPLOADED else None
+        if choice.shape is not None:
+            found = [choice.shape]
+        elif upload:
+            size = upload.data.shape
+            found = shapes.of_image(size, axes) if upload.is_image else [size]
+            found = [
+                shapes.following(each, axes, {}) if upload.is_image else each for each in found
+            ]
+        elif name in given:
+            found = [given[name].shape]
+        else:
+            continue
+        if shapes.named(found[0], axes).keys() & chosen.keys():
+            found = [shapes.following(found[0], axes, chosen)]
+        options[name] = found
+        known = shapes.named(found[0], axes) | known
+        if choice.shape is not None or upload:
+            chosen = shapes.named(found[0], axes) | chosen
+        any_shape = any_shape or found
+    # The input with most axes goes first, as its rank says most about what they are.
+    for name, axes in sorted(outline.inputs.items(), key=lambda pair: -_rank(pair[1])):
+        if name not in options:
+            found = [shapes.following(each, axes, known) for each in shapes.usual(axes)]
+            options[name] = found if axes else list(dict.fromkeys([*any_shape, *found]))
+            known = shapes.named(found[0], axes) | known
+    picks = itertools.islice(itertools.product(*options.values()), _MOST_TRIES**2)
+    for pick in sorted(picks, key=lambda each: len(set(each))):
+        yield dict(zip(options, pick, strict=True))
+
+
+def _rank(axes: Axes | None) -> int:
+    return len(axes.sizes) if axes else -1
+
+
+def _usual_preset(shape: Index, axes: Axes | None, *, is_first: bool) -> str:
+    is_image = (len(shape) > 2 and shape[-1] in (3, 4)) or (axes and {"H", "W"} <= {*axes.sizes})
+    return (
+        "noise" if not is_first else "photo" if is_image else "ramp" if len(shape) == 1 else "noise"
+    )
+
+
+def _values(name: str, choice: Choice, shape: Index, given: pg.Tensor | None) -> Array:
+    if choice.source == UPLOADED and choice.upload:
+        fit = presets.fitted_image if choice.upload.is_image else presets.resampled
+        return fit(choice.upload.data, shape)
+    if given is None:
+        return presets.preset(choice.source, shape, seed=name)
+    old = np.asarray(given)
+    if choice.source == GIVEN:
+        return presets.resampled(old, shape)
+    made = presets.preset(choice.source, shape, seed=name)
+    if old.dtype.kind != "f" and old.size and made.size:
+        # Labels and indices stay within the range of those given.
+        ends = float(old.min()), float(old.max())
+        made = np.rint(np.interp(made, (made.min(), made.max()), ends))
+    return made.astype(old.dtype)

@@ -1,0 +1,72 @@
+"""What an edit came to, and the verdict on it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+import playground as pg
+from playground_widgets import _library
+from playground_widgets.pictures.summary import describe
+from playground_widgets.workbench.reference import Comparison
+
+Verdict = Literal["working", "right", "wrong", "unchecked", "error"]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Result:
+    """What an edit gave. Whatever an error prevented is None or missing."""
+
+    output: pg.Tensor | None = None
+    gradients: Mapping[str, pg.Tensor] = field(default_factory=dict)
+    check: _library.GradientReport | None = None
+    error: Exception | None = None
+    _inputs: Mapping[str, pg.Tensor] = field(default_factory=dict)
+    _comparison: Comparison | None = None
+    _unchecked: str | None = None  # why there will be no check
+    _seconds: Mapping[str, float] = field(default_factory=dict)
+
+    def _verdict(self) -> Verdict:
+        if self.error:
+            return "error"
+        if self.check is None and self._unchecked is None:
+            return "working"
+        if self._comparison and not self._comparison.agrees:
+            return "wrong"
+        if self.check is None:
+            has_gradients = any(each.dtype.kind == "f" for each in self._inputs.values())
+            return "right" if self._comparison and not has_gradients else "unchecked"
+        if self.check.failures:
+            return "wrong"
+        return "right" if self.check.ok and not _library.has_caveat(self.check) else "unchecked"
+
+    def _figures(self) -> list[str]:
+        gradients = {gradient_title(name): each for name, each in self.gradients.items()}
+        inputs = {input_title(name): each for name, each in self._inputs.items()}
+        return [
+            f"{title}: {describe(tensor.numpy())}"
+            for title, tensor in {**inputs, OUTPUT: self.output, **gradients}.items()
+            if tensor is not None
+        ]
+
+    def __repr__(self) -> str:
+        if self.error:
+            return str(self.error) or type(self.error).__name__
+        if self._verdict() == "working":
+            return "Checking the gradient…" if self.gradients else "Running…"
+        of_gradient = self._unchecked or str(self.check)
+        return f"{self._comparison.text}\n{of_gradient}" if self._comparison else of_gradient
+
+
+OUTPUT, OUTPUT_ERROR = "Output", "Output error"
+
+
+def input_title(name: str) -> str:
+    return f"Input {name}"
+
+
+def gradient_title(name: str) -> str:
+    return f"Gradient of {name}"
+
+
+def error_title(name: str) -> str:
+    return f"Gradient error of {name}"

@@ -1,0 +1,230 @@
+"""The widget in which a kernel and its gradients are edited."""
+
+import copy
+import functools
+import math
+import os
+import threading
+import uuid
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any
+
+import traitlets
+from numpy.typing import ArrayLike
+
+import playground as pg
+from playground_widgets import _library
+from playground_widgets.pictures.panels import Panel
+from playground_widgets.widget import STATIC, PanelWidget
+from playground_widgets.workbench import limits, shapes
+from playground_widgets.workbench.display import Display
+from playground_widgets.workbench.draft import Draft, as_cell
+from playground_widgets.workbench.evaluation import Evaluator
+from playground_widgets.workbench.inputs import UPLOADED, Choice, own_copy
+from playground_widgets.workbench.keeper import Keeper
+from playground_widgets.workbench.request import Request, Selection
+from playground_widgets.workbench.result import Result
+from playground_widgets.workbench.storage import BoundFile
+from playground_widgets.workbench.uploads import Receiver
+from playground_widgets.worker import Worker
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Workbench(PanelWidget):
+    """Editors for a kernel and its gradients, beside pictures that follow the typing.
+
+    `k` is a Kernel, source text, or the Path of a file that each edit is saved to. `values` is what
+    the kernel takes by name, and inputs that are not given are made. The gradients are drawn for
+    `dy`, on which the verdict does not depend. `reference` is a NumPy function for the output.
+    """
+
+    _esm = STATIC / "workbench.js"
+    _css = STATIC / "workbench.css"
+
+    _draft = traitlets.Dict().tag(sync=True)  # a `Draft` of the front end's protocol
+
+    def __init__(
+        self,
+        k: pg.Kernel | str | os.PathLike[str],
+        *inputs: pg.Tensor | ArrayLike,
+        values: Mapping[str, Any] | None = None,
+        dy: pg.Tensor | ArrayLike | None = None,
+        reference: Callable[..., Any] | None = None,
+    ) -> None:
+        if reference is not None and not callable(reference):
+            raise TypeError(f"reference must be a function, but got {type(reference).__name__}")
+        draft, overrides, file = _opened(k)
+        arguments = [own_copy(each) for each in inputs], copy.deepcopy(dict(values or {}))
+        upstream = None if dy is None else own_copy(dy)
+        self._changing = threading.RLock()  # messages may come on another thread than assignments
+        self._keeper = Keeper(draft, file)
+        self._uploads = Receiver()
+        self._heading: str | None = None
+        self._worker: Worker[Result] = Worker()
+        parts = _library.Parts("", {}, overrides)
+        self._request = Request("", parts, "ones" if dy is None else "given")
+        super().__init__()
+        self._display = Display(
+            lambda content, buffers: self.send(content, buffers),
+            self._panels,
+            has_dy=dy is not None,
+            has_reference=reference is not None,
+        )
+        self._evaluator = Evaluator(self._display, *arguments, upstream, reference)
+        self._assign(draft)
+
+    @property
+    def source(self) -> str:
+        """The text of the kernel's editor. Gradient sections assigned here go to their own."""
+        return self._request.parts.source
+
+    @source.setter
+    def source(self, text: str) -> None:
+        new, old = Draft.of_text(text), Draft.of_json(self._draft)
+        self._assign(replace(old, source=new.source, gradients={**old.gradients, **new.gradients}))
+
+    @property
+    def gradients(self) -> Mapping[str, str]:
+        """The hand-written gradients, by input name. To change one, assign a new dict."""
+        return MappingProxyType(self._request.parts.gradients)
+
+    @gradients.setter
+    def gradients(self, texts: Mapping[str, str]) -> None:
+        gradients = _library.checked_gradients(texts)
+        self._assign(replace(Draft.of_json(self._draft), gradients=gradients))
+
+    @property
+    def kernel(self) -> pg.Kernel:
+        """The op that is in the editors now. Raises CompileError if that is not a valid one."""
+        return self._request.parts.kernel()
+
+    def wait(self) -> Result:
+        """Waits for the latest edit's result: `.output`, `.gradients`, `.check` and `.error`."""
+        return self._worker.wait()
+
+    def figure(self) -> "Figure":
+        """The latest edit's pictures, in a new matplotlib figure."""
+        self.wait()
+        return super().figure()
+
+    def close(self) -> None:
+        """Stops any work, and removes the widget."""
+        if self.comm is not None:  # else closed already, or refused by __init__
+            self._worker.close()
+        super().close()
+
+    def __repr__(self) -> str:
+        with suppress(TimeoutError, RuntimeError):
+            result = self._worker.wait(limits.SECONDS_TO_SHOW)
+            return "\n  ".join([f"Workbench: {result}", *result._figures()])
+        return f"Workbench: {'still working' if self.comm else 'closed'}"
+
+    def _pictured(self) -> list[Panel]:
+        return [each for each in self._panels.all() if each.title not in self._display.stale]
+
+    def _copy_under(self, heading: str) -> None:
+        """Makes "Copy as cell" give a cell for this magic."""
+        self._heading = heading
+        self._report_keeping()
+
+    def _assign(self, draft: Draft, *, by: str = "code") -> None:
+        self._draft = {"id": uuid.uuid4().hex, "by": by, **draft.json()}
+
+    @traitlets.observe("_draft")
+    def _follow_draft(self, change: Any) -> None:
+        draft, by = Draft.of_json(change.new), change.new["by"]
+        with self._changing:
+            parts = replace(self._request.parts, source=draft.source, gradients=draft.written)
+            self._change(draft=change.new["id"], parts=parts, is_hurried=by == "typing")
+            if by != "keeper":
+                self._keeper.keep(draft, is_typed=by == "typing")
+            self._report_keeping()
+
+    def _change(self, is_hurried: bool = False, **changes: Any) -> None:
+        self._request = replace(self._request, is_hurried=is_hurried, **changes)
+        self._worker.submit(functools.partial(self._evaluator.evaluate, self._request))
+
+    def _report_keeping(self) -> None:
+        draft = Draft.of_json(self._draft)
+        cell = as_cell(draft, self._request.parts.overrides)
+        self._display.post(
+            "keeping",
+            draft=self._draft["id"],
+            cell=f"{self._heading}\n{draft.text()}" if self._heading else cell,
+            **self._keeper.state(),
+        )
+
+    def _receive(self, message: dict[str, Any], buffers: list[memoryview]) -> None:
+        """Answers a `Request` of the front end's protocol."""
+        try:
+            super()._receive(message, buffers)
+            with self._changing:
+                self._obey(message, buffers)
+        except Exception as error:  # Jupyter would only log it, out of sight
+            self._display.notice(str(error) or type(error).__name__, is_error=True)
+
+    def _obey(self, message: dict[str, Any], buffers: list[memoryview]) -> None:
+        match message:
+            case {"type": "resend"}:
+                self._display.resend()
+            case {"type": "turn", "key": key, "value": value} if math.isfinite(value):
+                self._change(turned={**self._request.turned, key: value}, is_hurried=True)
+            case {"type": "dy", "dy": dy}:
+                self._change(dy=dy)
+            case {"type": "code", "code": code}:
+                self._change(code=code)
+            case {"type": "select", "index": None}:
+                self._change(selected=None)
+            case {"type": "select", "gradient": name, "index": index}:
+                element = self._request.element if name else tuple(index)
+                self._change(selected=Selection(name, tuple(index)), element=element)
+            case {"type": "input", "input": name, "source": source, "shape": text}:
+                self._choose(
+                    name, source=source, shape=None if text is None else shapes.parse(text)
+                )
+            case {"type": "upload", "input": name}:
+                if upload := self._uploads.add(message, buffers[0]):
+                    self._choose(name, source=UPLOADED, shape=None, upload=upload)
+                    self._display.notice(upload.remark or "")
+            case {"type": "keep", "action": action}:
+                self._settle(action, message)
+
+    def _choose(self, name: str, **changes: Any) -> None:
+        others = dict(self._request.choices)
+        choice = replace(others.pop(name, Choice(changes["source"])), **changes)
+        self._change(choices={**others, name: choice})
+
+    def _settle(self, action: str, message: Mapping[str, Any]) -> None:
+        if action == "restore":
+            self._assign(self._keeper.restore(message["name"]), by="keeper")
+        elif action == "reload":
+            self._assign(self._keeper.reload(), by="keeper")
+        elif action == "discard":
+            self._keeper.discard(message["name"])
+        elif action == "overwrite":
+            self._keeper.overwrite()
+        elif action == "rescue":
+            self._keeper.rescue(Draft.of_json(message["draft"]))
+        self._report_keeping()
+
+
+def _opened(k: object) -> tuple[Draft, Mapping[str, str], BoundFile | None]:
+    if isinstance(k, pg.Kernel):
+        parts = _library.parts_of(k)
+        return Draft(parts.source, parts.gradients), parts.overrides, None
+    if isinstance(k, os.PathLike):
+        file = BoundFile(Path(k))
+        return file.read(), {}, file
+    if not isinstance(k, str):
+        raise TypeError(
+            f"Workbench takes a Kernel, source text or a Path, but got {type(k).__name__}"
+        )
+    if k.endswith(".glsl") and "\n" not in k:
+        raise ValueError(f"a str is source text; to open that file, pass pathlib.Path({k!r})")
+    return Draft.of_text(k), {}, None
