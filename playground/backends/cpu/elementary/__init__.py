@@ -1,0 +1,64 @@
+"""The math functions, as vector code. In float64, all but exp, log and tanh call libm per lane.
+
+No lane's result depends on another lane, so every vector width gives the same bits. Each polynomial
+is a minimax fit of its function's relative error, on the range that its comment gives.
+`benchmarks/accuracy.py` measures the outcome, so run it after any change.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from playground.backends.cpu.elementary import exponentials, libm, logarithms, power, trigonometry
+from playground.backends.cpu.ir import F32, FLOATS, Reg, mangled
+from playground.language import tree, walk
+
+
+class _Code(NamedTuple):
+    write: Callable[..., Reg]
+    size: int = 1  # roughly, in multiples of exp's machine code
+    kinds: tuple[str, ...] = (F32,)
+
+
+_VECTOR_CODE = {
+    "exp": _Code(exponentials.exp, kinds=FLOATS),
+    "exp2": _Code(exponentials.exp2),
+    "expm1": _Code(exponentials.expm1),
+    "sinh": _Code(exponentials.sinh),
+    "cosh": _Code(exponentials.cosh),
+    "tanh": _Code(exponentials.tanh, kinds=FLOATS),
+    "erf": _Code(exponentials.erf),
+    "log": _Code(logarithms.log, kinds=FLOATS),
+    "log2": _Code(logarithms.log2),
+    "log1p": _Code(logarithms.log1p, size=2),
+    "asinh": _Code(logarithms.asinh, size=2),
+    "acosh": _Code(logarithms.acosh, size=2),
+    "atanh": _Code(logarithms.atanh, size=2),
+    "pow": _Code(power.power, size=4),
+    "sin": _Code(trigonometry.sin, size=2),
+    "cos": _Code(trigonometry.cos, size=2),
+    "tan": _Code(trigonometry.tan, size=2),
+    "asin": _Code(trigonometry.asin),
+    "acos": _Code(trigonometry.acos),
+    "atan": _Code(trigonometry.atan),
+    "atan2": _Code(trigonometry.atan2, size=2),
+}
+
+# Inlining more than this size in all makes LLVM slow, and gains little.
+_MOST_INLINED = 12
+
+
+class Elementary:
+    def __init__(self, module: tree.Module) -> None:
+        size = sum(
+            _VECTOR_CODE[each.primitive].size
+            for each in walk.expressions(module.body)
+            if isinstance(each, tree.Apply) and each.primitive in _VECTOR_CODE
+        )
+        self._inline = size <= _MOST_INLINED
+
+    def call(self, name: str, operands: Sequence[Reg]) -> Reg:
+        code, first = _VECTOR_CODE.get(name), operands[0]
+        if code is None or first.kind not in code.kinds:
+            return libm.call(name, operands)
+        symbol = f"{name}.{mangled(first.kind, first.lanes)}"
+        return first.function.call_own(symbol, code.write, *operands, inline=self._inline)
