@@ -185,7 +185,8 @@ def output_shape(kernel: pg.Kernel, arguments: Mapping[str, Any]) -> tuple[int, 
 def compile_forward(kernel: pg.Kernel, arguments: Mapping[str, Any]) -> None:
     """So that the call which follows only runs."""
     call = kernel._bind((), arguments)
-    cache.compiled(kernel._definition.forward(call.bound), call.launch.floats(call.arrays)[1])
+    _, dtype = call.launch.floats(call.arrays)
+    cache.compiled(kernel._definition.forward(call.bound), dtype, "cpu")
 
 
 def runs_per_output(kernel: pg.Kernel, name: str) -> bool:
