@@ -52,14 +52,14 @@ def _passed(report):
 
 
 def main(side, seeds, *names):
-    counts, notable = collections.Counter(), collections.defaultdict(list)
-    for name, values, seed in itertools.product(names or FUNCTIONS, INPUTS, range(int(seeds))):
+    counts = collections.Counter()
+    for seed, values, name in itertools.product(range(int(seeds)), INPUTS, names or FUNCTIONS):
         for kind, outcome in outcomes(name, values, int(side), seed):
             counts[kind, outcome] += 1
-            if outcome not in ("passed", "found", "at most 50", "passed, with a caveat"):
-                notable[kind, outcome].append(f"{name}/{values}/{seed}")
+            if not outcome.startswith(("passed", "found", "at most")):
+                print(f"{name}/{values}/{seed}: {kind}: {outcome}", flush=True)
     for (kind, outcome), count in sorted(counts.items()):
-        print(f"{kind:20}{outcome:24}{count:5}", "; ".join(notable[kind, outcome]))
+        print(f"{kind:20}{outcome:24}{count:5}")
 
 
 if __name__ == "__main__":

@@ -80,6 +80,29 @@ def test_integer_labels_beside_logits(shape):
 @SHAPES
 def test_a_zero_gradient_from_terms_that_cancel_passes(shape):
     assert pg.check_gradients(lambda x: pg.sum(pg.softmax(x)), noise(*shape)).ok
+    for seed in range(5):
+        assert pg.check_gradients(
+            lambda x: pg.sum(x - pg.mean(x)), 1e-8 * noise(*shape, seed=seed)
+        ).ok
+
+
+@SHAPES
+def test_a_zero_gradient_does_not_pass_because_the_inputs_are_too_small_to_matter(shape):
+    report = pg.check_gradients(lambda x: pg.sum(pg.exp(scaled(0)(x))), 1e-20 * noise(*shape))
+    assert report.failures
+
+
+def test_float32_on_a_minor_path_is_noticed():
+    def f(x):
+        narrow = pg.astype(pg.astype(pg.tanh(x), "float32"), "float64")
+        return pg.mean(pg.abs(pg.cumulative_sum(narrow, axis=0)) + x)
+
+    assert pg.check_gradients(f, [[3, -3], [3, 3]]).ok
+
+
+@SHAPES
+def test_inputs_too_small_to_move_the_output_do_not_make_it_look_element_wise(shape):
+    assert pg.check_gradients(pg.softmax, 1e-20 * noise(*shape)).ok
 
 
 @SHAPES
@@ -104,6 +127,7 @@ def test_empty_tensors(shape):
         (pg.abs, np.zeros(300), "kinks"),
         (pg.max, [4, 4, 1], "kinks"),
         (op(*FUNCTIONS["median filter"]), np.ones((1, 5)), "kinks"),
+        (op(*FUNCTIONS["median filter"]), np.round(noise(20, 20)), "kinks"),
         (pg.floor, [0.5, 1], "jumps"),
         (pg.log, [-1, 2], "non-finite"),
         (pg.softmax, [1, 2, -np.inf], "non-finite"),

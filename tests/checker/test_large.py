@@ -62,6 +62,11 @@ def test_several_inputs_share_the_budget(f, others):
     assert len(calls) <= 50
 
 
+def test_the_rounding_of_outputs_that_an_element_does_not_move_is_no_excuse():
+    forward, backward = FUNCTIONS["blur"]
+    assert pg.check_gradients(op(forward, spoiled(backward, 1.001)), sample("huge", SHAPE)).failures
+
+
 def test_a_function_that_is_element_wise_but_for_one_term():
     def forward(x):
         y = x * x

@@ -1,6 +1,6 @@
 """Measures elements of a gradient by finite differences: columns of the Jacobian, times each dy."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -16,12 +16,11 @@ class Claims:
     """What autodiff gives, with a row for each dy.
 
     People expect the numbers for a dy of ones, but those hide a forgotten dy. So a random one and
-    its negative follow; and for the whole Jacobian, one dy for each output.
+    its negative follow, and then any others.
     """
 
-    def __init__(self, point: Point, random_dy: Array, *, each_output: bool = False) -> None:
-        singles = np.eye(point.y.size if each_output else 0, point.y.size)
-        self.dys = np.vstack([np.ones_like(random_dy), random_dy, -random_dy, singles])
+    def __init__(self, point: Point, random_dy: Array, others: Iterable[Array] = ()) -> None:
+        self.dys = np.vstack([np.ones_like(random_dy), random_dy, -random_dy, *others])
         self.dys[:, ~point.is_finite] = 0
         self.gradients = np.stack([point.gradient(dy) for dy in self.dys])
         self.typical = typical_size(self.gradients[RANDOM])
@@ -94,8 +93,10 @@ def stands_alone(point: Point, element: int) -> bool:
 
 
 def moved_outputs(point: Point, chosen: Array) -> Array:
-    # Steps that differ, and lead away from 0, which often bounds the domain.
-    steps = np.copysign(point.scale, point.x) * np.linspace(2**-8, 2**-7, point.x.size)
+    # Steps that differ, are too long to be rounded away, and lead away from 0, where domains end.
+    steps = np.copysign(np.maximum(point.scale, 1), point.x) * np.linspace(
+        2**-8, 2**-7, point.x.size
+    )
     return np.asarray((point.value_at(steps * chosen) != point.y) & point.is_finite)
 
 

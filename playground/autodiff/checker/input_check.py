@@ -3,7 +3,7 @@
 import numpy as np
 
 from playground.autodiff.checker.causes import likely_cause
-from playground.autodiff.checker.columns import ONES, RANDOM
+from playground.autodiff.checker.columns import ONES
 from playground.autodiff.checker.judge import Verdicts
 from playground.autodiff.checker.point import Point
 from playground.autodiff.checker.report import Failure, InputReport, Label, Skip, input_name
@@ -96,8 +96,8 @@ def _wrong(label: Label, point: Point, verdicts: Verdicts, *, is_nudged: bool) -
     errors[verdicts.right] = 0
     errors[wrong] = severity
     conditions = ["with the input nudged off a kink"] if is_nudged else []
-    if row > RANDOM + 1:
-        output = _index(claims.dys[row].argmax(), point.output_shape)
+    if np.count_nonzero(claims.dys[row]) == 1 < np.count_nonzero(claims.dys[ONES]):
+        output = _index(abs(claims.dys[row]).argmax(), point.output_shape)
         conditions.append(f"for output element {list(output)} alone")
     elif row != ONES:
         conditions.append("for a random dy, since a dy of ones hides the fault")

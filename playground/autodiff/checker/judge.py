@@ -5,6 +5,7 @@ other, and no sign that rounding is to blame: rounding can make a function look 
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -51,6 +52,15 @@ class _Trial:
         return _Trial(self.scale, self.exponent, elements, self.steps[at], found)
 
 
+class _Comparison(NamedTuple):
+    """Of one trial with the claims, for each element."""
+
+    acquits: Array
+    allows: Array  # given all the doubt, however large
+    is_sharp: Array  # measured to within the tolerance
+    is_smooth: Array
+
+
 class Judge:
     def __init__(self, point: Point, claims: Claims, measure: Measure, rtol: float) -> None:
         self.point, self.claims, self._measure, self._rtol = point, claims, measure, rtol
@@ -68,11 +78,11 @@ class Judge:
                 pending = pending[suspect[pending]]
             if (trial := self._trial(scale, exponent, pending)) is None:
                 continue
-            agrees, is_sharp, _ = self._compare(trial)
-            verdicts.right[trial.elements] = agrees & is_sharp
-            suspect[trial.elements] |= ~agrees & self._is_surely_smooth(trial)
+            acquits, allows, is_sharp, _ = self._compare(trial)
+            verdicts.right[trial.elements] = acquits
+            suspect[trial.elements] |= ~allows & self._is_surely_smooth(trial)
             _keep(verdicts, trial, is_sharp)
-            if not trials and np.count_nonzero(is_sharp & ~agrees) > _RINGLEADERS:
+            if not trials and np.count_nonzero(is_sharp & ~allows) > _RINGLEADERS:
                 self._convict_together(verdicts, trial)
             trials.append(trial)
             pending = pending[~(verdicts.right | verdicts.wrong)[pending]]
@@ -86,8 +96,7 @@ class Judge:
         """From one step alone. That is enough once the gradient is known to be wrong."""
         verdicts = Verdicts(self.claims)
         if trial := self._trial(*self.point.ladder()[0], elements):
-            agrees, is_sharp, is_smooth = self._compare(trial)
-            verdicts.right[trial.elements] = agrees & is_sharp
+            verdicts.right[trial.elements], _, _, is_smooth = self._compare(trial)
             _keep(verdicts, trial, is_smooth)
             _record_wrong(verdicts, trial, self._glaring_errors(trial) > 0)
         return verdicts
@@ -104,13 +113,17 @@ class Judge:
         floor = self._floor * np.maximum(self.claims.typical, found.size[RANDOM])
         return np.asarray(self._rtol * found.size + floor)
 
-    def _compare(self, trial: _Trial) -> tuple[Array, Array, Array]:
-        """For each element: whether it agrees; is measured to the tolerance; and is smooth."""
+    def _compare(self, trial: _Trial) -> _Comparison:
         found, tolerance = trial.found, self._tolerance(trial.found)
-        error = abs(self.claims.gradients.take(trial.elements, 1) - found.value)
-        agrees = (error <= tolerance + found.roughness + found.absorbed).all(0)
-        doubt = found.roughness[RANDOM] + found.rounding[RANDOM]
-        return agrees, doubt < tolerance[RANDOM], self._is_small(found.roughness[RANDOM], found)
+        excess = abs(self.claims.gradients.take(trial.elements, 1) - found.value)
+        excess -= tolerance + found.roughness
+        is_sharp = found.roughness[RANDOM] + found.rounding[RANDOM] < tolerance[RANDOM]
+        return _Comparison(
+            acquits=is_sharp & (excess <= found.rounding).all(0),
+            allows=(excess <= found.absorbed).all(0),
+            is_sharp=is_sharp,
+            is_smooth=self._is_small(found.roughness[RANDOM], found),
+        )
 
     def _is_small(self, doubt: Array, found: Estimates) -> Array:
         size = np.maximum(found.size[RANDOM], self.claims.typical)
@@ -124,11 +137,11 @@ class Judge:
         claim = self.claims.gradients.take(elements, 1)
         passes, is_still, has_slope, is_smooth, is_finite = np.zeros((5, elements.size), bool)
         for trial in trials:
-            found, (agrees, _, smooth) = trial.found, self._compare(trial)
+            found, (_, allows, _, smooth) = trial.found, self._compare(trial)
             size, roughness, rounding = (
                 each[RANDOM] for each in (found.size, found.roughness, found.rounding)
             )
-            passes |= agrees & self._is_small(roughness + rounding, found)
+            passes |= allows & self._is_small(roughness + rounding, found)
             passes |= abs(claim[RANDOM]) + size + roughness + rounding <= NEGLIGIBLE
             is_still |= size + roughness == 0
             has_slope |= (size > 0) & smooth
@@ -172,7 +185,10 @@ class Judge:
             error = _distance(claim, found.value)
             doubt = found.roughness + found.rounding + abs(coarse.found.value - found.value)
             shows = error > self._tolerance(found) + 3 * doubt
-            proves = shows & (error > 3 * found.absorbed) & self._outgrows_rounding(error, coarse)
+            # A minute error is real if the function is minute by scale, as a wide step shows.
+            is_minute = (coarse.exponent <= WIDE) & (doubt < self._trusted * found.size)
+            proves = shows & (error > 3 * found.absorbed)
+            proves &= self._outgrows_rounding(error, coarse) | is_minute
             for other in trials:
                 slack = other.found.roughness + other.found.absorbed + self._tolerance(found)
                 backs_the_claim = abs(claim - other.found.value) <= slack
@@ -192,13 +208,9 @@ class Judge:
         return np.asarray(is_relatively_small | is_noise)
 
     def _outgrows_rounding(self, error: Array, trial: _Trial) -> Array:
-        """Whether the error is more than a sum near 1, or near x, inside the function could lose.
-
-        A smaller one is real only if the function is small by scale, as a wide step shows.
-        """
+        """Whether the error is more than a sum near 1, or near x, inside the function can lose."""
         lost = 4 * self.point.precision * np.maximum(abs(self.point.x[trial.elements]), 1)
-        is_small_by_scale = (trial.exponent <= WIDE) & (trial.found.size > 0)
-        return np.asarray((error * trial.steps > lost) | is_small_by_scale)
+        return np.asarray(error * trial.steps > lost)
 
 
 def _distance(claim: Array, value: Array) -> Array:

@@ -83,10 +83,10 @@ class Point:
         """The relative rounding error of one operation: float32's, if the function casts to it."""
         if self._recording.output.dtype == np.float32:
             return _SINGLE
-        # A dy that passes through float32 loses a change this small. One that is ignored does too.
+        # A gradient is linear in dy, but for rounding; and for a faulty rule, as -dy will show.
         dy = random_weights(np.random.default_rng(0), self.y.size) * self.is_finite
-        plain, scaled = self.gradient(dy), self.gradient(dy * (1 + 2**-30))
-        lost = abs(scaled - plain * (1 + 2**-30)) > 2**-35 * abs(plain)
+        plain, scaled = self.gradient(dy), self.gradient(1.1 * dy)
+        lost = abs(scaled - 1.1 * plain) > 2**-35 * abs(plain)
         lost &= abs(plain) >= typical_size(plain)
         if lost.sum() <= 0.1 * np.count_nonzero(plain[np.isfinite(plain)]):
             return _DOUBLE
@@ -119,7 +119,8 @@ class Point:
         if not elements.size:
             return np.zeros(0)
         sizes = (self.other_scales[scale - 1] if scale else self.scale)[elements]
-        steps = sizes * (0.6180339887 * 2.0**-exponent)  # no round number, which could be a period
+        # Not round, which could be a period; nor a power of two apart, which would round alike.
+        steps = sizes * 2.0**-exponent * (0.6180339887 + exponent / 997)
         return self.exact(steps * (steps > 8 * self.precision * abs(self.x[elements])), elements)
 
     def exact(self, steps: Array, elements: Array | slice = slice(None)) -> Array:

@@ -45,6 +45,7 @@ class Projections:
         self._point, self._random, self._rtol, self._accuse = point, random, rtol, accuse
         self.dy = random_weights(random, point.y.size) * point.is_finite
         self.claim = point.gradient(self.dy)
+        self._claims_flat = bool((abs(self.claim) <= NEGLIGIBLE).all())
         self._movable = np.isfinite(self.claim) & (point.scale > 0)
         self._noticeable = self._movable & (abs(self.claim) > _TOO_SMALL * typical_size(self.claim))
         self._weak = self._noticeable.copy()  # elements in which 1% would not have shown so far
@@ -131,7 +132,7 @@ class Projections:
         size = np.maximum(abs(slopes.value), typical)
         smooth = outputs & (slopes.roughness <= 1e-6 * size + 10 * slopes.rounding)
         usable = outputs & (slopes.roughness + slopes.rounding <= _LOOSE * size)
-        if (size <= slopes.rounding)[outputs].all():  # nothing moved, which may be right
+        if self._claims_flat:
             usable = outputs
         smooth &= usable
         # An output with a far steeper slope than the rest must not drown them.
@@ -158,7 +159,9 @@ class Projections:
             if is_real and not self._is_tolerable(step, dy, terms, mismatch):
                 return
             unseen = max(limit, 1.01 * abs(mismatch))
-        is_flat = norm(slopes.value[outputs]) <= noise and (abs(claim) <= NEGLIGIBLE).all()
+        change = norm(slopes.value[outputs])
+        is_still = change == 0 and typical_size(step) > 1e-8
+        is_flat = self._claims_flat and (is_still or change + noise <= NEGLIGIBLE * norm(step))
         self.is_judged |= bool(is_flat or unseen <= _LOOSE * norm(terms))
         self._weak &= (unseen > _SHARP * abs(terms)) & (not is_flat)
         if is_flat or unseen <= _SHARP * typical_size(terms):
@@ -176,8 +179,9 @@ class Projections:
         is_tolerable = verdicts.right.any() and abs(mismatch) <= 3 * self._rtol * norm(terms)
         if verdicts.wrong.any():
             self.conviction = verdicts
-        self._is_over = bool(is_tolerable or self.conviction)
-        if not self._is_over and Skip.KINK not in verdicts.skipped:
+        # Other steps would meet the same kink; the points beside this one will not.
+        self._is_over = bool(is_tolerable or self.conviction or Skip.KINK in verdicts.skipped)
+        if not self._is_over:
             self._unexplained |= dy != 0
         self.skipped |= verdicts.skipped
         return bool(is_tolerable)

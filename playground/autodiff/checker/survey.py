@@ -54,10 +54,11 @@ class Surveyor:
         return self._elementwise(point, among, allowance)
 
     def _whole_jacobian(self, point: Point, among: Array) -> Survey:
-        claims = Claims(point, self._dy(point), each_output=1 < point.y.size <= _MOST_ROWS)
+        dy = self._dy(point)
+        claims = Claims(point, dy, np.eye(dy.size) if 1 < dy.size <= _MOST_ROWS else self._more(dy))
         judge = Judge(point, claims, columns.one_by_one, self._rtol)
         verdicts = judge.judge(np.flatnonzero(among & np.isfinite(point.x)))
-        excuse_ties(point, verdicts, self._random)
+        excuse_ties(point, verdicts, verdicts.wrong, self._random)
         return _by_element(point, verdicts, among)
 
     def _elementwise(self, point: Point, among: Array, allowance: float) -> Survey | None:
@@ -73,9 +74,9 @@ class Surveyor:
 
     def _projections(self, point: Point, outputs: Array, allowance: float) -> Survey:
         def accuse(element: int, dy: Array, allowance: float = np.inf) -> Verdicts:
-            judge = Judge(point, Claims(point, dy), columns.one_by_one, self._rtol)
+            judge = Judge(point, Claims(point, dy, self._more(dy)), columns.one_by_one, self._rtol)
             verdicts = judge.judge(np.array([element]), allowance)
-            excuse_ties(point, verdicts, self._random)
+            excuse_ties(point, verdicts, verdicts.wrong | verdicts.right, self._random)
             return self._with_more_measured(judge, verdicts) if verdicts.wrong.any() else verdicts
 
         tests = Projections(point, self._random, self._rtol, accuse)
@@ -104,7 +105,7 @@ class Surveyor:
         if stencil := stencils.guess_stencil(point, int(verdicts.wrong.argmax())):
             claims = Claims(point, self._dy(point))
             whole = Judge(point, claims, stencil, self._rtol).glance(np.flatnonzero(point.scale))
-            excuse_ties(point, whole, self._random)
+            excuse_ties(point, whole, whole.wrong, self._random)
             if whole.wrong.any() and stencils.bears_out(
                 point, claims, whole.expected, self._random
             ):
@@ -117,6 +118,10 @@ class Surveyor:
         verdicts.right[samples] = seen.right[samples]
         verdicts.expected[:, samples] = seen.expected[:, samples]
         return verdicts
+
+    def _more(self, dy: Array) -> list[Array]:
+        """With other signs, since an element's terms can happen to cancel for one dy."""
+        return [dy * self._random.choice([-1, 1], dy.size) for _ in range(2)]
 
     def _dy(self, point: Point) -> Array:
         return random_weights(self._random, point.y.size)

@@ -10,16 +10,18 @@ from playground.eager.dtypes import Array
 _TRIES = 8  # a median of three looks smooth in about one of three
 
 
-def excuse_ties(point: Point, verdicts: Verdicts, random: np.random.Generator) -> None:
-    """Takes back the convictions of elements that equal others, if the function minds that."""
-    if not verdicts.wrong.any():
+def excuse_ties(
+    point: Point, verdicts: Verdicts, doubted: Array, random: np.random.Generator
+) -> None:
+    """Takes back the verdicts on doubted elements that equal others, if the function minds that."""
+    if not doubted.any():
         return
     values, counts = np.unique(point.x, return_counts=True)
-    tied = np.isin(point.x, np.intersect1d(values[counts > 1], point.x[verdicts.wrong]))
+    tied = np.isin(point.x, np.intersect1d(values[counts > 1], point.x[doubted]))
     sizes = point.scale * tied * (2**-12 if point.is_single else 2**-24)
     floor = verdicts.claims.typical * sizes.max()
     if tied.any() and not all(_adds_up(point, sizes, floor, random) for _ in range(_TRIES)):
-        verdicts.wrong[tied] = False
+        verdicts.wrong[tied] = verdicts.right[tied] = False
         verdicts.skipped.add(Skip.KINK)
 
 
