@@ -185,8 +185,10 @@ class Judge:
             error = _distance(claim, found.value)
             doubt = found.roughness + found.rounding + abs(coarse.found.value - found.value)
             shows = error > self._tolerance(found) + 3 * doubt
-            # A minute error is real if the function is minute by scale, as a wide step shows.
-            is_minute = (coarse.exponent <= WIDE) & (doubt < self._trusted * found.size)
+            # A minute error is real if three steps, up to a wide one, show a minute function.
+            finer = by_step.get((fine.scale, fine.exponent + APART), coarse)
+            spread = doubt + abs(finer.found.value - found.value)
+            is_minute = (coarse.exponent <= WIDE) & (spread < self._trusted * found.size)
             proves = shows & (error > 3 * found.absorbed)
             proves &= self._outgrows_rounding(error, coarse) | is_minute
             for other in trials:
