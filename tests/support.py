@@ -36,3 +36,10 @@ def elementwise(expression, gradient=None):
 
 def noise(*shape, dtype=np.float32, seed=0):
     return np.random.default_rng(seed).standard_normal(shape).astype(dtype)
+
+
+def with_gradient_text(kernel, text):
+    """The same kernel, with sections appended to its source."""
+    texts = kernel._definition.texts
+    signature = kernel._overrides[0]
+    return pg.Kernel(texts.forward.source.text + text, signature, out_of_bounds=texts.out_of_bounds)

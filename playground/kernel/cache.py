@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from typing import NamedTuple
 
 from playground.backends import cpu, cuda, stopping
 from playground.backends.protocol import Executable
@@ -20,12 +21,15 @@ _BACK_ENDS: dict[str, Callable[[tree.Module, DType], Executable]] = {
     devices.CPU: cpu.Executable,
     devices.CUDA: cuda.Executable,
 }
+_TREES_KEPT = 8  # a gradient is soon derived from the tree that has just run
 
 
+@functools.lru_cache(maxsize=_TREES_KEPT)
 def checked(stage: Stage) -> tree.Module:
     return check([parse_unit(section) for section in stage.sections], stage.interface)
 
 
+@functools.lru_cache(maxsize=_TREES_KEPT)
 def prepared(stage: Stage) -> tree.Module:
     module = checked(stage)
     with limits.deep_stack(module.span):
@@ -39,13 +43,24 @@ def compiled(stage: Stage, dtype: DType, device: str) -> Executable:
     return _BACK_ENDS[device](prepared(stage), dtype)
 
 
+class Derived(NamedTuple):
+    """A `Pass`, compiled."""
+
+    inputs: tuple[str, ...]
+    executable: Executable
+    first: Executable | None
+
+
 @functools.lru_cache(maxsize=_KERNELS_KEPT)
-def derived(
-    forward: Stage, inputs: tuple[str, ...], dtype: DType, device: str
-) -> list[tuple[tuple[str, ...], Executable]]:
-    """The runs that give these inputs' gradients, each with the inputs that it serves."""
+def derived(forward: Stage, inputs: tuple[str, ...], dtype: DType, device: str) -> list[Derived]:
+    """The runs that give these inputs' gradients."""
     stopping.raise_if_cancelled()
-    module = prepared(forward)
+    module, build = prepared(forward), _BACK_ENDS[device]
     with limits.deep_stack(module.span):
         passes = passes_to_run(module, inputs)
-    return [(each.inputs, _BACK_ENDS[device](each.module, dtype)) for each in passes]
+    return [
+        Derived(
+            each.inputs, build(each.module, dtype), build(each.first, dtype) if each.first else None
+        )
+        for each in passes
+    ]

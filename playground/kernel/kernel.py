@@ -40,6 +40,27 @@ class Call:
         return [devices.moved(each, devices.CPU) for each in self.arrays]
 
 
+def _repeat_key(inputs: Sequence[object], named: Mapping[str, object]) -> object:
+    """Equal for calls that bind alike, which need do so only once; None where that is not plain."""
+    key: list[object] = [each._array.shape for each in inputs if type(each) is Tensor]
+    if named:
+        key += [(name, repr(each)) for name, each in named.items() if type(each) in (int, float)]
+    return key if len(key) == len(inputs) + len(named) else None
+
+
+def _as_op(launch: Launch, title: str) -> Op:
+    names = launch.definition.signature.inputs
+
+    def rule(dy: Tensor, result: Tensor, *inputs: Tensor, wanted: Sequence[bool]) -> list[Gradient]:
+        chosen = tuple(itertools.compress(names, wanted))
+        reason = f"the gradient of {title} has no gradient of its own: kernels have only one"
+        op = opaque("kernel_gradient", functools.partial(launch.gradients, chosen), reason)
+        gradients = dict(zip(chosen, op.several(*inputs, dy, result), strict=True))
+        return [gradients.get(name) for name in names]
+
+    return Op("kernel", launch.forward, rule, selective=True)
+
+
 class Kernel:
     """A custom op, written in the kernel language. `main` runs once per output element.
 
@@ -56,6 +77,7 @@ class Kernel:
         out_of_bounds: str | None = None,
     ) -> None:
         self._overrides = signature, out_of_bounds
+        self._last_call: tuple[object, Op | None] = None, None
         self._definition = Definition(texts.read(source, signature, gradients or {}, out_of_bounds))
 
     @classmethod
@@ -69,19 +91,14 @@ class Kernel:
 
     def __call__(self, /, *inputs: TensorLike, **named: Any) -> Tensor:
         """Takes inputs by position or name, and uniforms and unbound sizes by name."""
+        key = _repeat_key(inputs, named)
+        last_key, op = self._last_call
+        if op and key is not None and key == last_key:
+            return op(*inputs)  # type: ignore[arg-type]
         call = self._bind(inputs, named)
-        launch, names = call.launch, tuple(call.inputs)
-
-        def rule(
-            dy: Tensor, result: Tensor, *tensors: Tensor, wanted: Sequence[bool]
-        ) -> list[Gradient]:
-            chosen = tuple(itertools.compress(names, wanted))
-            reason = f"the gradient of {self} has no gradient of its own: kernels have only one"
-            op = opaque("kernel_gradient", functools.partial(launch.gradients, chosen), reason)
-            gradients = dict(zip(chosen, op.several(*tensors, dy, result), strict=True))
-            return [gradients.get(name) for name in names]
-
-        return Op("kernel", launch.forward, rule, selective=True)(*call.inputs.values())
+        op = _as_op(call.launch, repr(self))
+        self._last_call = key if len(inputs) == len(call.inputs) else None, op
+        return op(*call.inputs.values())
 
     def emit(self, what: str, /, *inputs: TensorLike, **named: Any) -> str:
         """The code generated for a call with these arguments: "gradient", "llvm", "asm" or "cuda".

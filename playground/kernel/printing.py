@@ -8,6 +8,7 @@ from playground.kernel import cache
 from playground.kernel.definition import Definition, Stage
 from playground.kernel.signature import Bound
 from playground.language import builtins, limits, syntax, tree, walk
+from playground.language.checking import declared_names
 from playground.language.errors import CompileError, Source, Span
 from playground.language.interface import DY
 from playground.language.parser import parse_unit
@@ -36,9 +37,7 @@ def derived_source(definition: Definition, bound: Bound, inputs: tuple[str, ...]
             passes = [Pass(inputs, derive_adjoint(flat, inputs))]
         else:
             passes = passes_to_print(flat, inputs, _sizes(definition.signature._node, bound))
-        reserved = [
-            _COORDINATES,
-        ]
+        reserved = [_COORDINATES, *declared_names(*units)]
         return "".join(_section(each, reserved, units) for each in passes)
 
 

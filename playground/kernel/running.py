@@ -1,10 +1,12 @@
 """A kernel's forward run and its gradients, on arrays."""
 
+import weakref
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from playground.backends.protocol import Executable
 from playground.eager import devices
 from playground.eager.dtypes import Array, DType
 from playground.eager.tensor import wrap
@@ -22,6 +24,10 @@ class Launch:
     definition: Definition
     bound: Bound
     uniforms: Uniforms
+    # For inputs that need no converting. Weak, so that the cache alone decides what stays compiled.
+    _ready: dict[object, weakref.ref[Executable]] = field(
+        init=False, default_factory=dict, compare=False, repr=False
+    )
 
     def floats(self, arrays: Sequence[Array]) -> tuple[list[Array], DType]:
         """Takes the inputs, and for a gradient dy and the result too."""
@@ -29,9 +35,15 @@ class Launch:
         return arguments.float_arrays(dict(zip(names, map(wrap, arrays), strict=False)))
 
     def forward(self, *inputs: Array) -> Array:
+        kinds = tuple([(type(each), each.dtype) for each in inputs])
+        if (known := self._ready.get(kinds)) and (executable := known()):
+            return executable.run(inputs, self.uniforms, self.bound.batch)
         arrays, dtype = self.floats(inputs)
         stage, device = self.definition.forward(self.bound), arguments.device_of(arrays)
-        return cache.compiled(stage, dtype, device).run(arrays, self.uniforms, self.bound.batch)
+        executable = cache.compiled(stage, dtype, device)
+        if inputs and all(each.dtype == dtype for each in inputs):
+            self._ready[kinds] = weakref.ref(executable)
+        return executable.run(arrays, self.uniforms, self.bound.batch)
 
     def gradients(self, names: tuple[str, ...], *inputs_dy_result: Array) -> list[Array]:
         arrays, dtype = self.floats(inputs_dy_result)
@@ -41,12 +53,17 @@ class Launch:
                 found |= self._written(name, arrays, dtype)
         if derived := tuple(name for name in names if name not in written):
             stage = self.definition.forward(self.bound)
-            for served, executable in cache.derived(stage, derived, dtype, devices.of(arrays[0])):
-                if executable.is_adjoint:
-                    found |= executable.run_adjoint(arrays, self.uniforms, self.bound.batch)
-                else:
-                    found[served[0]] = executable.run(arrays, self.uniforms, self.bound.batch)
+            for each in cache.derived(stage, derived, dtype, devices.of(arrays[0])):
+                found |= self._derived(each, arrays)
         return [found[name] for name in names]
+
+    def _derived(self, run: cache.Derived, arrays: Sequence[Array]) -> dict[str, Array]:
+        settings = self.uniforms, self.bound.batch
+        if run.first:
+            arrays = [*arrays[:-1], run.first.run(arrays, *settings)]
+        if run.executable.is_adjoint:
+            return run.executable.run_adjoint(arrays, *settings)
+        return {run.inputs[0]: run.executable.run(arrays, *settings)}
 
     def _written(self, name: str, arrays: Sequence[Array], dtype: DType) -> dict[str, Array]:
         section, batch = self.definition.texts.gradients[name], self.bound.batch

@@ -41,6 +41,11 @@ class Interface:
     provisional: bool = False
     adds_to: tuple[str, ...] = ()  # an adjoint has no output, and adds to these inputs' gradients
 
+    @property
+    def has_batch(self) -> bool:
+        """Whether the signature has `...`. Dy and Result are marked batched regardless."""
+        return any(each.batched for each in self.inputs if each.name not in (DY, RESULT))
+
     def input(self, name: str) -> Input:
         return next(input_ for input_ in self.inputs if input_.name == name)
 

@@ -29,6 +29,9 @@ class Variable:
         default="", compare=False
     )  # as the source has it: `v.x`; none if a temporary
 
+    def __hash__(self) -> int:
+        return hash(self.name)
+
 
 @dataclass(frozen=True, slots=True)
 class Array:

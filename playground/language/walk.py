@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from operator import attrgetter, is_
 from typing import Any, TypeVar, cast
 
 from playground.language import tree
@@ -10,24 +11,29 @@ from playground.language.tree import Block, Expression, Statement
 _Statement = TypeVar("_Statement", bound=Statement)
 
 
+# Tables, as the compiler spends much of its time here and `match` tries each class in turn.
+_OPERANDS: dict[type, Callable[[Any], tuple[Expression, ...]]] = {
+    tree.Apply: attrgetter("operands"),
+    tree.Select: attrgetter("condition", "if_true", "if_false"),
+    tree.Read: lambda read: read.indices or (),
+    tree.Pick: lambda pick: (*pick.options, pick.index),
+    tree.Element: lambda element: (element.index,),
+}
+_HAVE_ONLY_A_VALUE = frozenset((tree.Declare, tree.Assign, tree.SetOutput, tree.Push))
+_NESTING = (tree.If, tree.Loop)
+
+
 def operands(expression: Expression) -> tuple[Expression, ...]:
-    match expression:
-        case tree.Apply():
-            return expression.operands
-        case tree.Select():
-            return expression.condition, expression.if_true, expression.if_false
-        case tree.Read():
-            return expression.indices or ()
-        case tree.Pick():
-            return *expression.options, expression.index
-        case tree.Element():
-            return (expression.index,)
-    return ()
+    get = _OPERANDS.get(type(expression))
+    return get(expression) if get else ()
 
 
 def map_operands(expression: Expression, change: Callable[[Expression], Expression]) -> Expression:
-    new = tuple([change(operand) for operand in operands(expression)])
-    if not new:
+    old = operands(expression)
+    if not old:
+        return expression
+    new = tuple([change(operand) for operand in old])
+    if all(map(is_, old, new)):
         return expression
     match expression:
         case tree.Apply():
@@ -41,13 +47,13 @@ def map_operands(expression: Expression, change: Callable[[Expression], Expressi
     return replace(cast(tree.Element, expression), index=new[0])
 
 
-def subexpressions(*roots: Expression) -> Iterator[Expression]:
+def subexpressions(*roots: Expression) -> list[Expression]:
     """The roots and everything under them, in no particular order."""
-    pending = list(roots)
-    while pending:
-        expression = pending.pop()
-        yield expression
-        pending.extend(operands(expression))
+    found = list(roots)
+    for expression in found:
+        if get := _OPERANDS.get(type(expression)):
+            found += get(expression)
+    return found
 
 
 def fails_itself(expression: Expression) -> bool:
@@ -68,15 +74,15 @@ def used(*roots: Expression) -> set[tree.Storage]:
     return {
         part.array if isinstance(part, tree.Element) else part
         for part in subexpressions(*roots)
-        if isinstance(part, tree.Variable | tree.Element)
+        if type(part) is tree.Variable or type(part) is tree.Element
     }
 
 
 def own_expressions(statement: Statement) -> tuple[Expression, ...]:
     """What a statement evaluates itself and the place it indexes, without inner statements."""
     match statement:
-        case tree.Declare() | tree.Assign() | tree.SetOutput() | tree.Push():
-            return (statement.value,)
+        case _ if type(statement) in _HAVE_ONLY_A_VALUE:
+            return (cast(tree.Assign, statement).value,)
         case tree.If() | tree.Loop():
             return (statement.condition,)
         case tree.Store():
@@ -92,9 +98,14 @@ def map_own_expressions(
     statement: _Statement, change: Callable[[Expression], Expression]
 ) -> _Statement:
     """`change` must leave a place a place."""
-    new: list[Any] = [change(each) for each in own_expressions(statement)]
+    old = own_expressions(statement)
+    new: list[Any] = [change(each) for each in old]
+    if all(map(is_, old, new)):
+        return statement
     match statement:
-        case tree.Declare() | tree.Assign() | tree.SetOutput() | tree.Push():
+        case tree.Declare() | tree.Assign():
+            return type(statement)(statement.variable, new[0], statement.span)
+        case tree.SetOutput() | tree.Push():
             return replace(statement, value=new[0])
         case tree.If() | tree.Loop():
             return replace(statement, condition=new[0])
@@ -123,13 +134,13 @@ def statements(block: Block) -> Iterator[Statement]:
     while pending:
         statement = pending.pop()
         yield statement
-        pending.extend(reversed(inner_statements(statement)))
+        if isinstance(statement, _NESTING):
+            pending.extend(reversed(inner_statements(statement)))
 
 
-def expressions(block: Block) -> Iterator[Expression]:
+def expressions(block: Block) -> list[Expression]:
     """Every expression at any depth."""
-    for statement in statements(block):
-        yield from subexpressions(*own_expressions(statement))
+    return subexpressions(*[each for inner in statements(block) for each in own_expressions(inner)])
 
 
 def stored(statement: Statement) -> tree.Storage | None:
@@ -156,9 +167,9 @@ def declared(block: Block) -> list[tree.Storage]:
 
 def substituted(expression: Expression, new: Mapping[Any, Any]) -> Expression:
     """With variables, arrays, coordinates, extents and uniforms replaced as `new` says."""
-    if isinstance(expression, tree.Variable | tree.Coordinate | tree.Extent | tree.Uniform):
+    if type(expression) not in _OPERANDS:
         return cast(Expression, new.get(expression, expression))
-    if isinstance(expression, tree.Element) and expression.array in new:
+    if type(expression) is tree.Element and expression.array in new:
         expression = replace(expression, array=new[expression.array])
     return map_operands(expression, lambda operand: substituted(operand, new))
 

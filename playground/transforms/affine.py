@@ -217,7 +217,7 @@ class Forms:
 def _fixed(node: tree.Apply, operands: list[Affine | None]) -> Affine | None:
     """Something like `K / 2`, as an atom."""
     spelled = tuple(each.expression() for each in operands if each and each.is_fixed)
-    if len(spelled) < len(operands) or len(list(walk.subexpressions(*spelled))) > _MOST_TERMS:
+    if len(spelled) < len(operands) or len(walk.subexpressions(*spelled)) > _MOST_TERMS:
         return None
     return Affine.of(tree.Apply(node.primitive, spelled, INT))
 

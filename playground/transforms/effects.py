@@ -26,7 +26,7 @@ def mentioned(expressions: Iterable[tree.Expression]) -> dict[tree.Storage, None
     return {
         part.array if isinstance(part, tree.Element) else part: None
         for part in walk.subexpressions(*expressions)
-        if isinstance(part, tree.Variable | tree.Element)
+        if type(part) is tree.Variable or type(part) is tree.Element
     }
 
 

@@ -7,15 +7,18 @@ from dataclasses import dataclass
 from playground.language import tree, walk
 from playground.language.interface import DY
 from playground.transforms.adjoint import derive_adjoint
-from playground.transforms.affine import integer
+from playground.transforms.affine import assignments, count_of, integer
 from playground.transforms.gather import Sizes, as_gather
+from playground.transforms.peaks import with_single_peaks
 from playground.transforms.ranges import Ranges, whole_output
+from playground.transforms.seeds import cut_at_seed
 
 _GUESSED_TRIPS = 100
 # A gather's lanes load side by side where an adjoint's add, so it may do this much more work.
 _GATHER_ALLOWANCE = 2.5
 # An element that sums more is better off in an adjoint, which has more threads and float64.
 _MOST_OUTPUTS_AN_ELEMENT = 1024
+_TWO_STAGES_FROM = 2**18  # output elements; fewer do not repay a second compile
 
 
 @dataclass(frozen=True)
@@ -24,62 +27,70 @@ class Pass:
 
     inputs: tuple[str, ...]
     module: tree.Module
+    first: tree.Module | None = None  # if given, `module` reads this one's output as Result
 
 
 def passes_to_run(module: tree.Module, inputs: tuple[str, ...]) -> list[Pass]:
     """From a flat module, for its interface's shapes."""
-    interface = module.interface
+    interface, elements = module.interface, math.prod(module.interface.output_shape)
     sizes = {each.name: tuple(map(integer, each.shape)) for each in interface.inputs}
     sizes[DY] = tuple(map(integer, interface.output_shape))
-    has_batch = any(each.batched for each in interface.inputs)
 
     def may_gather(name: str) -> bool:
         input_ = interface.input(name)
-        most_outputs = math.prod(input_.shape) * _MOST_OUTPUTS_AN_ELEMENT
         return (
             not module.prologue
-            and input_.batched == has_batch
-            and 0 < math.prod(interface.output_shape) <= most_outputs
+            and input_.batched == interface.has_batch
+            and 0 < elements <= math.prod(input_.shape) * _MOST_OUTPUTS_AN_ELEMENT
         )
 
-    def gather(adjoint: tree.Module) -> tree.Module | None:
-        found = as_gather(adjoint, sizes, dict(interface.extents))
-        return found if found and _work(found) <= _GATHER_ALLOWANCE * _work(adjoint) else None
+    def gather(adjoint: tree.Module) -> Pass | None:
+        first, rest = (elements >= _TWO_STAGES_FROM and cut_at_seed(adjoint)) or (None, adjoint)
+        found = as_gather(rest, sizes, dict(interface.extents))
+        if found and _work(found) <= _GATHER_ALLOWANCE * _work(rest):
+            return Pass(adjoint.interface.adds_to, found, first)
+        return None
 
-    return _passes(module, inputs, [name for name in inputs if may_gather(name)], gather)
+    # One adjoint serves several inputs where their gathers would each redo the same work.
+    reads = (each for each in walk.expressions(module.main) if isinstance(each, tree.Read))
+    is_shared = len(inputs) > 1 and (
+        all(each.indices is None for each in reads) or _has_open_ended_loop(module.main)
+    )
+    candidates = [name for name in inputs if may_gather(name) and not is_shared]
+    return _passes(with_single_peaks(module), inputs, candidates, gather)
 
 
 def passes_to_print(module: tree.Module, inputs: tuple[str, ...], sizes: Sizes) -> list[Pass]:
     """From a flat module, for all shapes that have these sizes."""
-    return _passes(module, inputs, list(inputs), lambda adjoint: as_gather(adjoint, sizes, {}))
+
+    def gather(adjoint: tree.Module) -> Pass | None:
+        found = as_gather(adjoint, sizes, {})
+        return Pass(adjoint.interface.adds_to, found) if found else None
+
+    return _passes(module, inputs, list(inputs), gather)
 
 
 def _passes(
     module: tree.Module,
     inputs: tuple[str, ...],
     candidates: list[str],
-    gather: Callable[[tree.Module], tree.Module | None],
+    gather: Callable[[tree.Module], Pass | None],
 ) -> list[Pass]:
-    adjoints = {(name,): derive_adjoint(module, (name,)) for name in candidates}
-    passes = [Pass(names, found) for names, each in adjoints.items() if (found := gather(each))]
+    adjoints = {name: derive_adjoint(module, (name,)) for name in candidates}
+    passes = [found for each in adjoints.values() if (found := gather(each))]
     rest = tuple(name for name in inputs if all(each.inputs != (name,) for each in passes))
-    if rest:
-        known: dict[tuple[str, ...], tree.Module] = dict(adjoints.items())
-        passes.append(Pass(rest, known.get(rest) or derive_adjoint(module, rest)))
-    return passes
+    if len(rest) == 1 and rest[0] in adjoints:
+        return [*passes, Pass(rest, adjoints[rest[0]])]
+    return [*passes, Pass(rest, derive_adjoint(module, rest))] if rest else passes
+
+
+def _has_open_ended_loop(block: tree.Block) -> bool:
+    writes = assignments(block)
+    counts = (count_of(s, writes) for s in walk.statements(block) if isinstance(s, tree.Loop))
+    return any(count is None or count.has_other_exits for count in counts)
 
 
 def _work(module: tree.Module) -> float:
     """About how many operations a whole run takes."""
-    ranges = Ranges(module, whole_output(module))
-
-    def cost(block: tree.Block) -> float:
-        total = 0.0
-        for each in block:
-            trips = ranges.most_trips(each) if isinstance(each, tree.Loop) else 1
-            own = sum(1 for _ in walk.subexpressions(*walk.own_expressions(each)))
-            inner = cost(walk.inner_statements(each))
-            total += (_GUESSED_TRIPS if trips > 2**30 else trips) * (own + inner)
-        return total
-
-    return math.prod(module.interface.output_shape) * cost(ranges.block(module.main))
+    ranges = Ranges(module, whole_output(module), _GUESSED_TRIPS)
+    return math.prod(module.interface.output_shape) * ranges.work(ranges.block(module.main))

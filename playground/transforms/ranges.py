@@ -105,23 +105,47 @@ def whole_output(module: tree.Module) -> list[Interval]:
 
 
 def with_ranges(module: tree.Module) -> tree.Module:
-    ranges = Ranges(module, whole_output(module))
-    prologue, main, epilogue = map(ranges.block, (module.prologue, module.main, module.epilogue))
-    return replace(module, prologue=prologue, main=main, epilogue=epilogue)
+    return Ranges(module, whole_output(module)).module()
 
 
 class Ranges:
     """Takes a flat module's statements in order. `coordinates` bounds the elements that run."""
 
-    def __init__(self, module: tree.Module, coordinates: Sequence[Interval]) -> None:
-        self._interface = module.interface
+    def __init__(
+        self, module: tree.Module, coordinates: Sequence[Interval], unknown_trips: float = math.inf
+    ) -> None:
+        self._unknown_trips = unknown_trips
+        self._module, self._interface = module, module.interface
         self._forms = Forms(module.body, dict(module.interface.extents))
         self._atoms: dict[tree.Expression, Interval] = {
             tree.Coordinate(axis): bounds for axis, bounds in enumerate(coordinates)
         }
         self._variables: dict[tree.Variable, _Known] = {}
         self._facts: dict[Affine, Interval] = {}
+        self._work: dict[int, tuple[tree.Statement, float]] = {}
         self._most_trips: dict[tree.Variable, float] = {}
+
+    def module(self) -> tree.Module:
+        old = self._module
+        prologue, main, epilogue = map(self.block, (old.prologue, old.main, old.epilogue))
+        return replace(old, prologue=prologue, main=main, epilogue=epilogue)
+
+    def work(self, block: tree.Block) -> float:
+        """At most about how many operations it takes, if it has been through `block`."""
+        total = 0.0
+        for each in block:
+            if id(each) not in self._work:
+                own = 1 + len(walk.subexpressions(*walk.own_expressions(each)))
+                if isinstance(each, tree.DeclareArray) and type(each.array) is tree.Array:
+                    own += each.array.length
+                trips = self.most_trips(each) if isinstance(each, tree.Loop) else 1
+                inner = self.work(walk.inner_statements(each))
+                self._work[id(each)] = (
+                    each,
+                    (self._unknown_trips if trips > 2**30 else trips) * (own + inner),
+                )
+            total += self._work[id(each)][1]
+        return total
 
     def block(self, block: tree.Block) -> tree.Block:
         return tuple([new for statement in block for new in self._statement(statement)])

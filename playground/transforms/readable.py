@@ -230,7 +230,7 @@ def _inlined(whole: tree.Block) -> tree.Block:
                 for part in parts:
                     if isinstance(part, tree.Variable) and part in waiting:
                         position, value = waiting.pop(part)
-                        added = sum(1 for _ in walk.subexpressions(value))
+                        added = len(walk.subexpressions(value))
                         is_whole = ends and walk.own_expressions(each)[0] == part
                         if (is_whole and part.label != "dy") or (
                             not part.label and size + added <= _LONGEST_EXPRESSION

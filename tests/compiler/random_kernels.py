@@ -1,29 +1,65 @@
-"""Well-typed kernels whose lanes part ways. They use only arithmetic that is exact to the bit."""
+"""Well-typed kernels whose lanes part ways, written from a source of random choices."""
 
 SIGNATURE = "X[R, C], W[C] -> [R, C]"
 
 
 class Writer:
-    def __init__(self, random):
+    """Unless `rounded`, a kernel uses only arithmetic that every machine does to the same bit."""
+
+    def __init__(self, random, rounded=False, large=True):
         self.random = random
+        self.rounded = rounded
+        self.large = large
+        self.in_row = False
         self.count = 0
         self.functions = []
 
+    def has_feature(self):
+        """A large kernel has most features, and a small one a few."""
+        return self.random.random() < (0.8 if self.large else 0.17)
+
     def kernel(self):
-        names = {"float": ["shared"], "int": [], "vec3": [], "fixed": ["R", "C", "k"]}
-        text = "uniform int k = 2; uniform float u = 0.75; float shared = 1.5;\n"
-        for number in range(self.random.randint(0, 2)):
+        names = {"float": ["glow"], "int": [], "vec3": [], "fixed": ["R", "C", "k"], "array": []}
+        text = "uniform int k = 2; uniform float u = 0.75; float glow = 1.5;\n"
+        while len(self.functions) < 2 and self.has_feature():
             inside = self.extended(names, float=["a", "b"], int=["n"])
-            body = self.block(inside, 1, False, "return {};")
-            text += f"float f{number}(float a, inout float b, int n) {{\n{body}return b; }}\n"
-            self.functions.append(f"f{number}")
-        inside = self.extended(names, float=["x", "y"], int=["m"], vec3=["v"], fixed=["r", "c"])
-        return text + (
-            "void main() {\nint r = getOutputCoords().x, c = getOutputCoords().y, m = c;\n"
-            "float x = getXAtOutCoords(), y = 1.0; vec3 v = vec3(x, u, 2);\n"
-            f"{self.block(inside, 2, False, '{{ setOutput({}); return; }}')}"
-            "setOutput(x + y + shared + float(m) + v.x + v.y + v.z);\n}"
+            body, name = self.block(inside, int(self.large), False, "return {};"), self.fresh()
+            text += f"float {name}(float a, inout float b, int n) {{\n{body}return b; }}\n"
+            self.functions.append(name)
+
+        leave, results = "{{ setOutput({}); return; }}", ["x", "y", "glow", "float(m)"]
+        names = self.extended(names, float=["y"], int=["m"], fixed=["r"])
+        main = "int r = getOutputCoords().x, m = r; float y = getW(0);\n"
+        if self.has_feature() or self.has_feature():
+            main, results = main + "float s[3]; s[1] = getX(r, 0);\n", [*results, "s[0] + s[2]"]
+            names["array"].append("s")
+        if self.has_feature():
+            main += self.row_work(names, leave)
+        main += "int c = getOutputCoords().y; m += c; float x = getXAtOutCoords();\n"
+        names = self.extended(names, float=["x", "x"], fixed=["c"])
+        if self.has_feature():
+            text += "struct Pair { float a; vec2 b; };\n"
+            main += "vec3 v = vec3(x, u, 2); mat2 q = mat2(x, 1, y, u); Pair p = Pair(y, v.xy);\n"
+            results.append("v.x + v.y + v.z + p.a + (q * p.b).x")
+            names = self.extended(names, float=["p.a", "p.b.y", "q[1][0]"], vec3=["v"])
+        main += self.statement(names, 1 + self.has_feature(), False, leave, nests=True)
+        main += self.block(names, 2 * self.large, False, leave)
+        return f"{text}void main() {{\n{main}setOutput({' + '.join(results)});\n}}"
+
+    def row_work(self, names, leave):
+        """Statements that, but for an exit, a whole row shares."""
+        self.in_row = True
+        i = self.fresh()
+        inner = self.extended(names, float=["e", "e"], fixed=[i])
+        fold = self.pick("y += {};", "y = max(y, {});", "y = 0.5 * y + {};", "if (e < y) y = e;")
+        text = self.pick("", "", "if (getOutputCoords().y == r + 2) return;\n") + (
+            f"for (int {i} = 0; {i} < C; {i}++) {{ float e = getX(r, {i});\n"
+            f"{self.pick('', lambda: self.block(inner, int(self.large), True, leave))}"
+            f"{fold.format(self.float(inner, 1))} }}\n"
+            f"{self.block(names, int(self.large), False, leave)}"
         )
+        self.in_row = False
+        return text
 
     def extended(self, names, **more):
         return {kind: known + more.get(kind, []) for kind, known in names.items()}
@@ -38,10 +74,10 @@ class Writer:
 
     def block(self, names, depth, in_loop, leave):
         names = self.extended(names)
-        count = self.random.randint(1, 2 + depth)
+        count = self.random.randint(1, 2 + depth * self.large)
         return "".join(self.statement(names, depth, in_loop, leave) + "\n" for _ in range(count))
 
-    def statement(self, names, depth, in_loop, leave):
+    def statement(self, names, depth, in_loop, leave, nests=False):
         def inner(in_loop=in_loop, **more):
             return "{\n" + self.block(self.extended(names, **more), depth - 1, in_loop, leave) + "}"
 
@@ -57,12 +93,12 @@ class Writer:
         def loop():
             i, start = self.fresh(), self.pick("0", lambda: f"{self.int(names, 1)} % 3")
             bound = self.pick("3", lambda: f"{self.int(names, 1)} % 5")
-            test = self.pick("", lambda: f" && {self.bool(names, 1)}")
+            test = self.pick("", lambda: f" && {self.bool(names, int(self.large))}")
             body = inner(True, fixed=[i])
             names["fixed"] += [i] if (form := self.random.randrange(5)) > 2 else []
             return [
                 *[f"for (int {i} = {start}; {i} < {bound}{test}; {i}++) {body}"] * 2,
-                f"for (int {i} = 0; {i} < {bound}; shared += float({i}++)) {body}",
+                f"for (int {i} = 0; {i} < {bound}; glow += float({i}++)) {body}",
                 f"int {i} = {start}; while ({i}++ < {bound}{test}) {body}",
                 f"int {i} = 0; do {body} while (++{i} < {bound});",
             ][form]
@@ -71,25 +107,39 @@ class Writer:
             how = self.pick(
                 *["break;", "continue;"] * 2 * in_loop, leave.format(self.float(names, 1))
             )
-            return f"if ({self.bool(names, 1)}) {how}"
+            return f"if ({self.bool(names, int(self.large))}) {how}"
 
         def component():
             target = self.pick("v.y", lambda: f"v[{self.index(names, 3)}]")
-            return self.pick(f"{target} += {self.float(names, 1)};", "v.xyz = v.zxy * 0.5;")
+            return self.pick(
+                f"{target} += {self.float(names, 1)};",
+                "v.xyz = v.zxy * 0.5;",
+                "q = transpose(q) * q * 0.5;",
+                "p = Pair(p.b.x, q * v.zx);",
+            )
+
+        def declare_array():
+            names["array"].append(name := self.fresh())
+            return f"float {name}[3];"
+
+        def store():
+            target = f"{self.pick(*names['array'])}[{self.index(names, 3)}]"
+            return f"{target} {self.pick('=', '+=', '*=')} {self.float(names, 1)};"
 
         simple = [lambda: declare("float"), lambda: declare("int"), lambda: assign("float"), jump]
         simple += [lambda: assign("int")] + [component] * len(names["vec3"])
+        simple += [declare_array] + [store] * 2 * bool(names["array"])
         nested = [
             loop,
             loop,
-            lambda: f"if ({self.bool(names, 2)}) {inner()}",
-            lambda: f"if ({self.bool(names, 2)}) {inner()} else {inner()}",
+            lambda: f"if ({self.bool(names, 2 * self.large)}) {inner()}",
+            lambda: f"if ({self.bool(names, 2 * self.large)}) {inner()} else {inner()}",
             lambda: (
                 f"switch ({self.int(names, 1)} % 4) {{ case 0: {inner()} default: {inner()} "
                 f"break; case 2: {inner()} }}"
             ),
         ]
-        return self.pick(*simple, *(nested if depth else []))
+        return self.pick(*([] if nests else simple), *(nested if depth else []))
 
     def index(self, names, size):
         wild = self.int(names, 1)
@@ -97,7 +147,9 @@ class Writer:
 
     def float(self, names, depth):
         if not depth:
-            return self.pick(*names["float"] * 2, "u", "0.5", "-2.0", "getWAtOutCoords()")
+            return self.pick(
+                *names["float"] * 2, "u", "0.5", "-2.0", "u" if self.in_row else "getWAtOutCoords()"
+            )
 
         def a():
             return self.float(names, depth - 1)
@@ -106,6 +158,17 @@ class Writer:
             column = f"{self.pick(*names['fixed'], *names['int'])} + {self.pick(-1, 0, 1)}"
             read = f"getX({self.index(names, 'R')}, {column})"
             return self.pick(read, *[f"({column} >= 0 && {column} < C ? {read} : {a()})"] * 4)
+
+        def element():
+            return f"{self.pick(*names['array'])}[{self.index(names, 3)}]"
+
+        def rounded():
+            one = self.pick("sin", "tanh", "atan", "exp", "log", "asinh", "erf", "inversesqrt")
+            return self.pick(
+                lambda: f"{one}({a()})",
+                lambda: f"{self.pick('pow', 'atan', 'distance')}({a()}, {a()})",
+                lambda: f"{self.pick('mix', 'clamp', 'smoothstep')}({a()}, {a()}, {a()})",
+            )
 
         def call():
             name, target = self.pick(*self.functions), self.pick(*names["float"])
@@ -122,6 +185,8 @@ class Writer:
             lambda: f"getW({self.index(names, 'C')})",
             lambda: f"vec2({a()}, {a()})[{self.index(names, 2)}]",
             *[call] * 2 * bool(self.functions),
+            *[element] * 2 * bool(names["array"]),
+            *[rounded] * 2 * self.rounded,
         )
 
     def int(self, names, depth):
@@ -151,3 +216,38 @@ class Writer:
             f"!{test}",
             lambda: f"({test} {self.pick('&&', '||', '^^')} {self.bool(names, 0)})",
         )
+
+
+def affine_kernel(random):
+    """Sums over reads at affine positions, as (signature, source, out_of_bounds)."""
+    pick = random.choice
+    policy = pick(["zero", "zero", "raise", "clamp"])
+    starts = ["0", "-1", "r - 1", "max(c - 2, 0)", "-K / 2"]
+    ends = ["< 2", "<= 1", "< K", "<= r + 1", "< min(c + 2, C)", "<= c"]
+    loops = [f"for (int {i} = {pick(starts)}; {i} {pick(ends)}; {i}++)" for i in "ij"]
+    count = random.randint(0, 2)
+    names = ["r", "c", *"ij"[:count]]
+
+    def index(usual):
+        terms = [pick([usual, usual, pick(names), f"2 * {usual}", f"K - {usual}", "1"])]
+        return " + ".join(terms + [pick([*names[2:], "k", "-1", "K / 2"])] * random.randint(0, 1))
+
+    def read():
+        name, indices, sizes = pick(
+            [("X", [index("r"), index("c")], "RC")] * 2 + [("W", [index(names[-1])], "K")]
+        )
+        text = f"get{name}({', '.join(indices)})"
+        inside = " && ".join(f"{i} >= 0 && {i} < {n}" for i, n in zip(indices, sizes, strict=True))
+        return f"({inside} ? {text} : 0.5)" if policy == "raise" or pick([0, 1]) else text
+
+    term = pick(["{}", "{} * {}", "sin({}) * {}", "{} / (2.0 + sin({}))"]).format(read(), read())
+    skip = pick(["", "", f"if ({pick(names)} == 1) continue;" * bool(count)])
+    del names[2:]
+    result = pick(["total", "total / n", "tanh(total)", f"total * {read()}"])
+    source = (
+        "uniform int k = 1; void main() { int r = getOutputCoords().x, c = getOutputCoords().y;\n"
+        f"float total = 0.0, n = 1.0; {' '.join(loops[:count])} {{ {skip}\n"
+        f"total += {term}; n += 1.0; }}\nsetOutput({result}); }}"
+    )
+    output = pick(["R, C", "R, C", "C, R", "R / 2 + 1, C + K", "1, C"])
+    return f"X[R, C], W[K] -> [{output}]", source, policy

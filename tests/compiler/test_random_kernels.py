@@ -1,16 +1,41 @@
-"""The back end, the transforms and the printer, each against the interpreter."""
+"""The back end, the transforms, the printer and derived gradients, each against the interpreter."""
 
+import contextlib
 import os
-import random
+from unittest import mock
 
+import hypothesis
 import numpy as np
 import pytest
+from hypothesis import strategies
 
 import playground as pg
-from compiler.random_kernels import SIGNATURE, Writer
+from compiler.oracle import recorded_gradients
+from compiler.random_kernels import SIGNATURE, Writer, affine_kernel
+from playground.backends.cpu import across as loops_across
+from playground.backends.cpu import plan
 from playground.language.printer import print_module
-from playground.transforms import flatten
-from support import module_of, noise
+from playground.transforms import passes
+from support import module_of, noise, with_gradient_text
+
+pytestmark = pytest.mark.filterwarnings("ignore:The recursion limit will not be reset")
+COUNT = int(os.environ.get("RANDOM_KERNELS", "20"))  # for each test
+LARGE = float(os.environ.get("RANDOM_LARGE", "0.2"))  # their share; each takes about a second
+SHAPES = [(1, 18), (1, 8), (1, 8), (3, 2), (2, 3)]
+AFFINE_SHAPES = [(8, 19), (2, 16), (17, 3), (3, 4), (1, 1)]
+
+
+def for_random_kernels(test):
+    """Hypothesis draws a seed. Drawing each choice instead gives mostly trivial kernels."""
+    settings = hypothesis.settings(
+        max_examples=COUNT,
+        deadline=None,
+        database=None,
+        phases=[hypothesis.Phase.generate],
+        suppress_health_check=list(hypothesis.HealthCheck),
+    )
+    given = hypothesis.given(chance=strategies.randoms(use_true_random=True))
+    return hypothesis.seed(int(os.environ.get("RANDOM_SEED", "0")))(settings(given(test)))
 
 
 def outcome(run):
@@ -20,19 +45,101 @@ def outcome(run):
         return np.array(str(error))
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("RANDOM_KERNELS", "60"))))
-def test_random_kernel(seed):
-    chance = random.Random(seed)
+def tuning(*, interior, across):
+    """Small shapes get the code that only large ones do."""
+    stack = contextlib.ExitStack()
+    if interior:
+        stack.enter_context(mock.patch.multiple(plan, _LARGE_FROM_WORK=0, _MOST_NODES_TO_TUNE=5000))
+        stack.enter_context(mock.patch.object(passes, "_TWO_STAGES_FROM", 0))
+    if across:
+        stack.enter_context(mock.patch.object(loops_across, "FEWEST_TRIPS", 2))
+    return stack
+
+
+@for_random_kernels
+def test_kernels_whose_lanes_part_ways(chance):
+    is_exact, is_large = chance.random() < 0.6, chance.random() < LARGE
+    shape = chance.choice(SHAPES + [(1, 37), (2, 16), (7, 3)] * 2 * is_large)
+    source = Writer(chance, rounded=not is_exact, large=is_large).kernel()
     policy = chance.choice(["raise", "zero", "clamp"])
-    dtype = chance.choice([np.float32, np.float64])
-    shape = chance.choice([(2, 37), (3, 16), (9, 3), (2, 11), (1, 1)])
-    inputs = noise(*shape, dtype=dtype), noise(shape[1], dtype=dtype, seed=1)
-    kernel = pg.Kernel(Writer(chance).kernel(), SIGNATURE, out_of_bounds=policy)
-    module, interpreted = module_of(kernel, *inputs)
+    hypothesis.note(f"{policy}, {shape}\n{source}")
+    kernel = pg.Kernel(source, SIGNATURE, out_of_bounds=policy)
+    inputs = noise(*shape, dtype=np.float64), noise(shape[1], dtype=np.float64, seed=1)
 
-    expected = outcome(lambda: interpreted(module))
-    np.testing.assert_array_equal(outcome(lambda: interpreted(flatten(module))), expected)
-    np.testing.assert_array_equal(outcome(lambda: kernel(*inputs)), expected)
-
+    module = module_of(kernel, *inputs)[0]
     printed = pg.Kernel(print_module(module), SIGNATURE, out_of_bounds=policy)
     assert module_of(printed, *inputs, k=2, u=0.75)[0] == module
+
+    with tuning(interior=chance.random() < 0.1, across=not is_exact):
+        if is_exact and chance.random() < 0.15:
+            assert_same_output(kernel, [each.astype(np.float32) for each in inputs], 0)
+        if not assert_same_output(kernel, inputs, 0 if is_exact else 1e-7):
+            kernel = pg.Kernel(source, SIGNATURE, out_of_bounds=chance.choice(["zero", "clamp"]))
+        printed_for = inputs if chance.random() < 0.15 else None
+        assert_right_gradients(kernel, inputs, printed_for)
+
+
+@for_random_kernels
+def test_sums_over_affine_reads(chance):
+    signature, source, policy = affine_kernel(chance)
+    printed_for, inputs = (
+        (noise(*chance.choice(AFFINE_SHAPES), dtype=np.float64), noise(n, dtype=np.float64, seed=1))
+        for n in (chance.randint(1, 4), chance.randint(1, 4))
+    )
+    hypothesis.note(f"{signature}, {policy}, {[each.shape for each in inputs]}\n{source}")
+    with tuning(interior=chance.random() < 0.5, across=chance.random() < 0.3):
+        kernel = pg.Kernel(source, signature, out_of_bounds=policy)
+        assert_same_output(kernel, inputs, 1e-9)
+        assert_right_gradients(kernel, inputs, printed_for)
+
+
+def assert_same_output(kernel, inputs, tolerance):
+    """Or the same error, to the letter. Returns whether there was an output."""
+    module, interpreted = module_of(kernel, *inputs)
+    expected, got = outcome(lambda: interpreted(module)), outcome(lambda: kernel(*inputs))
+    if expected.ndim and tolerance:
+        np.testing.assert_allclose(got, expected, rtol=tolerance, atol=tolerance)
+    else:
+        np.testing.assert_array_equal(got, expected)
+    return bool(expected.ndim)
+
+
+def assert_right_gradients(kernel, inputs, printed_for):
+    kernels = [kernel]
+    if printed_for:
+        hypothesis.note(text := kernel.emit("gradient", *printed_for))
+        kernels.append(with_gradient_text(kernel, text))
+    directions = [noise(*x.shape, dtype=np.float64, seed=2 + n) for n, x in enumerate(inputs)]
+    slopes, is_smooth = finite_differences(kernel, inputs, directions)
+    # A zero in dy also has to silence whatever NaN its element holds.
+    dy = np.where(is_smooth, noise(*slopes.shape, dtype=np.float64, seed=4), 0.0)
+    uniforms = kernel._bind(inputs, {}).launch.uniforms
+    recorded = recorded_gradients(module_of(kernel, *inputs)[0], inputs, uniforms, dy)
+
+    for each in kernels:
+        gradients = [g.numpy() for g in pg.grad(each, (0, 1))(*inputs, dy=dy)]
+        for gradient, (expected, size) in zip(gradients, recorded, strict=True):
+            known = np.isfinite(size)
+            error = np.abs(gradient[known] - expected[known])
+            assert np.all(error <= 1e-7 * (1 + size[known]))
+        if all(np.isfinite(size).all() for _, size in recorded):
+            terms = dy[is_smooth] * slopes[is_smooth]
+            along = sum(np.vdot(g, v) for g, v in zip(gradients, directions, strict=True))
+            assert abs(along - terms.sum()) <= 1e-4 * (1 + np.abs(terms).sum())
+
+
+def finite_differences(kernel, inputs, directions):
+    """Each output's slope, and whether steps of two sizes to either side all agree on it."""
+
+    def moved(step):
+        return kernel(*(x + step * v for x, v in zip(inputs, directions, strict=True)))
+
+    here = moved(0.0).numpy()
+    with np.errstate(all="ignore"):
+        slopes = []
+        for step in (1e-7, -1e-7, 3e-8, -3e-8):
+            there = outcome(lambda step=step: moved(step))
+            slopes.append((there - here) / step if there.ndim else here * np.nan)
+        slope = np.mean(slopes, axis=0)
+        agree = np.ptp(slopes, axis=0) <= 1e-5 * (1 + np.abs(slope))
+        return slope, agree & np.isfinite(slope) & (np.abs(here) < 1e3)

@@ -31,8 +31,7 @@ class LocalArray:
         return self.length * self.lanes * BYTES[self._stored_kind]
 
     def clear(self) -> None:
-        call = f"call void @llvm.memset.p0.i64({self.base}, i8 0, i64 {self.bytes}, i1 0)"
-        self.base.function.emit(call)
+        memory.clear(self.base, self.base.function.constant(I64, self.bytes))
 
     def load(self, index: LaneValue, mask: Reg) -> Reg:
         kind, index = self._stored_kind, register(index)

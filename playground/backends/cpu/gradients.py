@@ -13,14 +13,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.language import tree, walk
-from playground.language.interface import DY, RESULT, Shape
+from playground.language.interface import Shape
 from playground.transforms.affine import Affine, Forms
 
 # A gradient this much smaller than the output sums many terms an element, and does so in float64.
 _MANY_TERMS = 64
 _FEWEST_COPIES, _MOST_COPIES = 2, 32
-_BYTES_FOR_COPIES = 2**21, 2**25  # for a kernel without loops, and for one with them
+_BYTES_FOR_COPIES = 2**21, 2**25  # for a light kernel, and for a heavy one
 _FEWEST_PIECES = 8
+_LARGEST_TILE = 2**22
 
 
 @dataclass(frozen=True)
@@ -29,24 +30,27 @@ class Target:
     batched: bool
     dtype: np.dtype[Any]
     piece: int | None  # how many output elements in a row have part of the gradient to themselves
+    # The size of such a part, if the parts follow each other. A thread then zeroes its own.
+    tile_bytes: int
 
 
 def targets(module: tree.Module, dtype: np.dtype[Any]) -> dict[str, Target]:
     interface, found = module.interface, {}
     forms = Forms(module.body, dict(interface.extents))
     output = interface.output_shape
-    has_batch = any(each.batched for each in interface.inputs if each.name not in (DY, RESULT))
     for name in interface.adds_to:
         input_ = interface.input(name)
-        is_shared = has_batch and not input_.batched
+        is_shared = interface.has_batch and not input_.batched
         is_small = math.prod(input_.shape) * _MANY_TERMS <= math.prod(output)
-        owned = min((_owned_axes(module, forms, each) for each in _added(module, name)), default=0)
-        found[name] = Target(
-            input_.shape,
-            input_.batched,
-            np.dtype(np.float64) if is_shared or is_small else dtype,
-            None if is_shared else max(1, math.prod(output[owned:])),
-        )
+        places = [_axes_followed(module, forms, each) for each in _added(module, name)]
+        is_owned = [n == 1 or all(axis in each for each in places) for axis, n in enumerate(output)]
+        owned = [*is_owned, False].index(False)
+        own_dtype = np.dtype(np.float64) if is_shared or is_small else dtype
+        tile = math.prod(input_.shape[owned:]) * own_dtype.itemsize
+        is_tiled = input_.shape[:owned] == output[:owned] and tile <= _LARGEST_TILE
+        is_tiled &= all(each[:owned] == list(range(owned)) for each in places)
+        piece = None if is_shared else max(1, math.prod(output[owned:]))
+        found[name] = Target(input_.shape, input_.batched, own_dtype, piece, tile * is_tiled)
     return found
 
 
@@ -60,30 +64,29 @@ def _added(module: tree.Module, name: str) -> list[tree.Read]:
     ]
 
 
-def _owned_axes(module: tree.Module, forms: Forms, place: tree.Read) -> int:
-    """How many of the output's leading coordinates each stand, alone, as one of the indices."""
+def _axes_followed(module: tree.Module, forms: Forms, place: tree.Read) -> list[int | None]:
+    """For each index, the output's axis if it is just that coordinate, and never clamped."""
     interface = module.interface
     if place.indices is None:
-        alone = set(interface.broadcast_axes(place.input))
-    else:
-        sizes = interface.input(place.input).shape
-        alone = {
-            axis
-            for axis, size in enumerate(interface.output_shape)
-            for index, own in zip(place.indices, sizes, strict=True)
-            if size <= own and forms.of(index) == Affine.of(tree.Coordinate(axis))
-        }
-    shape = interface.output_shape
-    return next((a for a, size in enumerate(shape) if size > 1 and a not in alone), len(shape))
+        return interface.broadcast_axes(place.input)
+    axes = {Affine.of(tree.Coordinate(a)): a for a in range(len(interface.output_shape))}
+    found = [form and axes.get(form) for form in map(forms.of, place.indices)]
+    return [
+        axis if isinstance(axis, int) and interface.output_shape[axis] <= size else None
+        for axis, size in zip(found, interface.input(place.input).shape, strict=True)
+    ]
 
 
 class Buffers:
     """One run's gradients."""
 
     def __init__(
-        self, targets: dict[str, Target], batch: Shape, count: int, chunk: int, has_loops: bool
+        self, targets: dict[str, Target], batch: Shape, count: int, chunk: int, is_heavy: bool
     ) -> None:
-        """`chunk` is what suits the `count` output elements; `self.chunk` suits the sums too."""
+        """`chunk` is what suits `count` output elements; `self.chunk` suits the sums too.
+
+        With a count of 0 the gradients are all zeros, for any part of the output to be added.
+        """
         shapes = {name: (batch if t.batched else ()) + t.shape for name, t in targets.items()}
         in_place = {
             name: each.piece
@@ -96,21 +99,23 @@ class Buffers:
             if name not in in_place
         )
         if copied:
-            copies = min(max(_BYTES_FOR_COPIES[has_loops] // copied, _FEWEST_COPIES), _MOST_COPIES)
+            copies = min(max(_BYTES_FOR_COPIES[is_heavy] // copied, _FEWEST_COPIES), _MOST_COPIES)
             chunk = max(chunk, math.ceil(count / copies))
         self.chunk = chunk + -chunk % max(in_place.values(), default=1)
         chunks = max(1, math.ceil(count / self.chunk))
         self.arrays = {
-            name: np.zeros((1 if name in in_place else chunks, *shapes[name]), each.dtype)
+            name: (np.empty if name in in_place and each.tile_bytes and count else np.zeros)(
+                (1 if name in in_place else chunks, *shapes[name]), each.dtype
+            )
             for name, each in targets.items()
         }
 
     def slots(self) -> list[int]:
-        """For each gradient, its address and the bytes from one chunk's copy to the next's."""
+        """For each gradient, the array and the bytes from one chunk's copy to the next's."""
         return [
             number
             for array in self.arrays.values()
-            for number in (array.ctypes.data, array.strides[0] if len(array) > 1 else 0)
+            for number in (id(array), array.strides[0] if len(array) > 1 else 0)
         ]
 
     def summed(self, dtype: np.dtype[Any]) -> dict[str, NDArray[Any]]:

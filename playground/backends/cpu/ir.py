@@ -5,7 +5,7 @@ Only numbers and names made here reach the text: nothing that a user typed does.
 
 import itertools
 import struct
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -118,6 +118,15 @@ class Reg:
 
     def cast_whole(self, kind: str) -> "Reg":
         return self.function.value(f"bitcast {self} to {kind}", kind)
+
+    def shuffled(self, positions: Iterable[int]) -> "Reg":
+        """These lanes, in this order. A position one past the last gives zero."""
+        order = [f"i32 {each}" for each in positions]
+        mask = f"<{len(order)} x i32> <{', '.join(order)}>"
+        if len(order) == 1:
+            return self.function.value(f"extractelement {self}, {order[0]}", self.kind)
+        shuffle = f"shufflevector {self}, {self.type} zeroinitializer, {mask}"
+        return self.function.value(shuffle, self.kind, len(order))
 
     def reduce(self, operation: str) -> "Reg":
         """The lanes joined into one value, in an order that is the same on every run."""

@@ -44,6 +44,9 @@ def _optimised(text: str, machine: llvm.TargetMachine, context: llvm.ContextRef)
         passes.add_instruction_combine_pass()
         passes.add_simplify_cfg_pass()
     passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
+    # llvmlite's own disposal of a pass manager is hidden by another base class, and would leak it.
+    llvm.newpassmanagers.NewPassManager._dispose(passes)
+    passes.detach()
     return module
 
 
@@ -58,19 +61,16 @@ def listing(text: str, *, assembly: bool) -> str:
 
 
 class MachineCode:
-    """Calling it releases the GIL. The code is freed with this object."""
+    """Calling `entry` releases the GIL. The code is freed with this object."""
 
     def __init__(self, text: str) -> None:
         # A context of its own, as a context keeps every constant that it has ever seen.
         context, machine = llvm.create_context(), _target_machine(text)
         engine = llvm.create_mcjit_compiler(_optimised(text, machine, context), machine)
         engine.finalize_object()
-        self._entry = _ENTRY_TYPE(engine.get_function_address(protocol.ENTRY))
+        self.entry = _ENTRY_TYPE(engine.get_function_address(protocol.ENTRY))
         # Not at exit, when a daemon thread may still be running the code.
         weakref.finalize(self, _free, engine, context).atexit = False
-
-    def __call__(self, launch: object, uniforms: object, report: object, scratch: object) -> None:
-        self._entry(launch, uniforms, report, scratch)
 
 
 def _free(engine: llvm.ExecutionEngine, context: llvm.ContextRef) -> None:

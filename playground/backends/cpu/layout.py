@@ -1,83 +1,86 @@
 """How output elements are laid across lanes, and the loops that visit them."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import TypeAlias
 
 from playground.backends.cpu import protocol
-from playground.backends.cpu.ir import I32, I64, Reg
+from playground.backends.cpu.ir import I1, I32, I64, Reg
 from playground.backends.cpu.lanes import Consecutive, LaneValue, register
 from playground.backends.cpu.reports import Reports
 from playground.backends.cpu.spread import CONSECUTIVE, UNIFORM, VARYING, Spread
-from playground.language import tree, walk
+from playground.language import limits
 from playground.language.interface import Shape
+from playground.transforms.ranges import Interval
 
-# Several registers at once, so that the processor has independent work while it waits for results.
-_LANES = 16
-# More lanes run straight-line code faster, but compile slower and waste more where lanes diverge.
-_WIDE_FROM_ELEMENTS = 2**20
-_WIDE_FROM_ROW = 512
-_WIDE_UP_TO_NODES = 200
 _CHUNKS_WANTED = 32
-_LARGEST_CHUNK = 2**17
+_LARGEST_CHUNK = 2**16
 _MOST_PARTS_OF_A_ROW = 4
 
 
 @dataclass(frozen=True)
 class Row:
-    """Where a run of vectors starts."""
+    """A run of vectors. A position counts output elements, across the whole batch."""
 
     chunk: Reg  # its number
-    item: Reg  # which item of the batch
+    item: Reg  # which item of the batch; 0 where lanes cross items
     start: Reg  # the position of the row's first element
     offset: Reg  # the same, counted within the item
     coordinates: list[LaneValue]  # along the axes that lanes do not cross
+    visited: tuple[Reg, Reg]  # the positions from and up to which it is run this time
 
 
 @dataclass(frozen=True)
 class Vector:
     """The elements that the lanes hold."""
 
-    offset: Reg  # of the first lane, within its item of the batch
+    offset: Reg  # of the first lane, from the start of the row's item
     coordinates: list[LaneValue]
+    items: Reg | None  # each lane's, where lanes cross items
     running: Reg
-    is_partial: Reg
+    is_partial: Reg | None  # None in the interior, where every lane runs
 
 
 EachRow: TypeAlias = Callable[[Row], AbstractContextManager[Callable[[Vector], None]]]
 
 
+@dataclass(frozen=True)
 class Layout:
-    """Lanes run along a row: the last axis, or all axes where rows would waste lanes."""
+    """Lanes run along a row, which is the output's axes from `outer_axes` on, in order."""
 
-    def __init__(self, module: tree.Module) -> None:
-        self._shape = module.interface.output_shape
-        rank = len(self._shape)
-        is_short = rank > 1 and self._shape[-1] < _LANES // 2
-        self._has_prologue = bool(module.prologue)
-        crosses_rows = not module.prologue and (is_short or not _needs_coordinates(module))
-        self._outer_axes = 0 if crosses_rows else max(rank - 1, 0)
-        self.row_length = max(1, math.prod(self._shape[self._outer_axes :]))
-        is_large = (
-            self.row_length >= _WIDE_FROM_ROW and math.prod(self._shape) >= _WIDE_FROM_ELEMENTS
-        )
-        self.lanes = protocol.MOST_LANES if is_large and _is_short_and_straight(module) else _LANES
+    shape: Shape
+    outer_axes: int
+    crosses_items: bool  # then the whole batch is one row
+    lanes: int
+    has_prologue: bool
+
+    @property
+    def row_length(self) -> int:
+        if self.crosses_items:
+            return limits.TENSOR_ELEMENTS
+        return max(1, math.prod(self.shape[self.outer_axes :]))
 
     def chunk(self, count: int) -> int:
         """How many of `count` elements a thread claims at once: whole rows, or whole vectors."""
-        size = min(max(count // _CHUNKS_WANTED, self.lanes), _LARGEST_CHUNK)
-        if self._has_prologue:  # which runs again for each part of a row
-            size = max(size, self.row_length // _MOST_PARTS_OF_A_ROW + self.lanes)
-        return size - size % (self.row_length if self.row_length <= size else self.lanes)
+        if count <= self.lanes:
+            return self.lanes
+        row = self.row_length
+        size = min(max(count // _CHUNKS_WANTED, min(self.lanes, row)), _LARGEST_CHUNK)
+        if self.has_prologue:  # which runs again for each part of a row
+            size = max(size, row if count > row else row // _MOST_PARTS_OF_A_ROW + self.lanes)
+        return size - size % (row if row <= size else self.lanes)
 
     def spreads(self) -> list[Spread]:
         """Of each coordinate."""
-        inner = len(self._shape) - self._outer_axes
-        return [UNIFORM] * self._outer_axes + [CONSECUTIVE if inner == 1 else VARYING] * inner
+        inner = len(self.shape) - self.outer_axes
+        along = CONSECUTIVE if inner == 1 and not self.crosses_items else VARYING
+        return [UNIFORM] * self.outer_axes + [along] * inner
 
-    def visit(self, launch: Reg, reports: Reports, each_row: EachRow) -> None:
+    def visit(
+        self, launch: Reg, reports: Reports, each_row: EachRow, interior: Sequence[Interval] | None
+    ) -> None:
         """Emits a thread's loops: claim a chunk, go through its rows, and through their vectors."""
         function = launch.function
         first, end, chunk = (
@@ -93,41 +96,78 @@ class Layout:
             stop = function.intrinsic("smin", start + chunk, end)
             with function.loop() as more_rows_if:
                 position = reports.position.get()
-                more_rows_if(position < stop)
-                row = self._row(number, position)
-                row_stop = function.intrinsic("smin", row.start + self.row_length, stop)
+                more_rows_if((position < stop) & reports.is_wanted())
+                row = self._row(number, position, stop)
                 with each_row(row) as each_vector:
-                    self._visit_vectors(row, row_stop, reports, each_vector)
+                    if self.row_length > 1:
+                        self._visit_vectors(row, reports, each_vector, interior)
                     reports.position.set(position)
-                reports.position.set(row_stop)
+                reports.position.set(row.visited[1])
 
-    def _row(self, chunk: Reg, position: Reg) -> Row:
+    def _row(self, chunk: Reg, position: Reg, stop: Reg) -> Row:
         start = position - divmod(position, self.row_length)[1]
-        item, within = divmod(start, max(1, math.prod(self._shape)))
+        item, within = divmod(start, max(1, math.prod(self.shape)))
         offset = within.cast("trunc", I32)
-        outer = _unravel(divmod(offset, self.row_length)[0], self._shape[: self._outer_axes])
-        return Row(chunk, item, start, offset, outer)
+        outer = _unravel(divmod(offset, self.row_length)[0], self.shape[: self.outer_axes])
+        end = position.function.intrinsic("smin", start + self.row_length, stop)
+        return Row(chunk, item, start, offset, outer, (position, end))
 
     def _visit_vectors(
-        self, row: Row, stop: Reg, reports: Reports, each_vector: Callable[[Vector], None]
+        self,
+        row: Row,
+        reports: Reports,
+        each_vector: Callable[[Vector], None],
+        interior: Sequence[Interval] | None,
     ) -> None:
-        function, inner = stop.function, self._shape[self._outer_axes :]
+        function, stop = row.start.function, row.visited[1]
+        end = (stop - row.start).cast("trunc", I32)
+        first, last = self._interior_columns(row, interior, end) if interior is not None else (0, 0)
         with function.loop() as more_vectors_if:
             position = reports.position.get()
             more_vectors_if((position < stop) & reports.is_wanted())
-            column, left = (
-                (position - row.start).cast("trunc", I32),
-                (stop - position).cast("trunc", I32),
-            )
-            columns = Consecutive(column)
-            along: list[LaneValue] = (
-                [columns] if len(inner) == 1 else _unravel(register(columns), inner)
-            )
-            running = function.lane_numbers() < left
-            each_vector(
-                Vector(row.offset + column, row.coordinates + along, running, left < self.lanes)
-            )
+            column = (position - row.start).cast("trunc", I32)
+
+            def anywhere() -> None:
+                each_vector(self._vector(row, column, end))
+
+            if interior is None:
+                anywhere()
+            else:
+                is_outside = (column < first) | (column > last)
+                function.either(
+                    is_outside, anywhere, lambda: each_vector(self._vector(row, column))
+                )
             reports.position.set(position + self.lanes)
+
+    def _interior_columns(
+        self, row: Row, interior: Sequence[Interval], end: Reg
+    ) -> tuple[int, Reg]:
+        """The first and the last column at which a vector lies wholly in the interior."""
+        function, first = end.function, 0
+        if not self.crosses_items:
+            (low, high), step = (
+                interior[self.outer_axes],
+                math.prod(self.shape[self.outer_axes + 1 :]),
+            )
+            first, end = low * step, function.intrinsic("smin", end, (high + 1) * step)
+        for coordinate, (low, high) in zip(row.coordinates, interior, strict=False):
+            index = register(coordinate)
+            end = function.select((index < low) | (index > high), 0, end)
+        return first, end - self.lanes
+
+    def _vector(self, row: Row, column: Reg, end: Reg | None = None) -> Vector:
+        function, inner = column.function, self.shape[self.outer_axes :]
+        along: list[LaneValue] = [Consecutive(column)]
+        items, columns = None, register(along[0])
+        if self.crosses_items:  # nothing else tells where the batch ends
+            held = function.intrinsic("smin", columns, end - 1) if end else columns
+            items, columns = divmod(held, max(1, math.prod(inner)))
+        if self.crosses_items or len(inner) > 1:
+            along = _unravel(columns, inner)
+        running, is_partial = function.constant(I1, True, self.lanes), None
+        if end:
+            running, is_partial = function.lane_numbers() < end - column, end - column < self.lanes
+        return Vector(row.offset + column, row.coordinates + along, items, running, is_partial)
 
 
 def _unravel(flat: Reg, shape: Shape) -> list[LaneValue]:
@@ -136,24 +176,3 @@ def _unravel(flat: Reg, shape: Shape) -> list[LaneValue]:
         flat, coordinate = divmod(flat, max(1, size))
         coordinates.insert(0, coordinate)
     return [flat, *coordinates] if shape else []
-
-
-def _is_short_and_straight(module: tree.Module) -> bool:
-    return (
-        not any(isinstance(each, tree.If | tree.Loop) for each in module.main)
-        and sum(1 for _ in walk.expressions(module.main)) <= _WIDE_UP_TO_NODES
-    )
-
-
-def _needs_coordinates(module: tree.Module) -> bool:
-    interface = module.interface
-    whole_or_single = (1, math.prod(interface.output_shape))
-    return any(
-        isinstance(each, tree.Coordinate)
-        or (
-            isinstance(each, tree.Read)
-            and each.indices is None
-            and math.prod(interface.input(each.input).shape) not in whole_or_single
-        )
-        for each in walk.expressions(module.main)
-    )

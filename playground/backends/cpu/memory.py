@@ -8,19 +8,19 @@ from contextlib import contextmanager
 
 from playground.backends.cpu.ir import BYTES, I1, I32, Reg, mangled, type_text
 from playground.backends.cpu.lanes import (
-    Consecutive,
     LaneValue,
     first_lane,
     register,
     spread_of,
 )
 from playground.backends.cpu.reports import Reports
-from playground.backends.cpu.spread import UNIFORM
+from playground.backends.cpu.spread import CONSECUTIVE, UNIFORM
 from playground.language import tree
 from playground.language.interface import OutOfBounds, Shape
 
 _CACHE_LINE = 64
 _PREFETCH_BYTES = 2048
+_MOST_CHANNELS = 4
 
 
 def is_outside(index: Reg, size: int) -> Reg:
@@ -64,9 +64,11 @@ def _prefetch(address: Reg, kind: str) -> None:
         address.function.emit(f"call void @llvm.prefetch.p0({ahead}, i32 0, i32 3, i32 1)")
 
 
-def load_running(address: Reg, kind: str, is_partial: Reg, running: Reg) -> Reg:
+def load_running(address: Reg, kind: str, is_partial: Reg | None, running: Reg) -> Reg:
     """One element per lane, of which only the last vector of a row may lack some."""
     _prefetch(address, kind)
+    if is_partial is None:
+        return address.load(kind, running.lanes)
     result = address.function.slot(kind, running.lanes)
     address.function.either(
         is_partial,
@@ -76,21 +78,42 @@ def load_running(address: Reg, kind: str, is_partial: Reg, running: Reg) -> Reg:
     return result.get()
 
 
-def store_running(address: Reg, value: Reg, is_partial: Reg, running: Reg) -> None:
+def store_running(address: Reg, value: Reg, is_partial: Reg | None, running: Reg) -> None:
     _prefetch(address, value.kind)
-    intrinsic = f"llvm.masked.store.{mangled(value.kind, running.lanes)}.p0"
+    if is_partial is None:
+        address.store(value)
+    else:
+        address.function.either(
+            is_partial, lambda: store_masked(address, value, running), lambda: address.store(value)
+        )
+
+
+def store_masked(address: Reg, value: Reg, mask: Reg) -> None:
+    intrinsic = f"llvm.masked.store.{mangled(value.kind, mask.lanes)}.p0"
     pointer = f"ptr align {BYTES[value.kind]} {address.text}"
-    address.function.either(
-        is_partial,
-        lambda: address.function.emit(f"call void @{intrinsic}({value}, {pointer}, {running})"),
-        lambda: address.store(value),
-    )
+    address.function.emit(f"call void @{intrinsic}({value}, {pointer}, {mask})")
+
+
+def clear(address: Reg, size: Reg) -> None:
+    address.function.emit(f"call void @llvm.memset.p0.i64({address}, i8 0, {size}, i1 0)")
+
+
+def is_certain(access: tree.Read | tree.Element, mask: Reg) -> bool:
+    """Whether every lane is in range: a proof covers only those that are running."""
+    is_proved = access.in_range or (isinstance(access, tree.Read) and access.indices is None)
+    return is_proved and bool(mask.constant)
 
 
 class Region:
-    """Elements in row-major order, to be reached by indices that may be out of range."""
+    """Elements in row-major order, to be reached by indices that may be out of range.
 
-    def __init__(self, base: Reg, kind: str, shape: Shape, reports: Reports) -> None:
+    With `items`, each lane has a region of its own, that many regions further on.
+    """
+
+    def __init__(
+        self, base: Reg, kind: str, shape: Shape, reports: Reports, items: Reg | None = None
+    ) -> None:
+        self._items = items
         self._function = base.function
         self._base = base
         self._kind = kind
@@ -102,6 +125,8 @@ class Region:
         terms = [
             i if stride == 1 else i * stride for i, stride in zip(indices, strides, strict=True)
         ]
+        if self._items:
+            terms.append(self._items * math.prod(self._shape))
         return functools.reduce(operator.add, terms or [self._function.constant(I32, 0)])
 
     def _clamped_offset(self, indices: Sequence[Reg]) -> Reg:
@@ -112,8 +137,17 @@ class Region:
         return functools.reduce(operator.or_, tests or [self._function.constant(I1, False)])
 
     def _runs_along_row(self, indices: Sequence[LaneValue]) -> bool:
-        *leading, last = indices
-        return isinstance(last, Consecutive) and all(spread_of(i) == UNIFORM for i in leading)
+        spreads = [spread_of(each) for each in indices]
+        return spreads == [UNIFORM] * (len(indices) - 1) + [CONSECUTIVE]
+
+    def _channel(self, indices: Sequence[LaneValue]) -> tuple[Reg, int] | None:
+        """For one channel of neighbouring pixels: where the first pixel starts, and which."""
+        if len(indices) < 2 or self._shape[-1] > _MOST_CHANNELS:
+            return None
+        *pixel, channel = map(first_lane, indices)
+        if channel.constant is None or not self._runs_along_row(indices[:-1]):
+            return None
+        return self._base.at(self._kind, self._offset(pixel)), int(channel.constant)
 
     def _is_at_edge(self, starts: Sequence[Reg]) -> Reg:
         """Whether a whole vector from these indices on would leave the row."""
@@ -140,12 +174,23 @@ class Reader(Region):
             registers = [register(index) for index in indices]
             self._fail_where_empty(access, registers, policy, mask)
             return self._function.constant(self._kind, 0, max(each.lanes for each in registers))
-        if not indices:
-            return self._base.load(self._kind)
+        if is_certain(access, mask):
+            return self._unchecked(indices)
         if self._runs_along_row(indices):
             return self._along_row(access, indices, "zero" if access.in_range else policy, mask)
         registers = [register(index) for index in indices]
         return self._anywhere(access, registers, "clamp" if access.in_range else policy, mask)
+
+    def _unchecked(self, indices: Sequence[LaneValue]) -> Reg:
+        kind, lanes = self._kind, self._function.lanes
+        if self._runs_along_row(indices):
+            starts = [first_lane(each) for each in indices]
+            return self._base.at(kind, self._offset(starts)).load(kind, lanes)
+        if found := self._channel(indices):
+            (start, channel), count = found, lanes * self._shape[-1]
+            return start.load(kind, count).shuffled(range(channel, count, self._shape[-1]))
+        address = self._base.at(kind, self._offset([register(each) for each in indices]))
+        return address.load(kind) if address.lanes == 1 else gather(address, kind)
 
     def _anywhere(
         self, access: tree.Access, indices: Sequence[Reg], policy: OutOfBounds, mask: Reg

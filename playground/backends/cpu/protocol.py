@@ -14,8 +14,10 @@ LIMIT = 1  # work at or past this position is dropped: lowered by a failed read,
 START = 2
 END = 3
 CHUNK = 4
-# Then an address for each input; then the output's, or two slots for each gradient: see `Buffers`.
+# Then each input; then the output, or two slots for each gradient: see `Buffers`. An array is given
+# as its object's `id`, since asking NumPy for an address takes longer than a small kernel does.
 FIRST_INPUT = 5
+DATA_FIELD = object.__basicsize__  # where NumPy's C interface has an array's address
 
 # Offsets into `report`, which a thread fills in when it gives up.
 SITE = 0  # which access failed or which loop was stopped, from 1; 0 if neither happened

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from playground.backends.cpu.across import Across
 from playground.backends.stopping import raise_if_cancelled
 from playground.language import tree, walk
 from playground.language.types import INT
@@ -38,9 +39,12 @@ class _Store:
 class Spreads:
     """The spread of each variable and array in a flat module. Only lanes that are running count."""
 
-    def __init__(self, module: tree.Module, coordinates: Sequence[Spread]) -> None:
+    def __init__(
+        self, module: tree.Module, coordinates: Sequence[Spread], crosses_items: bool
+    ) -> None:
         self._interface = module.interface
         self._coordinates = coordinates
+        self._crosses_items = crosses_items
         self._stores: list[_Store] = []
         self._conditions: list[tree.Expression] = []
         self._depths: dict[tree.Storage, int] = {}
@@ -57,6 +61,8 @@ class Spreads:
                 return VARYING
             case tree.Coordinate():
                 return self._coordinates[expression.axis]
+            case tree.Read(name) if self._crosses_items and self._interface.input(name).batched:
+                return VARYING
             case tree.Read(indices=None):
                 axes = self._interface.broadcast_axes(expression.input)
                 shared = all(axis is None or self._coordinates[axis] == UNIFORM for axis in axes)
@@ -71,6 +77,9 @@ class Spreads:
             if (target := walk.stored(statement)) and not isinstance(statement, tree.Accumulate):
                 own = guards[self._depths.setdefault(target, len(guards)) :]
                 self._stores.append(_Store(target, evaluated(statement), own))
+            elif isinstance(statement, Across) and statement.counter:
+                self.variables[statement.counter.variable] = CONSECUTIVE
+                self._collect(statement.body, guards)
             elif isinstance(statement, tree.If | tree.Loop):
                 self._conditions.append(statement.condition)
                 # A counter counts as declared inside its loop: the running lanes agree on it.

@@ -1,29 +1,24 @@
 """Code for statements. Lanes that part ways run both ways, each under a mask."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 
+from playground.backends.cpu import memory
+from playground.backends.cpu.across import Across, Fold
 from playground.backends.cpu.frame import Frame, Local
-from playground.backends.cpu.ir import I1, I64, Reg
+from playground.backends.cpu.ir import I1, I32, I64, Reg
 from playground.backends.cpu.lanes import LaneValue, first_lane, register
-from playground.backends.cpu.layout import Vector
 from playground.backends.cpu.spread import UNIFORM, VARYING
 from playground.backends.cpu.sums import Adder
 from playground.backends.cpu.values import Values
-from playground.language import tree
+from playground.language import tree, walk
+from playground.transforms.affine import apply
 
 
 class Statements:
-    def __init__(
-        self,
-        frame: Frame,
-        coordinates: Sequence[LaneValue],
-        mask: Reg,
-        vector: Vector | None = None,
-        output: Local | None = None,
-    ) -> None:
+    def __init__(self, frame: Frame, values: Values, output: Local | None = None) -> None:
         self._frame = frame
         self._function = frame.function
-        self._values = Values(frame, coordinates, mask, vector)
+        self._values = values
         self._output = output
         self._busiest_loop: tuple[Reg, Reg] | None = None  # its site, and its trips so far
 
@@ -45,6 +40,10 @@ class Statements:
                     self._store(self._output, values.of(statement.value))
                 case tree.If():
                     self._if(statement)
+                case Across():
+                    self._across(statement)
+                case Fold():
+                    self._fold(statement)
                 case tree.Loop():
                     self._loop(statement)
                 case tree.DeclareArray():
@@ -57,11 +56,11 @@ class Statements:
                     raise AssertionError(f"{statement} is left after lowering")
 
     def _lanes(self, storage: tree.Storage) -> int:
-        return self._function.lanes if self._frame.spreads.variables[storage] == VARYING else 1
+        return self._function.lanes if self._values.spreads.variables[storage] == VARYING else 1
 
     def _declare(self, declare: tree.Declare) -> None:
         frame, variable, value = self._frame, declare.variable, self._values.of(declare.value)
-        if variable not in frame.changing:
+        if variable not in frame.forms.writes:
             frame.fixed[variable] = value
             return
         slot = self._function.slot(frame.primitives.kind(variable.type), self._lanes(variable))
@@ -92,7 +91,7 @@ class Statements:
     def _accumulate(self, target: tree.Read | tree.Variable | tree.Element, value: Reg) -> None:
         frame, values = self._frame, self._values
         if isinstance(target, tree.Variable):
-            lanes = frame.row_sums[target]
+            lanes = frame.shares[target]
             lanes.set(lanes.get() + self._function.select(values.mask, value, 0))
         elif isinstance(target, tree.Element):
             array, _ = frame.arrays[target.array]
@@ -100,8 +99,13 @@ class Statements:
             index = values.of(target.index)
             adder.add(target, [index], value, values.array_policy(target), values.mask)
         else:
-            indices, policy = values.indices(target)
-            frame.gradients[target.input].add(target, indices, value, policy, values.mask)
+            shape, items = frame.interface.input(target.input).shape, values.items(target.input)
+            adder = Adder(*frame.gradients[target.input], shape, frame.reports, items)
+            if values.mask.constant and (offset := values.flat_offset(target)):
+                adder.add_along(offset, value)
+            else:
+                indices, policy = values.indices(target)
+                adder.add(target, indices, value, policy, values.mask)
 
     def _if(self, statement: tree.If) -> None:
         values, outer = self._values, self._values.mask
@@ -116,13 +120,13 @@ class Statements:
         values.mask = outer
 
     def _loop(self, loop: tree.Loop) -> None:
-        function, values, reports = self._function, self._values, self._frame.reports
+        function, values = self._function, self._values
         outer, enclosing = values.mask, self._busiest_loop
         if loop.counter:
             self._declare(loop.counter)
-        diverges = self._frame.spreads.of(loop.condition) != UNIFORM
+        diverges = self._values.spreads.of(loop.condition) != UNIFORM
         looping = function.slot(I1, function.lanes, start=outer) if diverges else None
-        trips, site = function.slot(I64, start=0), reports.site(loop)
+        poll = self._poller(loop)
         with function.loop() as go_on_if:
             if looping:
                 values.mask = looping.get()
@@ -131,10 +135,78 @@ class Statements:
                 condition = values.mask = values.mask & condition
                 looping.set(condition)
             go_on_if(condition.any())
-            trips.set(trips.get() + 1)
-            reports.stop_if_unwanted(self._count_in(site, trips.get()))
+            poll()
             self.block(loop.body + loop.step)
         values.mask, self._busiest_loop = outer, enclosing
+
+    def _across(self, loop: Across) -> None:
+        """Whole vectors of trips, and then what is left over."""
+        frame, function, values = self._frame, self._function, self._values
+        outer, enclosing, lanes = values.mask, self._busiest_loop, function.lanes
+        assert loop.counter
+        counter_start = values.register(loop.counter.value)
+        counter = function.slot(I32, start=counter_start)
+        end = values.register(walk.operands(loop.condition)[1])
+        frame.locals[loop.counter.variable] = Local(counter, outer)
+        folds = {
+            each.target: each
+            for each in walk.statements(loop.body)
+            if isinstance(each, Fold) and isinstance(each.target, tree.Variable)
+        }
+        for variable, fold in folds.items():
+            total = frame.locals[variable].slot
+            start = 0 if fold.operation == "+" else total.get()
+            frame.shares[variable] = function.slot(total.kind, lanes, start)
+        poll = self._poller(loop)
+        with function.loop() as go_on_if:
+            left = end - counter.get()
+            go_on_if((counter.get() < end) & (left >= lanes))
+            poll()
+            values.mask = function.constant(I1, True, lanes)
+            self.block(loop.body)
+            counter.set(counter.get() + lanes)
+        self._busiest_loop = enclosing
+        first, stop = counter_start.constant, end.constant
+        if first is None or stop is None or (stop - first) % lanes:
+            with function.when(counter.get() < end):
+                values.mask = function.lane_numbers() < left
+                self.block(loop.body)
+        values.mask = outer
+        for variable, fold in folds.items():
+            total, shares = frame.locals[variable].slot, frame.shares.pop(variable).get()
+            while (half := shares.lanes // 2) >= 1:
+                shares = self._joined(
+                    fold, shares.shuffled(range(half)), shares.shuffled(range(half, 2 * half))
+                )
+            total.set(self._joined(fold, total.get(), shares))
+
+    def _joined(self, fold: Fold, a: Reg, b: Reg) -> Reg:
+        return self._frame.primitives.apply(apply(fold.operation, fold.target, fold.value), [a, b])
+
+    def _fold(self, fold: Fold) -> None:
+        values = self._values
+        value = values.register(fold.value).splat(self._function.lanes)
+        if isinstance(fold.target, tree.Element):
+            array, _ = self._frame.arrays[fold.target.array]
+            address = array.base.at(array.kind, first_lane(values.of(fold.target.index)))
+            memory.store_masked(address, value, values.mask)
+        elif isinstance(fold.target, tree.Variable):
+            shares = self._frame.shares[fold.target]
+            old = shares.get()
+            shares.set(self._function.select(values.mask, self._joined(fold, old, value), old))
+
+    def _poller(self, loop: tree.Loop) -> Callable[[], None]:
+        """For each trip: gives up if the run is no longer wanted."""
+        if loop.counter and loop.counter.variable in self._frame.brief_loops:
+            return lambda: None
+        reports = self._frame.reports
+        trips, site = self._function.slot(I64, start=0), reports.site(loop)
+
+        def poll() -> None:
+            trips.set(trips.get() + 1)
+            reports.stop_if_unwanted(self._count_in(site, trips.get()))
+
+        return poll
 
     def _count_in(self, site: Reg, trips: Reg) -> Reg:
         """Of nested loops, the one with the most trips is likely the endless one."""

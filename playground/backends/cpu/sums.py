@@ -34,28 +34,35 @@ class Adder(memory.Region):
                 self._reports.fail_if(mask & self._outside(registers), access, registers)
             elif policy == "zero":
                 mask = mask & ~self._outside(registers)
-        if all(each.lanes == 1 for each in registers):
-            with self._function.when(mask.any()):
+        function, is_certain = self._function, memory.is_certain(access, mask)
+        if not self._items and all(each.lanes == 1 for each in registers):
+            with function.when(mask.any()):
                 address = self._base.at(self._kind, self._clamped_offset(registers))
                 _add_to(address, self._widened(lane_total(value, mask)))
             return
         value = self._widened(value).splat(mask.lanes)
+        starts = [first_lane(each) for each in indices]
 
         def one_by_one() -> None:
             offsets = self._clamped_offset(registers)
-            self._function.call_own(
-                f"add.{self._kind}", _add_by_lane, self._base, offsets, value, mask
-            )
+            function.call_own(f"add.{self._kind}", _add_by_lane, self._base, offsets, value, mask)
 
-        if not self._runs_along_row(indices):
+        def side_by_side() -> None:
+            _add_to(self._base.at(self._kind, self._offset(starts)), value)
+
+        if is_certain and (found := self._channel(indices)):
+            places = (divmod(each, self._shape[-1]) for each in range(mask.lanes * self._shape[-1]))
+            _add_to(found[0], value.shuffled(i if c == found[1] else mask.lanes for i, c in places))
+        elif not self._runs_along_row(indices):
             one_by_one()
-            return
-        starts = [first_lane(each) for each in indices]
-        self._function.either(
-            (~mask).any() | self._is_at_edge(starts),
-            one_by_one,
-            lambda: _add_to(self._base.at(self._kind, self._offset(starts)), value),
-        )
+        elif is_certain:
+            side_by_side()
+        else:
+            function.either((~mask).any() | self._is_at_edge(starts), one_by_one, side_by_side)
+
+    def add_along(self, offset: Reg, value: Reg) -> None:
+        """To as many elements as there are lanes, from this offset on."""
+        _add_to(self._base.at(self._kind, offset), self._widened(value).splat(self._function.lanes))
 
     def _widened(self, value: Reg) -> Reg:
         return value if value.kind == self._kind else value.cast("fpext", self._kind)

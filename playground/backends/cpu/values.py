@@ -8,31 +8,38 @@ from playground.backends.cpu.frame import Frame
 from playground.backends.cpu.ir import I1, I32, Reg
 from playground.backends.cpu.lanes import Consecutive, LaneValue, first_lane, register, spread_of
 from playground.backends.cpu.layout import Vector
-from playground.backends.cpu.spread import CONSECUTIVE, UNIFORM, stays_consecutive
+from playground.backends.cpu.spread import CONSECUTIVE, UNIFORM, Spreads, stays_consecutive
 from playground.language import tree, walk
 from playground.language.interface import OutOfBounds
 from playground.language.types import FLOAT
+from playground.transforms.affine import Affine
 
 
 class Values:
     """`mask` has the lanes that are running. Without a `vector`, the code runs once for a row."""
 
     def __init__(
-        self, frame: Frame, coordinates: Sequence[LaneValue], mask: Reg, vector: Vector | None
+        self,
+        frame: Frame,
+        spreads: Spreads,
+        coordinates: Sequence[LaneValue],
+        mask: Reg,
+        vector: Vector | None,
     ) -> None:
         self._frame = frame
         self._function = frame.function
         self._interface = frame.interface
         self._coordinates = coordinates
         self._vector = vector
+        self.spreads = spreads
         self.mask = mask
 
     def of(self, expression: tree.Expression) -> LaneValue:
         frame = self._frame
         match expression:
-            case tree.Variable() if expression in frame.changing:
+            case tree.Variable() if expression in frame.locals:
                 value = frame.locals[expression].slot.get()
-                return Consecutive(value) if frame.spreads.of(expression) == CONSECUTIVE else value
+                return Consecutive(value) if self.spreads.of(expression) == CONSECUTIVE else value
             case tree.Variable() | tree.Uniform():
                 return frame.fixed[expression]
             case tree.Constant():
@@ -74,7 +81,7 @@ class Values:
         if self.array_policy(element) == "raise":
             failed = self.mask & memory.is_outside(index, length)
             self._frame.reports.fail_if(failed, element, [index])
-        return memory.clamped(index, length)
+        return index if memory.is_certain(element, self.mask) else memory.clamped(index, length)
 
     def _apply(self, apply: tree.Apply) -> LaneValue:
         operands, primitives = [self.of(each) for each in apply.operands], self._frame.primitives
@@ -110,16 +117,41 @@ class Values:
         reader = memory.Reader(array.base, array.kind, (array.length,), self._frame.reports)
         return reader.read(element, [self.of(element.index)], self.array_policy(element), self.mask)
 
+    def items(self, name: str) -> Reg | None:
+        """Each lane's item of an input, if the lanes' differ."""
+        return self._vector.items if self._vector and self._interface.input(name).batched else None
+
+    def flat_offset(self, read: tree.Read) -> Reg | None:
+        """That of the first lane's element, if the others' follow it even where lanes cross rows.
+
+        So it is with an input of the output's shape, at the same distance from each lane's element.
+        """
+        vector, input_, output = (
+            self._vector,
+            self._interface.input(read.input),
+            self._interface.output_shape,
+        )
+        if not vector or (vector.items and not input_.batched) or self.spreads.of(read) == UNIFORM:
+            return None
+        if read.indices is None:
+            return vector.offset if math.prod(input_.shape) == math.prod(output) else None
+        if input_.shape != output or not memory.is_certain(read, self.mask):
+            return None
+        distance = Affine({})
+        for axis, index in enumerate(read.indices):
+            if (form := self._frame.forms.of(index)) is None:
+                return None
+            distance += (form - Affine.of(tree.Coordinate(axis))) * math.prod(output[axis + 1 :])
+        shift = distance.expression()
+        return vector.offset + self.register(shift) if self.spreads.of(shift) == UNIFORM else None
+
     def _read(self, read: tree.Read) -> Reg:
         shape, base = self._interface.input(read.input).shape, self._frame.inputs[read.input]
         kind, vector = self._frame.primitives.kind(FLOAT), self._vector
-        if (
-            vector
-            and read.indices is None
-            and self._frame.spreads.of(read) != UNIFORM
-            and math.prod(shape) == math.prod(self._interface.output_shape)
-        ):
-            address = base.at(kind, vector.offset)
+        if vector and (offset := self.flat_offset(read)):
+            address = base.at(kind, offset)
+            if read.indices is not None:
+                return address.load(kind, self._function.lanes)
             return memory.load_running(address, kind, vector.is_partial, vector.running)
-        reader = memory.Reader(base, kind, shape, self._frame.reports)
+        reader = memory.Reader(base, kind, shape, self._frame.reports, self.items(read.input))
         return reader.read(read, *self.indices(read), self.mask)

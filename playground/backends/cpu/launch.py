@@ -1,0 +1,123 @@
+"""Runs machine code over a range of output elements, and reads what its threads report."""
+
+import ctypes
+import functools
+import math
+import mmap
+import time
+from array import array
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from playground.backends import stopping
+from playground.backends.cpu import jit, pool, protocol
+from playground.backends.cpu.codegen import Generated
+from playground.language import faults, tree
+from playground.language.errors import KernelError, TimeLimitError
+from playground.language.interface import Shape
+
+_POLL_SECONDS = 0.005
+_SMALL_RUN = 2_000_000  # operations: done before a thread could wake up
+
+# The slots from FIRST_INPUT on; the uniforms; and the arrays, which must outlive every thread,
+# though an interrupted caller leaves first.
+Work: TypeAlias = tuple[list[int], "array[float]", object]
+
+
+@dataclass(frozen=True, order=True)
+class Failure:
+    position: int
+    lane: int
+    site: int
+    index: Shape
+
+
+class Launcher:
+    def __init__(self, module: tree.Module, generated: Generated, work_per_element: float) -> None:
+        self._code = jit.MachineCode(generated.text)
+        self._interface, self._span = module.interface, module.span
+        self._sites, self._scratch_bytes = generated.sites, generated.scratch_bytes
+        self._small_count = _SMALL_RUN / (work_per_element + 1)
+        most_indices = max([1, *(len(each.shape) for each in module.interface.inputs)])
+        self._blank_report = array("i", [0]) * (
+            protocol.INDICES + most_indices * protocol.MOST_LANES
+        )
+
+    def run(self, work: Work, chunk: int, shape: Shape, start: int, end: int) -> None:
+        """`shape` is the output's, with the batch."""
+        failure = self._launch(work, chunk, start, end)
+        if failure is None:
+            return
+        # A vector gives up at its first bad access, but an earlier lane might have failed later.
+        while earlier := self._launch(
+            work, chunk, failure.position - failure.lane, failure.position
+        ):
+            failure = earlier
+        access, element, rest = self._sites[failure.site - 1], [], failure.position
+        assert not isinstance(access, tree.Loop)
+        for size in reversed(shape):
+            rest, coordinate = divmod(rest, size)
+            element.append(coordinate)
+        raise faults.out_of_bounds(access, failure.index, tuple(element[::-1]), self._interface)
+
+    def _launch(self, work: Work, chunk: int, start: int, end: int) -> Failure | None:
+        launch = array("q", [0, end, start, end, chunk, *work[0]])
+        if end - start <= self._small_count:
+            report = self._blank_report[:]
+            self._serve(launch, work, report, self._scratch())
+            return self._failure(report) if report[protocol.SITE] else None
+        stopping.raise_if_cancelled()
+        threads = min(pool.thread_count(), math.ceil((end - start) / chunk))
+        reports = [self._blank_report[:] for _ in range(threads)]
+        tasks = [
+            functools.partial(self._serve, launch, work, each, self._scratch()) for each in reports
+        ]
+        if not _run_on_pool(tasks, launch):
+            raise self._out_of_time(reports)
+        return min(filter(None, map(self._failure, reports)), default=None)
+
+    def _scratch(self) -> object:
+        """Mapped afresh, so that only the part of a history that is used takes up memory."""
+        size = self._scratch_bytes
+        return ctypes.byref(ctypes.c_char.from_buffer(mmap.mmap(-1, size))) if size else None
+
+    def _serve(
+        self, launch: "array[int]", work: Work, report: "array[int]", scratch: object
+    ) -> None:
+        self._code.entry(
+            launch.buffer_info()[0], work[1].buffer_info()[0], report.buffer_info()[0], scratch
+        )
+
+    def _failure(self, report: "array[int]") -> Failure | None:
+        site = report[protocol.SITE]
+        access = self._sites[site - 1] if site else None
+        if access is None or isinstance(access, tree.Loop):
+            return None
+        lane = report[protocol.FAILED_LANES : protocol.INDICES].index(-1)
+        position = ctypes.c_int64.from_buffer(report, 4 * protocol.POSITION).value + lane
+        rank = len(self._interface.input(access.input).shape) if type(access) is tree.Read else 1
+        indices = report[protocol.INDICES + lane :: protocol.MOST_LANES]
+        return Failure(position, lane, site, tuple(indices[:rank]))
+
+    def _out_of_time(self, reports: Sequence["array[int]"]) -> KernelError:
+        message = f"the kernel ran past its time limit of {stopping.seconds_allowed():g} s"
+        for report in reports:
+            site = report[protocol.SITE]
+            if site and isinstance(loop := self._sites[site - 1], tree.Loop):
+                return TimeLimitError(f"{message}; does this loop end?", loop.span)
+        return TimeLimitError(message, self._span)
+
+
+def _run_on_pool(tasks: Sequence[Callable[[], None]], launch: "array[int]") -> bool:
+    """Whether the tasks ended in time. However this returns or raises, they are told to stop."""
+    deadline, in_time = time.monotonic() + stopping.seconds_allowed(), True
+    try:
+        for done in [pool.start(task) for task in tasks]:
+            while not done.acquire(timeout=_POLL_SECONDS):
+                stopping.raise_if_cancelled()
+                if time.monotonic() > deadline:
+                    launch[protocol.LIMIT], in_time = 0, False
+    finally:
+        launch[protocol.LIMIT] = 0
+    return in_time
