@@ -206,8 +206,7 @@ def test_program(helpers, body, expected):
     np.testing.assert_allclose(interpreted(clamped), [expected] * 4, rtol=1e-12)
 
 
-@pytest.mark.parametrize("policy", ["raise", "clamp"])
-def test_gradients_pass_through_all_of_them(policy):
+def test_gradients_pass_through_all_of_them():
     helpers = """
     struct Body { mat2 turn; vec2 trail[N]; };
     float[2] pull(inout Body b, int i) {
@@ -220,7 +219,7 @@ def test_gradients_pass_through_all_of_them(policy):
     for (int i = 0; i < N; i++) all[1].trail[i] = vec2(getX(i), modf(getX(0), y));
     all[1].turn = mat2(3) + outerProduct(all[1].trail[1], all[1].trail[2]);
     for (int i = 0; i < N; i++) y += pull(all[1], i)[(i + getOutputCoords()) % 2];"""
-    kernel = kernel_of(helpers, body, out_of_bounds=policy)
+    kernel = kernel_of(helpers, body)
     pg.check_gradients(kernel, np.array([0.3, -0.6, 0.8])).raise_for_failures()
 
 

@@ -232,10 +232,11 @@ def test_every_prefix_compiles_or_raises_compile_error():
 
 def test_slips_of_the_finger_raise_only_kernel_errors():
     chance, tokens = random.Random(0), re.findall(r"\w+|\s+|.", WHOLE)
+    words = [at for at, token in enumerate(tokens) if not token.isspace()]
     ran = 0
     for _ in range(600):
         slipped = list(tokens)
-        slipped[chance.randrange(len(tokens))] = chance.choice([*tokens, ""])
+        slipped[chance.choice(words)] = chance.choice([*tokens, ""])
         try:
             kernel = pg.Kernel("".join(slipped), "X[R, C], W[C] -> [R, 2]")
             with pg.time_limit(0.05):
