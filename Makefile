@@ -11,7 +11,7 @@ export PATH := $(BIN):$(PATH)
 lab: .venv/lab.installed $(BUNDLE)
 	"$(BIN)/jupyter" lab notebooks --LabApp.default_url=/lab/tree/01_custom_op.ipynb $(AS_ROOT) $(LAB_FLAGS)
 
-test: .venv/lab.installed .venv/test.installed $(BUNDLE)
+test: .venv/lab.installed .venv/test.installed .venv/frameworks.installed $(BUNDLE)
 	"$(BIN)/pytest"
 
 lint: .venv/dev.installed

@@ -1,3 +1,6 @@
 """Takes a finished kernel, with its gradients, to another framework."""
 
-__all__: list[str] = []
+from playground.export.frameworks import to_jax, to_torch
+from playground.export.tfjs import to_tfjs_source
+
+__all__ = ["to_torch", "to_jax", "to_tfjs_source"]

@@ -1,0 +1,265 @@
+"""Exported modules, run by TensorFlow.js in one browser, against the library's own results."""
+
+import numpy as np
+import pytest
+
+import playground as pg
+from browser.jupyter_lab import find_browser
+from export import webgl
+from export.kernels import LOOKUP, RAMP, RMS_NORM, TANH, expected
+from export.optional import IN_CI
+from gallery_inputs import gallery_inputs
+from playground.export import to_tfjs_source
+from playground.language.builtins import PRIMITIVES, SPELLINGS
+from playground.language.types import FLOAT
+from support import noise
+
+EDGES = np.float32(
+    [-np.inf, -100, -3, -1, -0.6, -1e-5, 0, 1e-5, 0.2, 1, 1.1, 2.5, 100, np.inf, np.nan]
+)
+
+
+@pytest.fixture(scope="module")
+def gl():
+    if not (webgl.find_deno() and find_browser()):
+        (pytest.fail if IN_CI else pytest.skip)("this needs Deno, and Chromium or Chrome")
+    with webgl.session() as session:
+        yield session
+
+
+def assert_agrees(gl, kernel, inputs, source=None, **named):
+    dy = noise(*kernel(*inputs, **named).shape, seed=7)
+    output, gradients = expected(kernel, inputs, dy, **named)
+    if source:
+        got, found = gl.run(source, inputs, dy, **named)
+    else:
+        got, found = gl.run(to_tfjs_source(kernel, *inputs, **named), inputs, dy)
+    for ours, right in zip([got, *found], [output, *gradients], strict=True):
+        np.testing.assert_allclose(ours, right, rtol=2e-5, atol=2e-5, strict=True)
+
+
+def table(expressions, declarations):
+    """A row for each expression, of each x in X and y in Y. The integer input makes no gradient."""
+    rows = "".join(f"if (at.x == {n}) setOutput(float({e}));\n" for n, e in enumerate(expressions))
+    source = f"void main() {{ ivec3 at = getOutputCoords(); {declarations}\n{rows} }}"
+    gradient = "void main() { setOutput(0.0); }"
+    signature = f"X[N], Y[M] -> [{len(expressions)}, N, M]"
+    return pg.Kernel(source, signature, gradients={"X": gradient, "Y": gradient})
+
+
+@pytest.mark.parametrize(
+    "name", ["blur", "matmul", "gelu", "softmax", "rms_norm", "max_pool", "alpha_compositing"]
+)
+def test_the_gallery(gl, name):
+    assert_agrees(gl, pg.gallery.load(name), gallery_inputs(name)[0])
+
+
+def test_a_kernel_without_inputs(gl):
+    assert_agrees(gl, pg.gallery.load("mandelbrot"), [], H=4, W=8, limit=9)
+
+
+@pytest.mark.parametrize("name", ["softmax", "layer_norm"])
+def test_long_rows_in_any_batch(gl, name):
+    kernel = pg.gallery.load(name)
+    weights = [noise(300), noise(300, seed=1)] if name == "layer_norm" else []
+    source = to_tfjs_source(kernel, noise(2, 300), *weights)
+    for batch in ((2, 1, 3), (0,)):
+        assert_agrees(gl, kernel, [noise(*batch, 300, seed=2), *weights], source)
+
+
+def test_an_element_wise_kernel_takes_any_shape(gl):
+    source = to_tfjs_source(TANH, noise(3))
+    for shape in ((), (1, 2, 1, 2, 1, 2, 3), (131, 151)):
+        assert_agrees(gl, TANH, [noise(*shape)], source)
+
+
+@pytest.mark.parametrize(
+    ("policy", "read", "outputs"),
+    [
+        ("zero", "getX(at + k)", "N"),
+        ("clamp", "getX(at + k)", "N + 4"),
+        ("clamp", "getX(3 * at - k)", "N / 2"),
+        ("raise", "getX(min(abs(at + k), N - 1))", "N"),
+        ("zero", "getX(N - (at + k) / 2)", "2 * N"),
+        ("clamp", "getX(int(floor(float(at) * 0.7)) + k)", "N"),
+        ("raise", "getX((5 * at + k + N) % N)", "N"),
+    ],
+)
+def test_reads_near_the_edge(gl, policy, read, outputs):
+    source = f"""void main() {{
+      int at = getOutputCoords(); float y = 0.5;
+      for (int k = -2; k <= 1; k++) y += float(k + 3) * {read};
+      setOutput(y * y);
+    }}"""
+    assert_agrees(
+        gl, pg.Kernel(source, f"X[N] -> [{outputs}]", out_of_bounds=policy), [noise(23) / 4]
+    )
+
+
+def test_a_clamped_stencil_visits_only_its_neighbours():
+    source = """void main() {
+      ivec2 at = getOutputCoords();
+      setOutput(getX(at.x - 1, at.y) + getX(at.x + 1, at.y + 1));
+    }"""
+    kernel = pg.Kernel(source, "X[H, W]", out_of_bounds="clamp")
+    text = to_tfjs_source(kernel, np.zeros((2000, 3000), np.float32))
+    assert "out0 = max(at0 - 1, 0); out0 < min(at0 + 2, 2000)" in text
+    assert "out1 = max(at1 - 1, 0); out1 < min(at1 + 1, 3000)" in text
+
+
+def test_an_element_that_would_raise_is_nan(gl):
+    source = "void main() { int i = getOutputCoords(); setOutput(vec3(1, 2, 3)[i] * getX(i - 1)); }"
+    x = np.ones(4, np.float32)
+    output, _ = gl.run(to_tfjs_source(pg.Kernel(source, "X[N]"), x), [x])
+    np.testing.assert_array_equal(output, [np.nan, 2, 3, np.nan])
+
+
+def test_broadcast_inputs(gl):
+    kernel = pg.Kernel("void main() { setOutput(getAAtOutCoords() * getBAtOutCoords()); }", "A, B")
+    assert_agrees(gl, kernel, [noise(3, 1), noise(2, 1, 5)])
+
+
+def test_a_hand_written_adjoint(gl):
+    source = """
+    void main() { setOutput(getX(getOutputCoords() / 2) * getW()); }
+    #pragma adjoint X, W
+    void main() {
+      push(getOutputCoords() / 2);
+      int i = popInt();
+      addGradX(i, 3.0 * getDyAtOutCoords());
+      addGradW(getResultAtOutCoords() * getX(i));
+    }"""
+    assert_agrees(gl, pg.Kernel(source, "X[..., N], W[] -> [..., 2 * N]"), [noise(2, 3), noise()])
+
+
+def test_arrays_matrices_and_every_kind_of_uniform(gl):
+    source = """
+    uniform mat2 m = mat2(1.0); uniform uint big = 0u; uniform int picks[3]; uniform bvec2 on;
+    void main() {
+      float bins[5];
+      for (int i = 0; i < N; i++) bins[picks[i % 3]] += getX(i) * getX(i);
+      vec2 v = m * vec2(bins[getOutputCoords()], float(big >> 30));
+      setOutput(dot(v, vec2(on)));
+    }"""
+    kernel, x = pg.Kernel(source, "X[N] -> [5]"), noise(7)
+    text = to_tfjs_source(kernel, x, picks=[0, 1, 2], on=[True, True])
+    named = {"m": [[1, 2], [3, 4]], "big": 2**32 - 1, "picks": [4, 0, 4], "on": [False, True]}
+    assert_agrees(gl, kernel, [x], text, **named)
+
+
+def test_float_functions_at_their_edges(gl):
+    calls = [
+        f"{SPELLINGS.get(name, name)}({', '.join(('x', 'y', '2.0')[: each.arity])})"
+        for name, each in PRIMITIVES.items()
+        if FLOAT in each.accepts and name.isalnum()
+    ]
+    calls += ["isnan(x)", "isinf(x)", "x * 1e300", "x != y", "mod(x, 3.0)", "x / y"]
+    kernel = table(calls, "float x = getX(at.y), y = getY(at.z);")
+    output, _ = gl.run(to_tfjs_source(kernel, EDGES, EDGES), [EDGES, EDGES])
+    for call, ours, right in zip(calls, output, kernel(EDGES, EDGES).numpy(), strict=True):
+        np.testing.assert_allclose(ours, right, rtol=5e-5, atol=1e-37, err_msg=call)
+
+
+def test_integers_at_their_edges(gl):
+    operations = [
+        *(f"a {symbol} b" for symbol in ("/", "%", "<<", ">>", "*")),
+        *(f"int(uint(a) {symbol} uint(b))" for symbol in ("/", "%", ">>")),
+        *("clamp(a, b, 3)", "a / 0", "-7 % b", "idiv(a, b, -1.0)"),
+    ]
+    halves = [f"(({each}) >> {shift}) & 65535" for each in operations for shift in (0, 16)]
+    kernel = table(halves, "int a = int(getX(at.y)), b = int(getY(at.z));")
+    values = np.float32([-3e9, -33, -7, -1, 0, 1, 2, 7, 40, 3e9])
+    output, _ = gl.run(to_tfjs_source(kernel, values, values), [values, values])
+    np.testing.assert_array_equal(output, kernel(values, values).numpy())
+
+
+def test_names_and_comments_that_mean_something_else_there(gl):
+    names = "half filter gl_x a__b _webgl_a resultUV HASHSCALE1 item failed tanhOf sampler2D at0 i0"
+    source = f"""
+    uniform float texture = 2.0, __proto__ = 3.0, items = 0.5;  // `${{alert(1)}}` </script>
+    void main() {{
+      float value = getInput0(getOutputCoords()) * getClass() * float(index) * texture * __proto__;
+      {" ".join(f"float {name} = tanh(value); value += {name} * items;" for name in names.split())}
+      setOutput(value); /* ` */
+    }}"""
+    kernel = pg.Kernel(source, "Input0[index], class[] -> [index]")
+    inputs = noise(3) / 1000, np.array(0.25, np.float32)
+    assert "alert" not in to_tfjs_source(kernel, *inputs)
+    assert_agrees(gl, kernel, inputs)
+
+
+def test_among_other_ops(gl):
+    """Their results may be packed, or slices of a texture. Small ones would stay on the CPU."""
+    x, weight = noise(40, 5), noise(5, seed=1)
+    script = f"""
+      const given = [{x.tolist()}, {weight.tolist()}].map((each) => tf.tensor(each));
+      const before = tf.memory().numTensors;
+      const loss = (x, weight) => op(op(x.neg(), weight).slice(1), weight).neg();
+      const found = tf.tidy(() => tf.grads(loss)(given).map((each) => each.arraySync()));
+      return [found, tf.memory().numTensors - before];"""
+    found, leaked = gl.script(to_tfjs_source(RMS_NORM, x, weight), script)
+    right = pg.grad(lambda x, w: -RMS_NORM(RMS_NORM(-x, w)[1:], w), (0, 1))(x, weight)
+    for ours, gradient in zip(found, right, strict=True):
+        np.testing.assert_allclose(ours, gradient.numpy(), rtol=1e-4, atol=1e-4)
+    assert leaked == 0
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        ("op()", r"takes the tensors \(X\)"),
+        ("op(tf.ones([5]))", r"X must have shape \[4\], but has \[5\]"),
+        ("op(tf.ones([4]), { lime: [1, 2] })", "no uniform 'lime'"),
+        ("op(tf.ones([4]), { skip: 0.5 })", "skip takes 1 int, but got 0.5"),
+        (
+            "tf.grad((x) => tf.grad((x) => op(x))(x).add(x))(tf.ones([4]))",
+            "only a first derivative",
+        ),
+    ],
+)
+def test_bad_calls(gl, call, message):
+    with pytest.raises(Exception, match=message):
+        gl.script(to_tfjs_source(RAMP, noise(4), M=3, line=(1, 0)), call)
+
+
+def test_a_scatter_is_refused_until_it_is_written_by_hand(gl):
+    inputs = noise(4), np.int32([3, 0, 3])
+    with pytest.raises(
+        pg.CompileError, match=r"line 1, column 25.*true scatter.*pragma gradient X"
+    ):
+        to_tfjs_source(LOOKUP, *inputs)
+    source = """
+    void main() { setOutput(getX(round(getAtAtOutCoords()))); }
+    #pragma gradient X
+    void main() {
+      float total = 0.0;
+      for (int k = 0; k < K; k++) if (round(getAt(k)) == getOutputCoords()) total += getDy(k);
+      setOutput(total);
+    }"""
+    kernel = pg.Kernel(source, "X[N], At[K] -> [K]")
+    assert_agrees(gl, kernel, inputs)
+    with pytest.raises(Exception, match="At must be int32 or bool, but is float32"):
+        gl.run(to_tfjs_source(kernel, *inputs), [noise(4), noise(3)])
+
+
+def test_an_unbounded_history_is_refused_until_the_loop_has_a_limit(gl):
+    def squaring(loop):
+        return pg.Kernel(
+            f"void main() {{ float x = getXAtOutCoords(); {loop} x *= x; setOutput(x); }}"
+        )
+
+    x = np.float32([1.1, 2, 11])
+    with pytest.raises(pg.CompileError, match=r"history of this loop.*constant limit"):
+        to_tfjs_source(squaring("while (x < 10.0)"), x)
+    assert_agrees(gl, squaring("for (int i = 0; i < 4096 && x < 10.0; i++)"), [x])
+
+
+def test_other_limits():
+    shuffle = pg.Kernel("void main() { setOutput(getX(7 * getOutputCoords() % N)); }", "X[N]")
+    with pytest.raises(pg.CompileError, match="cannot be solved"):
+        to_tfjs_source(shuffle, noise(5000))
+    roomy = pg.Kernel("void main() { float a[N]; setOutput(a[getOutputCoords()]); }", "X[N]")
+    with pytest.raises(pg.CompileError, match="5,000 elements, past the limit of 4,096"):
+        to_tfjs_source(roomy, noise(5000))
+    with pytest.raises(TypeError, match="takes a Kernel"):
+        to_tfjs_source("void main() {}", noise(3))
