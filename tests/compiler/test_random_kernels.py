@@ -1,7 +1,9 @@
 """The back end, the transforms, the printer and derived gradients, each against the interpreter."""
 
 import contextlib
+import math
 import os
+import random
 from unittest import mock
 
 import hypothesis
@@ -13,13 +15,14 @@ import playground as pg
 from compiler.oracle import recorded_gradients
 from compiler.random_kernels import SIGNATURE, Writer, affine_kernel
 from playground.backends.cpu import across as loops_across
-from playground.backends.cpu import plan
+from playground.backends.cpu import launch, plan
 from playground.language.printer import print_module
 from playground.transforms import passes
 from support import module_of, noise, with_gradient_text
 
 pytestmark = pytest.mark.filterwarnings("ignore:The recursion limit will not be reset")
 COUNT = int(os.environ.get("RANDOM_KERNELS", "20"))  # for each test
+SEED = int(os.environ.get("RANDOM_SEED", "0"))
 LARGE = float(os.environ.get("RANDOM_LARGE", "0.2"))  # their share; each takes about a second
 SHAPES = [(1, 18), (1, 8), (1, 8), (3, 2), (2, 3)]
 AFFINE_SHAPES = [(8, 19), (2, 16), (17, 3), (3, 4), (1, 1)]
@@ -34,8 +37,8 @@ def for_random_kernels(test):
         phases=[hypothesis.Phase.generate],
         suppress_health_check=list(hypothesis.HealthCheck),
     )
-    given = hypothesis.given(chance=strategies.randoms(use_true_random=True))
-    return hypothesis.seed(int(os.environ.get("RANDOM_SEED", "0")))(settings(given(test)))
+    chances = strategies.integers(0, 2**64).map(lambda seed: random.Random(f"{SEED} {seed}"))
+    return hypothesis.seed(SEED)(settings(hypothesis.given(chance=chances)(test)))
 
 
 def outcome(run):
@@ -45,9 +48,11 @@ def outcome(run):
         return np.array(str(error))
 
 
-def tuning(*, interior, across):
+def tuning(*, interior, across, optimise):
     """Small shapes get the code that only large ones do."""
     stack = contextlib.ExitStack()
+    stack.enter_context(mock.patch.object(launch, "QUICK_RUN", -1 if optimise else math.inf))
+    stack.enter_context(mock.patch.object(launch, "_WORTH_OPTIMISING", math.inf))
     if interior:
         stack.enter_context(mock.patch.multiple(plan, _LARGE_FROM_WORK=0, _MOST_NODES_TO_TUNE=5000))
         stack.enter_context(mock.patch.object(passes, "_TWO_STAGES_FROM", 0))
@@ -70,7 +75,9 @@ def test_kernels_whose_lanes_part_ways(chance):
     printed = pg.Kernel(print_module(module), SIGNATURE, out_of_bounds=policy)
     assert module_of(printed, *inputs, k=2, u=0.75)[0] == module
 
-    with tuning(interior=chance.random() < 0.1, across=not is_exact):
+    with tuning(
+        interior=chance.random() < 0.1, across=not is_exact, optimise=chance.random() < 0.2
+    ):
         if is_exact and chance.random() < 0.15:
             assert_same_output(kernel, [each.astype(np.float32) for each in inputs], 0)
         if not assert_same_output(kernel, inputs, 0 if is_exact else 1e-7):
@@ -87,7 +94,9 @@ def test_sums_over_affine_reads(chance):
         for n in (chance.randint(1, 4), chance.randint(1, 4))
     )
     hypothesis.note(f"{signature}, {policy}, {[each.shape for each in inputs]}\n{source}")
-    with tuning(interior=chance.random() < 0.5, across=chance.random() < 0.3):
+    with tuning(
+        interior=chance.random() < 0.5, across=chance.random() < 0.3, optimise=chance.random() < 0.3
+    ):
         kernel = pg.Kernel(source, signature, out_of_bounds=policy)
         assert_same_output(kernel, inputs, 1e-9)
         assert_right_gradients(kernel, inputs, printed_for)

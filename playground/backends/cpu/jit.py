@@ -22,17 +22,19 @@ def _host() -> tuple[llvm.Target, str, str]:
     return target, llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
 
 
-def _is_huge(text: str) -> bool:
+def is_huge(text: str) -> bool:
     return text.count("\n") > _MOST_LINES_OPTIMISED
 
 
-def _target_machine(text: str) -> llvm.TargetMachine:
+def _target_machine(optimise: bool) -> llvm.TargetMachine:
     target, cpu, features = _host()
-    level = 0 if _is_huge(text) else 1  # higher levels compile slower, for code no faster
+    level = int(optimise)  # higher levels compile slower, for code no faster
     return target.create_target_machine(cpu=cpu, features=features, opt=level, jit=True)
 
 
-def _optimised(text: str, machine: llvm.TargetMachine, context: llvm.ContextRef) -> llvm.ModuleRef:
+def _module(
+    text: str, optimise: bool, machine: llvm.TargetMachine, context: llvm.ContextRef
+) -> llvm.ModuleRef:
     """The code is already in vectors, so a few passes do what the long default pipeline would."""
     module = llvm.parse_assembly(text, context)
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
@@ -40,7 +42,7 @@ def _optimised(text: str, machine: llvm.TargetMachine, context: llvm.ContextRef)
     passes = llvm.create_new_module_pass_manager()
     passes.add_always_inliner_pass()
     passes.add_sroa_pass()
-    if not _is_huge(text):
+    if optimise:
         passes.add_instruction_combine_pass()
         passes.add_simplify_cfg_pass()
     passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
@@ -52,10 +54,11 @@ def _optimised(text: str, machine: llvm.TargetMachine, context: llvm.ContextRef)
 
 def listing(text: str, *, assembly: bool) -> str:
     """The optimised IR, or the assembly made from it."""
+    optimise = not is_huge(text)
     with (
         llvm.create_context() as context,
-        _target_machine(text) as machine,
-        _optimised(text, machine, context) as module,
+        _target_machine(optimise) as machine,
+        _module(text, optimise, machine, context) as module,
     ):
         return str(machine.emit_assembly(module) if assembly else module)
 
@@ -63,10 +66,10 @@ def listing(text: str, *, assembly: bool) -> str:
 class MachineCode:
     """Calling `entry` releases the GIL. The code is freed with this object."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, optimise: bool) -> None:
         # A context of its own, as a context keeps every constant that it has ever seen.
-        context, machine = llvm.create_context(), _target_machine(text)
-        engine = llvm.create_mcjit_compiler(_optimised(text, machine, context), machine)
+        context, machine = llvm.create_context(), _target_machine(optimise)
+        engine = llvm.create_mcjit_compiler(_module(text, optimise, machine, context), machine)
         engine.finalize_object()
         self.entry = _ENTRY_TYPE(engine.get_function_address(protocol.ENTRY))
         # Not at exit, when a daemon thread may still be running the code.

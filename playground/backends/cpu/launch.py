@@ -18,7 +18,11 @@ from playground.language.errors import KernelError, TimeLimitError
 from playground.language.interface import Shape
 
 _POLL_SECONDS = 0.005
-_SMALL_RUN = 2_000_000  # operations: done before a thread could wake up
+# In operations. A small run is done before a thread could wake up. A quick one takes less time than
+# optimising would, which waits until runs have added up to about as much.
+_SMALL_RUN = 2**21
+QUICK_RUN = 2**27
+_WORTH_OPTIMISING = 2**29
 
 # The slots from FIRST_INPUT on; the uniforms; and the arrays, which must outlive every thread,
 # though an interrupted caller leaves first.
@@ -35,7 +39,11 @@ class Failure:
 
 class Launcher:
     def __init__(self, module: tree.Module, generated: Generated, work_per_element: float) -> None:
-        self._code = jit.MachineCode(generated.text)
+        first_run = math.prod(module.interface.output_shape) * work_per_element
+        is_quick = first_run <= QUICK_RUN or jit.is_huge(generated.text)
+        self._code = jit.MachineCode(generated.text, optimise=not is_quick)
+        self._to_optimise = generated.text if is_quick and not jit.is_huge(generated.text) else ""
+        self._work_per_element, self._work_done = work_per_element, 0.0
         self._interface, self._span = module.interface, module.span
         self._sites, self._scratch_bytes = generated.sites, generated.scratch_bytes
         self._small_count = _SMALL_RUN / (work_per_element + 1)
@@ -46,6 +54,10 @@ class Launcher:
 
     def run(self, work: Work, chunk: int, shape: Shape, start: int, end: int) -> None:
         """`shape` is the output's, with the batch."""
+        if text := self._to_optimise:
+            self._work_done += (end - start) * self._work_per_element
+            if self._work_done > _WORTH_OPTIMISING:
+                self._code, self._to_optimise = jit.MachineCode(text, optimise=True), ""
         failure = self._launch(work, chunk, start, end)
         if failure is None:
             return
@@ -85,7 +97,8 @@ class Launcher:
     def _serve(
         self, launch: "array[int]", work: Work, report: "array[int]", scratch: object
     ) -> None:
-        self._code.entry(
+        code = self._code  # held, as another thread may replace it
+        code.entry(
             launch.buffer_info()[0], work[1].buffer_info()[0], report.buffer_info()[0], scratch
         )
 
