@@ -4,7 +4,7 @@ import importlib
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -72,8 +72,14 @@ def namespace_for_dlpack(device_type: int) -> Any:
 def moved(array: Array, device: str) -> Array:
     if of(array) == device:
         return array
-    result: Array = _cupy().asnumpy(array) if device == CPU else _cupy().asarray(array)
-    return result
+    cupy = _cupy()
+    if device == CPU:
+        result = cupy.asnumpy(array)
+    elif array.size > 1 and not any(array.strides):  # one number, repeated
+        result = cupy.broadcast_to(cupy.asarray(np.array(array.flat[0])), array.shape).copy()
+    else:
+        result = cupy.asarray(array)
+    return cast(Array, result)
 
 
 def refuse_mixed(arrays: Sequence[Array]) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 from playground.eager.dtypes import Array
 from playground.eager.recording import Gradient
 from playground.eager.tensor import Tensor
+from playground.ops import as_numpy
 from playground.ops.comparisons import equal, signbit
 from playground.ops.elementwise import Unary, binary, numbers, unary
 from playground.ops.exponentials import log
@@ -57,9 +58,11 @@ add = binary("add", np.add, _add_rule, "x + y", numbers)
 subtract = binary("subtract", np.subtract, _subtract_rule, "x - y", numbers)
 multiply = binary("multiply", np.multiply, _multiply_rule, "x * y", numbers)
 divide = binary("divide", np.divide, _divide_rule, "x / y")
-floor_divide = binary("floor_divide", np.floor_divide, _flat_rule, "x // y", numbers)
-remainder = binary("remainder", np.remainder, _remainder_rule, "x % y, with y's sign", numbers)
-pow = binary("pow", np.power, _pow_rule, "x ** y", numbers)
+floor_divide = binary("floor_divide", as_numpy.floor_divide, _flat_rule, "x // y", numbers)
+remainder = binary(
+    "remainder", as_numpy.remainder, _remainder_rule, "x % y, with y's sign", numbers
+)
+pow = binary("pow", as_numpy.power, _pow_rule, "x ** y", numbers)
 copysign = binary("copysign", np.copysign, _copysign_rule, "x with y's sign")
 nextafter = binary("nextafter", np.nextafter, _nextafter_rule, "The float next to x, towards y")
 

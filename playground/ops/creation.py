@@ -1,13 +1,14 @@
 """New tensors. Without a dtype they are float32, and without a device on this thread's default."""
 
 import operator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from playground.eager import dtypes
-from playground.eager.dtypes import FLOAT32, INT64, DType
+from playground.eager import devices, dtypes
+from playground.eager.dtypes import FLOAT32, INT64, Array, DType
 from playground.eager.tensor import Tensor, TensorLike, from_data, from_host
 from playground.ops.arguments import Ints, shape_of
 from playground.ops.catalog import public
@@ -17,6 +18,13 @@ from playground.ops.shapes import broadcast_to
 
 def _dtype(given: DTypeLike | None, default: DType = FLOAT32) -> DType:
     return default if given is None else dtypes.checked(given)
+
+
+def _filled(make: Callable[..., Array], shape: Ints, dtype: DType, device: str | None) -> Tensor:
+    """For the GPU it holds one number, so that no more than that is uploaded."""
+    if devices.chosen(device) == devices.CPU:
+        return from_host(make(shape_of(shape), dtype), device)
+    return from_host(np.broadcast_to(make((), dtype), shape_of(shape)), device)
 
 
 @public("broadcast_to")
@@ -31,19 +39,21 @@ def full(
     if isinstance(fill_value, Tensor):
         return broadcast_to(tensor(fill_value, dtype, device), shape)
     value = from_data(fill_value, dtype, "cpu")._array
-    return from_host(np.full(shape_of(shape), value), device)
+    if value.ndim:
+        return from_host(np.full(shape_of(shape), value), device)
+    return _filled(lambda own, _: np.full(own, value), shape, value.dtype, device)
 
 
 @public()
 def zeros(shape: Ints, *, dtype: DTypeLike | None = None, device: str | None = None) -> Tensor:
     """Zeros."""
-    return from_host(np.zeros(shape_of(shape), _dtype(dtype)), device)
+    return _filled(np.zeros, shape, _dtype(dtype), device)
 
 
 @public()
 def ones(shape: Ints, *, dtype: DTypeLike | None = None, device: str | None = None) -> Tensor:
     """Ones."""
-    return from_host(np.ones(shape_of(shape), _dtype(dtype)), device)
+    return _filled(np.ones, shape, _dtype(dtype), device)
 
 
 def _like(x: TensorLike, dtype: DTypeLike | None, device: str | None) -> dict[str, Any]:

@@ -7,12 +7,11 @@ import operator
 from collections.abc import Iterable
 from typing import Any, TypeAlias
 
-import numpy as np
-
 from playground.eager import devices, recording
 from playground.eager.dtypes import BOOL, INT64, Array
 from playground.eager.recording import Gradient
 from playground.eager.tensor import Tensor, TensorLike, as_tensor, from_data, host_array
+from playground.ops import as_numpy
 from playground.ops.arguments import Ints, Shape, axes_of
 from playground.ops.catalog import BAD_INPUT, blamed, primitive, public
 from playground.ops.conversion import tensor
@@ -29,9 +28,7 @@ def _filled(key: Key, arrays: Iterable[Any]) -> Key:
 
 def _take(x: Array, *arrays: Array, key: Key) -> Any:
     if arrays and devices.of(x) != devices.CPU:
-        # CuPy wraps an index that is out of range. NumPy, on a stand-in without data, raises.
-        on_host = [devices.moved(each, devices.CPU) for each in arrays]
-        np.broadcast_to(False, x.shape)[_filled(key, on_host)]
+        as_numpy.refuse_out_of_range(x.shape, _filled(key, arrays))
     return x[_filled(key, arrays)]
 
 

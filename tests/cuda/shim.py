@@ -21,7 +21,9 @@ from ops.stand_in import DeviceArray
 
 HERE = Path(__file__).parent
 GXX = ["g++", "-std=c++17", "-shared", "-fPIC", "-pipe", "-w", "-ffp-contract=off"]
-SANITISED = ["-fsanitize=signed-integer-overflow,shift,integer-divide-by-zero,float-cast-overflow"]
+GXX += [
+    "-fsanitize=signed-integer-overflow,shift,integer-divide-by-zero,float-cast-overflow,bounds"
+]
 TIMER = 'asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));'
 DTYPES = {
     "float": "float32",
@@ -54,7 +56,10 @@ def start_building(text, *options):
 
 @functools.cache
 def warps():
-    return start_building((HERE / "warps.cpp").read_text(), "-O1")(ctypes.RTLD_GLOBAL)
+    """It also brings the libraries that kernels need, which then link three times as fast."""
+    return start_building((HERE / "warps.cpp").read_text(), "-O1", "-Wl,--no-as-needed")(
+        ctypes.RTLD_GLOBAL
+    )
 
 
 class Function:
@@ -69,8 +74,8 @@ class Function:
         values = ", ".join(f"*({type_}*)__values[{at}]" for at, type_ in enumerate(self.types))
         text = source.replace(TIMER, "now = global_timer();")
         text += f'extern "C" void __entry(void** __values) {{ {self.name}({values}); }}'
-        library = start_building(text, "-include", HERE / "device.h", *SANITISED)
-        self.ptx = compiled_to_ptx(source, options)
+        library = start_building(text, "-include", HERE / "device.h", "-nostdlib")
+        compiled_to_ptx(source, options)
         self.entry = library()["__entry"]
 
     def __call__(self, grid, block, arguments):
@@ -84,17 +89,13 @@ class Function:
         def run(_kept=values):
             warps().run_grid(self.entry, addresses, blocks, threads)
             for each in arguments:
-                assert all((margin == UNSET).all() for margin in vars_of(each).get("margins", ()))
+                assert all((margin == UNSET).all() for margin in getattr(each, "margins", ()))
 
         cupy.launches.append(SimpleNamespace(blocks=blocks, threads=threads, arguments=values))
         cupy.last = stream.submit(run)
         # The stand-in's ops do not wait for the stream, so only a watched kernel runs alongside.
         if "volatile int*" not in self.types:
             cupy.last.result()
-
-
-def vars_of(argument):
-    return vars(argument) if isinstance(argument, DeviceArray) else {}
 
 
 def passed(argument, type_):
@@ -131,7 +132,7 @@ def zeros(shape, dtype=float):
 def asarray(array, dtype=None, order=None):
     if isinstance(array, DeviceArray):
         return DeviceArray(np.asarray(array.values, dtype, order))
-    cupy.uploads += 1
+    cupy.uploads.append(np.size(array))
     uploaded = empty(np.shape(array), dtype or array.dtype)
     uploaded.values[...] = array
     return uploaded
@@ -186,5 +187,5 @@ cupy.cuda = SimpleNamespace(
 
 
 def fresh_cupy():
-    vars(cupy).update(uploads=0, downloads=0, launches=[], free_bytes=2**32)
+    vars(cupy).update(uploads=[], downloads=0, launches=[], free_bytes=2**32)
     return cupy

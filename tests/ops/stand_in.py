@@ -1,14 +1,25 @@
 """A stand-in for CuPy, over NumPy. It tests where data goes, and says nothing of a real GPU.
 
 As in CuPy, its arrays neither mix with NumPy's nor turn into them unasked, a reduction gives an
-array and never a scalar, and it has only the members that CuPy is known to have.
+array and never a scalar, and it has only the members that CuPy is known to have. Where CuPy's
+results are known to differ from NumPy's, so do these.
 """
 
 from types import SimpleNamespace
 
 import numpy as np
 
-MEMBERS = "argmax argmin astype copy cumsum max min reshape sum swapaxes transpose"
+MEMBERS = "any argmax argmin astype copy cumsum max min reshape sum swapaxes transpose"
+
+
+def as_in_cupy(ufunc, *operands):
+    x, y = operands[0], operands[-1]
+    is_float = np.result_type(*operands).kind == "f"
+    if is_float and ufunc in (np.floor_divide, np.remainder):
+        return np.floor(x / y) if ufunc is np.floor_divide else x - np.floor(x / y) * y
+    if ufunc is np.power and not is_float:
+        return np.where(y < 0, 0, x ** np.abs(y)).astype(x.dtype)
+    return ufunc(*operands)
 
 
 def on_device(function):
@@ -32,7 +43,7 @@ class DeviceArray(np.lib.mixins.NDArrayOperatorsMixin):
         self.values = values
 
     def __getattr__(self, name):
-        if name in ("shape", "ndim", "size", "dtype", "strides", "flags"):
+        if name in ("shape", "ndim", "size", "dtype", "strides", "flags", "item"):
             return getattr(self.values, name)
         if name in MEMBERS.split():
             return on_device(getattr(self.values, name))
@@ -42,6 +53,8 @@ class DeviceArray(np.lib.mixins.NDArrayOperatorsMixin):
         raise AssertionError("an array of the GPU was handed to NumPy")
 
     def __array_ufunc__(self, ufunc, method, *args, **kwargs):
+        if method == "__call__" and not kwargs:
+            return on_device(as_in_cupy)(ufunc, *args)
         return on_device(getattr(ufunc, method))(*args, **kwargs)
 
     def __getitem__(self, key):
@@ -50,15 +63,18 @@ class DeviceArray(np.lib.mixins.NDArrayOperatorsMixin):
     def __setitem__(self, key, value):
         on_device(self.values.__setitem__)(key, value)
 
+    def __bool__(self):
+        return bool(self.values)
+
     def __len__(self):
         return len(self.values)
 
 
 def new_cupy():
-    """Its `uploads` counts the arrays that have gone to the GPU."""
+    """Its `uploads` lists the sizes of the arrays that have gone to the GPU."""
 
     def asarray(array):
-        cupy.uploads += 1
+        cupy.uploads.append(array.size)
         return DeviceArray(array.copy())
 
     strided = SimpleNamespace(as_strided=on_device(np.lib.stride_tricks.as_strided))
@@ -70,6 +86,6 @@ def new_cupy():
         is_available=lambda: True,
         asarray=asarray,
         asnumpy=lambda array: array.values.copy(),
-        uploads=0,
+        uploads=[],
     )
     return cupy

@@ -26,9 +26,16 @@ def test_data_is_uploaded_once_when_an_op_first_needs_it(stand_in):
     assert repr(x) == "tensor([1., 2., 3.], dtype=float32, device='cuda')"
     assert pickle.loads(pickle.dumps(x)).device == pg.zeros_like(x).device == "cuda"
     assert np.asarray(x).tolist() == x.numpy().tolist()
-    assert stand_in.uploads == 0
+    assert stand_in.uploads == []
     assert (x * x + x).device == "cuda"
-    assert stand_in.uploads == 1
+    assert stand_in.uploads == [3]
+
+
+def test_a_constant_is_uploaded_as_one_number(stand_in):
+    with pg.device("cuda"):
+        total = pg.ones((9, 9)) + pg.zeros(9) + pg.full(9, 2)
+    assert total.numpy().tolist() == [[3] * 9] * 9
+    assert stand_in.uploads == [1, 1, 1]
 
 
 def test_gradients_flow_between_devices(device):
@@ -59,6 +66,24 @@ def test_devices_do_not_mix(stand_in):
 def test_an_index_out_of_range_is_an_error_on_every_device(device):
     with pytest.raises(IndexError, match="index 3 is out of bounds"):
         pg.ones(3)[pg.tensor([3], "int32")]
+    with pytest.raises(IndexError, match="index -5 is out of bounds for axis 3"):
+        pg.ones((2, 1, 3, 4))[np.ones((2, 1), bool), ..., [0, -5]]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_division_rounds_down_as_in_numpy_on_every_device(device, dtype):
+    some = [0, 0.1, 0.3, 1, 3, 7, 1e9, 1e30, np.inf, np.nan]
+    x, y = np.meshgrid(*[np.array(some + [-float(each) for each in some], dtype)] * 2)
+    for op, ufunc in ((pg.floor_divide, np.floor_divide), (pg.remainder, np.remainder)):
+        with np.errstate(all="ignore"):
+            actual, expected = op(pg.tensor(x), y).numpy(), ufunc(x, y)
+        np.testing.assert_array_equal(actual, expected, strict=True)
+        assert (np.signbit(actual) == np.signbit(expected))[expected == 0].all()
+
+
+def test_an_integer_has_no_negative_power_on_any_device(device):
+    with pytest.raises(ValueError, match="negative integer powers"):
+        pg.tensor([2], "int32") ** -1
 
 
 def test_random_numbers_are_the_same_on_every_device(device):
