@@ -1,0 +1,173 @@
+"""A kernel as the text of a Python module that needs only CuPy."""
+
+import inspect
+import keyword
+import math
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from types import ModuleType
+from typing import Any
+
+from playground.backends.cuda import codegen, launching
+from playground.eager import dtypes
+from playground.eager.dtypes import DType
+from playground.eager.tensor import TensorLike
+from playground.export import cupy_op
+from playground.kernel import cache
+from playground.kernel.kernel import Call, Kernel
+from playground.language import limits, tree
+from playground.language.interpreter import Number
+from playground.language.types import BOOL, FLOAT, INT, UINT
+from playground.transforms.passes import passes_to_run
+
+_UNIFORM_DTYPES = {BOOL: "bool", INT: "int32", UINT: "uint32", FLOAT: "float64"}
+_OUR_NAMES = ("_op", "dy", "result")
+_IMPORT = re.compile(r"^(?:import|from) .*\n", re.MULTILINE)
+
+_MODULE = '''\
+"""A custom op for CuPy, exported from kernel-playground.
+
+It computes in {dtype}, for these shapes. `...` stands for any leading axes.
+
+{shapes}
+"""
+
+{imports}
+__all__ = ["forward", "backward"]
+
+
+def forward({forward_parameters}):
+    """The op's output."""
+    return _op.forward([{inputs}], {{{uniforms}}})
+
+
+def backward({backward_parameters}):
+    """For each input its gradient, or None for integers. `result` saves running `forward`."""
+    return _op.backward([{inputs}], dy, result, {{{uniforms}}})
+
+
+{sources}
+
+# From here on is what launches the kernels.
+
+{runtime}
+
+_op = Op(
+    forward={forward},
+    backward=[
+{backward}    ],
+    uniforms={uniform_types!r},
+    most_elements={most_elements},
+)
+'''
+
+
+def to_cupy_source(kernel: Kernel, /, *inputs: TensorLike, **named: Any) -> str:
+    """The text of a module with `forward` and `backward`, which needs only CuPy.
+
+    It is specialised on the shapes and dtypes of this call, but not on the axes under `...`. The
+    call's uniforms become defaults. Exporting needs neither CuPy nor a GPU.
+    """
+    if not isinstance(kernel, Kernel):
+        raise TypeError(f"to_cupy_source takes a Kernel, but got {type(kernel).__name__}")
+    call = kernel._bind(inputs, named)
+    dtype = dtypes.promote([dtypes.FLOAT32, *(each.dtype for each in call.inputs.values())])
+    definition, values = call.launch.definition, call.launch.uniforms
+    forward = cache.prepared(definition.forward(call.bound))
+    backward = (
+        _step(f"_BACKWARD_{number}", gives, module, dtype)
+        for number, (gives, module) in enumerate(_gradients(call, forward), start=1)
+    )
+    sources, steps = zip(_step("_FORWARD", (), forward, dtype), *backward, strict=True)
+
+    names = _python_names([*call.inputs, *values])
+    arrays = [names[name] for name in call.inputs]
+    keywords = [f"{names[name]}={_literal(value)}" for name, value in values.items()]
+    keywords = ["*", *keywords] if keywords else []
+    imports, runtime = _carried([launching, cupy_op])
+    return _MODULE.format(
+        dtype=dtype,
+        shapes="\n".join(_shapes(call)),
+        imports=imports,
+        forward_parameters=", ".join([*arrays, *keywords]),
+        backward_parameters=", ".join([*arrays, "dy", "result=None", *keywords]),
+        inputs=", ".join(arrays),
+        uniforms=", ".join(f"{name!r}: {names[name]}" for name in values),
+        sources="\n".join(sources),
+        runtime=runtime,
+        forward=steps[0],
+        backward="".join(f"        {step},\n" for step in steps[1:]),
+        uniform_types={
+            name: (_UNIFORM_DTYPES[each.type.scalar], each.type.size)
+            for name, each in definition.uniforms.items()
+        },
+        most_elements=limits.TENSOR_ELEMENTS,
+    )
+
+
+def _gradients(call: Call, forward: tree.Module) -> Iterator[tuple[tuple[str, ...], tree.Module]]:
+    """Each module, with the inputs whose gradients it gives."""
+    definition = call.launch.definition
+    floats = [name for name, each in call.inputs.items() if dtypes.is_float(each.dtype)]
+    for section in definition.texts.sections:
+        if not set(section.inputs).isdisjoint(floats):
+            yield section.inputs, cache.prepared(definition.gradient(section.inputs[0], call.bound))
+    if derived := tuple(name for name in floats if name not in definition.texts.gradients):
+        with limits.deep_stack(forward.span):
+            passes = passes_to_run(forward, derived)
+        yield from ((each.inputs, each.module) for each in passes)
+
+
+def _step(name: str, gives: tuple[str, ...], module: tree.Module, dtype: DType) -> tuple[str, str]:
+    """The assignment of its CUDA C to that name, and the expression that makes its `Step`."""
+    generated = codegen.generate(module, dtype)
+    sites = {
+        number: (f"{site.span.place()}: {_subject(site)}", codegen.index_count(site, module))
+        for number, site in enumerate(generated.sites, start=1)
+        if not isinstance(site, tree.Loop)
+    }
+    fields = generated.plan._asdict()
+    source = fields.pop("source")
+    plan = ", ".join([name, *(f"{key}={value!r}" for key, value in fields.items())])
+    comment = f"# The gradient of {' and '.join(gives)}.\n" if gives else ""
+    return f'{comment}{name} = """\n{source}"""\n', f"Step({gives!r}, {sites!r}, Plan({plan}))"
+
+
+def _subject(access: tree.Access) -> str:
+    if isinstance(access, tree.Read):
+        return access.input
+    is_history = isinstance(access, tree.Element) and isinstance(access.array, tree.Stack)
+    return "the history" if is_history else "an index"
+
+
+def _shapes(call: Call) -> Iterator[str]:
+    has_batch = any(each.batched for each in call.bound.inputs)
+    rows = [(each.name, each.shape, each.batched) for each in call.bound.inputs]
+    for name, shape, batched in (*rows, ("output", call.bound.output_shape, has_batch)):
+        yield f"    {name}: [{', '.join(['...'] * batched + list(map(str, shape)))}]"
+
+
+def _python_names(wishes: Sequence[str]) -> dict[str, str]:
+    """A name that Python or the module has a use for gets an underscore."""
+    taken, names = {*wishes, *_OUR_NAMES}, {}
+    for wish in wishes:
+        name = wish
+        if keyword.iskeyword(wish) or wish in (*_OUR_NAMES, "__debug__"):
+            while name in taken:
+                name += "_"
+            taken.add(name)
+        names[wish] = name
+    return names
+
+
+def _literal(numbers: Sequence[Number]) -> str:
+    texts = [repr(each) if math.isfinite(each) else f'float("{each}")' for each in numbers]
+    return texts[0] if len(texts) == 1 else f"({', '.join(texts)})"
+
+
+def _carried(modules: Iterable[ModuleType]) -> tuple[str, str]:
+    """The modules' imports, but for those of each other, and the rest of their code."""
+    codes = [inspect.getsource(each).split('"""', 2)[2] for each in modules]
+    imports = {line for code in codes for line in _IMPORT.findall(code) if "playground" not in line}
+    bodies = [_IMPORT.sub("", code).strip() + "\n" for code in codes]
+    return "".join(sorted(imports, key=lambda line: (line[0] == "f", line))), "\n\n".join(bodies)

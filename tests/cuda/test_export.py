@@ -1,0 +1,77 @@
+"""`to_cupy_source` gives a module that stands alone, and computes what the kernel does."""
+
+import ast
+import sys
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import playground as pg
+from cuda.both import assert_close, value_and_gradients
+from gallery_inputs import gallery_inputs
+from playground.export import to_cupy_source
+from support import noise
+
+LOOK_UP = pg.Kernel(
+    """#pragma signature lambda[..., N], dx[K], result_[] -> [..., N]
+    uniform ivec2 shift = ivec2(0); uniform float dy = INFINITY;
+    void main() { setOutput(min(dy, getDx(int(getLambdaAtOutCoords()) + shift.y) * getResult_())); }
+    #pragma gradient result_
+    void main() { setOutput(7.0); }"""
+)
+
+
+def imported(text):
+    names = {}
+    exec(text, names)
+    return SimpleNamespace(**names)
+
+
+@pytest.mark.parametrize("name", ["layer_norm", "matmul", "running_product", "mandelbrot"])
+def test_forward_and_backward(cupy, name):
+    kernel, (inputs, sizes) = pg.gallery.load(name), gallery_inputs(name)
+    module = imported(to_cupy_source(kernel, *inputs, **sizes))
+    output, *gradients = value_and_gradients(kernel, inputs, "cpu", sizes)
+    arrays = list(map(cupy.asarray, inputs))
+    assert_close(cupy.asnumpy(module.forward(*arrays)), output)
+    dy = np.random.default_rng(5).standard_normal(output.shape).astype(output.dtype)
+    for actual, expected in zip(module.backward(*arrays, dy), gradients, strict=True):
+        assert_close(cupy.asnumpy(actual), expected)
+
+
+def test_it_imports_only_cupy_and_what_comes_with_it():
+    nodes = list(ast.walk(ast.parse(to_cupy_source(pg.gallery.load("softmax"), noise(9)))))
+    modules = {each.module for each in nodes if isinstance(each, ast.ImportFrom)}
+    modules |= {name.name for each in nodes if isinstance(each, ast.Import) for name in each.names}
+    assert {each.split(".")[0] for each in modules} - sys.stdlib_module_names == {"numpy"}
+
+
+@pytest.fixture
+def look_up(cupy):
+    return imported(to_cupy_source(LOOK_UP, np.zeros(2, np.int32), noise(3), noise(), shift=(0, 1)))
+
+
+def test_batches_uniforms_integers_and_written_gradients(cupy, look_up):
+    inputs = np.array([[0, 1], [1, 1], [0, 0]]), np.float32([1, 2, 3]), np.array(10, np.float32)
+    assert cupy.asnumpy(look_up.forward(*inputs)).tolist() == [[20, 30], [30, 30], [20, 20]]
+    output = look_up.forward(*inputs, shift=(0, 0), dy_=15)
+    assert cupy.asnumpy(output).tolist() == [[10, 15], [15, 15], [10, 10]]
+    none, table, scale = look_up.backward(*inputs, np.ones((3, 2), np.float32))
+    assert (none, cupy.asnumpy(table).tolist(), cupy.asnumpy(scale)) == (None, [0, 30, 30], 21)
+
+
+@pytest.mark.parametrize(
+    ("indices", "named", "error", "message"),
+    [
+        ([0, 2], {}, IndexError, r"line 3, .* dx is out of range at \[3\] .* element \[1\]"),
+        ([0, 0, 0], {}, ValueError, r"lambda must have shape \(2,\)"),
+        ([0.0, 0.0], {}, TypeError, "lambda is float64, but this op was exported for float32"),
+        ([0, 2**24 + 1], {}, ValueError, "cannot hold exactly"),
+        ([0, 0], {"shift": (0, 0.5)}, TypeError, "shift takes 2 of int32"),
+        ([0, 0], {"shift": 1}, TypeError, "shift takes 2 of int32"),
+    ],
+)
+def test_bad_arguments(look_up, indices, named, error, message):
+    with pytest.raises(error, match=message):
+        look_up.forward(np.array(indices), noise(3), noise(), **named)
