@@ -23,6 +23,7 @@ class Executable:
         stopping.raise_if_cancelled()
         self._module, self._sites = module, generated.sites
         self._launcher = launching.Launcher(generated.plan)
+        self._launcher.compiled()
         self.is_adjoint = bool(module.interface.adds_to)
 
     def run(
@@ -39,7 +40,7 @@ class Executable:
     def _results(
         self, inputs: Sequence[NDArray[Any]], uniforms: Uniforms, batch: Shape
     ) -> list[NDArray[Any]]:
-        self._launcher.compiled()  # which the time limit leaves out
+        self._launcher.compiled()  # again on another GPU, which the time limit leaves out
         stopping.raise_if_cancelled()
         seconds = stopping.seconds_allowed()
         deadline = time.monotonic() + seconds

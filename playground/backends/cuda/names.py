@@ -1,6 +1,6 @@
 """C++ names for a kernel's own. A name stays as it is, unless it could mean something else there.
 
-A local may hide a type or a function that generated code does not use, such as `half`.
+A local may hide a type or a function that generated code does not use, such as `float4`.
 """
 
 import re
@@ -18,15 +18,18 @@ signed sizeof static static_assert static_cast struct switch template this threa
 try typedef typeid typename typeof union unsigned using virtual void volatile wchar_t while xor
 xor_eq
 """
-_LOWER_CASE_MACROS = "assert offsetof va_arg va_copy va_end va_start linux unix"
+_MACROS = """
+alloca assert offsetof va_arg va_copy va_end va_start
+CUDARTAPI INFINITY NAN NOMINMAX NULL STD THROWBADALLOC
+"""
 _CUDA = "atomicAdd blockDim blockIdx gridDim threadIdx warpSize fabs rint"
 _OURS = """
 pg capacity count end entry first guard host item lane memory offset output position report result
 row scratch site team thread threads turn uniforms
 """
-_RESERVED = frozenset(" ".join([_KEYWORDS, _LOWER_CASE_MACROS, _CUDA, _OURS, *PRIMITIVES]).split())
-# Our numbered names, and then what looks like one of the hundreds of macros that NVRTC defines.
-_RESERVED_FORMS = re.compile(r"(at|index|loop)\d+|cuda[A-Z]\w*|NULL|NAN|INFINITY|[A-Z]\w*_[A-Z]\w*")
+_RESERVED = frozenset(" ".join([_KEYWORDS, _MACROS, _CUDA, _OURS, *PRIMITIVES]).split())
+# Our numbered names, and then the forms of the hundreds of other macros that NVRTC defines.
+_RESERVED_FORMS = re.compile(r"(at|index|loop)\d+|cuda[A-Z]\w*|[A-Z]\w*_[A-Z]\w*")
 
 
 class Names:
