@@ -1,12 +1,14 @@
 # Each target sets up what it needs in .venv. Choose the Python with `make PYTHON=python3.12 ...`.
 PYTHON ?= python3
+# For `make gpu`: the driver's CUDA version, 12 or 13.
+CUDA ?= 13
 BIN := $(CURDIR)/.venv/bin
 BUNDLE := widgets/playground_widgets/static/workbench.js
 # In a container people are often root, which JupyterLab refuses unless told.
 AS_ROOT := $(if $(filter 0,$(shell id -u)),--allow-root)
 export PATH := $(BIN):$(PATH)
 
-.PHONY: lab test lint bench notebooks screenshot wheel
+.PHONY: lab test lint bench gpu notebooks screenshot wheel
 
 lab: .venv/lab.installed $(BUNDLE)
 	"$(BIN)/jupyter" lab notebooks --LabApp.default_url=/lab/tree/01_custom_op.ipynb $(AS_ROOT) $(LAB_FLAGS)
@@ -24,6 +26,12 @@ lint: .venv/dev.installed
 bench: .venv/bench.installed
 	"$(BIN)/python" benchmarks/eager.py; eager=$$?; echo; \
 	"$(BIN)/python" -m benchmarks.kernels $(BENCH_FLAGS) && exit $$eager
+
+gpu: .venv/test,bench,cuda$(CUDA).installed
+	"$(BIN)/python" -c "import playground; playground.device('cuda')"
+	-"$(BIN)/python" -m pip install --quiet "jax[cuda$(CUDA)]"
+	"$(BIN)/pytest" tests/cuda tests/ops notebooks/10_cpu_and_gpu.ipynb; tests=$$?; \
+	"$(BIN)/python" -m benchmarks.gpu $(BENCH_FLAGS) && exit $$tests
 
 notebooks: .venv/lab.installed $(BUNDLE)
 	"$(BIN)/python" notebooks/refresh.py
