@@ -15,6 +15,7 @@ from playground.backends import stopping
 from playground.eager import devices, recording, variable
 from playground.eager.tensor import Tensor, as_tensor
 from playground.tracing import surroundings, traced
+from playground.tracing.fusion.rewriting import Versions
 from playground.tracing.graph import Graph
 from playground.tracing.tracer import trace
 
@@ -76,7 +77,7 @@ def _is_input(value: Any) -> bool:
 
 
 class _Entry(NamedTuple):
-    graph: Graph
+    graphs: Versions
     returned: Any  # with a slot for each output
     places: list[surroundings.Place]
     objects: list[Any]  # kept alive, so that no other object gets an id that is in the key
@@ -112,17 +113,17 @@ class Function:
             return self._f(*self._bound_to, *args, **kwargs)
         call = _Call(self._bound_to + args, kwargs)
         if entry := self._found(call):
-            return _filled(entry.returned, entry.graph.run(call.tensors))
+            return _filled(entry.returned, entry.graphs.for_this_call().run(call.tensors))
         entry, outputs = self._trace(call)
         return _filled(entry.returned, outputs)
 
     def graph(self, /, *args: Any, **kwargs: Any) -> Graph:
-        """The graph for these arguments. Variables and the random stream stay as they are."""
+        """The fused graph for these arguments. Variables and the random stream stay as they are."""
         if recording.current.is_tracing:
             raise RuntimeError("ask for a graph outside the function that is being traced")
         with recording.paused(), variable.undoing(), random._undoing():
             call = _Call(self._bound_to + args, kwargs)
-            return (self._found(call) or self._trace(call)[0]).graph
+            return (self._found(call) or self._trace(call)[0]).graphs.unrecorded
 
     def _found(self, call: _Call) -> _Entry | None:
         with self._lock:
@@ -144,7 +145,7 @@ class Function:
         before = surroundings.places([self._f, *call.objects])
         graph, outputs = trace(self._name, flat, call.tensors)
         places = surroundings.depended_on(before, graph.constants.values())
-        entry = _Entry(graph, returned, places, call.objects, stopping.seconds_allowed())
+        entry = _Entry(Versions(graph), returned, places, call.objects, stopping.seconds_allowed())
         with self._lock:
             self._entries[call.key] = entry
             if len(self._entries) > GRAPHS_KEPT:
@@ -170,6 +171,7 @@ def function(f: Callable[..., Any]) -> Function:
     """Runs f's Python once for each set of shapes and dtypes, and from then on only its ops.
 
     Variables are read and assigned, and random numbers drawn, at each call. An argument that is not
-    a tensor or an array is a constant: another value traces again. `.graph(...)` shows the ops.
+    a tensor or an array is a constant: another value traces again. Element-wise ops on large
+    tensors are fused into kernels. `.graph(...)` shows the ops, and which of them were fused.
     """
     return Function(f)

@@ -11,7 +11,7 @@ from playground.autodiff.custom import CustomOp
 from playground.backends import stopping
 from playground.eager import recording
 from playground.eager.dtypes import DType
-from playground.eager.op import Op, identity
+from playground.eager.op import Op, detach, identity
 from playground.eager.tensor import Tensor
 from playground.eager.variable import Variable
 from playground.ops import catalog
@@ -22,9 +22,15 @@ from playground.tracing import traced
 class Value(NamedTuple):
     shape: tuple[int, ...]
     dtype: DType
+    device: str
 
     def __str__(self) -> str:
         return f"{self.dtype}[{', '.join(map(str, self.shape))}]"
+
+
+class Fused(NamedTuple):
+    nodes: tuple["Node", ...]
+    takes_gradient: tuple[bool, ...]  # by input; not one that is only compared, say
 
 
 class Node(NamedTuple):
@@ -34,6 +40,7 @@ class Node(NamedTuple):
     attributes: Mapping[str, Any]
     gives_several: bool  # the op's forward returns a sequence
     seconds: float | None  # a time limit that the function itself set around this op
+    fused: Fused | None = None  # the ops that this one stands for
 
 
 @dataclass(eq=False, repr=False)
@@ -48,12 +55,14 @@ class Graph:
     outputs: list[int] = field(default_factory=list)
     numbers: dict[int, int] = field(default_factory=dict)  # by the traced tensor's serial number
     released: list[Tensor] = field(default_factory=list)  # the constants that went to NumPy
+    skipped: list[Node] = field(default_factory=list)  # whose values fusion has done away with
 
     def run(self, inputs: Sequence[Tensor]) -> list[Tensor]:
         """Calls the ops as eager code would, so open tapes record them."""
         for tensor in self.released:
             recording.release(tensor, on_purpose=False)
-        values = self.constants.copy()
+        values = _Values(self.constants)
+        values.skipped = self.skipped
         values.update(zip(self.inputs, inputs, strict=True))
         for node, call, done_with in self._plan:
             operands = [values[each] for each in node.inputs]
@@ -97,14 +106,40 @@ class Graph:
                 return variables[attribute._serial]
             return str(attribute) if isinstance(attribute, np.dtype) else repr(attribute)
 
+        def line(node: Node) -> str:
+            arguments = [f"v{each}" for each in node.inputs]
+            arguments += [f"{key}={shown(each)}" for key, each in node.attributes.items()]
+            return f"{declared(node.outputs)} = {node.op.name}({', '.join(arguments)})"
+
         lines = [f"{self.name}({declared(self.inputs)}):"]
         lines += [f"{declared([at])} = {_constant(x)}" for at, x in self.constants.items()]
         for node in self.nodes:
-            arguments = [f"v{each}" for each in node.inputs]
-            arguments += [f"{key}={shown(each)}" for key, each in node.attributes.items()]
-            lines.append(f"{declared(node.outputs)} = {node.op.name}({', '.join(arguments)})")
+            if node.fused:
+                lines += [f"{line(node)}:", *(f"    {line(each)}" for each in node.fused.nodes)]
+            else:
+                lines.append(line(node))
         lines.append(f"return {', '.join(f'v{each}' for each in self.outputs)}".strip())
         return "\n    ".join(lines)
+
+
+class _Values(dict[int, Tensor]):
+    """A run's values. A custom gradient's rule may ask for a skipped one, which is then computed.
+
+    It is not kept, as each tape that is open at the time must see it being made.
+    """
+
+    skipped: Sequence[Node]
+
+    def __missing__(self, number: int) -> Tensor:
+        values, needed = dict(self), {number}
+        for node in reversed(self.skipped):
+            if node.outputs[0] in needed:
+                needed.update(node.inputs)
+        for node in self.skipped:
+            if node.outputs[0] in needed:
+                operands = [values[each] for each in node.inputs]
+                values[node.outputs[0]] = node.op(*operands, **node.attributes)
+        return values[number]
 
 
 def _runner(node: Node) -> Callable[..., Any] | None:
@@ -113,6 +148,8 @@ def _runner(node: Node) -> Callable[..., Any] | None:
         return None
     if node.gives_several:
         return op.several
+    if node.fused:
+        return functools.partial(_partly_detached, op, node.fused.takes_gradient)
     if op in ELEMENTWISE or catalog.PRIMITIVES.get(op.name) is not op:
         return ELEMENTWISE.get(op, op)
 
@@ -123,6 +160,12 @@ def _runner(node: Node) -> Callable[..., Any] | None:
             raise catalog.blamed(error, op.name, inputs[:1]) from None
 
     return run
+
+
+def _partly_detached(op: Op, takes_gradient: Sequence[bool], /, *inputs: Tensor) -> Tensor:
+    """So that a tape follows the result only if it would have followed the separate ops there."""
+    pairs = zip(inputs, takes_gradient, strict=True)
+    return op(*(each if is_followed else detach(each) for each, is_followed in pairs))
 
 
 def _within(seconds: float, call: Callable[..., Any], /, *inputs: Tensor, **attributes: Any) -> Any:

@@ -55,7 +55,7 @@ class _Tracer:
         return self._constants[serial]
 
     def _add(self, tensor: Tensor) -> int:
-        self._graph.values.append(Value(tensor.shape, tensor.dtype))
+        self._graph.values.append(Value(tensor.shape, tensor.dtype, tensor.device))
         return len(self._graph.values) - 1
 
     def _record(self, step: Step) -> None:
