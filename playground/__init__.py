@@ -6,9 +6,9 @@ Everything else is internal.
 
 # ruff: noqa: I001
 # fmt: off
-from playground import gallery, random, reference, testing
-from playground.autodiff.checker.check import check_gradients
-from playground.autodiff.checker.jacobians import jacobians
+import importlib as _importlib
+import typing as _typing
+
 from playground.autodiff.custom import custom_grad
 from playground.autodiff.functional import grad, value_and_grad
 from playground.autodiff.registry import GradientRegistry
@@ -17,8 +17,6 @@ from playground.backends.stopping import time_limit
 from playground.eager.devices import device
 from playground.eager.tensor import Tensor
 from playground.eager.variable import Variable
-from playground.kernel.kernel import Kernel
-from playground.kernel.program import Program, compile_and_run
 from playground.language.errors import CompileError, KernelError, OutOfBoundsError, TimeLimitError
 from playground.ops.arithmetic import (
     add, subtract, multiply, divide, floor_divide, remainder, pow, positive, negative, abs, sign,
@@ -51,7 +49,34 @@ from playground.ops.softmax import softmax, log_softmax, logsumexp
 from playground.ops.trigonometry import (
     sin, cos, tan, asin, acos, atan, atan2, hypot, sinh, cosh, tanh, asinh, acosh, atanh,
 )
-from playground.tracing.function import function
+
+# These load at their first use, and the compiler with them, to keep `import playground` quick.
+if _typing.TYPE_CHECKING:
+    from playground import gallery, random, reference, testing
+    from playground.autodiff.checker.check import check_gradients
+    from playground.autodiff.checker.jacobians import jacobians
+    from playground.kernel.kernel import Kernel
+    from playground.kernel.program import Program, compile_and_run
+    from playground.tracing.function import function
+else:
+    _HOMES = {
+        "check_gradients": "autodiff.checker.check",
+        "jacobians": "autodiff.checker.jacobians",
+        "Kernel": "kernel.kernel",
+        "Program": "kernel.program",
+        "compile_and_run": "kernel.program",
+        "function": "tracing.function",
+    }
+
+    def __getattr__(name):
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        module = _importlib.import_module(f"{__name__}.{_HOMES.get(name, name)}")
+        value = globals()[name] = getattr(module, name) if name in _HOMES else module
+        return value
+
+    def __dir__():
+        return sorted({*globals(), *__all__})
 
 __all__ = [
     # Kernels

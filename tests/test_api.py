@@ -21,5 +21,6 @@ def test_a_module_s_names(name):
 
 
 def test_every_public_module_has_a_section():
-    modules = [each for each in map(vars(pg).get, pg.__all__) if isinstance(each, ModuleType)]
+    public = [getattr(pg, name) for name in pg.__all__]
+    modules = [each for each in public if isinstance(each, ModuleType)]
     assert {each.__name__ for each in [pg, *modules]} <= SECTIONS.keys()

@@ -14,7 +14,9 @@ STATUS = Path("/proc/self/status")
 
 def import_seconds(module: str) -> float:
     clock = "time.perf_counter()"
-    return _number_from(["-c", f"import time; t = {clock}; import {module}; print({clock} - t)"])
+    program = f"import time; start = {clock}; import {module}; print({clock} - start)"
+    # With cached bytecode, as an installed package has.
+    return _number_from(["-c", program], PYTHONDONTWRITEBYTECODE="")
 
 
 def extra_bytes(name: str, shape: Sequence[int]) -> float:

@@ -109,6 +109,7 @@ def _fusion(name: str, settings: Settings) -> Iterable[Row]:
     for label, how in [(name, "forward"), (f"{name}, gradients", "with_gradients")]:
         runs = settings.runs(how, workload, ["jax"])
         runs[OURS] = getattr(ours, how)(workload, ours.gelu_from_ops)
+        runs[OURS]()  # traces, so that it is the fused results that are checked
         yield _speed_up(label, settings.race(runs, workload), at_least(1))
 
 
