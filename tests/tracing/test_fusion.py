@@ -2,11 +2,13 @@
 
 import os
 import random
+import sys
 
 import numpy as np
 import pytest
 
 import playground as pg
+from ops.stand_in import new_cupy
 from playground.ops.elementwise import ELEMENTWISE
 from playground.tracing.fusion import regions
 from support import noise
@@ -130,6 +132,10 @@ class TestStructure:
 
     def test_a_rank_that_kernels_lack_stays_unfused(self):
         assert names(lambda x: x * x + x, pg.ones((2,) * 7)) == ["multiply", "add"]
+
+    def test_tensors_on_a_gpu_stay_unfused(self, monkeypatch):
+        monkeypatch.setitem(sys.modules, "cupy", new_cupy())
+        assert names(lambda x: x * x + 1, pg.ones(3, device="cuda")) == ["multiply", "add"]
 
     @pytest.mark.parametrize(
         "view", [pg.transpose, lambda x: x[::-1, ::2], lambda x: pg.broadcast_to(x[:1], (5, 6))]
