@@ -33,8 +33,6 @@ def _arguments() -> argparse.Namespace:
     arguments = parser.parse_args()
     if min(arguments.rounds, arguments.shrink) < 1:
         parser.error("--rounds and --shrink must be at least 1")
-    if arguments.plot and not {"forward", "gradient"} & set(arguments.sections):
-        parser.error("--plot needs the forward or the gradient section")
     return arguments
 
 
@@ -48,6 +46,8 @@ def main() -> int:
                 plan.setdefault(name, []).append(workload)
     if not plan:
         sys.exit("none of those sections has any of those workloads")
+    if arguments.plot and not {"forward", "gradient"} & plan.keys():
+        sys.exit("--plot needs a workload of the forward or the gradient section")
     versions = ", ".join(f"{name} {version(name)}" for name in ("llvmlite", *settings.peers))
     print(f"{platform.machine()}, {thread_count()} threads, {versions}; medians, float32")
 

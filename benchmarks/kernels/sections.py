@@ -111,6 +111,8 @@ def _fusion(name: str, settings: Settings) -> Iterable[Row]:
         runs[OURS] = getattr(ours, how)(workload, ours.gelu_from_ops)
         runs[OURS]()  # traces, so that it is the fused results that are checked
         yield _speed_up(label, settings.race(runs, workload), at_least(1))
+    for direction, count in ours.passes_of_gelu(workload).items():
+        yield Row(f"kernels or ops {direction}", {}, count, at_most(1))
 
 
 def _matmul(name: str, settings: Settings) -> Iterable[Row]:

@@ -53,7 +53,7 @@ def make(name: str, shape: Sequence[int]) -> Workload:
         case "mandelbrot":
             return Workload(name, [], normal(*shape), {"H": rows, "W": columns})
         case "alpha_compositing":
-            # Rays differ in how dense they are: about half stop early, the first near sample 25.
+            # Rays differ in how dense they are: a little over half of them stop early.
             alpha = between(0, 0.45, rows, 1) * between(0, 1, *shape)
             return Workload(name, [between(0, 1, *shape), alpha], normal(rows))
         case "bilinear_warp":

@@ -18,6 +18,11 @@ def gelu_from_ops(x: pg.Tensor) -> pg.Tensor:
     return 0.5 * x * (1.0 + pg.tanh(0.7978845608028654 * (x + 0.044715 * x * x * x)))
 
 
+def passes_of_gelu(workload: Workload) -> dict[str, int]:
+    functions = {"forward": gelu_from_ops, "backward": pg.function(pg.grad(gelu_from_ops))}
+    return {name: len(f.graph(*workload.inputs).nodes) for name, f in functions.items()}
+
+
 def forward(workload: Workload, f: Callable[..., Any] | None = None) -> Run:
     f, sizes = f or pg.gallery.load(workload.name), workload.sizes
     inputs = [pg.tensor(each) for each in workload.inputs]
