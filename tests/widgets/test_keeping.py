@@ -61,6 +61,13 @@ def test_typing_or_restoring_or_assigning_over_edits_loses_none(view):
     assert sorted(offers(view(WHOLE))) == ["first", "second", "third"]
 
 
+def test_a_gradient_put_aside_outlives_the_next_one_put_aside(view):
+    viewer = view(WHOLE)
+    viewer.type(gradients=[], shelved=[["X", "first"]])
+    viewer.type(shelved=[["X", "second"]])
+    assert offers(viewer) == ["first"]
+
+
 def test_a_draft_follows_its_cell_when_the_cell_is_changed(view, monkeypatch):
     monkeypatch.setattr(keeper, "_running_cell", lambda: "the cell")
     view(WHOLE).type(source=EDITED)

@@ -1,5 +1,7 @@
 """`reference=`: the output beside a NumPy function's."""
 
+import sys
+
 import numpy as np
 import pytest
 
@@ -36,6 +38,15 @@ def test_it_gets_the_uniforms_that_it_names_and_is_not_rerun_by_an_edit(view):
     viewer.bench.wait()
     viewer.ask("turn", key=viewer["setup"]["knobs"][0]["key"], value=3)
     assert (calls, viewer["status"]["verdict"]) == ([2, 3], "right")
+
+
+def test_it_is_not_stopped_half_way_through_an_import(view, monkeypatch, tmp_path):
+    (tmp_path / "slow_to_import.py").write_text("import time\ntime.sleep(0.2)\nwhole = True")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(limits, "SECONDS_TO_CHECK", 0.1)
+    viewer = view(SQUARE_AND_ADD, [1], reference=lambda x: abs(__import__("slow_to_import").whole))
+    assert sys.modules.pop("slow_to_import").whole
+    assert viewer["status"]["verdict"] != "right"
 
 
 def endless(x):

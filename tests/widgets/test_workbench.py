@@ -280,7 +280,7 @@ def test_faults_in_the_arguments_show_in_the_widget(view):
 
 def test_a_gradient_that_overflows_in_float32_is_not_green(view):
     status = view(elementwise("x", "dy * exp(x) / exp(x)"), [1, 100])["status"]
-    assert status["verdict"] == "unchecked"
+    assert (status["verdict"], status["gradients"]) == ("unchecked", [["X", "unjudged"]])
     assert "in float32 the gradient of X is nan at [1]" in status["text"]
 
 

@@ -23,6 +23,7 @@ from playground.language.types import TYPES
 __all__ = [
     "Cancelled",
     "GradientReport",
+    "InputReport",
     "Inspection",
     "accessor",
     "adder",

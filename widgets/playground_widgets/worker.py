@@ -4,8 +4,10 @@ import math
 import sys
 import threading
 import time
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from types import FrameType
 from typing import Any, Generic, TypeVar
 
 from playground_widgets import _library
@@ -101,8 +103,12 @@ def time_allowed(seconds: float) -> Iterator[None]:
 def interruptible() -> Iterator[None]:
     """Lets the functions called in the block be cancelled at any line: for a user's Python."""
 
-    def poll(*_: object) -> Any:
-        _library.raise_if_cancelled()
+    def poll(frame: FrameType, *_: object) -> Any:
+        try:
+            _library.raise_if_cancelled()
+        except _library.Cancelled:
+            if not _is_delicate(frame):
+                raise
         return poll
 
     before = sys.gettrace()
@@ -111,6 +117,13 @@ def interruptible() -> Iterator[None]:
         yield
     finally:
         sys.settrace(before)
+
+
+def _is_delicate(frame: FrameType) -> bool:
+    """Stopping would leave a module half imported, or a `with` block not cleaned up."""
+    callers = (each.f_code.co_filename for each, _ in traceback.walk_stack(frame))
+    is_importing = any(name.startswith("<frozen importlib") for name in callers)
+    return is_importing or frame.f_globals.get("__name__") in ("contextlib", __name__)
 
 
 def pause(seconds: float) -> None:

@@ -12,6 +12,7 @@ const SPECIAL_PIXELS: Record<string, number> = {
 };
 const MOST_DOTS = 64;
 const MOST_SPECIAL_DOTS = 2000;
+const MOST_OUTLINED = 96; // cells a side; finer ones are too small to have an outline
 const MOST_RINGS = 24;
 const MOST_NUMBERS_A_SIDE = 16;
 
@@ -53,6 +54,7 @@ export function spotlight(grid: Grid, cells: Cell[]): SVGElement {
   const veil = path("pg-veil", `M0 0H${grid.columns}V${grid.rows}H0z${holes}`);
   const result = drawing(grid, [veil, path("pg-halo", outline), path("pg-lit", outline)]);
   result.dataset.cells = String(lit.size);
+  result.classList.toggle("pg-fine", Math.max(grid.rows, grid.columns) > MOST_OUTLINED);
   return result;
 }
 

@@ -44,6 +44,7 @@ export class Panel {
   });
   #grid?: Grid;
   #marks: Marks = {};
+  #lastFocus?: string;
   #hovered: [number, number] | null = null;
   /** One request is out at a time, so that a dragged slider does not queue up pictures. */
   #asked?: Look;
@@ -116,14 +117,15 @@ export class Panel {
 
   /** Turns to the slice of a mark that is new. */
   mark(marks: Marks): void {
-    const focus = ({ selected, wrong, lit }: Marks) => selected ?? wrong ?? lit?.[0];
     const isSame = (key: keyof Marks) => marks[key] === this.#marks[key];
     if (isSame("selected") && isSame("wrong") && isSame("lit")) return;
-    const [before, now] = [focus(this.#marks), focus(marks)];
     this.#marks = marks;
     this.#refreshMarks();
+    const focus = marks.selected ?? marks.lit?.[0] ?? marks.wrong;
+    if (!focus || String(focus) === this.#lastFocus) return;
+    this.#lastFocus = String(focus);
     const isInSight = !marks.selected && marks.lit?.some((each) => this.#grid?.cellOf(each));
-    if (now && String(now) !== String(before) && !isInSight) this.#reveal(now);
+    if (!isInSight) this.#reveal(focus);
   }
 
   #reveal(index: Index): void {

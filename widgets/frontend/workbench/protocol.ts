@@ -82,6 +82,7 @@ export interface Trace {
   steps: Step[];
   /** By panel. */
   reads: Record<string, Index[]>;
+  counts: [input: string, elementsRead: number][];
   /** Where the element's NaN began. */
   nan: { editor: string; line: number; step: number } | null;
   /** Null if the run ended early. */

@@ -62,7 +62,10 @@ export class Stepper {
     this.#loop.hidden = this.#ends.length < 2;
     this.#close.hidden = trace.why !== "selected";
     this.#toNan.hidden = !trace.nan;
-    if (trace.nan) setText(this.#toNan, `NaN began at line ${trace.nan.line}`);
+    if (trace.nan) {
+      const { line, editor } = trace.nan;
+      setText(this.#toNan, `NaN began at line ${line}${editor ? " of the gradient" : ""}`);
+    }
     setText(this.#subject, `${trace.panel} ${trace.index.length ? formatIndex(trace.index) : ""}`);
     setText(this.#story, story(trace));
     this.#showStep();
@@ -101,7 +104,7 @@ function tripEnds(steps: Step[]): number[] {
   return [...ends, steps.length];
 }
 
-/** Each line's latest values, up to the end of a trip. Those from before the trip are faint. */
+/** Each line's latest values, up to the end of a trip. Part-way, those from earlier trips are faint. */
 function notes({ steps, nan }: Trace, start: number, end: number): Notes {
   type Line = { editor: string; line: number; values: Map<string, string>; last: number };
   const lines = new Map<string, Line>();
@@ -115,20 +118,21 @@ function notes({ steps, nan }: Trace, start: number, end: number): Notes {
   for (const [place, { editor, line, values, last }] of lines) {
     const all = [...values].map(([variable, value]) => `${variable} = ${value}`);
     const shown = all.length > MOST_VARIABLES ? ["…", ...all.slice(-MOST_VARIABLES)] : all;
-    const tone = place === nanPlace ? "alarm" : last < start ? "faint" : "plain";
+    const tone = place === nanPlace
+      ? "alarm"
+      : last < start && end < steps.length
+      ? "faint"
+      : "plain";
     if (!result.has(editor)) result.set(editor, []);
     result.get(editor)!.push({ line, text: shown.join(", ") || "NaN", tone });
   }
   return result;
 }
 
-function story({ why, reads, value, remark }: Trace): string {
-  const counts = Object.entries(reads).map(([panel, { length }]) =>
-    `${length.toLocaleString("en")} of ${panel.replace(/^Input /, "")}`
-  );
-  const read = `${value === null ? "" : `gives ${value}, and `}reads ${
-    counts.join(", ") || "nothing"
-  }.`;
+function story({ why, counts, value, remark }: Trace): string {
+  const reads = counts.map(([input, count]) => `${count.toLocaleString("en")} of ${input}`);
+  const gives = value === null ? "" : `gives ${value}, and `;
+  const read = `${gives}reads ${reads.join(", ") || "nothing"}.`;
   const opening = { selected: read, nan: "is the first NaN.", error: "is the first that failed." };
   return `${opening[why]} ${remark ?? ""}`;
 }

@@ -175,6 +175,7 @@ export class Tabs {
     this.#codeChoice.show([
       ["llvm", "LLVM IR"],
       ["asm", "Assembly"],
+      ["cuda", "CUDA C"],
       ["gradient", "Gradients"],
       [CELL, "Notebook cell"],
     ], this.#code);

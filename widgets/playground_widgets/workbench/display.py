@@ -103,7 +103,10 @@ class Display:
             backward=list(backward),
             stale=self.stale,
             wrong=_wrong_elements(result),
-            gradients=[(name, each.status) for name, each in _reports(result).items()],
+            gradients=[
+                (name, "unjudged" if each.caveat else each.status)
+                for name, each in _reports(result).items()
+            ],
             dy=request.dy,
             hasGivenDy=self._has_dy,
             dyElement=None if result.output is None else request.dy_element(result.output.shape),
@@ -139,7 +142,7 @@ class Display:
         return pictures
 
 
-def _reports(result: Result) -> dict[str, Any]:
+def _reports(result: Result) -> dict[str, _library.InputReport]:
     return {} if result.check is None else _library.by_input(result.check)
 
 

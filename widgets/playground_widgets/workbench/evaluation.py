@@ -56,14 +56,15 @@ class Evaluator:
                 for name in run.floats:
                     found = {**self._result.gradients, name: run.gradient(name, dy)}
                     self._advance(request, run, gradients=found)
-            if run and request.is_hurried and not run.has_checked():
-                pause(_SECONDS_BEFORE_CHECK)
-            self._trace(request, run, dy)
-            if run:
-                self._display.post("texts", draft=request.draft, **inspector.texts(request, run))
-            if run and not self._result.error:
-                with self._catching(request):
-                    self._judge(request, run)
+            if run is None:
+                self._display.post("tracing", draft=request.draft, trace=None)
+            elif run.has_checked():
+                self._judge(request, run)
+                self._explain(request, run, dy)
+            else:
+                pause(_SECONDS_BEFORE_CHECK if request.is_hurried else 0)
+                self._explain(request, run, dy)
+                self._judge(request, run)
         return self._result
 
     def _set_up(self, request: Request) -> tuple[Run, Exception | None]:
@@ -104,18 +105,23 @@ class Evaluator:
             self._dy = key, pg.tensor(array)
         return self._dy[1]
 
-    def _trace(self, request: Request, run: Run | None, dy: pg.Tensor | None) -> None:
-        trace = run and inspector.trace(request, run, self._result, dy)
-        if run and trace and trace["why"] == "error":
+    def _explain(self, request: Request, run: Run, dy: pg.Tensor | None) -> None:
+        trace = inspector.trace(request, run, self._result, dy)
+        if trace and trace["why"] == "error":
             shapes = {gradient_title(name): each.shape for name, each in run.inputs.items()}
             self._display.make_room(trace["panel"], shapes.get(trace["panel"], run.shape()))
         self._display.post("tracing", draft=request.draft, trace=trace)
+        self._display.post("texts", draft=request.draft, **inspector.texts(request, run))
 
     def _judge(self, request: Request, run: Run) -> None:
-        if self._reference:
-            self._advance(request, run, _comparison=self._reference.compare(run))
-        check = run.check()
-        self._advance(request, run, **{"_unchecked" if isinstance(check, str) else "check": check})
+        if self._result.error:
+            return
+        with self._catching(request):
+            if self._reference:
+                self._advance(request, run, _comparison=self._reference.compare(run))
+            check = run.check()
+            found = {"_unchecked" if isinstance(check, str) else "check": check}
+            self._advance(request, run, **found)
 
     def _advance(self, request: Request, run: Run, **found: Any) -> None:
         self._result = replace(self._result, _seconds=dict(run.seconds), **found)

@@ -1,6 +1,7 @@
 """What is worked out beside the pictures: one element's trace, and the texts that nobody wrote."""
 
 import math
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -44,6 +45,7 @@ def trace(request: Request, run: Run, result: Result, dy: pg.Tensor | None) -> _
         return message | {
             "steps": [],
             "reads": {},
+            "counts": [],
             "nan": None,
             "value": None,
             "remark": str(error),
@@ -77,7 +79,8 @@ def _subject(request: Request, run: Run, result: Result) -> tuple[str, Selection
 
 def _described(found: _library.Inspection) -> _Message:
     reads: dict[str, list[Index]] = {}
-    for name, index in dict.fromkeys(found.reads):
+    distinct = dict.fromkeys(found.reads)
+    for name, index in distinct:
         reads.setdefault(_PANELS_READ.get(name) or input_title(name), []).append(index)
     steps = list(zip(found.steps[:_MOST_STEPS], found.places, strict=False))
     nan = None
@@ -92,6 +95,7 @@ def _described(found: _library.Inspection) -> _Message:
             for (line, variable, value), place in steps
         ],
         "reads": reads,
+        "counts": list(Counter(name for name, _ in distinct).items()),
         "nan": nan,
         "value": None if found.error else _text(found.output),
         "remark": f"Only the first {len(steps):,} steps are shown." if is_cut else None,

@@ -22,8 +22,10 @@ class Keeper:
 
     def keep(self, draft: Draft, *, is_typed: bool) -> None:
         """What code assigned needs no draft, since running that code gives it again."""
+        texts = {*draft.gradients.values(), *draft.shelved.values()}
+        drops_shelved = not texts.issuperset(self._current.shelved.values())
         self._current, self._trouble = draft, None
-        if not is_typed:
+        if drops_shelved or not is_typed:
             self._set_aside()
         if self._file and draft.text() != self._safe.text():
             self._save(self._file)
@@ -110,7 +112,7 @@ class Keeper:
 
     def _new_line(self, draft: Draft) -> str:
         """To know the draft by: its first line that the editors lack."""
-        shown = {line.strip() for line in self._current.text().splitlines()}
+        shown = {"", *(line.strip() for line in self._current.text().splitlines())}
         lines = "\n".join([draft.text(), *draft.shelved.values()]).splitlines()
         return next((line.strip()[:120] for line in lines if line.strip() not in shown), "")
 
