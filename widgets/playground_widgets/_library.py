@@ -8,8 +8,10 @@ from typing import Any
 
 import playground as pg
 from playground.autodiff.checker.check import check_inputs
+from playground.autodiff.checker.jacobians import jacobians_on
 from playground.autodiff.checker.report import GradientReport, InputReport
 from playground.backends.stopping import Cancelled, cancel_when, raise_if_cancelled
+from playground.eager.recording import Rule, Step
 from playground.kernel import cache, texts
 from playground.kernel.files import write as write_atomically
 from playground.kernel.inspection import derived_source, trace_forward, trace_gradient
@@ -19,6 +21,7 @@ from playground.language.errors import Span, suggestion
 from playground.language.interface import accessor, adder
 from playground.language.tracing import Inspection
 from playground.language.types import TYPES
+from playground.ops.catalog import FUNCTIONS, PRIMITIVES, primitives_of
 
 __all__ = [
     "Cancelled",
@@ -31,12 +34,16 @@ __all__ = [
     "check_inputs",
     "checked_gradients",
     "derived_source",
+    "jacobians_on",
+    "primitives_of",
     "raise_if_cancelled",
+    "suggestion",
     "trace_forward",
     "trace_gradient",
     "write_atomically",
 ]
 
+OPS = {name: op for name, op in FUNCTIONS.items() if name in pg.__all__}
 LONGEST_FILE = 4 * limits.SOURCE_CHARACTERS  # in bytes
 KERNEL_EDITOR = ""  # the other editors go by their input's name
 
@@ -243,3 +250,23 @@ def vocabulary() -> dict[str, str]:
         else:
             words[name] = "(…)"
     return words
+
+
+def rule_of(op: str) -> Rule:
+    rule = PRIMITIVES[op].rule
+    assert rule is not None
+    return rule
+
+
+def steps_of(tape: pg.Tape) -> list[Step]:
+    return tape._steps
+
+
+def is_primitive(step: Step) -> bool:
+    """Whether the step's rule comes from the tape's registry."""
+    return PRIMITIVES.get(step.op.name) is step.op
+
+
+def serial(tensor: pg.Tensor) -> int:
+    """What a tape tells tensors apart by."""
+    return tensor._serial

@@ -1,0 +1,118 @@
+"""Runs an op, and finds its gradients, its Jacobians and the verdict on them."""
+
+import functools
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+
+import numpy as np
+
+import playground as pg
+from playground_widgets import _library
+from playground_widgets.explorer import limits
+from playground_widgets.explorer.form import Form
+from playground_widgets.explorer.graph import Graph, graph_of
+from playground_widgets.explorer.rules import GuardedRules
+from playground_widgets.pictures.summary import describe
+from playground_widgets.worker import OutOfTimeError, interruptible, time_allowed
+
+
+@dataclass(repr=False, eq=False)
+class Exploration:
+    """What an OpExplorer found. After an error, it has what was found before that."""
+
+    inputs: dict[str, pg.Tensor] = field(default_factory=dict)
+    output: pg.Tensor | None = None
+    gradients: dict[str, pg.Tensor] = field(default_factory=dict)  # for a dy of ones
+    # By autodiff and by finite differences; empty if the tensors are too large.
+    jacobians: dict[str, tuple[pg.Tensor, pg.Tensor]] = field(default_factory=dict)
+    check: _library.GradientReport | None = None
+    error: Exception | None = None
+    _graph: Graph | None = None
+    _printed: str = ""
+
+    def __repr__(self) -> str:
+        if self.error is not None:
+            is_ours = type(self.error).__module__.startswith("playground")
+            return str(self.error) if is_ours else f"{type(self.error).__name__}: {self.error}"
+        if self.check is not None:
+            return str(self.check)
+        assert self.output is not None
+        if _is_float(self.output):
+            return "There is no gradient, since no input is a float tensor."
+        return f"There is no gradient, since the output is {self.output.dtype}."
+
+    def _tidy_gradients(self) -> dict[str, pg.Tensor]:
+        """With 0 where terms cancel, as in softmax: what rounding leaves differs by machine."""
+        tidy = dict(self.gradients)
+        for name, (by_autodiff, _) in self.jacobians.items():
+            values = tidy[name].numpy()
+            terms = abs(by_autodiff.numpy()).sum(axis=0).reshape(values.shape)
+            is_noise = abs(values) < 16 * np.finfo(values.dtype).eps * np.nan_to_num(
+                terms, posinf=0
+            )
+            tidy[name] = pg.tensor(np.where(is_noise, 0, values), device="cpu")
+        return tidy
+
+    def _figures(self) -> list[str]:
+        tensors = {"output": self.output} if self.output is not None else {}
+        tensors |= {f"gradient of {name}": each for name, each in self._tidy_gradients().items()}
+        lines = [f"{title}: {describe(each.numpy())}" for title, each in tensors.items()]
+        return [*lines, f"recorded: {self._graph}"] if self._graph else lines
+
+
+def explore(form: Form, rules: Mapping[str, str]) -> Exploration:
+    found = Exploration()
+    try:
+        with time_allowed(limits.SECONDS_IN_ALL):
+            _fill(found, form, GuardedRules(rules))
+    except _library.Cancelled:
+        raise
+    except OutOfTimeError as error:
+        found.error = OutOfTimeError(f"{form.subject.name} was stopped: {error}")
+    except Exception as error:
+        found.error = error
+    except BaseException as error:
+        found.error = RuntimeError(f"{form.subject.name} raised {type(error).__name__}")
+    return found
+
+
+def _fill(found: Exploration, form: Form, rules: GuardedRules) -> None:
+    found.inputs, arguments = form.call()
+    subject, names, inputs = form.subject, list(found.inputs), list(found.inputs.values())
+    is_users_python = not (subject.is_built_in or isinstance(subject.function, pg.Kernel))
+
+    def f(*tensors: pg.Tensor) -> pg.Tensor:
+        _library.raise_if_cancelled()
+        with interruptible() if is_users_python else nullcontext():
+            output = subject.function(*tensors, **arguments)
+        if not isinstance(output, pg.Tensor):
+            raise TypeError(f"{subject.name} must return a Tensor, not {type(output).__name__}")
+        return output
+
+    new_tape: Callable[..., pg.Tape] = functools.partial(pg.Tape, registry=rules.registry)
+    floats = {name: each for name, each in found.inputs.items() if _is_float(each)}
+    with new_tape() as tape:
+        tape.watch(floats)
+        output = f(*inputs)
+    limits.refuse_large("the output has shape", output.shape)
+    found.output, found._graph = output, graph_of(tape, found.inputs, output)
+    if not (floats and _is_float(output)):
+        return
+    try:
+        found.gradients = tape.gradient(output, floats)
+    finally:
+        found._printed = rules.printed  # later passes would print it all again
+
+    if max(each.size for each in [output, *floats.values()]) <= limits.LARGEST_JACOBIAN_SIDE:
+        for name, ours, theirs in zip(
+            names, *_library.jacobians_on(new_tape, f, inputs), strict=True
+        ):
+            if ours is not None and theirs is not None:
+                found.jacobians[name] = ours, theirs
+    labels = {at: name for at, name in enumerate(names) if name in floats}
+    found.check = _library.check_inputs(f, inputs, labels, new_tape=new_tape)
+
+
+def _is_float(tensor: pg.Tensor) -> bool:
+    return bool(np.issubdtype(tensor.dtype, np.floating))
