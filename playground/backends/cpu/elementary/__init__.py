@@ -5,11 +5,13 @@ is a minimax fit of its function's relative error, on the range that its comment
 `benchmarks/accuracy.py` measures the outcome, so run it after any change.
 """
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from playground.backends.cpu.elementary import exponentials, libm, logarithms, power, trigonometry
-from playground.backends.cpu.ir import F32, FLOATS, Reg, mangled
+from playground.backends.cpu.elementary import exponentials, logarithms, power, trigonometry
+from playground.backends.cpu.elementary.pieces import call_libm, in_pieces
+from playground.backends.cpu.ir import F32, F64, FLOATS, Reg, mangled
 from playground.language import tree, walk
 
 
@@ -17,6 +19,7 @@ class _Code(NamedTuple):
     write: Callable[..., Reg]
     size: int = 1  # roughly, in multiples of exp's machine code
     kinds: tuple[str, ...] = (F32,)
+    widens: bool = False  # whether it works in float64
 
 
 _VECTOR_CODE = {
@@ -33,10 +36,10 @@ _VECTOR_CODE = {
     "asinh": _Code(logarithms.asinh, size=2),
     "acosh": _Code(logarithms.acosh, size=2),
     "atanh": _Code(logarithms.atanh, size=2),
-    "pow": _Code(power.power, size=4),
-    "sin": _Code(trigonometry.sin, size=2),
-    "cos": _Code(trigonometry.cos, size=2),
-    "tan": _Code(trigonometry.tan, size=2),
+    "pow": _Code(power.power, size=4, widens=True),
+    "sin": _Code(trigonometry.sin, size=2, widens=True),
+    "cos": _Code(trigonometry.cos, size=2, widens=True),
+    "tan": _Code(trigonometry.tan, size=2, widens=True),
     "asin": _Code(trigonometry.asin),
     "acos": _Code(trigonometry.acos),
     "atan": _Code(trigonometry.atan),
@@ -45,6 +48,8 @@ _VECTOR_CODE = {
 
 # Inlining more than this size in all makes LLVM slow, and gains little.
 _MOST_INLINED = 12
+# Float64 code on more lanes than this runs out of registers, and takes twice as long to compile.
+_PIECE = 16
 
 
 class Elementary:
@@ -59,6 +64,8 @@ class Elementary:
     def call(self, name: str, operands: Sequence[Reg]) -> Reg:
         code, first = _VECTOR_CODE.get(name), operands[0]
         if code is None or first.kind not in code.kinds:
-            return libm.call(name, operands)
+            return call_libm(name, operands)
         symbol = f"{name}.{mangled(first.kind, first.lanes)}"
-        return first.function.call_own(symbol, code.write, *operands, inline=self._inline)
+        is_wide = code.widens or first.kind == F64
+        body = functools.partial(in_pieces, code.write, _PIECE) if is_wide else code.write
+        return first.function.call_own(symbol, body, *operands, inline=self._inline)

@@ -5,7 +5,6 @@ The first three work in float64, so that zeros and poles far from the origin sta
 
 import math
 
-from playground.backends.cpu.elementary import libm
 from playground.backends.cpu.elementary.floats import (
     fma,
     magnitude,
@@ -19,6 +18,7 @@ from playground.backends.cpu.elementary.floats import (
     subtracted_from,
     with_sign_of,
 )
+from playground.backends.cpu.elementary.pieces import call_libm
 from playground.backends.cpu.ir import F32, F64, Reg
 
 # (sin(r) - r) / r^3 in powers of r^2, for |r| <= pi / 2
@@ -49,7 +49,7 @@ def _unless_huge(name: str, x: Reg, wide_result: Reg) -> Reg:
     result = x.function.slot(F32, x.lanes, wide_result.cast("fptrunc", F32))
     is_huge = magnitude(x) > _LARGEST_ANGLE
     with x.function.when(is_huge.any(), rare=True):
-        result.set(select(is_huge, libm.call(name, [x]), result.get()))
+        result.set(select(is_huge, call_libm(name, [x]), result.get()))
     return result.get()
 
 
