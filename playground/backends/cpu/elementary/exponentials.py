@@ -29,7 +29,7 @@ _EXPM1 = {
     ),
 }
 # 2^r, for |r| <= 1 / 2
-_EXP2 = (1.0, 0.6931472, 0.24022648, 0.055503596, 0.009618499, 0.001339097, 0.0001532931)
+EXP2 = (1.0, 0.6931472, 0.24022648, 0.055503596, 0.009618499, 0.001339097, 0.0001532931)
 # (tanh(r) - r) / r^3 in powers of r^2, for |r| <= log(2) / 4
 _TANH = (-0.33331266, 0.13110234)
 # The same in float64, for |r| <= 0.55
@@ -73,7 +73,7 @@ def exp(x: Reg) -> Reg:
 def exp2(x: Reg) -> Reg:
     x = clamped(x, -151.0, 129.0)
     k, whole = nearest_multiple(x, 1.0)
-    return scaled(polynomial(x - k, _EXP2), whole)
+    return scaled(polynomial(x - k, EXP2), whole)
 
 
 def expm1(x: Reg) -> Reg:

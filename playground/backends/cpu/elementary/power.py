@@ -2,7 +2,7 @@
 
 import math
 
-from playground.backends.cpu.elementary import logarithms
+from playground.backends.cpu.elementary import exponentials, logarithms
 from playground.backends.cpu.elementary.floats import (
     clamped,
     fma,
@@ -17,8 +17,6 @@ from playground.backends.cpu.ir import F32, F64, Reg
 
 # log2(1 + f) / s in powers of s^2, where s = f / (2 + f), for sqrt(1/2) <= 1 + f <= sqrt(2)
 _LOG2 = (2.8853900817900313, 0.9617966733730079, 0.57708358041272, 0.41167295768985, 0.34072601907)
-# 2^r, for |r| <= 1 / 2
-_EXP2 = (1.0, 0.6931472, 0.24022648, 0.055503596, 0.009618499, 0.001339097, 0.0001532931)
 
 # An exponent that acts as an infinite one does, but whose product with log2(1) is 0
 _ENDLESS = 2.0**40
@@ -35,7 +33,7 @@ def _wide_log2(size: Reg) -> Reg:
 def _wide_exp2(x: Reg) -> Reg:
     x = clamped(x, -200.0, 200.0)
     k, whole = nearest_multiple(x, 1.0)
-    return polynomial(x - k, _EXP2) * power_of_two(whole)
+    return polynomial(x - k, exponentials.EXP2) * power_of_two(whole)
 
 
 def _is_whole(y: Reg) -> Reg:
