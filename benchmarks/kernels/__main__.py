@@ -14,6 +14,7 @@ for _library in ("OPENBLAS", "MKL", "OMP", "NUMBA"):
 
 from tqdm import tqdm
 
+from benchmarks.kernels import timing
 from benchmarks.kernels.libraries import PEERS
 from benchmarks.kernels.results import Row, line
 from benchmarks.kernels.sections import SECTIONS, Settings
@@ -29,6 +30,7 @@ def _arguments() -> argparse.Namespace:
     add("-p", "--peers", nargs="*", choices=PEERS, default=PEERS, help="give none for only ours")
     add("--rounds", type=int, default=7, help="how many turns each library gets (default: 7)")
     add("--shrink", type=int, default=1, help="divide every extent by this, to try things out")
+    add("--default-malloc", action="store_true", help="let glibc give freed arrays back")
     add("--plot", type=Path, help="draw the forward and gradient sections into this file")
     arguments = parser.parse_args()
     if min(arguments.rounds, arguments.shrink) < 1:
@@ -38,6 +40,8 @@ def _arguments() -> argparse.Namespace:
 
 def main() -> int:
     arguments = _arguments()
+    if not arguments.default_malloc:
+        timing.keep_freed_memory()
     settings = Settings(arguments.peers, arguments.rounds, arguments.shrink)
     plan: dict[str, list[str]] = {}
     for name in arguments.sections:

@@ -1,6 +1,8 @@
 """Checks that runs agree, and times them in turns."""
 
+import ctypes
 import math
+import platform
 import statistics
 import time
 from collections.abc import Mapping
@@ -13,6 +15,20 @@ _TURN_SECONDS = 0.12
 _SHORTEST_SAMPLE_SECONDS = 2e-4
 # Of the element's size plus the typical element's: libraries round and add up in different orders.
 _TOLERANCE = 1e-3
+
+
+def keep_freed_memory() -> None:
+    """Holds glibc's allocator in its best state, for every library alike.
+
+    Whether it gives a freed result back to the system depends on what else is on the heap. When it
+    does, the next call faults every page in again, and jax.jit's GELU takes five times as long.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, top_pad, mmap_threshold = -1, -2, -3
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(trim_threshold, 2**30)
+        mallopt(top_pad, 2**26)  # keeps the heaps of other threads too
+        mallopt(mmap_threshold, 2**25)  # as high as glibc would raise it by itself
 
 
 def require_agreement(runs: Mapping[str, Run], outliers: float = 0.0) -> None:
