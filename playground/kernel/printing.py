@@ -1,13 +1,14 @@
 """Derived gradients as source, to append to the kernel's own."""
 
 import functools
+import re
 from collections.abc import Sequence
 from typing import cast
 
 from playground.kernel import cache
 from playground.kernel.definition import Definition, Stage
 from playground.kernel.signature import Bound
-from playground.language import builtins, limits, syntax, tree, walk
+from playground.language import limits, syntax, tree, walk
 from playground.language.checking import declared_names
 from playground.language.errors import CompileError, Source, Span
 from playground.language.interface import DY
@@ -43,7 +44,6 @@ def derived_source(definition: Definition, bound: Bound, inputs: tuple[str, ...]
 
 def _section(derived: Pass, reserved: Sequence[str], units: Sequence[syntax.Unit]) -> str:
     module = readable(derived.module, reserved)
-    _refuse_hidden_builtins(module, units)
     lines = {each.span.line for each in walk.statements(module.main) if _is_reverse(each)}
     pragma = "adjoint" if module.interface.adds_to else "gradient"
     taken = {name for name, _ in (*module.uniforms, *module.interface.extents)} | set(reserved[1:])
@@ -52,7 +52,7 @@ def _section(derived: Pass, reserved: Sequence[str], units: Sequence[syntax.Unit
         coordinates=None if _COORDINATES in taken else _COORDINATES,
         note=_quote if len(lines) > 1 else lambda _: None,
     )
-    return f"\n#pragma {pragma} {', '.join(derived.inputs)}\n{main}"
+    return f"\n#pragma {pragma} {', '.join(derived.inputs)}\n{_unhiding(main, units)}{main}"
 
 
 def _is_reverse(statement: tree.Statement) -> bool:
@@ -67,12 +67,10 @@ def _quote(statement: tree.Statement) -> str | None:
     return f"line {statement.span.line}: " + text.rstrip("\\ ")  # a backslash would join lines
 
 
-def _refuse_hidden_builtins(module: tree.Module, units: Sequence[syntax.Unit]) -> None:
-    called = {
-        builtins.SPELLINGS.get(each.primitive, each.primitive)
-        for each in walk.expressions(module.main)
-        if isinstance(each, tree.Apply)
-    }
+def _unhiding(main: str, units: Sequence[syntax.Unit]) -> str:
+    """Lines that undo the macros which would change this code. A function cannot be undone."""
+    code = re.sub(r"//.*", "", main)
+    called = set(re.findall(r"(\w+)\(", code)) - {"main"}
     for function in (function for unit in units for function in unit.functions):
         if function.name.text in called:
             raise CompileError(
@@ -80,6 +78,8 @@ def _refuse_hidden_builtins(module: tree.Module, units: Sequence[syntax.Unit]) -
                 "function hides; rename it",
                 function.name.span,
             )
+    macros = {name for unit in units for name in unit.macros}
+    return "".join(f"#undef {name}\n" for name in sorted(macros & set(re.findall(r"\w+", code))))
 
 
 def _globals_depend_on_element(stage: Stage) -> bool:

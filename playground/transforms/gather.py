@@ -146,7 +146,8 @@ class _Transposer:
         solution = self._solve([each.substituted(meanings) for each in indices], unknowns)
 
         values = {a: form.substituted(solution.values).expression() for a, form in meanings.items()}
-        body = self._one_trip(self._sliced(sites), values, inexact)
+        once, body = _split_off_fixed(self._sliced(sites), self._total)
+        body = self._one_trip(body, values, inexact)
         if counters and any(map(_is_open_loop, walk.statements(body))):
             raise _NoGatherError  # every term would rerun it
         guards = solution.guards
@@ -155,6 +156,7 @@ class _Transposer:
         body = (*solution.steps, *self._guarded(guards, body))
         for each in reversed(solution.free):
             body = (self._loop_over(each, body),)
+        body = once + body
         own = {
             each: replace(each, name=self._names.fresh(each.name)) for each in walk.declared(body)
         }
@@ -308,6 +310,37 @@ def _sites(
             yield each, loops
         inner = (*loops, each) if isinstance(each, tree.Loop) else loops
         yield from _sites(walk.inner_statements(each), inner)
+
+
+def _split_off_fixed(block: tree.Block, total: tree.Variable) -> tuple[tree.Block, tree.Block]:
+    """What is the same for every output element, such as a table of weights; and the rest."""
+    effects, varying, count = Effects(), set[tree.Storage]([total]), 0
+
+    def varies(statement: tree.Statement) -> bool:
+        effect = effects.of(statement)
+        return (
+            not varying.isdisjoint(effect.reads | effect.writes)
+            or _has_history((statement,))
+            or any(
+                isinstance(each, tree.Coordinate)
+                or (isinstance(each, tree.Read) and (each.indices is None or each.input == DY))
+                for each in walk.expressions((statement,))
+            )
+        )
+
+    while count < (count := len(varying)):
+        for each in filter(varies, block):
+            varying.update(effects.of(each).writes)
+    # What the rest reads must not change after that read.
+    fixed, seen = [], set[tree.Storage]()
+    for each in block:
+        if varies(each):
+            seen.update(effects.of(each).reads)
+        elif seen.isdisjoint(effects.of(each).writes):
+            fixed.append(each)
+        else:
+            return (), block
+    return tuple(fixed), tuple(filter(varies, block))
 
 
 def _has_loops(block: tree.Block) -> bool:

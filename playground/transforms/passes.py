@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from playground.language import tree, walk
 from playground.language.interface import DY
 from playground.transforms.adjoint import derive_adjoint
 from playground.transforms.affine import assignments, count_of, integer
 from playground.transforms.gather import Sizes, as_gather
+from playground.transforms.hoist import hoist_rows
 from playground.transforms.peaks import with_single_peaks
 from playground.transforms.ranges import Ranges, whole_output
 from playground.transforms.seeds import cut_at_seed
@@ -36,10 +37,13 @@ def passes_to_run(module: tree.Module, inputs: tuple[str, ...]) -> list[Pass]:
     sizes = {each.name: tuple(map(integer, each.shape)) for each in interface.inputs}
     sizes[DY] = tuple(map(integer, interface.output_shape))
 
+    loops = tuple(each for each in module.prologue if walk.inner_statements(each))
+    scans_rows = any(isinstance(each, tree.Read) for each in walk.expressions(loops))
+
     def may_gather(name: str) -> bool:
         input_ = interface.input(name)
         return (
-            not module.prologue
+            not scans_rows
             and input_.batched == interface.has_batch
             and 0 < elements <= math.prod(input_.shape) * _MOST_OUTPUTS_AN_ELEMENT
         )
@@ -47,8 +51,8 @@ def passes_to_run(module: tree.Module, inputs: tuple[str, ...]) -> list[Pass]:
     def gather(adjoint: tree.Module) -> Pass | None:
         first, rest = (elements >= _TWO_STAGES_FROM and cut_at_seed(adjoint)) or (None, adjoint)
         found = as_gather(rest, sizes, dict(interface.extents))
-        if found and _work(found) <= _GATHER_ALLOWANCE * _work(rest):
-            return Pass(adjoint.interface.adds_to, found, first)
+        if found and _work(hoist_rows(found)) <= _GATHER_ALLOWANCE * _work(hoist_rows(rest)):
+            return Pass(adjoint.interface.adds_to, hoist_rows(found), first and hoist_rows(first))
         return None
 
     # One adjoint serves several inputs where their gathers would each redo the same work.
@@ -57,7 +61,7 @@ def passes_to_run(module: tree.Module, inputs: tuple[str, ...]) -> list[Pass]:
         all(each.indices is None for each in reads) or _has_open_ended_loop(module.main)
     )
     candidates = [name for name in inputs if may_gather(name) and not is_shared]
-    return _passes(with_single_peaks(module), inputs, candidates, gather)
+    return _passes(module, inputs, candidates, gather)
 
 
 def passes_to_print(module: tree.Module, inputs: tuple[str, ...], sizes: Sizes) -> list[Pass]:
@@ -76,12 +80,15 @@ def _passes(
     candidates: list[str],
     gather: Callable[[tree.Module], Pass | None],
 ) -> list[Pass]:
-    adjoints = {name: derive_adjoint(module, (name,)) for name in candidates}
+    unhoisted = replace(module, prologue=(), main=module.body)
+    adjoints = {name: derive_adjoint(unhoisted, (name,)) for name in candidates}
     passes = [found for each in adjoints.values() if (found := gather(each))]
     rest = tuple(name for name in inputs if all(each.inputs != (name,) for each in passes))
-    if len(rest) == 1 and rest[0] in adjoints:
+    if len(rest) == 1 and rest[0] in adjoints and not module.prologue:
         return [*passes, Pass(rest, adjoints[rest[0]])]
-    return [*passes, Pass(rest, derive_adjoint(module, rest))] if rest else passes
+    if rest:
+        passes.append(Pass(rest, derive_adjoint(with_single_peaks(module), rest)))
+    return passes
 
 
 def _has_open_ended_loop(block: tree.Block) -> bool:

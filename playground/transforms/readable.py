@@ -10,7 +10,7 @@ from dataclasses import replace
 from playground.language import tree, walk
 from playground.language.interface import DY
 from playground.language.names import Names
-from playground.language.types import BOOL, FLOAT
+from playground.language.types import BOOL, FLOAT, Scalar
 from playground.transforms.adjoint import algebra
 from playground.transforms.adjoint.algebra import ZERO
 from playground.transforms.adjoint.cotangents import Reversed
@@ -121,6 +121,8 @@ class _Copies:
         match expression := walk.map_operands(expression, self._value):
             case tree.Apply("!", (operand,)):
                 return _negated(operand)
+            case tree.Apply("+", (tree.Constant(0, Scalar.INT), operand)):
+                return operand
             case tree.Select(tree.Constant(holds), if_true, if_false):
                 return if_true if holds else if_false
         return expression

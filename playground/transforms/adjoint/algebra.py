@@ -109,6 +109,8 @@ def folded(value: tree.Expression) -> tree.Expression:
             return tree.Constant(a == b, BOOL)
         case tree.Apply("-", (tree.Constant(a), tree.Constant(b))) if _is_exact(a, b):
             return tree.Constant(a - b, FLOAT)
+        case tree.Apply("/", (tree.Constant(1.0), tree.Constant(b))) if 1e-30 < abs(b) < 1e30:
+            return tree.Constant(1 / b, FLOAT)
         case tree.Apply("pow", (base, tree.Constant(1.0))):
             return base
         case tree.Select(tree.Constant(holds), if_true, if_false):
