@@ -12,7 +12,7 @@ from playground.backends.cuda import codegen, launching
 from playground.eager import dtypes
 from playground.eager.dtypes import DType
 from playground.eager.tensor import TensorLike
-from playground.export import cupy_op
+from playground.export import calls, cupy_op
 from playground.kernel import cache
 from playground.kernel.kernel import Call, Kernel
 from playground.language import limits, tree
@@ -68,8 +68,7 @@ def to_cupy_source(kernel: Kernel, /, *inputs: TensorLike, **named: Any) -> str:
     It is specialised on the shapes and dtypes of this call, but not on the axes under `...`. The
     call's uniforms become defaults. Exporting needs neither CuPy nor a GPU.
     """
-    if not isinstance(kernel, Kernel):
-        raise TypeError(f"to_cupy_source takes a Kernel, but got {type(kernel).__name__}")
+    calls.require_kernel(kernel, "to_cupy_source")
     call = kernel._bind(inputs, named)
     dtype = dtypes.promote([dtypes.FLOAT32, *(each.dtype for each in call.inputs.values())])
     definition, values = call.launch.definition, call.launch.uniforms

@@ -35,6 +35,7 @@ DTYPES = {
 }
 MARGIN, UNSET = 256, 0xFF  # as a float, that is NaN
 LARGEST_FILLED = 2**22
+NOT_READY, LAUNCH_FAILED = 600, 719
 
 folder = tempfile.TemporaryDirectory()
 stream = ThreadPoolExecutor(1)
@@ -164,11 +165,15 @@ class Event:
         pass
 
     def record(self):
-        self.work = cupy.last
+        self.ptr = cupy.last
 
-    @property
-    def done(self):
-        return self.work.done() and self.work.result() is None
+    def synchronize(self):
+        self.ptr.result()
+
+
+def event_query(work):
+    """As in CuPy, an error is returned and not raised."""
+    return NOT_READY if not work.done() else LAUNCH_FAILED if work.exception() else 0
 
 
 built = functools.cache(Function)
@@ -181,7 +186,11 @@ cupy.cuda = SimpleNamespace(
     Module=Module,
     compiler=SimpleNamespace(compile_using_nvrtc=lambda *given: (built(*given), None)),
     runtime=SimpleNamespace(
-        getDevice=lambda: 0, hostAlloc=host_alloc, hostAllocPortable=1, hostAllocMapped=2
+        getDevice=lambda: 0,
+        eventQuery=event_query,
+        hostAlloc=host_alloc,
+        hostAllocPortable=1,
+        hostAllocMapped=2,
     ),
 )
 

@@ -146,6 +146,16 @@ def test_time_limit_stops_a_team_of_which_only_some_lanes_loop():
     assert_as_on_the_cpu(kernel, x)
 
 
+def test_an_error_of_the_gpu_is_raised_and_not_waited_on(shim, monkeypatch):
+    def fail(*_):
+        raise RuntimeError("the launch timed out")
+
+    assert_the_next_run_works()
+    monkeypatch.setattr("cuda.shim.warps", fail)
+    with pytest.raises(RuntimeError, match="timed out"):
+        assert_the_next_run_works()
+
+
 def test_ctrl_c():
     assert_the_next_run_works()
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)

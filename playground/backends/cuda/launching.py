@@ -23,6 +23,7 @@ _MOST_GUARDED_THREADS = 2**20  # few enough that each runs long enough to poll
 _SCRATCH_BYTES = 2**30
 _FIRST_HISTORY, _HISTORY_GROWTH = 128, 8
 _SPIN_SECONDS, _LONGEST_SLEEP = 0.002, 0.005
+_NOT_READY = 600  # cudaErrorNotReady
 # The words that pg::Guard shares with the host.
 _BUSIEST_LOOP, _FAILURE = 2, 3
 _STOP, _HAS_FAILED = 0, 1
@@ -209,12 +210,11 @@ class Launcher:
     ) -> None:
         cupy = self._cupy
         report = cupy.zeros(_FAILURE + 1 + self._plan.indices, np.uint64)
-        signals, end = _signals.take(cupy), cupy.cuda.Event(disable_timing=True)
+        signals = _signals.take(cupy)
         try:
             # With unified addressing, which all that CuPy runs on has, the GPU uses this address.
             start(report, np.uint64(ctypes.addressof(signals)))
-            end.record()
-            _wait(end, signals, should_stop)
+            self._wait(signals, should_stop)
         except BaseException:
             signals[_STOP] = 1
             raise
@@ -228,12 +228,15 @@ class Launcher:
             element = np.unravel_index(int(words[0]) >> 32, shape)
             raise AccessError(site, tuple(index), tuple(map(int, element)))
 
-
-def _wait(end: Any, signals: ctypes.Array[ctypes.c_int32], should_stop: Callable[[], bool]) -> None:
-    """Polls, because a thread that waits inside CUDA cannot take Ctrl-C."""
-    began = time.monotonic()
-    while not end.done:
-        if (waited := time.monotonic() - began) > _SPIN_SECONDS:
-            time.sleep(min(waited / 50, _LONGEST_SLEEP))
-        if should_stop():
-            signals[_STOP] = 1
+    def _wait(self, signals: ctypes.Array[ctypes.c_int32], should_stop: Callable[[], bool]) -> None:
+        """Polls, because a thread that waits inside CUDA cannot take Ctrl-C."""
+        cuda, began = self._cupy.cuda, time.monotonic()
+        end = cuda.Event(disable_timing=True)
+        end.record()
+        # `end.done` would stay false for ever after an error of the GPU, such as a watchdog's.
+        while cuda.runtime.eventQuery(end.ptr) == _NOT_READY:
+            if (waited := time.monotonic() - began) > _SPIN_SECONDS:
+                time.sleep(min(waited / 50, _LONGEST_SLEEP))
+            if should_stop():
+                signals[_STOP] = 1
+        end.synchronize()  # raises such an error
