@@ -142,7 +142,7 @@ PRIMITIVES: dict[str, Primitive] = {
     "roundEven": _float_function(np.rint),
     "sqrt": _float_function(np.sqrt, "0.5 / result"),
     "pow": _float_function(
-        np.power,
+        lambda x, y: np.power([x], [y])[0],  # on scalars, NumPy takes a square root for 0.5
         "y == 0.0 ? 0.0 : y * pow(x, y - 1.0)",
         "x == 0.0 && y >= 0.0 ? 0.0 : result * log(x)",
     ),

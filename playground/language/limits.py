@@ -19,6 +19,7 @@ TENSOR_ELEMENTS = 2**30  # offsets into a tensor are 32-bit
 OUTPUT_RANK = 6
 ARRAY_ELEMENTS = 2**18  # of all the arrays together, with calls inlined
 DERIVED_STATEMENTS = 50_000  # that a derived gradient repeats
+DERIVED_LOOP_NESTING = 40  # each level reruns those inside it
 TRACED_STATEMENTS = 200_000
 HISTORY = 2**22  # values of each type, for one output element
 

@@ -6,17 +6,18 @@ SIGNATURE = "X[R, C], W[C] -> [R, C]"
 class Writer:
     """Unless `rounded`, a kernel uses only arithmetic that every machine does to the same bit."""
 
-    def __init__(self, random, rounded=False, large=True):
+    def __init__(self, random, rounded=False, size=2):
         self.random = random
         self.rounded = rounded
-        self.large = large
+        self.size = size  # 0 to 2
+        self.large = size == 2
         self.in_row = False
         self.count = 0
         self.functions = []
 
     def has_feature(self):
         """A large kernel has most features, and a small one a few."""
-        return self.random.random() < (0.8 if self.large else 0.17)
+        return self.random.random() < (0.06, 0.17, 0.8)[self.size]
 
     def kernel(self):
         names = {"float": ["glow"], "int": [], "vec3": [], "fixed": ["R", "C", "k"], "array": []}
@@ -43,7 +44,7 @@ class Writer:
             results.append("v.x + v.y + v.z + p.a + (q * p.b).x")
             names = self.extended(names, float=["p.a", "p.b.y", "q[1][0]"], vec3=["v"])
         main += self.statement(names, 1 + self.has_feature(), False, leave, nests=True)
-        main += self.block(names, 2 * self.large, False, leave)
+        main += self.block(names, 2 * self.large, False, leave) if self.size else ""
         return f"{text}void main() {{\n{main}setOutput({' + '.join(results)});\n}}"
 
     def row_work(self, names, leave):
@@ -82,13 +83,13 @@ class Writer:
             return "{\n" + self.block(self.extended(names, **more), depth - 1, in_loop, leave) + "}"
 
         def declare(kind):
-            value, name = getattr(self, kind)(names, 2), self.fresh()
+            value, name = getattr(self, kind)(names, 1 + bool(self.size)), self.fresh()
             names[kind].append(name)
             return f"{kind} {name} = {value};"
 
         def assign(kind):
             target, operator = self.pick(*names[kind]), self.pick("=", "+=", "-=", "*=")
-            return f"{target} {operator} {getattr(self, kind)(names, 2)};"
+            return f"{target} {operator} {getattr(self, kind)(names, 1 + bool(self.size))};"
 
         def loop():
             i, start = self.fresh(), self.pick("0", lambda: f"{self.int(names, 1)} % 3")
@@ -127,6 +128,7 @@ class Writer:
             return f"{target} {self.pick('=', '+=', '*=')} {self.float(names, 1)};"
 
         simple = [lambda: declare("float"), lambda: declare("int"), lambda: assign("float"), jump]
+        simple += [lambda: assign("float")] * 3 * (not self.large)
         simple += [lambda: assign("int")] + [component] * len(names["vec3"])
         simple += [declare_array] + [store] * 2 * bool(names["array"])
         nested = [

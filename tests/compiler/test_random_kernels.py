@@ -23,8 +23,8 @@ from support import module_of, noise, with_gradient_text
 pytestmark = pytest.mark.filterwarnings("ignore:The recursion limit will not be reset")
 COUNT = int(os.environ.get("RANDOM_KERNELS", "20"))  # for each test
 SEED = int(os.environ.get("RANDOM_SEED", "0"))
-LARGE = float(os.environ.get("RANDOM_LARGE", "0.2"))  # their share; each takes about a second
-SHAPES = [(1, 18), (1, 8), (1, 8), (3, 2), (2, 3)]
+SIZES = [int(each) for each in os.environ.get("RANDOM_SIZES", "1 3 1").split()]  # small to large
+SHAPES = [(1, 8), (1, 9), (3, 2), (2, 3)]
 AFFINE_SHAPES = [(8, 19), (2, 16), (17, 3), (3, 4), (1, 1)]
 
 
@@ -63,9 +63,9 @@ def tuning(*, interior, across, optimise):
 
 @for_random_kernels
 def test_kernels_whose_lanes_part_ways(chance):
-    is_exact, is_large = chance.random() < 0.6, chance.random() < LARGE
-    shape = chance.choice(SHAPES + [(1, 37), (2, 16), (7, 3)] * 2 * is_large)
-    source = Writer(chance, rounded=not is_exact, large=is_large).kernel()
+    is_exact, (size,) = chance.random() < 0.6, chance.choices(range(3), SIZES)
+    shape = chance.choice(SHAPES + [(1, 37), (2, 16), (7, 3)] * size)
+    source = Writer(chance, rounded=not is_exact, size=size).kernel()
     policy = chance.choice(["raise", "zero", "clamp"])
     hypothesis.note(f"{policy}, {shape}\n{source}")
     kernel = pg.Kernel(source, SIGNATURE, out_of_bounds=policy)
@@ -76,13 +76,15 @@ def test_kernels_whose_lanes_part_ways(chance):
     assert module_of(printed, *inputs, k=2, u=0.75)[0] == module
 
     with tuning(
-        interior=chance.random() < 0.1, across=not is_exact, optimise=chance.random() < 0.2
+        interior=chance.random() < 0.1 * size,
+        across=not is_exact,
+        optimise=chance.random() < 0.05 + 0.15 * size,
     ):
-        if is_exact and chance.random() < 0.15:
+        if is_exact and chance.random() < 0.1 + 0.2 * size:
             assert_same_output(kernel, [each.astype(np.float32) for each in inputs], 0)
         if not assert_same_output(kernel, inputs, 0 if is_exact else 1e-7):
             kernel = pg.Kernel(source, SIGNATURE, out_of_bounds=chance.choice(["zero", "clamp"]))
-        printed_for = inputs if chance.random() < 0.15 else None
+        printed_for = inputs if chance.random() < 0.08 + 0.2 * size else None
         assert_right_gradients(kernel, inputs, printed_for)
 
 

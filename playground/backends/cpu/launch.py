@@ -7,6 +7,7 @@ import mmap
 import time
 from array import array
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -40,13 +41,16 @@ class Failure:
 class Launcher:
     def __init__(self, module: tree.Module, generated: Generated, work_per_element: float) -> None:
         first_run = math.prod(module.interface.output_shape) * work_per_element
-        is_quick = first_run <= QUICK_RUN or jit.is_huge(generated.text)
-        self._code = jit.MachineCode(generated.text, optimise=not is_quick)
-        self._to_optimise = generated.text if is_quick and not jit.is_huge(generated.text) else ""
+        text, is_huge = generated.text, jit.is_huge(generated.text)
+        is_quick = first_run <= QUICK_RUN
+        self._code = _compiled_aside(text) if is_huge else jit.MachineCode(text, not is_quick)
+        self._to_optimise = text if is_quick and not is_huge else ""
         self._work_per_element, self._work_done = work_per_element, 0.0
         self._interface, self._span = module.interface, module.span
         self._sites, self._scratch_bytes = generated.sites, generated.scratch_bytes
-        self._small_count = _SMALL_RUN / (work_per_element + 1)
+        self._small_count = (
+            0 if is_huge else _SMALL_RUN / (work_per_element + 1)
+        )  # see the pool's stack
         most_indices = max([1, *(len(each.shape) for each in module.interface.inputs)])
         self._blank_report = array("i", [0]) * (
             protocol.INDICES + most_indices * protocol.MOST_LANES
@@ -120,6 +124,22 @@ class Launcher:
             if site and isinstance(loop := self._sites[site - 1], tree.Loop):
                 return TimeLimitError(f"{message}; does this loop end?", loop.span)
         return TimeLimitError(message, self._span)
+
+
+def _compiled_aside(text: str) -> jit.MachineCode:
+    """LLVM cannot be stopped, but the caller need not wait for it after Ctrl-C."""
+    future: Future[jit.MachineCode] = Future()
+
+    def compile_it() -> None:
+        try:
+            future.set_result(jit.MachineCode(text, optimise=False))
+        except Exception as error:
+            future.set_exception(error)
+
+    done = pool.start(compile_it)
+    while not done.acquire(timeout=_POLL_SECONDS):
+        stopping.raise_if_cancelled()
+    return future.result()
 
 
 def _run_on_pool(tasks: Sequence[Callable[[], None]], launch: "array[int]") -> bool:

@@ -17,6 +17,7 @@ from playground.transforms.ranges import Interval, Ranges, whole_output
 
 # Several registers at once, so that the processor has independent work while it waits for results.
 _LANES, _WIDE_LANES = 16, 32
+_FEW_LANES, _FEW_FROM_NODES = 4, 3000  # or a huge kernel would take long to compile
 _SHORTEST_ROW, _AMPLE_ROW = 8, 64
 _LARGE_FROM_ELEMENTS, _LARGE_FROM_WORK = 2**18, 2**27
 _LARGE_FROM_ITEM = 2**9  # the batch is not known yet
@@ -45,7 +46,8 @@ def make_plan(flat: tree.Module) -> Plan:
     spreader = Spreader(module, ranges)
     by_element = not module.prologue and spreader.suits_better_than_elements(module.main)
     elements = math.prod(shape)
-    is_large = len(walk.expressions(module.body)) <= _MOST_NODES_TO_TUNE and (
+    nodes = len(walk.expressions(module.body))
+    is_large = nodes <= _MOST_NODES_TO_TUNE and (
         elements >= (_LARGE_FROM_ITEM if module.interface.has_batch else _LARGE_FROM_ELEMENTS)
         or _LARGE_FROM_WORK <= elements * work < math.inf
     )
@@ -54,6 +56,8 @@ def make_plan(flat: tree.Module) -> Plan:
         layout = Layout(shape, len(shape), False, _LANES, False)
     if is_large and (by_element or layout.row_length >= 4 * _WIDE_LANES) and work < math.inf:
         layout = replace(layout, lanes=_WIDE_LANES)
+    elif nodes >= _FEW_FROM_NODES:
+        layout = replace(layout, lanes=_FEW_LANES)
     interior = _interior(module, layout) if is_large and layout.row_length > 1 else None
 
     loops = (each for each in walk.statements(module.body) if isinstance(each, tree.Loop))

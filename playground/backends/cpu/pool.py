@@ -9,6 +9,8 @@ from collections.abc import Callable
 
 from playground.backends.cpu import cores
 
+_STACK_BYTES = 2**26  # unoptimised code for a huge kernel keeps every value on the stack
+
 
 def thread_count() -> int:
     """How many threads one run uses."""
@@ -25,6 +27,7 @@ class _Pool:
         self.forget_threads()
 
     def forget_threads(self) -> None:
+        self._starting = threading.Lock()
         self._idle: list[queue.SimpleQueue[tuple[Callable[[], None], threading.Lock]]] = []
 
     def start(self, task: Callable[[], None]) -> threading.Lock:
@@ -35,9 +38,14 @@ class _Pool:
             inbox = self._idle.pop()
         except IndexError:
             inbox = queue.SimpleQueue()
-            threading.Thread(
-                target=self._serve, args=[inbox], name="playground", daemon=True
-            ).start()
+            with self._starting:
+                usual = threading.stack_size(_STACK_BYTES)
+                try:
+                    threading.Thread(
+                        target=self._serve, args=[inbox], name="playground", daemon=True
+                    ).start()
+                finally:
+                    threading.stack_size(usual)
         inbox.put((task, done))
         return done
 

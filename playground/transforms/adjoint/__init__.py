@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from playground.language import tree, walk
+from playground.language import limits, tree, walk
+from playground.language.errors import CompileError
 from playground.language.interface import DY
 from playground.language.names import Names
 from playground.language.types import FLOAT
@@ -19,6 +20,7 @@ __all__ = ["derive_adjoint"]
 
 def derive_adjoint(module: tree.Module, inputs: tuple[str, ...]) -> tree.Module:
     """From a flat module. Its prologue is reversed once, in the epilogue."""
+    _refuse_deep_loops(module.body, limits.DERIVED_LOOP_NESTING)
     names, span = Names.of(module), module.span
     output = tree.Variable(names.fresh("result"), FLOAT)
     main = tree.Declare(output, ZERO, span), *_with_output_in(output, module.main)
@@ -55,6 +57,17 @@ def derive_adjoint(module: tree.Module, inputs: tuple[str, ...]) -> tree.Module:
     )
     interface = module.interface.of_adjoint(inputs)
     return replace(module, interface=interface, prologue=parts[0], main=parts[1], epilogue=parts[2])
+
+
+def _refuse_deep_loops(block: tree.Block, room: int) -> None:
+    for each in block:
+        if (left := room - isinstance(each, tree.Loop)) < 0:
+            raise CompileError(
+                f"loops nest past the limit of {limits.DERIVED_LOOP_NESTING} levels for a derived "
+                "gradient; write the gradient by hand",
+                each.span,
+            )
+        _refuse_deep_loops(walk.inner_statements(each), left)
 
 
 def _with_output_in(output: tree.Variable, block: tree.Block) -> tree.Block:
