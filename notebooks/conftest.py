@@ -1,0 +1,13 @@
+"""Under nbval, the notebook that needs PyTorch is skipped where that is missing, except in CI."""
+
+import os
+from importlib.util import find_spec
+
+import pytest
+
+
+def pytest_collection_modifyitems(items):
+    if find_spec("torch") is None and os.environ.get("CI") != "true":
+        for item in items:
+            if item.path.name == "11_into_pytorch.ipynb":
+                item.add_marker(pytest.mark.skip(reason="this notebook needs PyTorch"))
