@@ -57,6 +57,7 @@ class _Export:
         )
         self.op.register_fake(self._fake_forward)
         self.op.register_autograd(self._backward, setup_context=self._save)
+        self.op.__deepcopy__ = lambda _: self.op  # so that a layer which holds it can be cloned
 
         dy, result, wanted = (_free_name(each, arguments) for each in ("dy", "result", "wanted"))
         more = [f"Tensor {dy}", f"Tensor? {result}", f"bool[] {wanted}"]

@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 
@@ -206,6 +208,12 @@ def test_each_export_keeps_its_own_code():
     ops, (x,) = [to_torch(each) for each in (*kernels, kernels[0])], leaves(np.float32(1))
     assert [op(x).item() for op in ops] == [2, 3, 3, 2]
     assert [torch.autograd.grad(op(x), x)[0].item() for op in ops] == [2, 3, 7, 2]
+
+
+def test_a_layer_that_holds_the_op_can_be_cloned():
+    layer = torch.nn.Module()
+    layer.op = to_torch(TANH)
+    assert copy.deepcopy(layer).op is layer.op
 
 
 def test_errors_come_intact():
