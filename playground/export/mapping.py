@@ -1,5 +1,6 @@
 """Runs a call on NumPy arrays that `vmap` has given leading axes, in one launch where it can."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -9,6 +10,7 @@ from playground.eager.dtypes import Array
 from playground.export import calls
 from playground.kernel import arguments
 from playground.kernel.running import Launch
+from playground.language import limits
 from playground.language.interface import Shape
 
 _Run = Callable[..., list[Array]]
@@ -62,10 +64,14 @@ class MappedCall:
         }
         # An input outside `...` would have to be repeated for every item of the kernel's batch.
         repeats = bound.batch and any(e.name in varying and not e.batched for e in bound.inputs)
+        maps_uniforms = any(set(axes) - {1} for axes in uniforms_leading)
+        shapes = (bound.output_shape, *(e.shape for e in bound.inputs if e.name in varying))
+        largest = math.prod(leading + bound.batch) * max(map(math.prod, shapes))
+        is_too_large = largest > limits.TENSOR_ELEMENTS
 
         if not leading:
             return run(self._launch_at((), uniforms), *arrays)
-        if repeats or not varying or any(set(axes) - {1} for axes in uniforms_leading):
+        if repeats or is_too_large or maps_uniforms or not varying:
             return self._one_by_one(run, leading, arrays, uniforms)
         inputs = tuple(replace(each, batched=each.name in varying) for each in bound.inputs)
         is_batched = [each.batched for each in inputs] + [True] * (len(arrays) - len(inputs))

@@ -1,4 +1,4 @@
-"""The gathers that WebGL gets, interpreted, against the library's gradient. They need no browser."""
+"""The gathers that WebGL gets, interpreted, against the library's gradient."""
 
 import os
 import random

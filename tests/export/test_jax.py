@@ -7,6 +7,7 @@ from export.optional import framework, run_the_manual_s_example
 from gallery_inputs import gallery_inputs
 from playground.export import to_jax
 from playground.kernel.running import Launch
+from playground.language import limits
 from support import ENDLESS, elementwise, noise
 
 jax = framework("jax")
@@ -82,13 +83,26 @@ def test_deeper_compositions():
     )
 
 
-def test_vmap_is_one_launch(monkeypatch):
+def test_vmap_is_one_launch_if_that_fits(monkeypatch):
     forward, batches = Launch.forward, []
     monkeypatch.setattr(
         Launch, "forward", lambda own, *a: batches.append(own.bound.batch) or forward(own, *a)
     )
     jax.vmap(to_jax(RMS_NORM), (0, None))(noise(9, 2, 5), noise(5)).block_until_ready()
     assert batches == [(9, 2)]
+
+    monkeypatch.setattr(limits, "TENSOR_ELEMENTS", 20)
+    jax.vmap(to_jax(RMS_NORM), (0, None))(noise(3, 2, 5), noise(5)).block_until_ready()
+    assert batches[1:] == [(2,)] * 3
+
+
+def test_the_route_that_accelerators_take(monkeypatch):
+    monkeypatch.setattr(jax.lax, "platform_dependent", lambda *a, cpu, default: default(*a))
+    ours, theirs = (
+        jax.jit(jax.vmap(gradient(f), (0, None)))(noise(3, 5), noise(5))
+        for f in (to_jax(RMS_NORM), rms_norm)
+    )
+    assert_close(ours, theirs)
 
 
 def test_uniforms_and_sizes():
