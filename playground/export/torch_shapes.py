@@ -32,7 +32,7 @@ def output_shape(
     signature: Signature, shapes: Sequence[Sequence[Size]], keywords: Mapping[str, Size]
 ) -> tuple[Size, ...]:
     """That symbolic sizes agree with each other is left for the run to check."""
-    node, extents = signature._node, {name: keywords[name] for name in signature.keywords}
+    node, extents = signature.node, {name: keywords[name] for name in signature.keywords}
     is_symbolic = any(
         isinstance(size, torch.SymInt) for sizes in (*shapes, extents.values()) for size in sizes
     )

@@ -40,7 +40,7 @@ def trace_gradient(
     launch = call.launch
     if name not in own.gradients:
         text = derived_source(kernel, name, inputs, values)
-        section = texts._given_gradient(name, text, own.forward)
+        section = texts.given_gradient(name, text, own.forward)
         definition = Definition(replace(own, gradients={**own.gradients, name: section}))
         launch = replace(launch, definition=definition)
     arrays = call.host_arrays

@@ -37,7 +37,7 @@ def derived_source(definition: Definition, bound: Bound, inputs: tuple[str, ...]
         if inputs and _globals_depend_on_element(stage):
             passes = [Pass(inputs, derive_adjoint(flat, inputs))]
         else:
-            passes = passes_to_print(flat, inputs, _sizes(definition.signature._node, bound))
+            passes = passes_to_print(flat, inputs, _sizes(definition.signature.node, bound))
         reserved = [_COORDINATES, *declared_names(*units)]
         return "".join(_section(each, reserved, units) for each in passes)
 

@@ -34,7 +34,7 @@ class Bound:
 
 class Signature:
     def __init__(self, node: syntax.Signature) -> None:
-        self._node = node
+        self.node = node
         self.span = node.span
         self.inputs = tuple(operand.name.text for operand in node.inputs)
         refuse_clashing_inputs([operand.name for operand in node.inputs])
@@ -64,8 +64,8 @@ class Signature:
         return cls(syntax.Signature(span, tuple(operands), None))
 
     def _validate(self) -> None:
-        output, span = self._node.output, self.span
-        batched = any(operand.axes and operand.axes.batched for operand in self._node.inputs)
+        output, span = self.node.output, self.span
+        batched = any(operand.axes and operand.axes.batched for operand in self.node.inputs)
         if output and output.batched != batched:
             raise CompileError("'...' must stand in both an input and the output", output.span)
         if not output and not self.inputs:
@@ -78,20 +78,20 @@ class Signature:
 
     def rank(self, name: str) -> int | None:
         """Of an input, without the batch; None if it takes any shape."""
-        axes = self._node.inputs[self.inputs.index(name)].axes
+        axes = self.node.inputs[self.inputs.index(name)].axes
         return len(axes.sizes) if axes else None
 
     def output_rank(self) -> int | None:
         """Without the batch; None if it depends on the call."""
-        if self._node.output:
-            return len(self._node.output.sizes)
-        ranks = [len(operand.axes.sizes) for operand in self._node.inputs if operand.axes]
+        if self.node.output:
+            return len(self.node.output.sizes)
+        ranks = [len(operand.axes.sizes) for operand in self.node.inputs if operand.axes]
         return max(ranks) if len(ranks) == len(self.inputs) else None
 
     def bind(self, shapes: Sequence[Shape], keywords: Mapping[str, object]) -> Bound:
         extents = {name: _keyword_size(name, keywords[name]) for name in self.keywords}
         inputs, batches = [], {}
-        for operand, shape in zip(self._node.inputs, shapes, strict=True):
+        for operand, shape in zip(self.node.inputs, shapes, strict=True):
             name, batched = operand.name.text, bool(operand.axes and operand.axes.batched)
             own = _bind_axes(operand, shape, extents)
             refuse_too_large(name, shape, operand.span)
@@ -107,8 +107,8 @@ class Signature:
         return Bound(tuple(inputs), output, tuple(extents.items()), batch)
 
     def _output_shape(self, inputs: Sequence[Input], extents: Mapping[str, int]) -> Shape:
-        if self._node.output:
-            return tuple(_output_size(size, extents) for size in self._node.output.sizes)
+        if self.node.output:
+            return tuple(_output_size(size, extents) for size in self.node.output.sizes)
         try:
             return np.broadcast_shapes(*(each.shape for each in inputs))
         except ValueError:

@@ -70,7 +70,7 @@ def read(
     forward, sections = split(whole, pragmas)
     given: list[GradientText] = []
     for name, text in checked_gradients(gradients).items():
-        given.append(_given_gradient(name, text, given[-1].code if given else whole))
+        given.append(given_gradient(name, text, given[-1].code if given else whole))
         _refuse_too_many([*dict.fromkeys(sections.values()), *given])
     sections |= _by_input(given)
     for name, section in sections.items():
@@ -131,7 +131,7 @@ def _by_input(sections: list[GradientText]) -> dict[str, GradientText]:
     return found
 
 
-def _given_gradient(name: str, text: str, follows: Span) -> GradientText:
+def given_gradient(name: str, text: str, follows: Span) -> GradientText:
     whole = directives.whole(as_source(text, gradient_label(name), follows))
     section = GradientText((name,), False, Span(whole.source, 0, 1), whole)
     for at, pragma in enumerate(directives.pragmas(whole.source)):

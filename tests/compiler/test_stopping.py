@@ -48,6 +48,17 @@ def test_time_limit_stops_a_gradient():
         pg.grad(kernel)([1])
 
 
+def test_time_limit_stops_a_derived_gradient():
+    kernel = pg.Kernel(
+        "uniform int n; void main() { float s = 0.0;"
+        "for (int i = 0; i < n; i++) s += getXAtOutCoords() * float(i); setOutput(s); }"
+    )
+    launch = kernel._bind([noise(100)], {"n": 2**31 - 1}).launch
+    with pg.time_limit(0.03), pytest.raises(pg.TimeLimitError):
+        launch.gradients(("X",), *[noise(100)] * 3)
+    assert pg.grad(kernel)([1], n=3).item() == 3
+
+
 def test_the_shortest_limit_holds():
     with pg.time_limit(0.03), pg.time_limit(1e6), pytest.raises(pg.TimeLimitError):
         pg.Kernel(ENDLESS)([1])

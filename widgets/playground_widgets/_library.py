@@ -158,7 +158,7 @@ def outline(kernel: pg.Kernel) -> Outline:
 
     signature = kernel._definition.signature
     inputs = {
-        each.name.text: axes(each.axes) if each.axes else None for each in signature._node.inputs
+        each.name.text: axes(each.axes) if each.axes else None for each in signature.node.inputs
     }
     uniforms = {}
     for name, each in kernel._definition.uniforms.items():

@@ -71,7 +71,7 @@ def to_tfjs_source(kernel: Kernel, /, *inputs: TensorLike, **named: Any) -> str:
 def _for_any_shape(definition: Definition, bound: Bound) -> Bound | None:
     """An element-wise kernel is one of scalars, with every axis under `...`."""
     signature = definition.signature
-    if signature._node.output or any(
+    if signature.node.output or any(
         signature.rank(each.name) is not None or each.shape != bound.output_shape
         for each in bound.inputs
     ):

@@ -6,8 +6,8 @@ coordinate or a loop counter, and loops over those that are left free.
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import TypeAlias
 
 from playground.language import tree, walk
@@ -16,16 +16,20 @@ from playground.language.names import Names
 from playground.language.types import COMPONENTS, FLOAT, INT
 from playground.transforms.affine import Affine, Count, Forms, all_of, apply, compare, integer
 from playground.transforms.effects import Effects
+from playground.transforms.gather.slices import (
+    find_sites,
+    has_history,
+    has_loops,
+    is_open_loop,
+    split_off_fixed,
+)
+from playground.transforms.gather.solving import NoGatherError, Unknown, solve
 from playground.transforms.prune import pruned
 
 # Each input's sizes, and the output's under DY. One that the source cannot name is `unnamed`.
 Sizes: TypeAlias = Mapping[str, tuple[tree.Expression, ...]]
 _Place: TypeAlias = tuple[tuple[Affine, ...], tuple[tree.Variable, ...]]  # indices, and counters
 _MOST_PLACES = 32
-
-
-class _NoGatherError(Exception):
-    pass
 
 
 def unnamed(name: str, axis: int) -> tree.Extent:
@@ -41,26 +45,8 @@ def as_gather(adjoint: tree.Module, sizes: Sizes, extents: Mapping[str, int]) ->
     """For an adjoint of one input. It is right wherever `sizes` and `extents` are."""
     try:
         return _Transposer(adjoint, sizes, extents).module()
-    except _NoGatherError:
+    except NoGatherError:
         return None
-
-
-@dataclass
-class _Unknown:
-    """An output coordinate or a loop's count, from `low` up to `high`."""
-
-    variable: tree.Variable
-    low: Affine | None  # None if the loop's own test has to tell
-    high: Affine | None
-    preference: float  # for being solved, rather than looped over
-
-
-@dataclass
-class _Solution:
-    free: list[_Unknown]
-    steps: list[tree.Statement] = field(default_factory=list)
-    guards: list[tree.Expression] = field(default_factory=list)
-    values: dict[tree.Expression, Affine] = field(default_factory=dict)
 
 
 class _Transposer:
@@ -74,22 +60,22 @@ class _Transposer:
 
     def module(self) -> tree.Module:
         places: dict[_Place, set[int]] = defaultdict(set)
-        for site, loops in _sites(self._adjoint.main, ()):
+        for site, loops in find_sites(self._adjoint.main, ()):
             places[self._place(site, loops)].add(id(site))
         if len(places) > _MOST_PLACES or self._adjoint.prologue:
-            raise _NoGatherError
+            raise NoGatherError
         main = (
             tree.Declare(self._total, tree.zero(FLOAT), self._span),
             *(each for place, sites in places.items() for each in self._gathered(place, sites)),
             tree.SetOutput(self._total, self._span),
         )
         if _has_unnamed(*(e for s in walk.statements(main) for e in walk.own_expressions(s))):
-            raise _NoGatherError
+            raise NoGatherError
         return replace(self._adjoint, interface=self._interface.of_gather(self._name), main=main)
 
     def _form(self, expression: tree.Expression) -> Affine:
         if (form := self._forms.of(expression)) is None or not self._is_solvable(form):
-            raise _NoGatherError
+            raise NoGatherError
         return form
 
     def _is_solvable(self, form: Affine) -> bool:
@@ -120,14 +106,14 @@ class _Transposer:
         while counts and not (counts[-1] and any(counts[-1].counter in i.terms for i in indices)):
             counts.pop()
         if not all(each and each.step == 1 and not each.has_other_exits for each in counts):
-            raise _NoGatherError
+            raise NoGatherError
         return indices, tuple(each.counter for each in counts if each)
 
     def _gathered(self, place: _Place, sites: set[int]) -> tree.Block:
         indices, counters = place
         output, shape = self._sizes[DY], self._interface.output_shape
         unknowns = [
-            _Unknown(
+            Unknown(
                 self._variable(f"out_{COMPONENTS[axis % len(COMPONENTS)]}"),
                 Affine({}),
                 self._form(size),
@@ -143,15 +129,21 @@ class _Transposer:
             unknown, meanings[counter], is_exact = self._counted(counter, meanings)
             unknowns.append(unknown)
             inexact |= set() if is_exact else {counter}
-        solution = self._solve([each.substituted(meanings) for each in indices], unknowns)
+        solution = solve(
+            [each.substituted(meanings) for each in indices],
+            [self._form(size) for size in self._sizes[self._name]],
+            unknowns,
+            self._interface.out_of_bounds == "clamp",
+            self._span,
+        )
 
         values = {a: form.substituted(solution.values).expression() for a, form in meanings.items()}
-        once, body = _split_off_fixed(self._sliced(sites), self._total)
+        once, body = split_off_fixed(self._sliced(sites), self._total)
         body = self._one_trip(body, values, inexact)
-        if counters and any(map(_is_open_loop, walk.statements(body))):
-            raise _NoGatherError  # every term would rerun it
+        if counters and any(map(is_open_loop, walk.statements(body))):
+            raise NoGatherError  # every term would rerun it
         guards = solution.guards
-        if self._interface.out_of_bounds == "zero" and not _has_loops(body):
+        if self._interface.out_of_bounds == "zero" and not has_loops(body):
             guards = [each for each in guards if not _has_unnamed(each)]  # dy is zero out there
         body = (*solution.steps, *self._guarded(guards, body))
         for each in reversed(solution.free):
@@ -167,7 +159,7 @@ class _Transposer:
 
     def _counted(
         self, counter: tree.Variable, meanings: Mapping[tree.Expression, Affine]
-    ) -> tuple[_Unknown, Affine, bool]:
+    ) -> tuple[Unknown, Affine, bool]:
         """The unknown for a loop, its counter in terms of that, and whether that needs no test."""
         count, variable = self._forms.counts[counter], self._variable(counter.name, counter.label)
         lows, highs = self._bounds(count)
@@ -178,14 +170,14 @@ class _Transposer:
             if (high - low).is_fixed
         ]
         if not windows:
-            return _Unknown(variable, None, None, math.inf), Affine.of(variable), False
+            return Unknown(variable, None, None, math.inf), Affine.of(variable), False
         low, high = min(windows, key=lambda w: (len((w[1] - w[0]).terms), w[0].is_fixed))
         is_exact = len(lows) == len(highs) == 1
         if low.is_fixed:
-            return _Unknown(variable, low, high, -1), Affine.of(variable), is_exact
+            return Unknown(variable, low, high, -1), Affine.of(variable), is_exact
         offset = self._variable("offset")
         meaning = low.substituted(meanings) + Affine.of(offset)
-        return _Unknown(offset, Affine({}), high - low, -1), meaning, is_exact
+        return Unknown(offset, Affine({}), high - low, -1), meaning, is_exact
 
     def _bounds(self, count: Count) -> tuple[list[Affine | None], list[Affine | None]]:
         def among(extreme: str, bound: tree.Expression, shift: int) -> Iterator[Affine | None]:
@@ -199,49 +191,6 @@ class _Transposer:
 
         highs = [h for limit, reached in count.limits for h in among("min", limit, int(reached))]
         return list(among("max", count.start, 0)), highs
-
-    def _solve(self, indices: Sequence[Affine], unknowns: list[_Unknown]) -> _Solution:
-        solution, used = _Solution(list(unknowns)), set[tree.Expression]()
-        for axis, index in enumerate(indices):
-            size = self._form(self._sizes[self._name][axis])
-            candidates = [
-                each
-                for each in solution.free
-                if each.variable in index.terms and each.variable not in used
-            ]
-            chosen = max(candidates, key=lambda each: each.preference, default=None)
-            used.update(index.terms)
-            if (index, size) == (Affine({}), Affine({}, 1)):
-                continue
-            is_whole_axis = chosen and self._spans(chosen, index, size)
-            if self._interface.out_of_bounds == "clamp" and not is_whole_axis:
-                raise _NoGatherError  # reads past the edge pile up on it
-            known = index.substituted(solution.values)
-            if chosen is None:
-                solution.guards.append(compare("==", tree.Coordinate(axis), known.expression()))
-                continue
-            solution.free.remove(chosen)
-            if is_whole_axis:
-                solution.values[chosen.variable] = Affine.of(tree.Coordinate(axis))
-            else:
-                self._solve_for(chosen, Affine.of(tree.Coordinate(axis)) - known, solution)
-        return solution
-
-    @staticmethod
-    def _spans(unknown: _Unknown, index: Affine, size: Affine) -> bool:
-        return (index, unknown.low, unknown.high) == (Affine.of(unknown.variable), Affine({}), size)
-
-    def _solve_for(self, unknown: _Unknown, zero: Affine, solution: _Solution) -> None:
-        variable, factor = unknown.variable, zero.terms[unknown.variable]
-        value = ((zero - Affine({variable: factor})) * (-1 if factor > 0 else 1)).expression()
-        if abs(factor) > 1:
-            stride = integer(abs(factor))
-            solution.guards.append(compare("==", apply("%", value, stride), integer(0)))
-            value = apply("/", value, stride)
-        solution.steps.append(tree.Declare(variable, value, self._span))
-        if unknown.low and unknown.high:
-            solution.guards.append(compare(">=", variable, unknown.low.expression()))
-            solution.guards.append(compare("<", variable, unknown.high.expression()))
 
     def _sliced(self, sites: set[int]) -> tree.Block:
         """The adjoint, with only these sites, which add to the total."""
@@ -278,8 +227,8 @@ class _Transposer:
                 isinstance(each, tree.Loop) and each.counter and each.counter.variable in values
             ):
                 return (each,)
-            if Effects().of(each).writes.keys() - {self._total} or _has_history(each.body):
-                raise _NoGatherError  # a trip depends on those before it
+            if Effects().of(each).writes.keys() - {self._total} or has_history(each.body):
+                raise NoGatherError  # a trip depends on those before it
             counter = each.counter.variable
             tests = [compare(">=", counter, each.counter.value), each.condition]
             return self._guarded(tests if counter in inexact else [], each.body)
@@ -289,9 +238,9 @@ class _Transposer:
     def _guarded(self, guards: list[tree.Expression], body: tree.Block) -> tree.Block:
         return (tree.If(all_of(guards), body, (), self._span),) if guards else body
 
-    def _loop_over(self, unknown: _Unknown, body: tree.Block) -> tree.Loop:
+    def _loop_over(self, unknown: Unknown, body: tree.Block) -> tree.Loop:
         if not (unknown.low and unknown.high):
-            raise _NoGatherError
+            raise NoGatherError
         counter, span = unknown.variable, self._span
         return tree.Loop(
             tree.Declare(counter, unknown.low.expression(), span),
@@ -300,62 +249,3 @@ class _Transposer:
             body,
             span,
         )
-
-
-def _sites(
-    block: tree.Block, loops: tuple[tree.Loop, ...]
-) -> Iterator[tuple[tree.Accumulate, tuple[tree.Loop, ...]]]:
-    for each in block:
-        if isinstance(each, tree.Accumulate):
-            yield each, loops
-        inner = (*loops, each) if isinstance(each, tree.Loop) else loops
-        yield from _sites(walk.inner_statements(each), inner)
-
-
-def _split_off_fixed(block: tree.Block, total: tree.Variable) -> tuple[tree.Block, tree.Block]:
-    """What is the same for every output element, such as a table of weights; and the rest."""
-    effects, varying, count = Effects(), set[tree.Storage]([total]), 0
-
-    def varies(statement: tree.Statement) -> bool:
-        effect = effects.of(statement)
-        return (
-            not varying.isdisjoint(effect.reads | effect.writes)
-            or _has_history((statement,))
-            or any(
-                isinstance(each, tree.Coordinate)
-                or (isinstance(each, tree.Read) and (each.indices is None or each.input == DY))
-                for each in walk.expressions((statement,))
-            )
-        )
-
-    while count < (count := len(varying)):
-        for each in filter(varies, block):
-            varying.update(effects.of(each).writes)
-    # What the rest reads must not change after that read.
-    fixed, seen = [], set[tree.Storage]()
-    for each in block:
-        if varies(each):
-            seen.update(effects.of(each).reads)
-        elif seen.isdisjoint(effects.of(each).writes):
-            fixed.append(each)
-        else:
-            return (), block
-    return tuple(fixed), tuple(filter(varies, block))
-
-
-def _has_loops(block: tree.Block) -> bool:
-    return any(isinstance(each, tree.Loop) for each in walk.statements(block))
-
-
-def _is_open_loop(statement: tree.Statement) -> bool:
-    """Whether it is a loop whose end is not written as a number."""
-    if not isinstance(statement, tree.Loop):
-        return False
-    test = statement.condition
-    return not (isinstance(test, tree.Apply) and isinstance(test.operands[-1], tree.Constant))
-
-
-def _has_history(block: tree.Block) -> bool:
-    return any(isinstance(each, tree.Push) for each in walk.statements(block)) or any(
-        isinstance(each, tree.Pop) for each in walk.expressions(block)
-    )

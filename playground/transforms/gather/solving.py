@@ -1,0 +1,81 @@
+"""Solves a read's indices for the output coordinates and loop counters that lead to an element."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from playground.language import tree
+from playground.language.errors import Span
+from playground.transforms.affine import Affine, apply, compare, integer
+
+
+class NoGatherError(Exception):
+    pass
+
+
+@dataclass
+class Unknown:
+    """An output coordinate or a loop's count, from `low` up to `high`."""
+
+    variable: tree.Variable
+    low: Affine | None  # None if the loop's own test has to tell
+    high: Affine | None
+    preference: float  # for being solved, rather than looped over
+
+
+@dataclass
+class Solution:
+    free: list[Unknown]
+    steps: list[tree.Statement] = field(default_factory=list)
+    guards: list[tree.Expression] = field(default_factory=list)
+    values: dict[tree.Expression, Affine] = field(default_factory=dict)
+
+
+def solve(
+    indices: Sequence[Affine],
+    sizes: Sequence[Affine],
+    unknowns: list[Unknown],
+    clamps: bool,
+    span: Span,
+) -> Solution:
+    """Makes each index equal the coordinate of its axis, by choosing one of its unknowns."""
+    solution, used = Solution(list(unknowns)), set[tree.Expression]()
+    for axis, (index, size) in enumerate(zip(indices, sizes, strict=True)):
+        candidates = [
+            each
+            for each in solution.free
+            if each.variable in index.terms and each.variable not in used
+        ]
+        chosen = max(candidates, key=lambda each: each.preference, default=None)
+        used.update(index.terms)
+        if (index, size) == (Affine({}), Affine({}, 1)):
+            continue
+        is_whole_axis = chosen and _spans(chosen, index, size)
+        if clamps and not is_whole_axis:
+            raise NoGatherError  # reads past the edge pile up on it
+        known = index.substituted(solution.values)
+        if chosen is None:
+            solution.guards.append(compare("==", tree.Coordinate(axis), known.expression()))
+            continue
+        solution.free.remove(chosen)
+        if is_whole_axis:
+            solution.values[chosen.variable] = Affine.of(tree.Coordinate(axis))
+        else:
+            _solve_for(chosen, Affine.of(tree.Coordinate(axis)) - known, solution, span)
+    return solution
+
+
+def _spans(unknown: Unknown, index: Affine, size: Affine) -> bool:
+    return (index, unknown.low, unknown.high) == (Affine.of(unknown.variable), Affine({}), size)
+
+
+def _solve_for(unknown: Unknown, zero: Affine, solution: Solution, span: Span) -> None:
+    variable, factor = unknown.variable, zero.terms[unknown.variable]
+    value = ((zero - Affine({variable: factor})) * (-1 if factor > 0 else 1)).expression()
+    if abs(factor) > 1:
+        stride = integer(abs(factor))
+        solution.guards.append(compare("==", apply("%", value, stride), integer(0)))
+        value = apply("/", value, stride)
+    solution.steps.append(tree.Declare(variable, value, span))
+    if unknown.low and unknown.high:
+        solution.guards.append(compare(">=", variable, unknown.low.expression()))
+        solution.guards.append(compare("<", variable, unknown.high.expression()))

@@ -1,0 +1,110 @@
+"""The code that large runs get, against the plain code, on shapes that suit neither."""
+
+import math
+
+import numpy as np
+import pytest
+
+import playground as pg
+from playground.backends.cpu import across, launch, plan
+from playground.kernel import cache
+from playground.transforms import passes
+from support import noise
+
+KERNELS = {
+    "a clamped stencil": (
+        "X[H, W] -> [H, W]",
+        "for (int i = -3; i <= 1; i++)"
+        "s += sin(getX(clamp(at.x + i, 0, H - 1), max(at.y - i, 0) % W));",
+        (19, 147),
+    ),
+    "a mean of the pixels inside": (
+        "X[..., H, W] -> [..., H, W]",
+        """float n = 0.0;
+        for (int i = -1; i <= 2; i++) for (int j = -2; j <= 1; j++) {
+          int r = at.x + i, c = at.y + j;
+          bool inside = r >= 0 && r < H && c >= 0 && c < W;
+          if (!inside) continue;
+          s += getX(r, c); n += 1.0;
+        }
+        s = tanh(s / n);""",
+        (2, 17, 133),
+    ),
+    "a stencil over RGB": (
+        "X[H, W, 3] -> [H, W, 3]",
+        "s = at.y > 1 && at.x < H - 1 ? getX(at.x + 1, at.y - 2, at.z) * getXAtOutCoords() : 1.0;",
+        (9, 71, 3),
+    ),
+    "grey from RGB": (
+        "X[H, W, 3] -> [H, W]",
+        "s = getX(at.x, at.y, 0) * getX(at.x, at.y, 2) + getX(at.x, int(getX(0, 0, 0) * 0.0), 1);",
+        (3, 131, 3),
+    ),
+    "short items": (
+        "X[..., 2, 3] -> [..., 2, 3]",
+        "s = getX(1 - at.x, at.y) * getXAtOutCoords() + getX(0, 2);",
+        (41, 2, 3),
+    ),
+    "sums and extremes of rows": (
+        "X[R, C] -> [R, 2]",
+        """float low = 9.0; int count = 0;
+        for (int c = at.y; c <= C - 2; c++) {
+          float x = getX(at.x, c);
+          if (x > 0.0) { s -= x * getX(at.x, c + 1); count++; }
+          low = x < low ? x : low;
+        }
+        s = s * low + float(count);""",
+        (5, 139),
+    ),
+    "a row's array": (
+        "X[R, C] -> [R, C]",
+        """float e[C], top = 0.0;
+        for (int c = 0; c < C; c++) { e[c] = getX(at.x, c); e[c] *= e[c]; top = max(top, e[c]); }
+        s = e[at.y] / top + e[0];""",
+        (3, 131),
+    ),
+}
+
+
+def results(monkeypatch, kernel, x, *, tuned):
+    threshold = 0 if tuned else math.inf
+    for name in ("_LARGE_FROM_ELEMENTS", "_LARGE_FROM_ITEM", "_LARGE_FROM_WORK"):
+        monkeypatch.setattr(plan, name, threshold)
+    monkeypatch.setattr(passes, "_TWO_STAGES_FROM", threshold)
+    monkeypatch.setattr(across, "FEWEST_TRIPS", threshold)
+    monkeypatch.setattr(launch, "QUICK_RUN", -1 if tuned else math.inf)
+    cache.compiled.cache_clear()
+    cache.derived.cache_clear()
+    dy = noise(*kernel(x).shape, dtype=np.float64, seed=1)
+    return kernel.emit("llvm", x), *pg.value_and_grad(kernel)(x, dy=dy)
+
+
+@pytest.mark.parametrize(("signature", "body", "shape"), KERNELS.values(), ids=KERNELS)
+def test_tuning_changes_the_code_and_not_the_results(monkeypatch, signature, body, shape):
+    at = "ivec3" if signature.endswith("[H, W, 3]") else "ivec2"
+    main = f"void main() {{ {at} at = getOutputCoords(); float s = 0.0; {body} setOutput(s); }}"
+    x = noise(*shape, dtype=np.float64)
+    (plain_code, *plain), (tuned_code, *tuned) = (
+        results(monkeypatch, pg.Kernel(main, signature), x, tuned=each) for each in (False, True)
+    )
+    assert plain_code != tuned_code
+    for got, expected in zip(tuned, plain, strict=True):
+        np.testing.assert_allclose(got, expected, rtol=1e-10, atol=1e-12)
+
+
+def test_a_stray_read_in_a_large_run_is_still_caught():
+    source = "void main() { ivec2 at = getOutputCoords();"
+    source += "setOutput(getX(at.x, at.y + at.x / 600)); }"
+    with pytest.raises(pg.OutOfBoundsError, match=r"X\[600, 512\].*element \[600, 511\]"):
+        pg.Kernel(source)(noise(700, 512))
+
+
+def test_code_is_optimised_once_it_has_run_enough_and_gives_the_same_bits(monkeypatch):
+    kernel, x = pg.gallery.load("gelu"), pg.tensor(noise(777))
+    first = kernel(x).numpy()
+    stage = kernel._definition.forward(kernel._bind([x], {}).bound)
+    launcher = cache.compiled(stage, x.dtype, "cpu")._launcher
+    quick = launcher._code
+    monkeypatch.setattr(launch, "_WORTH_OPTIMISING", 0)
+    assert kernel(x).numpy().tobytes() == first.tobytes()
+    assert launcher._code is not quick
