@@ -14,7 +14,7 @@ from playground.backends.cuda.launching import AccessError, Launcher, Plan, Shap
 
 
 class Step(NamedTuple):
-    gives: tuple[str, ...]  # the inputs whose gradients it computes
+    gives: tuple[str, ...]  # inputs' gradients; with none, the next step's `result`
     sites: dict[int, tuple[str, int]]  # for each access that can fail: where it is, and its rank
     plan: Plan
 
@@ -41,9 +41,13 @@ class Op:
     ) -> tuple[Any, ...]:
         result = self.forward(inputs, uniforms) if result is None else result
         shapes = {name: x.shape for (name, *_), x in zip(self._inputs, inputs, strict=True)}
-        found = {}
+        found, handed_on = {}, result
         for step in self._backward:
-            gradients = self._run(step, [*inputs, dy, result], uniforms)
+            gradients = self._run(step, [*inputs, dy, handed_on], uniforms)
+            if not step.gives:
+                (handed_on,) = gradients
+                continue
+            handed_on = result
             for name, gradient in zip(step.gives, gradients, strict=True):
                 if batch := tuple(range(gradient.ndim - len(shapes[name]))):
                     gradient = gradient.sum(batch, np.float64).astype(gradient.dtype)

@@ -105,7 +105,7 @@ def to_cupy_source(kernel: Kernel, /, *inputs: TensorLike, **named: Any) -> str:
 
 
 def _gradients(call: Call, forward: tree.Module) -> Iterator[tuple[tuple[str, ...], tree.Module]]:
-    """Each module, with the inputs whose gradients it gives."""
+    """Each module, with the inputs whose gradients it gives; with none, it feeds the next."""
     definition = call.launch.definition
     floats = [name for name, each in call.inputs.items() if dtypes.is_float(each.dtype)]
     for section in definition.texts.sections:
@@ -114,7 +114,10 @@ def _gradients(call: Call, forward: tree.Module) -> Iterator[tuple[tuple[str, ..
     if derived := tuple(name for name in floats if name not in definition.texts.gradients):
         with limits.deep_stack(forward.span):
             passes = passes_to_run(forward, derived)
-        yield from ((each.inputs, each.module) for each in passes)
+        for each in passes:
+            if each.first:
+                yield (), each.first
+            yield each.inputs, each.module
 
 
 def _step(name: str, gives: tuple[str, ...], module: tree.Module, dtype: DType) -> tuple[str, str]:

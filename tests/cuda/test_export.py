@@ -11,6 +11,7 @@ import playground as pg
 from cuda.both import assert_close, value_and_gradients
 from gallery_inputs import gallery_inputs
 from playground.export import to_cupy_source
+from playground.transforms import passes
 from support import noise
 
 LOOK_UP = pg.Kernel(
@@ -31,6 +32,22 @@ def imported(text):
 @pytest.mark.parametrize("name", ["layer_norm", "matmul", "running_product", "mandelbrot"])
 def test_forward_and_backward(cupy, name):
     kernel, (inputs, sizes) = pg.gallery.load(name), gallery_inputs(name)
+    assert_exported_right(cupy, kernel, inputs, sizes)
+
+
+def test_a_gradient_in_two_stages(cupy, monkeypatch):
+    monkeypatch.setattr(passes, "_TWO_STAGES_FROM", 0)
+    x = noise(6, 11)
+    kernel = pg.Kernel(
+        "void main() { int i = getOutputCoords(); float sum = 0.0;"
+        "for (int k = 0; k < 4; k++) sum += getX(i + k); setOutput(tanh(sum)); }",
+        "X[..., N] -> [..., N - 3]",
+    )
+    assert "_BACKWARD_2" in to_cupy_source(kernel, x)
+    assert_exported_right(cupy, kernel, [x], {})
+
+
+def assert_exported_right(cupy, kernel, inputs, sizes):
     module = imported(to_cupy_source(kernel, *inputs, **sizes))
     output, *gradients = value_and_gradients(kernel, inputs, "cpu", sizes)
     arrays = list(map(cupy.asarray, inputs))

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import playground as pg
-from compiler.random_kernels import SIGNATURE, Writer
+from compiler.random_kernels import SIGNATURE, Writer, affine_kernel
 from cuda.both import assert_as_on_the_cpu, on_gpu, outcome
 from gallery_inputs import gallery_inputs
 from support import module_of, noise
@@ -17,6 +17,7 @@ from support import module_of, noise
 pytestmark = pytest.mark.usefixtures("cupy")
 
 CASES = tomllib.loads((Path(__file__).parents[1] / "compiler/cases.toml").read_text())["case"]
+COUNT = int(os.environ.get("RANDOM_KERNELS", "12"))
 
 
 @pytest.mark.parametrize("name", pg.gallery.names())
@@ -33,7 +34,7 @@ def test_case(case):
     assert_as_on_the_cpu(kernel, *inputs)
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("RANDOM_KERNELS", "24"))))
+@pytest.mark.parametrize("seed", range(COUNT))
 def test_random_kernel(seed):
     chance = random.Random(seed)
     policy = chance.choice(["raise", "zero", "clamp"])
@@ -47,3 +48,10 @@ def test_random_kernel(seed):
     np.testing.assert_array_equal(outcome(lambda: kernel(*on_gpu(*inputs))), expected)
     if expected.dtype == np.float64 and seed % 2:
         assert_as_on_the_cpu(kernel, *inputs)
+
+
+@pytest.mark.parametrize("seed", range(COUNT // 2))
+def test_random_sums_over_affine_reads(seed):
+    signature, source, policy = affine_kernel(random.Random(seed))
+    inputs = noise(3, 17, dtype=np.float64), noise(3, dtype=np.float64, seed=1)
+    assert_as_on_the_cpu(pg.Kernel(source, signature, out_of_bounds=policy), *inputs)

@@ -11,7 +11,7 @@ from playground.backends.cuda.launching import Gradient
 from playground.backends.cuda.names import Names
 from playground.backends.cuda.syntax import Code, call
 from playground.language import tree
-from playground.language.interface import DY, RESULT, Input, accessor, adder
+from playground.language.interface import Input, accessor, adder
 from playground.language.types import FLOAT
 from playground.transforms.affine import Affine, Forms
 
@@ -35,7 +35,7 @@ class Tensors:
         self._names = names
         self._site = site
         self._forms = Forms(module.body, dict(interface.extents))
-        self._has_batch = any(i.batched for i in interface.inputs if i.name not in (DY, RESULT))
+        self._has_batch = interface.has_batch
         self._checked: dict[str, list[str]] = {}
         self.gradients = tuple(self._gradient(interface.input(name)) for name in interface.adds_to)
         self.loaded_ahead: dict[str, str] = {}  # by input, a local array that `turn` indexes
