@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,8 @@ import numpy as np
 from playground.eager import devices, history, recording
 from playground.eager.recording import Rule, Step
 from playground.eager.tensor import Tensor, wrap
+
+_array_of, _serial_of = attrgetter("_array"), attrgetter("_serial")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -31,30 +34,37 @@ class Op:
 
     def __call__(self, *inputs: Tensor, **attributes: Any) -> Tensor:
         result = wrap(self._run(inputs, attributes))
-        self._record(Step(self, result, inputs, attributes))
+        self._record(result, inputs, attributes, ())
         return result
 
     def several(self, *inputs: Tensor, **attributes: Any) -> tuple[Tensor, ...]:
         """For an `opaque` op whose `forward` returns a sequence of arrays."""
         results = tuple(map(wrap, self._run(inputs, attributes)))
         for result in results:
-            self._record(Step(self, result, inputs, attributes, results))
+            self._record(result, inputs, attributes, results)
         return results
 
     @np.errstate(all="ignore")
     def _run(self, inputs: Sequence[Tensor], attributes: Mapping[str, Any]) -> Any:
-        arrays = [each._array for each in inputs]
+        arrays = [*map(_array_of, inputs)]
         if len(arrays) > 1:
             devices.refuse_mixed(arrays)
         return self.forward(*arrays, **attributes)
 
-    def _record(self, step: Step) -> None:
-        if self.rule is not None and step.result._array.dtype.kind == "f":
-            serial = step.result._serial
-            parents = [each._serial for each in step.inputs]
-            history.ring[serial % history.REMEMBERED] = (serial, *parents)
-        for recorder in recording.current.recorders:
-            recorder._record(step)
+    def _record(
+        self,
+        result: Tensor,
+        inputs: tuple[Tensor, ...],
+        attributes: Mapping[str, Any],
+        siblings: tuple[Tensor, ...],
+    ) -> None:
+        if self.rule is not None and result._array.dtype.kind == "f":
+            serial = result._serial
+            history.ring[serial % history.REMEMBERED] = (serial, *map(_serial_of, inputs))
+        if recorders := recording.current.recorders:
+            step = Step(self, result, inputs, attributes, siblings)
+            for recorder in recorders:
+                recorder._record(step)
 
 
 def opaque(name: str, forward: Callable[..., Any], reason: str) -> Op:

@@ -34,12 +34,24 @@ def derived_source(definition: Definition, bound: Bound, inputs: tuple[str, ...]
     units = [parse_unit(each) for each in codes]
     with limits.deep_stack(module.span):
         flat = flatten(module)
-        if inputs and _globals_depend_on_element(stage):
-            passes = [Pass(inputs, derive_adjoint(flat, inputs))]
-        else:
-            passes = passes_to_print(flat, inputs, _sizes(definition.signature.node, bound))
         reserved = [_COORDINATES, *declared_names(*units)]
-        return "".join(_section(each, reserved, units) for each in passes)
+        room = limits.SOURCE_CHARACTERS - len(definition.texts.forward.source.text)
+        if not _globals_depend_on_element(stage):
+            passes = passes_to_print(flat, inputs, _sizes(definition.signature.node, bound))
+            if len(text := "".join(_section(each, reserved, units) for each in passes)) <= room:
+                return text
+        if not inputs:
+            return ""
+        if (
+            len(text := _section(Pass(inputs, derive_adjoint(flat, inputs)), reserved, units))
+            > room
+        ):
+            raise CompileError(
+                f"with its gradient printed, this source would be past the limit of "
+                f"{limits.SOURCE_CHARACTERS:,} characters; the derived gradient still runs",
+                module.span,
+            )
+        return text
 
 
 def _section(derived: Pass, reserved: Sequence[str], units: Sequence[syntax.Unit]) -> str:

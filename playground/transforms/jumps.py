@@ -82,6 +82,11 @@ class _Remover:
     def _loop(self, loop: tree.Loop, outer: _Flags) -> tuple[tree.Block, _Kinds]:
         flags = {**outer, "break": self._flag("broke"), "continue": self._flag("continued")}
         body, kinds = self._block(loop.body, flags)
+        if _ends_in_jump(loop.body) and "continue" not in kinds:  # as a switch does: it runs once
+            counter = (loop.counter,) if loop.counter else ()
+            if loop.condition != tree.TRUE:
+                body = (tree.If(loop.condition, body, (), loop.span),)
+            return (*self._cleared(flags, "break", kinds), *counter, *body), kinds & {"return"}
         loop = replace(loop, body=self._cleared(flags, "continue", kinds) + body)
         if exits := kinds - {"continue"}:
             left = _any_set(flags, exits)

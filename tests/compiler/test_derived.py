@@ -242,6 +242,13 @@ def test_a_function_that_hides_what_a_printed_gradient_calls_is_refused():
         kernel.emit("gradient", [2, 3])
 
 
+def test_a_gradient_too_long_to_append_is_not_printed(monkeypatch):
+    kernel = pg.Kernel(SQUARE_AND_ADD)
+    monkeypatch.setattr(limits, "SOURCE_CHARACTERS", len(SQUARE_AND_ADD) + 50)
+    with pytest.raises(pg.CompileError, match="with its gradient printed"):
+        kernel.emit("gradient", [1])
+
+
 def planned(kernel, *inputs):
     stage = kernel._definition.forward(kernel._bind(inputs, {}).bound)
     return passes_to_run(cache.prepared(stage), kernel._definition.signature.inputs)

@@ -118,8 +118,7 @@ def assert_same_output(kernel, inputs, tolerance):
 def assert_right_gradients(kernel, inputs, printed_for):
     kernels = [kernel]
     if printed_for:
-        hypothesis.note(text := kernel.emit("gradient", *printed_for))
-        kernels.append(with_gradient_text(kernel, text))
+        kernels += printed_unless_too_long(kernel, printed_for)
     directions = [noise(*x.shape, dtype=np.float64, seed=2 + n) for n, x in enumerate(inputs)]
     slopes, is_smooth = finite_differences(kernel, inputs, directions)
     # A zero in dy also has to silence whatever NaN its element holds.
@@ -137,6 +136,18 @@ def assert_right_gradients(kernel, inputs, printed_for):
             terms = dy[is_smooth] * slopes[is_smooth]
             along = sum(np.vdot(g, v) for g, v in zip(gradients, directions, strict=True))
             assert abs(along - terms.sum()) <= 1e-4 * (1 + np.abs(terms).sum())
+
+
+def printed_unless_too_long(kernel, inputs):
+    try:
+        text = kernel.emit("gradient", *inputs)
+    except pg.CompileError as error:
+        hypothesis.event("too long to print")
+        if "with its gradient printed" not in str(error):
+            raise
+        return []
+    hypothesis.note(text)
+    return [with_gradient_text(kernel, text)]
 
 
 def finite_differences(kernel, inputs, directions):

@@ -59,6 +59,7 @@ class _Generator:
             Scratch(scratch),
             Forms(module.body, dict(module.interface.extents)),
             plan.brief_loops,
+            memory.lookahead(plan.layout.row_length * dtype.itemsize if module.prologue else 0),
         )
         self._spreads = self._spreads_with(module.main)
         self._load_uniforms(uniforms)

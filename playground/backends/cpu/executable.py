@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.backends import stopping
-from playground.backends.cpu import codegen, gradients, jit
+from playground.backends.cpu import allocation, codegen, gradients, jit
 from playground.backends.cpu.launch import Launcher, Work
 from playground.backends.cpu.plan import Plan, make_plan
 from playground.language import limits, tree
@@ -48,7 +48,7 @@ class Executable:
         self, inputs: Sequence[NDArray[Any]], uniforms: Uniforms, batch: Shape = ()
     ) -> NDArray[Any]:
         shape = batch + self._interface.output_shape
-        output = np.empty(shape, self._dtype)
+        output = allocation.empty(shape, self._dtype)
         work, count = self._work(inputs, uniforms, batch, [id(output)], output), output.size
         self._launcher.run(work, self._layout.chunk(count), shape, 0, count)
         return output

@@ -28,6 +28,7 @@ class Frame:
     scratch: Scratch
     forms: Forms
     brief_loops: Collection[tree.Variable]
+    lookahead: int  # in bytes, for inputs that are read in order
 
     fixed: dict[tree.Expression, LaneValue] = field(default_factory=dict)  # and uniforms
     locals: dict[tree.Variable, Local] = field(default_factory=dict)  # the changing variables

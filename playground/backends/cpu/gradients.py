@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from playground.backends.cpu import allocation
 from playground.language import tree, walk
 from playground.language.interface import Shape
 from playground.transforms.affine import Affine, Forms
@@ -104,9 +105,9 @@ class Buffers:
         self.chunk = chunk + -chunk % max(in_place.values(), default=1)
         chunks = max(1, math.ceil(count / self.chunk))
         self.arrays = {
-            name: (np.empty if name in in_place and each.tile_bytes and count else np.zeros)(
-                (1 if name in in_place else chunks, *shapes[name]), each.dtype
-            )
+            name: (
+                allocation.empty if name in in_place and each.tile_bytes and count else np.zeros
+            )((1 if name in in_place else chunks, *shapes[name]), each.dtype)
             for name, each in targets.items()
         }
 

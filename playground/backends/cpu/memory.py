@@ -6,6 +6,7 @@ import operator
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from playground.backends.cpu.allocation import CACHE_LINE
 from playground.backends.cpu.ir import BYTES, I1, I32, Reg, mangled, type_text
 from playground.backends.cpu.lanes import (
     LaneValue,
@@ -18,8 +19,8 @@ from playground.backends.cpu.spread import CONSECUTIVE, UNIFORM
 from playground.language import tree
 from playground.language.interface import OutOfBounds, Shape
 
-_CACHE_LINE = 64
 _PREFETCH_BYTES = 2048
+_LONGEST_LOOKAHEAD = 2**17
 _MOST_CHANNELS = 4
 
 
@@ -57,16 +58,20 @@ def each_lane(mask: Reg, *vectors: Reg) -> Iterator[list[Reg]]:
         left.set(left.get() & (left.get() - 1))
 
 
-def _prefetch(address: Reg, kind: str) -> None:
+def lookahead(row_bytes: int) -> int:
+    """A prologue would wait for its row, so that is fetched while the one before it is worked on."""
+    return row_bytes if _PREFETCH_BYTES < row_bytes <= _LONGEST_LOOKAHEAD else _PREFETCH_BYTES
+
+
+def prefetch(address: Reg, kind: str, distance: int = _PREFETCH_BYTES) -> None:
     """Long arithmetic fills the processor's window, so it cannot run ahead to the next access."""
-    for line in range(0, address.function.lanes * BYTES[kind], _CACHE_LINE):
-        ahead = address.at("i8", _PREFETCH_BYTES + line)  # only a hint: it cannot fault
+    for line in range(0, address.function.lanes * BYTES[kind], CACHE_LINE):
+        ahead = address.at("i8", distance + line)  # only a hint: it cannot fault
         address.function.emit(f"call void @llvm.prefetch.p0({ahead}, i32 0, i32 3, i32 1)")
 
 
 def load_running(address: Reg, kind: str, is_partial: Reg | None, running: Reg) -> Reg:
     """One element per lane, of which only the last vector of a row may lack some."""
-    _prefetch(address, kind)
     if is_partial is None:
         return address.load(kind, running.lanes)
     result = address.function.slot(kind, running.lanes)
@@ -79,7 +84,7 @@ def load_running(address: Reg, kind: str, is_partial: Reg | None, running: Reg) 
 
 
 def store_running(address: Reg, value: Reg, is_partial: Reg | None, running: Reg) -> None:
-    _prefetch(address, value.kind)
+    prefetch(address, value.kind)
     if is_partial is None:
         address.store(value)
     else:

@@ -54,11 +54,13 @@ def make_plan(flat: tree.Module) -> Plan:
     layout = _layout(module)
     if by_element or layout.row_length == 1:
         layout = Layout(shape, len(shape), False, _LANES, False)
-    if is_large and (by_element or layout.row_length >= 4 * _WIDE_LANES) and work < math.inf:
+    interior = _interior(module, layout) if is_large and layout.row_length > 1 else None
+    # Reads at computed positions go lane by lane, and gain nothing from more lanes.
+    is_regular = not interior or not any(map(walk.fails_itself, walk.expressions(interior[1])))
+    if is_large and is_regular and (by_element or layout.row_length >= 4 * _WIDE_LANES):
         layout = replace(layout, lanes=_WIDE_LANES)
     elif nodes >= _FEW_FROM_NODES:
         layout = replace(layout, lanes=_FEW_LANES)
-    interior = _interior(module, layout) if is_large and layout.row_length > 1 else None
 
     loops = (each for each in walk.statements(module.body) if isinstance(each, tree.Loop))
     brief = frozenset(

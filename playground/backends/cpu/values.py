@@ -31,6 +31,7 @@ class Values:
         self._interface = frame.interface
         self._coordinates = coordinates
         self._vector = vector
+        self._prefetched: set[str] = set()
         self.spreads = spreads
         self.mask = mask
 
@@ -150,6 +151,9 @@ class Values:
         kind, vector = self._frame.primitives.kind(FLOAT), self._vector
         if vector and (offset := self.flat_offset(read)):
             address = base.at(kind, offset)
+            if read.input not in self._prefetched:
+                self._prefetched.add(read.input)
+                memory.prefetch(address, kind, self._frame.lookahead)
             if read.indices is not None:
                 return address.load(kind, self._function.lanes)
             return memory.load_running(address, kind, vector.is_partial, vector.running)
