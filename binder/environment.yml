@@ -1,0 +1,20 @@
+# Binder lays this over its base environment. postBuild then installs the project itself.
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.12
+  # As in the base environment of repo2docker 2026.4, so that its server stays as it is.
+  - jupyterlab=4.4.9
+  - ipykernel=7.0.1
+  - ipython=9.6.0
+  - ipywidgets=8.1.7
+  - pip
+  - pip:
+      - anywidget==0.11.0
+      - lark==1.3.1
+      - llvmlite==0.50.0
+      - matplotlib==3.11.2
+      - numpy==2.4.6
+      - pillow==13.0.0
+      - platformdirs==4.16.0
