@@ -59,7 +59,7 @@ def each_lane(mask: Reg, *vectors: Reg) -> Iterator[list[Reg]]:
 
 
 def lookahead(row_bytes: int) -> int:
-    """A prologue would wait for its row, so that is fetched while the one before it is worked on."""
+    """A prologue would wait for its row, so that is fetched during the one before it."""
     return row_bytes if _PREFETCH_BYTES < row_bytes <= _LONGEST_LOOKAHEAD else _PREFETCH_BYTES
 
 
