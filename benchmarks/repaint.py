@@ -48,7 +48,8 @@ def through_matplotlib(bench, keep):
         drawn = kept[0] if kept else figure(panels.all())
         for axes, panel in zip(drawn.axes, panels.all()) if kept else ():
             axes.images[0].set(data=panel.array, clim=panel.summary.scale)
-        drawn.savefig(file := io.BytesIO(), format="png", dpi=70)
+        # A PNG with the same bytes as the last would not be sent.
+        drawn.savefig(file := io.BytesIO(), format="png", dpi=70, metadata={"Title": bench.source})
         image.value = file.getvalue()
         if keep:
             drawn.set_layout_engine(None)
@@ -68,7 +69,8 @@ ipywidgets.VBox([*benches, *images])
 STOPWATCH = """route => {
   const bench = document.querySelectorAll(".pg-workbench")[route];
   const isFresh = (title) => bench.querySelector(`[aria-label="${title}"][data-stale=false]`);
-  window.elapsed = new Promise((resolve) => {
+  window.elapsed = new Promise((resolve, reject) => {
+    setTimeout(() => reject(new Error("no repaint came")), 60000);
     bench.addEventListener("keydown", ({ timeStamp }) => {
       const stop = () => requestAnimationFrame(() =>
         setTimeout(() => resolve(performance.now() - timeStamp)));
