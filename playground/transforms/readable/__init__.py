@@ -31,6 +31,8 @@ def _with_plain_products(statement: tree.Statement) -> tree.Block:
 
     def plain(value: tree.Expression) -> tree.Expression:
         match value:
+            case tree.Apply("*", (a, tree.Apply("/", (tree.Constant(1.0), c)))):
+                return apply("/", plain(a), plain(c))
             case tree.Apply("*", (a, tree.Apply("*" | "/" as second, (b, c)))):
                 return apply(second, plain(apply("*", a, b)), plain(c))
             case tree.Apply("unary -", (tree.Apply("*" | "/" as name, (a, b)),)):
