@@ -138,7 +138,7 @@ def test_time_limit_stops_a_team_of_which_only_some_lanes_loop():
         }""",
         "X[..., C] -> [..., C]",
     )
-    x = noise(3, 20)
+    x = noise(3, 70)
     launch = kernel._bind([x], {"stride": 0}).launch
     arrays = [each._operand()._array for each in on_gpu(x, x, x)]
     with pg.time_limit(0.03), pytest.raises(pg.TimeLimitError, match="line 6"):

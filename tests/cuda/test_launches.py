@@ -52,6 +52,27 @@ def test_teams_share_a_row(name, length):
     assert_as_on_the_cpu(kernel, *inputs)
 
 
+def test_lanes_share_a_loop_s_sums_and_extremes():
+    kernel = pg.Kernel(
+        """void main() {
+          float sum = 5.0, least = getX(0), most = -1.0;
+          int hash = 7;
+          for (int c = 1; c < C; c++) {
+            sum -= getX(c) * getX(c);
+            least = min(least, getX(c));
+            hash += c * 123456789;
+          }
+          for (int c = 0; c < C; c++) if (getX(c) > most) most = getX(c);
+          setOutput(getXAtOutCoords() * sum + least * most + float(hash % 9));
+        }""",
+        "X[..., C] -> [..., C]",
+    )
+    x = noise(3, 70)
+    x[1, [4, 69]] = 9  # a tie, which takes the gradient along another path
+    assert kernel.emit("cuda", x).count("= pg::team_join") == 4
+    assert_as_on_the_cpu(kernel, x)
+
+
 def test_a_long_row_with_a_short_prologue_is_cut_into_parts():
     kernel = pg.Kernel(
         """void main() {

@@ -6,6 +6,7 @@ Unlike those of `transforms.ranges`, these bounds hold wherever an expression st
 from collections.abc import Sequence
 from typing import TypeAlias
 
+from playground.backends.cpu.across import Across
 from playground.language import tree, walk
 from playground.language.types import INT
 from playground.transforms.affine import Count, assignments, count_of
@@ -17,7 +18,9 @@ _SHORT = 2**17
 
 
 class Bounds:
-    def __init__(self, module: tree.Module) -> None:
+    def __init__(self, module: tree.Module, lanes: int) -> None:
+        """So many `lanes` share the trips of an `Across`."""
+        self._lanes = lanes
         interface, writes = module.interface, assignments(module.body)
         self._known: dict[tree.Expression, Interval] = {
             **{tree.Extent(name): (value, value) for name, value in interface.extents},
@@ -47,7 +50,8 @@ class Bounds:
         last = (min if is_rising else max)(ends, default=_ANY[is_rising])
         bounds = _hull([*start, last + count.step])
         if bounds:
-            self._trips[id(loop)] = max(0, (last - start[not is_rising]) // count.step + 1)
+            step = count.step * (self._lanes if isinstance(loop, Across) else 1)
+            self._trips[id(loop)] = max(0, (last - start[not is_rising]) // step + 1)
         return bounds or _ANY
 
     def of(self, expression: tree.Expression) -> Interval:

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from playground.backends.cuda import helpers, launching, syntax
+from playground.backends.cuda import helpers, launching, syntax, teams
 from playground.backends.cuda.launching import Plan
 from playground.backends.cuda.layout import lay_out, with_needed
 from playground.backends.cuda.statements import Site, Statements
 from playground.language import limits, tree
 from playground.language.types import FLOAT, UINT
 from playground.transforms.history import lower_history
-from playground.transforms.ranges import with_ranges
+from playground.transforms.ranges import Ranges, whole_output
 
 _GRID = {
     "thread": ["const unsigned thread = blockIdx.x * blockDim.x + threadIdx.x;"],
@@ -29,8 +29,12 @@ class Generated:
 def generate(module: tree.Module, dtype: np.dtype[Any]) -> Generated:
     """Needs neither CuPy nor a GPU."""
     with limits.deep_stack(module.span):
-        module = with_ranges(lower_history(module, limits.HISTORY))
-        code = Statements(module, dtype)
+        lowered = lower_history(module, limits.HISTORY)
+        ranges = Ranges(lowered, whole_output(lowered))
+        module = ranges.module()
+        if module.prologue:
+            module = teams.with_shared_loops(module, ranges)
+        code = (teams.TeamStatements if module.prologue else Statements)(module, dtype)
         layout = lay_out(module, code)
     interface = module.interface
     indices = max(index_count(site, module) for site in (None, *code.sites))

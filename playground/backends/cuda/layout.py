@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from playground.backends.cuda.launching import BLOCK
 from playground.backends.cuda.statements import Statements
 from playground.backends.cuda.syntax import braced
+from playground.backends.cuda.teams import TeamStatements
 from playground.language import tree, walk
 
 # One load at a time in each thread leaves memory idle.
@@ -15,8 +16,7 @@ _TURNS = 4
 _MOST_COST_TO_UNROLL = 400
 # A kernel with no long loop and no more operations an element is never worth stopping.
 _MOST_COST_UNGUARDED = 4096
-_WARP, _SMALL_TEAM = 32, 8
-_SHORTEST_ROW_FOR_A_WARP = 128
+_WORK_FOR_A_PROLOGUE = 4  # times its own
 _LIKELY_TRIPS = 16
 
 
@@ -32,7 +32,7 @@ class Layout:
 
 
 def lay_out(module: tree.Module, code: Statements) -> Layout:
-    if module.prologue:
+    if isinstance(code, TeamStatements):
         return _rows(module, code)
     ahead = _worth_loading_ahead(module, code)
     return _tiles(module, code, ahead) if ahead else _elements(module, code)
@@ -76,7 +76,7 @@ def _element(module: tree.Module, code: Statements) -> list[str]:
 
 def _needs_guard(module: tree.Module, code: Statements) -> bool:
     """Known once the statements have been written."""
-    return bool(code.sites) or code.cost(module.body) > _MOST_COST_UNGUARDED
+    return code.needs_guard or code.cost(module.body) > _MOST_COST_UNGUARDED
 
 
 def _elements(module: tree.Module, code: Statements) -> Layout:
@@ -124,23 +124,20 @@ def _tiles(module: tree.Module, code: Statements, ahead: Sequence[str]) -> Layou
     return Layout(lines, False, BLOCK * _TURNS, BLOCK, BLOCK)
 
 
-def _rows(module: tree.Module, code: Statements) -> Layout:
-    """A team of neighbours takes a row, or a part of one that is worth a prologue of its own.
+def _rows(module: tree.Module, code: TeamStatements) -> Layout:
+    """A team takes a row, or a part of one that is worth a prologue of its own.
 
-    All its lanes run the prologue in step, which takes no longer than if one did. They share out
-    the elements, add up their sums, and leave the epilogue to the first.
+    Its lanes run the prologue, share out the elements, add up their sums, and run the epilogue.
     """
-    shape = module.interface.output_shape
+    shape, lanes = module.interface.output_shape, code.lanes
     length = max(shape[-1], 1)
-    lanes = _WARP if length >= _SHORTEST_ROW_FOR_A_WARP else _SMALL_TEAM
     shared = code.bounds.likely_cost(module.prologue + module.epilogue, max(length, _LIKELY_TRIPS))
     own = code.bounds.likely_cost(module.main, _LIKELY_TRIPS) + 1
-    part = min(length, lanes * (shared // own + 1))
+    part = min(length, lanes * (_WORK_FOR_A_PROLOGUE * shared // own + 1))
     parts = math.ceil(length / part)
 
-    prologue, main, epilogue = code.block(module.prologue), _main(module, code), []
-    if module.epilogue:
-        epilogue = code.block(module.epilogue)
+    prologue, main = code.in_step(module.prologue), _main(module, code)
+    epilogue = _team_sums(module, code) + code.in_step(module.epilogue)
     is_guarded = _needs_guard(module, code)
 
     def starts(position: str, block: tree.Block) -> list[str]:
@@ -154,12 +151,11 @@ def _rows(module: tree.Module, code: Statements) -> Layout:
         f"for (unsigned position = first + lane; {goes_on}; position += {lanes})",
         with_needed(_offset(code) | column, main),
     )
+    # The team leaves together, or the rest would wait at their next join.
+    leave = [f"if ({code.any_has_stopped()}) break;"] if is_guarded else []
+    lines += leave
     if epilogue:
-        is_first = " && ".join(["lane == 0", *starts("first", module.epilogue)])
-        lines += [*_team_sums(module, code, lanes), *braced(f"if ({is_first})", epilogue)]
-    if is_guarded:  # a team that adds up leaves together, or the rest would wait for ever
-        is_over = f"pg::team_sum<{lanes}>(int(!guard.is_clear()))"
-        lines.append(f"if ({is_over if epilogue else '!guard.is_clear()'}) break;")
+        lines += [f"{each};" for each in starts("first + lane", module.epilogue)] + epilogue + leave
 
     if parts == 1:
         ends = ["const unsigned row = team;", f"const unsigned first = row * {length};"]
@@ -179,7 +175,7 @@ def _rows(module: tree.Module, code: Statements) -> Layout:
     return Layout(lines, is_guarded, length, parts * lanes, lanes)
 
 
-def _team_sums(module: tree.Module, code: Statements, lanes: int) -> list[str]:
+def _team_sums(module: tree.Module, code: TeamStatements) -> list[str]:
     sums = [s for s in walk.statements(module.main) if isinstance(s, tree.Accumulate)]
     lines = []
     for storage in dict.fromkeys(filter(None, map(walk.stored, sums))):
@@ -189,5 +185,5 @@ def _team_sums(module: tree.Module, code: Statements, lanes: int) -> list[str]:
                 f"{place}[entry]",
                 f"for (int entry = 0; entry < {storage.length}; entry++) ",
             )
-        lines.append(f"{loop}{place} = pg::team_sum<{lanes}>({place});")
+        lines.append(f"{loop}{place} = pg::team_sum<{code.lanes}>({place});")
     return lines

@@ -25,14 +25,15 @@ _MOST_COST = 2**24
 
 
 class Statements:
-    def __init__(self, module: tree.Module, dtype: np.dtype[Any]) -> None:
+    def __init__(self, module: tree.Module, dtype: np.dtype[Any], lanes: int = 1) -> None:
         self._interface, self._dtype = module.interface, dtype
         self._uniform_sizes = {name: type_.size for name, type_ in module.uniforms}
         self._local_bytes = 0
         self._accesses = 0
         self.real = self.type(FLOAT)
-        self.names, self.bounds = Names(), Bounds(module)
+        self.names, self.bounds = Names(), Bounds(module, lanes)
         self.tensors = Tensors(module, dtype, self.names, self._access_site)
+        self.needs_guard = False
         self.sites: list[Site] = []  # numbered from 1
         self.uniforms: dict[tree.Uniform, str] = {}
         self.in_scratch: dict[tree.Array, str] = {}
@@ -51,8 +52,12 @@ class Statements:
 
     def _access_site(self, access: tree.Access) -> str:
         self._accesses += 1
-        self.sites.append(access)
-        return f"/* site */ {len(self.sites)}"
+        return f"/* site */ {self._site(access)}"
+
+    def _site(self, site: Site) -> int:
+        self.needs_guard = True
+        self.sites.append(site)
+        return len(self.sites)
 
     def block(self, block: tree.Block) -> list[str]:
         return [line for statement in block for line in self._statement(statement)]
@@ -109,22 +114,23 @@ class Statements:
             case ():
                 return lines
             case (tree.If() as only,):
-                first, *rest = self._if(only)
+                first, *rest = self._statement(only)
             case _:
                 first, *rest = "{", *syntax.indented(self.block(statement.if_false)), "}"
         return [*lines[:-1], f"}} else {first}", *rest]
 
-    def _loop(self, loop: tree.Loop) -> list[str]:
+    def _loop(self, loop: tree.Loop, counting: tuple[str, str] | None = None) -> list[str]:
+        """`counting` replaces the header's first and last parts."""
         counter = self._assignment(loop.counter) if loop.counter else ""
         accesses = self._accesses
         condition, body = self._code(loop.condition), self.block(loop.body)
         safe = loop.counter.variable if loop.counter and self.bounds.counts_safely(loop) else None
         step = ", ".join(self._assignment(s, is_safe=s.variable == safe) for s in loop.step)
-        before = []
+        before, (counter, step) = [], counting or (counter, step)
         if not self.bounds.is_short(loop):
-            self.sites.append(loop)
-            name, cost = f"loop{len(self.sites)}", min(self.bounds.trip_cost(loop), _MOST_COST)
-            before = [f"pg::Loop {name}{{{len(self.sites)}}};  // line {loop.span.line}"]
+            site, cost = self._site(loop), min(self.bounds.trip_cost(loop), _MOST_COST)
+            name = f"loop{site}"
+            before = [f"pg::Loop {name}{{{site}}};  // line {loop.span.line}"]
             condition = syntax.infix(call("guard.repeats", name, cost), "&&", condition)
         elif self._accesses > accesses:
             condition = syntax.infix(call("guard.is_clear"), "&&", condition)
