@@ -6,9 +6,10 @@ dependencies:
   - python=3.12
   # As in the base environment of repo2docker 2026.4, so that its server stays as it is.
   - jupyterlab=4.4.9
-  - ipykernel=7.0.1
   - ipython=9.6.0
   - ipywidgets=8.1.7
+  # The base has 7.0.1, in which a widget's thread cannot send a message.
+  - ipykernel=7.4.0
   - pip
   - pip:
       - anywidget==0.11.0
