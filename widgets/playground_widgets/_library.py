@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import playground as pg
+from playground import export
 from playground.autodiff.checker.check import check_inputs
 from playground.autodiff.checker.jacobians import jacobians_on
 from playground.autodiff.checker.report import GradientReport, InputReport
@@ -34,6 +35,7 @@ __all__ = [
     "check_inputs",
     "checked_gradients",
     "derived_source",
+    "export",
     "jacobians_on",
     "primitives_of",
     "raise_if_cancelled",
@@ -190,11 +192,18 @@ def output_shape(kernel: pg.Kernel, arguments: Mapping[str, Any]) -> tuple[int, 
     return bound.batch + bound.output_shape
 
 
-def compile_forward(kernel: pg.Kernel, arguments: Mapping[str, Any]) -> None:
+def compile_forward(kernel: pg.Kernel, arguments: Mapping[str, Any], device: str) -> None:
     """So that the call which follows only runs."""
     call = kernel._bind((), arguments)
     _, dtype = call.launch.floats(call.arrays)
-    cache.compiled(kernel._definition.forward(call.bound), dtype, "cpu")
+    cache.compiled(kernel._definition.forward(call.bound), dtype, device)
+
+
+def has_gpu() -> bool:
+    with suppress(RuntimeError):
+        pg.device("cuda")
+        return True
+    return False
 
 
 def runs_per_output(kernel: pg.Kernel, name: str) -> bool:

@@ -6,7 +6,7 @@ import { formatIndex } from "../common/numbers.ts";
 import { Panels } from "../pictures/panels.ts";
 import type { Index } from "../pictures/protocol.ts";
 import { InputForm } from "./input_form.ts";
-import type { Dy, Input, Send, State, Status, Trace } from "./protocol.ts";
+import type { Device, Dy, Input, Send, State, Status, Trace } from "./protocol.ts";
 
 const OUTPUTS = ["Output", "Output error"];
 
@@ -21,6 +21,7 @@ export class Gallery {
   readonly #dyElement = element("span", "pg-note");
   readonly #backwardHead: HTMLElement;
   readonly #dy: Choice<Dy>;
+  readonly #device: Choice<Device>;
   readonly #form: InputForm;
   #changing: string | null = null;
 
@@ -31,6 +32,7 @@ export class Gallery {
   ) {
     this.panels = new Panels(send);
     this.#dy = new Choice("dy", (dy) => send({ type: "dy", dy }));
+    this.#device = new Choice("Device", (device) => send({ type: "device", device }));
     this.#form = new InputForm(send, () => this.#change(null));
     const head = (title: string, ...rest: (Node | string)[]) =>
       element("div", "pg-group-head", element("span", "pg-group-title", title), ...rest);
@@ -43,14 +45,14 @@ export class Gallery {
     this.root = element(
       "div",
       "pg-gallery",
-      head("Forward", this.#hint),
+      head("Forward", this.#hint, this.#device.root),
       this.#form.root,
       this.notices,
       this.#forward,
       this.#backwardHead,
       this.#backward,
     );
-    this.#backwardHead.hidden = this.#form.root.hidden = true;
+    this.#backwardHead.hidden = this.#form.root.hidden = this.#device.root.hidden = true;
   }
 
   /** `isCurrent` says whether the status is of the texts in the editors. */
@@ -79,6 +81,11 @@ export class Gallery {
     const most = Math.max(status.forward.length, status.backward.length);
     this.root.style.setProperty("--across", most === 4 || most < 3 ? "2" : "3");
     this.#backwardHead.hidden = !status.backward.length;
+    this.#device.root.hidden = status.device === null;
+    this.#device.show(
+      [["cpu", "CPU"], ["cuda", "GPU", "Also shows how far it is from the CPU"]],
+      status.device,
+    );
     this.#refreshDy(status);
     this.#change(this.#changing);
   }

@@ -23,6 +23,8 @@ export type Traits = { _draft: Draft };
 
 export type Dy = "given" | "ones" | "random" | "element";
 
+export type Device = "cpu" | "cuda";
+
 export interface Status {
   draft: string;
   verdict: "working" | "right" | "wrong" | "unchecked" | "error";
@@ -36,6 +38,8 @@ export interface Status {
   /** The worst element, by panel. */
   wrong: Record<string, Index>;
   gradients: [input: string, status: "right" | "wrong" | "unjudged"][];
+  /** Null if there is no GPU to choose. */
+  device: Device | null;
   dy: Dy;
   hasGivenDy: boolean;
   dyElement: Index | null;
@@ -123,6 +127,7 @@ export type Request =
   | PanelRequest
   | { type: "turn"; key: string; value: number }
   | { type: "dy"; dy: Dy }
+  | { type: "device"; device: Device }
   | { type: "code"; code: string | null }
   | { type: "select"; gradient: string | null; index: Index | null }
   | { type: "input"; input: string; source: string; shape: string | null }

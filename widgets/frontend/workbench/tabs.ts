@@ -1,4 +1,4 @@
-/** The tabs, and the editor under each: the kernel, each gradient, and the generated code. */
+/** The tabs, and the editor under each: the kernel, each gradient, generated code and exports. */
 
 import { Choice } from "../common/choice.ts";
 import { button, element, setChildren, setText } from "../common/dom.ts";
@@ -8,8 +8,26 @@ import { highlighted, kernelLanguage } from "./language.ts";
 import { type Draft, KERNEL_EDITOR, type Send, type State } from "./protocol.ts";
 import type { Notes } from "./stepper.ts";
 
-const GENERATED = "generated code"; // no input has this name
 const CELL = "cell";
+const EXPORT = "Export the op";
+
+/** The read-only tabs, by names that no input has, and what each offers. */
+const LISTINGS = new Map<string, { label: string; options: [string, string][] }>([
+  ["generated code", {
+    label: "Generated code",
+    options: [["llvm", "LLVM IR"], ["asm", "Assembly"], ["cuda", "CUDA C"], [
+      "gradient",
+      "Gradients",
+    ]],
+  }],
+  [EXPORT, {
+    label: "Export",
+    options: [["torch", "PyTorch"], ["jax", "JAX"], ["cupy", "CuPy"], ["tfjs", "TensorFlow.js"], [
+      CELL,
+      "Notebook cell",
+    ]],
+  }],
+]);
 
 export interface Host {
   state: State;
@@ -30,9 +48,9 @@ export class Tabs {
   readonly strip = element("div", "pg-tabs");
   readonly root = element("div", "pg-pages");
   readonly #tabs = new Map<string, Tab>();
-  readonly #codeChoice = new Choice<string>("Generated code", (code) => this.#openCode(code));
+  readonly #listings = new Map<string, { choice: Choice<string>; code: string }>();
   #open = KERNEL_EDITOR;
-  #code = "llvm";
+  #wanted: string | null = null;
   #notes: Notes = new Map();
 
   constructor(readonly host: Host) {
@@ -40,15 +58,20 @@ export class Tabs {
     this.#add(KERNEL_EDITOR, "Kernel", "void main() { setOutput(...); }", (source) => {
       host.edit({ source });
     });
-    this.#add(GENERATED, "Generated code").actions.append(this.#codeChoice.root);
+    for (const [name, { label, options }] of LISTINGS) {
+      const choice = new Choice<string>(label, (code) => this.#openCode(name, code));
+      this.#listings.set(name, { choice, code: options[0][0] });
+      const selectAll = button("Select all", "Then press Ctrl-C", () => this.#selectAll(name));
+      this.#add(name, label).actions.append(choice.root, selectAll);
+    }
   }
 
   open(name: string, line?: number): void {
     if (!this.#tabs.has(name)) return;
-    if ((name === GENERATED) !== (this.#open === GENERATED)) {
-      const isWanted = name === GENERATED && this.#code !== CELL;
-      this.host.send({ type: "code", code: isWanted ? this.#code : null });
-    }
+    const code = this.#listings.get(name)?.code ?? CELL;
+    const wanted = code === CELL ? null : code;
+    if (wanted !== this.#wanted) this.host.send({ type: "code", code: wanted });
+    this.#wanted = wanted;
     this.#open = name;
     this.refresh();
     if (line) this.#tabs.get(name)!.editor.scrollTo(line);
@@ -56,8 +79,12 @@ export class Tabs {
 
   /** For where the browser gives no clipboard. */
   selectCell(): void {
-    this.#openCode(CELL);
-    const { view } = this.#tabs.get(GENERATED)!.editor;
+    this.#openCode(EXPORT, CELL);
+    this.#selectAll(EXPORT);
+  }
+
+  #selectAll(name: string): void {
+    const { view } = this.#tabs.get(name)!.editor;
     view.dispatch({ selection: { anchor: 0, head: view.state.doc.length } });
     view.focus();
   }
@@ -72,14 +99,14 @@ export class Tabs {
     const draft = this.host.draft();
     const floats = setup?.inputs.filter((each) => each.gradientPanel).map(({ name }) => name) ?? [];
     const gradients = new Set([...floats, ...draft.gradients.map(([name]) => name)]);
-    const names = [KERNEL_EDITOR, ...gradients, GENERATED];
+    const names = [KERNEL_EDITOR, ...gradients, ...LISTINGS.keys()];
     if (!names.includes(this.#open)) this.#open = KERNEL_EDITOR;
 
     const kernel = this.#tabs.get(KERNEL_EDITOR)!;
     kernel.editor.setText(draft.source);
     setText(kernel.note, status?.overrides ? `Set from Python: ${status.overrides}` : "");
     for (const name of gradients) this.#refreshGradient(name, draft);
-    this.#refreshCode();
+    for (const name of LISTINGS.keys()) this.#refreshListing(name);
 
     for (const [name, { button, page, editor }] of this.#tabs) {
       button.ariaSelected = String(name === this.#open);
@@ -162,27 +189,20 @@ export class Tabs {
     });
   }
 
-  #openCode(code: string): void {
-    this.#code = code;
-    this.#open = GENERATED;
-    this.host.send({ type: "code", code: code === CELL ? null : code });
-    this.refresh();
+  #openCode(name: string, code: string): void {
+    this.#listings.get(name)!.code = code;
+    this.open(name);
   }
 
-  #refreshCode(): void {
+  #refreshListing(name: string): void {
     const { texts, keeping } = this.host.state;
-    const { editor, page } = this.#tabs.get(GENERATED)!;
-    this.#codeChoice.show([
-      ["llvm", "LLVM IR"],
-      ["asm", "Assembly"],
-      ["cuda", "CUDA C"],
-      ["gradient", "Gradients"],
-      [CELL, "Notebook cell"],
-    ], this.#code);
-    if (this.#open !== GENERATED) return;
-    const emitted = texts?.code?.[0] === this.#code ? texts.code[1] : undefined;
-    const text = this.#code === CELL ? keeping?.cell : emitted;
-    const from = this.#code === CELL ? keeping : texts;
+    const { editor, page } = this.#tabs.get(name)!;
+    const { choice, code } = this.#listings.get(name)!;
+    choice.show(LISTINGS.get(name)!.options, code);
+    if (this.#open !== name) return;
+    const emitted = texts?.code?.[0] === code ? texts.code[1] : undefined;
+    const text = code === CELL ? keeping?.cell : emitted;
+    const from = code === CELL ? keeping : texts;
     page.dataset.stale = String(text === undefined || from?.draft !== this.host.draft().id);
     if (text !== undefined) editor.setText(text);
   }

@@ -1,6 +1,7 @@
 """What the views show, kept so that a new view can catch up. protocol.ts has the messages."""
 
 import dataclasses
+import functools
 import threading
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -19,6 +20,7 @@ from playground_widgets.workbench.result import (
     OUTPUT,
     OUTPUT_ERROR,
     Result,
+    difference_title,
     error_title,
     gradient_title,
     input_title,
@@ -39,6 +41,10 @@ class Display:
         self._inputs: Mapping[str, Input] = {}
         self._written: Mapping[str, str] = {}
         self.stale: list[str] = []
+
+    @functools.cached_property
+    def _has_gpu(self) -> bool:
+        return _library.has_gpu()
 
     def post(self, kind: str, /, **content: Any) -> None:
         """Sends a part of the state, if it has changed."""
@@ -85,6 +91,8 @@ class Display:
     def show(self, request: Request, result: Result) -> None:
         """A picture that the result lacks stays as it is, and the views mark it as stale."""
         forward, backward = self._forward(result), self._backward(result)
+        for title, errors in result._difference.maps.items() if result._difference else ():
+            (forward if title == OUTPUT else backward)[difference_title(title)] = errors, "error"
         pictures = forward | backward
         for title, (tensor, role) in pictures.items():
             if tensor is not None:
@@ -107,6 +115,7 @@ class Display:
                 (name, "unjudged" if each.caveat else each.status)
                 for name, each in _reports(result).items()
             ],
+            device=request.device if self._has_gpu else None,
             dy=request.dy,
             hasGivenDy=self._has_dy,
             dyElement=None if result.output is None else request.dy_element(result.output.shape),

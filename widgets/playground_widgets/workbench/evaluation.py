@@ -10,17 +10,21 @@ import numpy as np
 import playground as pg
 from playground_widgets import _library
 from playground_widgets.pictures.summary import Index
-from playground_widgets.workbench import inspector, knobs, limits, presets
+from playground_widgets.workbench import devices, inspector, knobs, limits, presets
 from playground_widgets.workbench.display import Display
 from playground_widgets.workbench.inputs import Inputs
 from playground_widgets.workbench.reference import Reference
 from playground_widgets.workbench.request import Request
-from playground_widgets.workbench.result import Result, gradient_title
+from playground_widgets.workbench.result import OUTPUT, Result, gradient_title
 from playground_widgets.workbench.run import Run
 from playground_widgets.worker import pause
 
 # A compile cannot be cancelled, so the check's would hold up the next key's pictures.
 _SECONDS_BEFORE_CHECK = 0.15
+
+
+def _results(run: Run, dy: pg.Tensor) -> dict[str, pg.Tensor]:
+    return {OUTPUT: run.output(), **{gradient_title(n): run.gradient(n, dy) for n in run.floats}}
 
 
 class Evaluator:
@@ -56,6 +60,9 @@ class Evaluator:
                 for name in run.floats:
                     found = {**self._result.gradients, name: run.gradient(name, dy)}
                     self._advance(request, run, gradients=found)
+                if run.device != "cpu":
+                    found_apart = devices.difference(_results(run, dy), _results(run.on_cpu, dy))
+                    self._advance(request, run, _difference=found_apart)
             if run is None:
                 self._display.post("tracing", draft=request.draft, trace=None)
             elif run.has_checked():
@@ -85,9 +92,10 @@ class Evaluator:
         tensors = {name: each.tensor for name, each in inputs.items()}
         self._display.set_up(request, outline, inputs, sliders)
         self._result = Result(_inputs=tensors)
-        if not (self._run and self._run.is_of(parts, tensors, values)):
-            self._run = Run(parts, kernel, tensors, values)
-        return self._run, broken
+        run = self._run
+        if not (run and run.device == request.device and run.is_of(parts, tensors, values)):
+            run = self._run = Run(parts, kernel, tensors, values, request.device)
+        return run, broken
 
     def _upstream(self, request: Request, output: pg.Tensor) -> pg.Tensor:
         if request.dy == "given" and self._given_dy is not None:

@@ -1,5 +1,6 @@
 """What is worked out beside the pictures: one element's trace, and the texts that nobody wrote."""
 
+import functools
 import math
 from collections import Counter
 from collections.abc import Callable
@@ -11,6 +12,7 @@ import playground as pg
 from playground_widgets import _library
 from playground_widgets._library import KERNEL_EDITOR
 from playground_widgets.pictures.summary import Index, first_index
+from playground_widgets.workbench import exports
 from playground_widgets.workbench.request import Request, Selection, is_inside
 from playground_widgets.workbench.result import OUTPUT, Result, gradient_title, input_title
 from playground_widgets.workbench.run import Run
@@ -112,7 +114,10 @@ def texts(request: Request, run: Run) -> _Message:
     """The `texts` of the front end's protocol."""
     written = run.parts.editors()
     derived = [(name, _or_why(run.derived, name)) for name in run.floats if name not in written]
-    code = request.code and (request.code, _or_why(run.emitted, request.code))
+    produce = (
+        functools.partial(exports.exported, run) if request.code in exports.TARGETS else run.emitted
+    )
+    code = request.code and (request.code, _or_why(produce, request.code))
     return {"derived": derived, "code": code}
 
 

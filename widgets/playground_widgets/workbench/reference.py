@@ -69,18 +69,23 @@ def _taken(function: Callable[..., Any], values: Mapping[str, Any]) -> dict[str,
     }
 
 
-def _compare(got: Array, expected: Array) -> Comparison:
-    if got.shape != expected.shape:
-        return Comparison(
-            False, f"The output has shape {got.shape}, but the reference gives {expected.shape}."
-        )
+def excess_errors(got: Array, expected: Array) -> tuple[Array, Array]:
+    """The errors, and the same with zeros for those that rounding explains."""
     with np.errstate(all="ignore"):
         same = (got == expected.astype(got.dtype)) | (np.isnan(got) & np.isnan(expected))
         errors = np.where(same, 0, np.nan_to_num(abs(got - expected), nan=np.inf, posinf=np.inf))
         sizes = np.where(np.isfinite(expected), abs(expected), 0)
         typical = np.median(sizes[sizes > 0]) if sizes.any() else 0
         relative, absolute = _TOLERANCES[got.dtype.name]
-        excess = np.where(errors > relative * sizes + absolute * typical, errors, 0)
+        return errors, np.where(errors > relative * sizes + absolute * typical, errors, 0)
+
+
+def _compare(got: Array, expected: Array) -> Comparison:
+    if got.shape != expected.shape:
+        return Comparison(
+            False, f"The output has shape {got.shape}, but the reference gives {expected.shape}."
+        )
+    errors, excess = excess_errors(got, expected)
     if not excess.any():
         return Comparison(True, "The output agrees with the reference.", pg.tensor(errors))
     worst = first_index(excess)

@@ -19,11 +19,12 @@ class Request:
     draft: str  # the id of the editors' texts
     parts: Parts
     dy: Literal["given", "ones", "random", "element"]
+    device: str = "cpu"
     choices: Mapping[str, Choice] = field(default_factory=dict)
     turned: Mapping[str, float] = field(default_factory=dict)
     selected: Selection | None = None
     element: Index | None = None  # the output element last selected, for dy
-    code: str | None = None  # the generated code that a view has open
+    code: str | None = None  # the generated code or the export that a view has open
     is_hurried: bool = False  # from a key or a slider, so that another is likely to follow
 
     def dy_element(self, shape: Index) -> Index | None:

@@ -7,6 +7,7 @@ from typing import Literal
 import playground as pg
 from playground_widgets import _library
 from playground_widgets.pictures.summary import describe
+from playground_widgets.workbench.devices import Difference
 from playground_widgets.workbench.reference import Comparison
 
 Verdict = Literal["working", "right", "wrong", "unchecked", "error"]
@@ -22,6 +23,7 @@ class Result:
     error: Exception | None = None
     _inputs: Mapping[str, pg.Tensor] = field(default_factory=dict)
     _comparison: Comparison | None = None
+    _difference: Difference | None = None  # from the CPU, if it ran on the GPU
     _unchecked: str | None = None  # why there will be no check
     _seconds: Mapping[str, float] = field(default_factory=dict)
 
@@ -32,6 +34,8 @@ class Result:
             return "working"
         if self._comparison and not self._comparison.agrees:
             return "wrong"
+        if self._difference and not self._difference.agrees:
+            return "wrong" if self.check is not None and self.check.failures else "unchecked"
         if self.check is None:
             has_gradients = any(each.dtype.kind == "f" for each in self._inputs.values())
             return "right" if self._comparison and not has_gradients else "unchecked"
@@ -53,8 +57,8 @@ class Result:
             return str(self.error) or type(self.error).__name__
         if self._verdict() == "working":
             return "Checking the gradient…" if self.gradients else "Running…"
-        of_gradient = self._unchecked or str(self.check)
-        return f"{self._comparison.text}\n{of_gradient}" if self._comparison else of_gradient
+        compared = [each.text for each in (self._comparison, self._difference) if each]
+        return "\n".join([*compared, self._unchecked or str(self.check)])
 
 
 OUTPUT, OUTPUT_ERROR = "Output", "Output error"
@@ -66,6 +70,10 @@ def input_title(name: str) -> str:
 
 def gradient_title(name: str) -> str:
     return f"Gradient of {name}"
+
+
+def difference_title(title: str) -> str:
+    return f"{title}, GPU against CPU"
 
 
 def error_title(name: str) -> str:

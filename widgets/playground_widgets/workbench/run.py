@@ -1,5 +1,6 @@
 """One op on one set of arguments. Each stage runs once, however often it is asked for."""
 
+import functools
 import time
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any, TypeVar
@@ -21,7 +22,10 @@ class Run:
         kernel: pg.Kernel,
         inputs: Mapping[str, pg.Tensor],
         values: Mapping[str, Any],
+        device: str = "cpu",
     ) -> None:
+        """The tensors that it takes and gives are the CPU's, wherever the kernel runs."""
+        self.device = device
         self.parts, self.kernel, self.inputs, self.values = parts, kernel, inputs, values
         self.arguments = {**values, **inputs}
         self.floats = [name for name, each in inputs.items() if each.dtype.kind == "f"]
@@ -43,10 +47,12 @@ class Run:
             self._tape = pg.Tape(persistent=True)
             with self._tape as tape:
                 tape.watch([self.inputs[name] for name in self.floats])
-                return self.kernel(**self.arguments)
+                return self._call(*self.inputs.values())
 
         limits.refuse_large("the output", self.shape())
-        self._once("compile", lambda: _library.compile_forward(self.kernel, self.arguments))
+        self._once(
+            "compile", lambda: _library.compile_forward(self.kernel, self.arguments, self.device)
+        )
         return self._once("run", run)
 
     def gradient(self, name: str, dy: pg.Tensor) -> pg.Tensor:
@@ -69,14 +75,11 @@ class Run:
     def check(self) -> _library.GradientReport | str:
         """The report, or why there is none."""
 
-        def op(*tensors: pg.Tensor) -> pg.Tensor:
-            return self.kernel(**self.values, **dict(zip(self.inputs, tensors, strict=True)))
-
         def check() -> _library.GradientReport | str:
             labels = {at: name for at, name in enumerate(self.inputs) if name in self.floats}
             try:
                 with time_allowed(limits.SECONDS_TO_CHECK):
-                    return _library.check_inputs(op, list(self.inputs.values()), labels)
+                    return _library.check_inputs(self._call, list(self.inputs.values()), labels)
             except OutOfTimeError:
                 return (
                     f"The gradient is not checked: that takes over {limits.SECONDS_TO_CHECK:g} s."
@@ -92,6 +95,15 @@ class Run:
 
     def has_checked(self) -> bool:
         return "check" in self._outcomes
+
+    @functools.cached_property
+    def on_cpu(self) -> "Run":
+        return Run(self.parts, self.kernel, self.inputs, self.values)
+
+    def _call(self, *tensors: pg.Tensor) -> pg.Tensor:
+        moved = {name: x.to(self.device) for name, x in zip(self.inputs, tensors, strict=True)}
+        with pg.device(self.device):
+            return self.kernel(**self.values, **moved).to("cpu")
 
     def _once(self, stage: str, compute: Callable[[], _Value], key: Hashable = None) -> _Value:
         """An error is kept too, so that a click does not start an endless loop again."""

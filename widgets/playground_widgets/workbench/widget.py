@@ -60,7 +60,7 @@ class Workbench(PanelWidget):
         if reference is not None and not callable(reference):
             raise TypeError(f"reference must be a function, but got {type(reference).__name__}")
         draft, overrides, file = _opened(k)
-        arguments = [own_copy(each) for each in inputs], copy.deepcopy(dict(values or {}))
+        arguments = [own_copy(each) for each in inputs], _own_values(values or {})
         upstream = None if dy is None else own_copy(dy)
         self._changing = threading.RLock()  # messages may come on another thread than assignments
         self._keeper = Keeper(draft, file)
@@ -68,7 +68,9 @@ class Workbench(PanelWidget):
         self._heading: str | None = None
         self._worker: Worker[Result] = Worker()
         parts = _library.Parts("", {}, overrides)
-        self._request = Request("", parts, "ones" if dy is None else "given")
+        tensors = [x for x in (*inputs, *(values or {}).values()) if isinstance(x, pg.Tensor)]
+        device = tensors[0].device if tensors else "cpu"
+        self._request = Request("", parts, "ones" if dy is None else "given", device)
         super().__init__()
         self._display = Display(
             lambda content, buffers: self.send(content, buffers),
@@ -177,6 +179,8 @@ class Workbench(PanelWidget):
                 self._change(turned={**self._request.turned, key: value}, is_hurried=True)
             case {"type": "dy", "dy": dy}:
                 self._change(dy=dy)
+            case {"type": "device", "device": device}:
+                self._change(device=device)
             case {"type": "code", "code": code}:
                 self._change(code=code)
             case {"type": "select", "index": None}:
@@ -212,6 +216,13 @@ class Workbench(PanelWidget):
         elif action == "rescue":
             self._keeper.rescue(Draft.of_json(message["draft"]))
         self._report_keeping()
+
+
+def _own_values(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        name: own_copy(each) if isinstance(each, pg.Tensor) else copy.deepcopy(each)
+        for name, each in values.items()
+    }
 
 
 def _opened(k: object) -> tuple[Draft, Mapping[str, str], BoundFile | None]:
