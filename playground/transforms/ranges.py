@@ -1,7 +1,8 @@
 """Bounds on ints: proves accesses in range, and settles the tests and clamps that it can.
 
 What it proves holds where the access stands, under the conditions around it. So this runs after
-every transform that moves code.
+every transform that moves code. Nothing may be concluded from a loop having ended, as GPU threads
+leave loops early when a run fails or is stopped.
 """
 
 import math

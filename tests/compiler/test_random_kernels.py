@@ -14,9 +14,9 @@ from hypothesis import strategies
 import playground as pg
 from compiler.oracle import recorded_gradients
 from compiler.random_kernels import SIGNATURE, Writer, affine_kernel
-from playground.backends.cpu import across as loops_across
 from playground.backends.cpu import launch, plan
 from playground.language.printer import print_module
+from playground.transforms import across as loops_across
 from playground.transforms import passes
 from support import module_of, noise, with_gradient_text
 

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import playground as pg
-from playground.backends.cpu import across, launch, plan
+from playground.backends.cpu import launch, plan
 from playground.kernel import cache
-from playground.transforms import passes
+from playground.transforms import across, passes
 from support import noise
 
 KERNELS = {

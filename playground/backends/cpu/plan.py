@@ -7,10 +7,10 @@ interior, where no lane is idle and reads near the element need no check.
 import math
 from dataclasses import dataclass, replace
 
-from playground.backends.cpu.across import Spreader
 from playground.backends.cpu.layout import Layout
 from playground.language import limits, tree, walk
 from playground.language.types import INT
+from playground.transforms.across import Spreader
 from playground.transforms.affine import MIRRORED
 from playground.transforms.history import lower_history
 from playground.transforms.ranges import Interval, Ranges, whole_output

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from playground.backends.cpu.across import Across
 from playground.backends.stopping import raise_if_cancelled
 from playground.language import tree, walk
 from playground.language.types import INT
+from playground.transforms.across import Across
 from playground.transforms.effects import evaluated
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 from playground.backends.cpu import memory
-from playground.backends.cpu.across import Across, Fold
 from playground.backends.cpu.frame import Frame, Local
 from playground.backends.cpu.ir import I1, I32, I64, Reg
 from playground.backends.cpu.lanes import LaneValue, first_lane, register
@@ -11,6 +10,7 @@ from playground.backends.cpu.spread import UNIFORM, VARYING
 from playground.backends.cpu.sums import Adder
 from playground.backends.cpu.values import Values
 from playground.language import tree, walk
+from playground.transforms.across import Across, Fold
 from playground.transforms.affine import apply
 
 

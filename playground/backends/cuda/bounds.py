@@ -6,9 +6,9 @@ Unlike those of `transforms.ranges`, these bounds hold wherever an expression st
 from collections.abc import Sequence
 from typing import TypeAlias
 
-from playground.backends.cpu.across import Across
 from playground.language import tree, walk
 from playground.language.types import INT
+from playground.transforms.across import Across
 from playground.transforms.affine import Count, assignments, count_of
 
 Interval: TypeAlias = tuple[int, int]  # both ends included

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from playground.backends.cpu.across import Across, Fold, Spreader
 from playground.backends.cuda import primitives, syntax
 from playground.backends.cuda.statements import Statements
 from playground.backends.cuda.syntax import Code
 from playground.language import tree, walk
+from playground.transforms.across import Across, Fold, Spreader
 from playground.transforms.affine import apply
 from playground.transforms.ranges import Ranges
 
