@@ -14,7 +14,7 @@ lab: .venv/lab.installed $(BUNDLE)
 	"$(BIN)/jupyter" lab notebooks --LabApp.default_url=/lab/tree/01_custom_op.ipynb $(AS_ROOT) $(LAB_FLAGS)
 
 test: .venv/lab.installed .venv/test.installed .venv/frameworks.installed $(BUNDLE)
-	"$(BIN)/pytest"
+	"$(BIN)/pytest" --numprocesses logical --maxprocesses 4 --dist loadfile
 
 lint: .venv/dev.installed
 	"$(BIN)/ruff" check
