@@ -83,9 +83,11 @@ def _wrong(label: Label, point: Point, verdicts: Verdicts, *, is_nudged: bool) -
     got, expected = claims.gradients[rows, wrong], verdicts.expected[rows, wrong]
     # Faults that a dy of ones shows come first: those are the numbers that people can retrace.
     severity = np.nan_to_num(abs(got - expected), nan=np.inf, posinf=np.inf)
-    rank = np.where(rows == ONES, severity, -1 / severity)
-    order = np.argpartition(-rank, min(_MOST_FAILURES, rank.size) - 1)[:_MOST_FAILURES]
-    order = order[np.lexsort((order, -rank[order]))]
+    # Rounded, so that equally wrong elements come in the same order on every machine.
+    fraction, exponent = np.frexp(severity)
+    rounded = np.ldexp(fraction.round(4), exponent)
+    rank = np.where(rows == ONES, rounded, -1 / rounded)
+    order = np.argsort(-rank, kind="stable")[:_MOST_FAILURES]
     failures = tuple(
         Failure(label, _index(wrong[at], point.shape), float(got[at]), float(expected[at]))
         for at in order
