@@ -26,17 +26,19 @@ def is_huge(text: str) -> bool:
     return text.count("\n") > _MOST_LINES_OPTIMISED
 
 
-def _target_machine(optimise: bool) -> llvm.TargetMachine:
+def _new_machine(optimise: bool) -> llvm.TargetMachine:
     target, cpu, features = _host()
     level = int(optimise)  # higher levels compile slower, for code no faster
     return target.create_target_machine(cpu=cpu, features=features, opt=level, jit=True)
 
 
-def _module(
-    text: str, optimise: bool, machine: llvm.TargetMachine, context: llvm.ContextRef
-) -> llvm.ModuleRef:
+# Shared, as a machine builds large tables the first time that it compiles.
+_machine = functools.cache(_new_machine)
+
+
+def _module(text: str, optimise: bool, context: llvm.ContextRef) -> llvm.ModuleRef:
     """The code is already in vectors, so a few passes do what the long default pipeline would."""
-    module = llvm.parse_assembly(text, context)
+    machine, module = _machine(optimise), llvm.parse_assembly(text, context)
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     module.verify()
     passes = llvm.create_new_module_pass_manager()
@@ -55,12 +57,8 @@ def _module(
 def listing(text: str, *, assembly: bool) -> str:
     """The optimised IR, or the assembly made from it."""
     optimise = not is_huge(text)
-    with (
-        llvm.create_context() as context,
-        _target_machine(optimise) as machine,
-        _module(text, optimise, machine, context) as module,
-    ):
-        return str(machine.emit_assembly(module) if assembly else module)
+    with llvm.create_context() as context, _module(text, optimise, context) as module:
+        return str(_machine(optimise).emit_assembly(module) if assembly else module)
 
 
 class MachineCode:
@@ -68,14 +66,14 @@ class MachineCode:
 
     def __init__(self, text: str, optimise: bool) -> None:
         # A context of its own, as a context keeps every constant that it has ever seen.
-        context, machine = llvm.create_context(), _target_machine(optimise)
-        engine = llvm.create_mcjit_compiler(_module(text, optimise, machine, context), machine)
+        with llvm.create_context() as context, _module(text, optimise, context) as module:
+            code = _machine(optimise).emit_object(module)
+        # The engine only links and holds the code. It takes a module and a machine regardless.
+        with llvm.parse_assembly("") as nothing:
+            engine = llvm.create_mcjit_compiler(nothing, _new_machine(False))
+            engine.remove_module(nothing)
+        engine.add_object_file(llvm.ObjectFileRef.from_data(code))
         engine.finalize_object()
         self.entry = _ENTRY_TYPE(engine.get_function_address(protocol.ENTRY))
         # Not at exit, when a daemon thread may still be running the code.
-        weakref.finalize(self, _free, engine, context).atexit = False
-
-
-def _free(engine: llvm.ExecutionEngine, context: llvm.ContextRef) -> None:
-    engine.close()
-    context.close()
+        weakref.finalize(self, engine.close).atexit = False
