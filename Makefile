@@ -14,7 +14,7 @@ lab: .venv/lab.installed $(BUNDLE)
 	"$(BIN)/jupyter" lab notebooks --LabApp.default_url=/lab/tree/01_custom_op.ipynb $(AS_ROOT) $(LAB_FLAGS)
 
 test: .venv/lab.installed .venv/test.installed .venv/frameworks.installed $(BUNDLE)
-	"$(BIN)/pytest" --numprocesses logical --maxprocesses 4 --dist loadfile
+	"$(BIN)/pytest" --numprocesses 3 --dist loadfile
 
 lint: .venv/dev.installed
 	"$(BIN)/ruff" check
@@ -47,8 +47,9 @@ wheel: .venv/dev.installed
 	$(PYTHON) -m venv .venv
 	touch $@
 
+# Compiling all of PyTorch's and JAX's modules ahead would take longer than the rest of the install.
 .venv/%.installed: pyproject.toml | .venv/created
-	"$(BIN)/python" -m pip install --quiet --editable ".[$*]"
+	"$(BIN)/python" -m pip install --quiet --no-compile --editable ".[$*]"
 	touch $@
 
 # Installing bundles the front end. This does it again after a change.

@@ -19,7 +19,7 @@ browser_test() {
 }
 
 wheels=("$checkout"/dist/*.whl)
-"$python" -m pip install --quiet "${wheels[-1]}[lab,test]"
+"$python" -m pip install --quiet --no-compile "${wheels[-1]}[lab]" hypothesis playwright pytest
 browser_test
 
 "$python" -m pip uninstall --quiet --yes kernel-playground
