@@ -286,7 +286,7 @@ def test_a_gradient_that_overflows_in_float32_is_not_green(view):
 
 def test_a_failure_to_show_a_result_hangs_nothing(bench, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(bench, "send", lambda content, _: content["type"] == "status" and 1 / 0)
+        patch.setattr(bench, "send", lambda content, _: content["type"] == "several" and 1 / 0)
         bench.source += " "
         with pytest.raises(ZeroDivisionError):
             bench.wait()

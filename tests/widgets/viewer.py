@@ -14,6 +14,8 @@ class Viewer:
     def _receive(self, content, _buffers):
         message = json.loads(json.dumps(content, allow_nan=False))
         self.latest[message["type"]] = message
+        for part, _ in message.get("parts", ()):
+            self._receive(part, [])
         if message["type"] == "picture":
             self.pictures.append(message["panel"])
 

@@ -56,7 +56,10 @@ class View {
   }
 
   receive = (message: Message, buffers: DataView[]): void => {
-    if (message.type === "picture") {
+    if (message.type === "several") {
+      const left = [...buffers];
+      for (const [part, count] of message.parts) this.receive(part, left.splice(0, count));
+    } else if (message.type === "picture") {
       this.#gallery.panels.receive(message, buffers);
     } else if (message.type === "notice") {
       const dismiss = button("Dismiss", "", () => this.#gallery.notices.replaceChildren());

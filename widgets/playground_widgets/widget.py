@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import anywidget
 
+from playground_widgets.outbox import Outbox
 from playground_widgets.pictures.panels import Panel, Panels
 
 if TYPE_CHECKING:
@@ -21,7 +22,8 @@ class PanelWidget(anywidget.AnyWidget):
     """
 
     def __init__(self, **traits: Any) -> None:
-        self._panels = Panels(lambda content, buffers: self.send(content, buffers))
+        self._outbox = Outbox(lambda content, buffers: self.send(content, buffers))
+        self._panels = Panels(self._outbox.send)
         super().__init__(**traits)
         self.on_msg(lambda _, message, buffers: self._receive(message, buffers))
 

@@ -120,6 +120,7 @@ export interface State {
 
 export type Message =
   | PictureHeader
+  | { type: "several"; parts: [message: Message, buffers: number][] }
   | { type: "notice"; text: string; isError: boolean }
   | { type: keyof State };
 

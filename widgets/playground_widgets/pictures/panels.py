@@ -3,18 +3,17 @@
 import dataclasses
 import functools
 import threading
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import matplotlib
 import numpy as np
 
 import playground as pg
+from playground_widgets.outbox import Send
 from playground_widgets.pictures.picture import Look, Picture, picture
 from playground_widgets.pictures.summary import Array, Role, Summary, summarise
-
-Send: TypeAlias = Callable[[dict[str, Any], list[bytes]], None]
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,8 @@ import numpy as np
 
 import playground as pg
 from playground_widgets import _library
-from playground_widgets.pictures.panels import Panels, Send
+from playground_widgets.outbox import Outbox
+from playground_widgets.pictures.panels import Panels
 from playground_widgets.pictures.summary import Index, Role
 from playground_widgets.workbench import presets
 from playground_widgets.workbench.inputs import Input
@@ -31,8 +32,8 @@ _Pictures = dict[str, tuple[pg.Tensor | None, Role]]
 
 
 class Display:
-    def __init__(self, send: Send, panels: Panels, *, has_dy: bool, has_reference: bool) -> None:
-        self._send = send
+    def __init__(self, outbox: Outbox, panels: Panels, *, has_dy: bool, has_reference: bool) -> None:
+        self._outbox = outbox
         self._panels = panels
         self._has_dy, self._has_reference = has_dy, has_reference
         self._lock = threading.Lock()
@@ -51,15 +52,15 @@ class Display:
         with self._lock:
             if self._latest.get(kind) != (message := {"type": kind, **content}):
                 self._latest[kind] = message
-                self._send(message, [])
+                self._outbox.send(message, [])
 
     def notice(self, text: str, *, is_error: bool = False) -> None:
-        self._send({"type": "notice", "text": text, "isError": is_error}, [])
+        self._outbox.send({"type": "notice", "text": text, "isError": is_error}, [])
 
     def resend(self) -> None:
         with self._lock:
             for message in self._latest.values():
-                self._send(message, [])
+                self._outbox.send(message, [])
 
     def set_up(
         self,
@@ -90,6 +91,10 @@ class Display:
 
     def show(self, request: Request, result: Result) -> None:
         """A picture that the result lacks stays as it is, and the views mark it as stale."""
+        with self._outbox.together():
+            self._show(request, result)
+
+    def _show(self, request: Request, result: Result) -> None:
         forward, backward = self._forward(result), self._backward(result)
         for title, errors in result._difference.maps.items() if result._difference else ():
             (forward if title == OUTPUT else backward)[difference_title(title)] = errors, "error"

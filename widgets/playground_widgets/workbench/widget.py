@@ -73,7 +73,7 @@ class Workbench(PanelWidget):
         self._request = Request("", parts, "ones" if dy is None else "given", device)
         super().__init__()
         self._display = Display(
-            lambda content, buffers: self.send(content, buffers),
+            self._outbox,
             self._panels,
             has_dy=dy is not None,
             has_reference=reference is not None,
