@@ -1,6 +1,14 @@
-"""Memory for results."""
+"""Memory for results and for threads' scratch.
+
+Fresh pages cost more than most kernels do, as the system must zero and map each one. So the memory
+of a large result is kept for the next of its size. The system may take the largest back if it is short.
+"""
 
 import math
+import mmap
+import weakref
+from collections import deque
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -9,14 +17,60 @@ from numpy.typing import NDArray
 from playground.language.interface import Shape
 
 CACHE_LINE = 64
-_ALIGNED_FROM = 2**14  # elements
+_ALIGNED_FROM, _REUSED_FROM = 2**16, 2**21  # bytes
+_OFFERED_BACK_ABOVE = 2**25  # the C library too would hold on to anything smaller
+_CAN_REUSE = hasattr(mmap, "MADV_FREE")
+_spare: deque[mmap.mmap] = deque(maxlen=4)
 
 
 def empty(shape: Shape, dtype: np.dtype[Any]) -> NDArray[Any]:
     """A large one starts on a cache line, or every other vector would straddle two."""
-    count = math.prod(shape)
-    if count < _ALIGNED_FROM:
+    size = math.prod(shape) * dtype.itemsize
+    if size < _ALIGNED_FROM:
         return np.empty(shape, dtype)
-    spare = np.empty(count + CACHE_LINE // dtype.itemsize, dtype)
-    start = -spare.ctypes.data % CACHE_LINE // dtype.itemsize
-    return spare[start : start + count].reshape(shape)
+    if size >= _REUSED_FROM and _CAN_REUSE:
+        return np.asarray(_Lease(_block(size))).view(dtype).reshape(shape)
+    return _aligned(size).view(dtype).reshape(shape)
+
+
+def scratch(size: int) -> NDArray[np.uint8]:
+    """A large one is mapped afresh, so that only the used part of a history takes up memory."""
+    return _aligned(size) if size < _REUSED_FROM else np.frombuffer(mmap.mmap(-1, size), np.uint8)
+
+
+def _aligned(size: int) -> NDArray[np.uint8]:
+    padded = np.empty(size + CACHE_LINE, np.uint8)
+    start = -padded.ctypes.data % CACHE_LINE
+    return padded[start : start + size]
+
+
+def _block(size: int) -> mmap.mmap:
+    """If no spare one fits they all go, so that they never add to the peak."""
+    for block in _spare.copy():
+        if len(block) == size:
+            with suppress(ValueError, IndexError):  # another thread was first
+                _spare.remove(block)
+                return block
+    _spare.clear()
+    try:
+        block = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+    except OSError as error:
+        raise MemoryError(f"there is no room for a result of {size:,} bytes") from error
+    with suppress(AttributeError, OSError):  # only Linux has them, and not always
+        block.madvise(mmap.MADV_HUGEPAGE)
+    return block
+
+
+class _Lease:
+    """The base of an array and of all its views, so it ends when the last of them does."""
+
+    def __init__(self, block: mmap.mmap) -> None:
+        self.__array_interface__ = np.frombuffer(block, np.uint8).__array_interface__
+        weakref.finalize(self, _keep, block).atexit = False
+
+
+def _keep(block: mmap.mmap) -> None:
+    with suppress(OSError):  # then it is not kept
+        if len(block) > _OFFERED_BACK_ABOVE:
+            block.madvise(mmap.MADV_FREE)
+        _spare.append(block)

@@ -1,5 +1,6 @@
 """A flat module to LLVM IR: the entry point, and what happens around each row and each vector."""
 
+import functools
 import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -8,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from playground.backends.cpu import ir, memory, protocol
+from playground.backends.cpu import claims, ir, memory, protocol
 from playground.backends.cpu.arrays import Scratch
 from playground.backends.cpu.elementary import Elementary
 from playground.backends.cpu.frame import Frame, Local
@@ -50,11 +51,12 @@ class _Generator:
         self._float = _kind(dtype)
         self._targets = targets
         self._function = ir.Function(ir.Module(plan.layout.lanes), protocol.ENTRY, [(PTR, 1)] * 4)
-        self._launch, uniforms, report, scratch = self._function.parameters
+        self._launch, uniforms, self._report, scratch = self._function.parameters
+        self._streams = self._launch.at(I64, protocol.STREAMS).load(I64).differs(0)
         self._frame = Frame(
             self._function,
             module.interface,
-            Reports(self._launch, report),
+            Reports(self._launch, self._report),
             Primitives(self._float, Elementary(module)),
             Scratch(scratch),
             Forms(module.body, dict(module.interface.extents)),
@@ -66,7 +68,9 @@ class _Generator:
 
     def generate(self) -> Generated:
         reports, interior = self._frame.reports, self._plan.interior
-        self._plan.layout.visit(self._launch, reports, self._each_row, interior and interior[0])
+        slots = protocol.FIRST_INPUT + len(self._interface.inputs) + (2 * len(self._targets) or 1)
+        with claims.each_chunk(self._launch, self._report, reports, slots) as (chunk, stop):
+            self._plan.layout.visit(chunk, stop, reports, self._each_row, interior and interior[0])
         reports.finish()
         text = str(self._function.module)
         return Generated(text, tuple(reports.sites), self._frame.scratch.most_used)
@@ -116,6 +120,12 @@ class _Generator:
                 size = target.tile_bytes
                 memory.clear(copy.at("i8", first * size), (end - first) * size)
 
+    def _store(self, vector: Vector, address: Reg, value: Reg) -> None:
+        if vector.is_partial is None:
+            memory.store_result(address, value, self._streams)
+        else:
+            memory.store_running(address, value, vector.is_partial, vector.running)
+
     @contextmanager
     def _each_row(self, row: Row) -> Iterator[Callable[[Vector], None]]:
         frame, function, module = self._frame, self._function, self._module
@@ -146,9 +156,7 @@ class _Generator:
             run(
                 main,
                 Values(frame, spreads, vector.coordinates, vector.running, vector),
-                lambda to, value: memory.store_running(
-                    to, value, vector.is_partial, vector.running
-                ),
+                functools.partial(self._store, vector),
             )
 
         if self._plan.layout.row_length == 1:

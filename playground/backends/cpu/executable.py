@@ -17,6 +17,7 @@ from playground.language.interface import Shape
 from playground.language.interpreter import Uniforms
 
 _HEAVY_ELEMENT = 500  # operations
+_STREAMED_ABOVE = 2**23  # bytes of results
 
 
 def _generate(
@@ -49,7 +50,7 @@ class Executable:
     ) -> NDArray[Any]:
         shape = batch + self._interface.output_shape
         output = allocation.empty(shape, self._dtype)
-        work, count = self._work(inputs, uniforms, batch, [id(output)], output), output.size
+        work, count = self._work(inputs, uniforms, batch, [id(output)], [output]), output.size
         self._launcher.run(work, self._layout.chunk(count), shape, 0, count)
         return output
 
@@ -67,7 +68,7 @@ class Executable:
         buffers = gradients.Buffers(
             self._targets, batch, whole, self._layout.chunk(count), self._is_heavy
         )
-        work = self._work(inputs, uniforms, batch, buffers.slots(), buffers)
+        work = self._work(inputs, uniforms, batch, buffers.slots(), [*buffers.arrays.values()])
         if positions is None:
             self._launcher.run(work, buffers.chunk, shape, 0, count)
         else:
@@ -80,9 +81,9 @@ class Executable:
         uniforms: Uniforms,
         batch: Shape,
         result_slots: list[int],
-        results: object,
+        results: list[NDArray[Any]],
     ) -> Work:
-        arrays, slots = [], []
+        arrays, slots = [], [int(sum([each.nbytes for each in results]) > _STREAMED_ABOVE)]
         for each, declared in zip(inputs, self._interface.inputs, strict=True):
             if each.shape != (batch + declared.shape if declared.batched else declared.shape):
                 raise ValueError(f"{declared.name} has shape {each.shape}, unlike the compiled one")

@@ -3,16 +3,18 @@
 import ctypes
 import functools
 import math
-import mmap
 import time
 from array import array
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import TypeAlias
 
+import numpy as np
+from numpy.typing import NDArray
+
 from playground.backends import stopping
-from playground.backends.cpu import jit, pool, protocol
+from playground.backends.cpu import allocation, jit, pool, protocol
 from playground.backends.cpu.codegen import Generated
 from playground.language import faults, tree
 from playground.language.errors import KernelError, TimeLimitError
@@ -24,8 +26,10 @@ _POLL_SECONDS = 0.005
 _SMALL_RUN = 2**21
 QUICK_RUN = 2**27
 _WORTH_OPTIMISING = 2**29
+# The caller works too, but in turns: it notices Ctrl-C only between them.
+_USUAL_TURN, _LONGEST_TURN = 2**24, 2**26
 
-# The slots from FIRST_INPUT on; the uniforms; and the arrays, which must outlive every thread,
+# The slots from STREAMS on; the uniforms; and the arrays, which must outlive every thread,
 # though an interrupted caller leaves first.
 Work: TypeAlias = tuple[list[int], "array[float]", object]
 
@@ -48,13 +52,13 @@ class Launcher:
         self._work_per_element, self._work_done = work_per_element, 0.0
         self._interface, self._span = module.interface, module.span
         self._sites, self._scratch_bytes = generated.sites, generated.scratch_bytes
-        self._small_count = (
-            0 if is_huge else _SMALL_RUN / (work_per_element + 1)
-        )  # see the pool's stack
+        # Huge code needs the stack of the pool's threads.
+        self._callers_cost = math.inf if is_huge else work_per_element + 1
         most_indices = max([1, *(len(each.shape) for each in module.interface.inputs)])
         self._blank_report = array("i", [0]) * (
             protocol.INDICES + most_indices * protocol.MOST_LANES
         )
+        self._blank_report[protocol.TURN] = -1
 
     def run(self, work: Work, chunk: int, shape: Shape, start: int, end: int) -> None:
         """`shape` is the output's, with the batch."""
@@ -78,32 +82,63 @@ class Launcher:
         raise faults.out_of_bounds(access, failure.index, tuple(element[::-1]), self._interface)
 
     def _launch(self, work: Work, chunk: int, start: int, end: int) -> Failure | None:
-        launch = array("q", [0, end, start, end, chunk, *work[0]])
-        if end - start <= self._small_count:
+        chunks = -((start - end) // chunk)
+        if not chunks:
+            return None
+        if (end - start) * self._callers_cost <= _SMALL_RUN:
+            launch = array("q", [end, start, end, chunk, 1, chunks, *work[0], 0])
             report = self._blank_report[:]
             self._serve(launch, work, report, self._scratch())
             return self._failure(report) if report[protocol.SITE] else None
         stopping.raise_if_cancelled()
-        threads = min(pool.thread_count(), math.ceil((end - start) / chunk))
-        reports = [self._blank_report[:] for _ in range(threads)]
-        tasks = [
-            functools.partial(self._serve, launch, work, each, self._scratch()) for each in reports
-        ]
-        if not _run_on_pool(tasks, launch):
-            raise self._out_of_time(reports)
+        parts = min(pool.thread_count(), chunks)
+        launch = array("q", [end, start, end, chunk, parts, math.ceil(chunks / parts), *work[0]])
+        launch.extend([0] * parts)
+        reports = [self._blank_report[:] for _ in range(parts)]
+        try:
+            if not self._share_out(launch, work, reports, chunk * self._callers_cost):
+                raise self._out_of_time(reports)
+        finally:
+            launch[protocol.LIMIT] = 0  # however this ends, the threads stop
         return min(filter(None, map(self._failure, reports)), default=None)
 
-    def _scratch(self) -> object:
-        """Mapped afresh, so that only the part of a history that is used takes up memory."""
-        size = self._scratch_bytes
-        return ctypes.byref(ctypes.c_char.from_buffer(mmap.mmap(-1, size))) if size else None
+    def _share_out(
+        self, launch: "array[int]", work: Work, reports: Sequence["array[int]"], chunk_cost: float
+    ) -> bool:
+        """Whether the run ended in time."""
+        watch, tasks = _Watch(launch), []
+        for part, report in enumerate(reports):
+            report[protocol.PART] = part
+            tasks.append(functools.partial(self._serve, launch, work, report, self._scratch()))
+        own = tasks.pop(0) if chunk_cost <= _LONGEST_TURN else None
+        others = [pool.start(task) for task in tasks]
+        while own:
+            reports[0][protocol.TURN] = math.ceil(_USUAL_TURN / chunk_cost)
+            own()
+            if reports[0][protocol.TURN]:
+                break
+            watch.look()
+        for done in others:
+            while not done.acquire(timeout=_POLL_SECONDS):
+                watch.look()
+        return not watch.is_late
+
+    def _scratch(self) -> NDArray[np.uint8] | None:
+        return allocation.scratch(self._scratch_bytes) if self._scratch_bytes else None
 
     def _serve(
-        self, launch: "array[int]", work: Work, report: "array[int]", scratch: object
+        self,
+        launch: "array[int]",
+        work: Work,
+        report: "array[int]",
+        scratch: NDArray[np.uint8] | None,
     ) -> None:
         code = self._code  # held, as another thread may replace it
         code.entry(
-            launch.buffer_info()[0], work[1].buffer_info()[0], report.buffer_info()[0], scratch
+            launch.buffer_info()[0],
+            work[1].buffer_info()[0],
+            report.buffer_info()[0],
+            None if scratch is None else scratch.ctypes.data,
         )
 
     def _failure(self, report: "array[int]") -> Failure | None:
@@ -142,15 +177,15 @@ def _compiled_aside(text: str) -> jit.MachineCode:
     return future.result()
 
 
-def _run_on_pool(tasks: Sequence[Callable[[], None]], launch: "array[int]") -> bool:
-    """Whether the tasks ended in time. However this returns or raises, they are told to stop."""
-    deadline, in_time = time.monotonic() + stopping.seconds_allowed(), True
-    try:
-        for done in [pool.start(task) for task in tasks]:
-            while not done.acquire(timeout=_POLL_SECONDS):
-                stopping.raise_if_cancelled()
-                if time.monotonic() > deadline:
-                    launch[protocol.LIMIT], in_time = 0, False
-    finally:
-        launch[protocol.LIMIT] = 0
-    return in_time
+class _Watch:
+    """Stops a run whose time is up, and raises if it is no longer wanted."""
+
+    def __init__(self, launch: "array[int]") -> None:
+        self._launch = launch
+        self._deadline = time.monotonic() + stopping.seconds_allowed()
+        self.is_late = False
+
+    def look(self) -> None:
+        stopping.raise_if_cancelled()
+        if time.monotonic() > self._deadline:
+            self._launch[protocol.LIMIT], self.is_late = 0, True

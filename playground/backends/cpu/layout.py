@@ -6,8 +6,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from playground.backends.cpu import protocol
-from playground.backends.cpu.ir import I1, I32, I64, Reg
+from playground.backends.cpu.ir import I1, I32, Reg
 from playground.backends.cpu.lanes import Consecutive, LaneValue, register
 from playground.backends.cpu.reports import Reports
 from playground.backends.cpu.spread import CONSECUTIVE, UNIFORM, VARYING, Spread
@@ -18,6 +17,7 @@ from playground.transforms.ranges import Interval
 _CHUNKS_WANTED = 32
 _LARGEST_CHUNK = 2**16
 _MOST_PARTS_OF_A_ROW = 4
+_ALIGNMENT, _ALIGNED_FROM = 16, 256  # elements: a cache line, and the row that repays a vector
 
 
 @dataclass(frozen=True)
@@ -79,30 +79,23 @@ class Layout:
         return [UNIFORM] * self.outer_axes + [along] * inner
 
     def visit(
-        self, launch: Reg, reports: Reports, each_row: EachRow, interior: Sequence[Interval] | None
+        self,
+        chunk: Reg,
+        stop: Reg,
+        reports: Reports,
+        each_row: EachRow,
+        interior: Sequence[Interval] | None,
     ) -> None:
-        """Emits a thread's loops: claim a chunk, go through its rows, and through their vectors."""
-        function = launch.function
-        first, end, chunk = (
-            launch.at(I64, slot).load(I64)
-            for slot in (protocol.START, protocol.END, protocol.CHUNK)
-        )
-        with function.loop() as more_chunks_if:
-            claim = f"atomicrmw add {launch.at(I64, protocol.NEXT)}, i64 1 monotonic"
-            number = function.value(claim, I64)
-            start = first + number * chunk
-            reports.position.set(start)
-            more_chunks_if((start < end) & reports.is_wanted())
-            stop = function.intrinsic("smin", start + chunk, end)
-            with function.loop() as more_rows_if:
-                position = reports.position.get()
-                more_rows_if((position < stop) & reports.is_wanted())
-                row = self._row(number, position, stop)
-                with each_row(row) as each_vector:
-                    if self.row_length > 1:
-                        self._visit_vectors(row, reports, each_vector, interior)
-                    reports.position.set(position)
-                reports.position.set(row.visited[1])
+        """Emits the loops through a chunk's rows, and through their vectors."""
+        with chunk.function.loop() as more_rows_if:
+            position = reports.position.get()
+            more_rows_if((position < stop) & reports.is_wanted())
+            row = self._row(chunk, position, stop)
+            with each_row(row) as each_vector:
+                if self.row_length > 1:
+                    self._visit_vectors(row, reports, each_vector, interior)
+                reports.position.set(position)
+            reports.position.set(row.visited[1])
 
     def _row(self, chunk: Reg, position: Reg, stop: Reg) -> Row:
         start = position - divmod(position, self.row_length)[1]
@@ -121,23 +114,30 @@ class Layout:
     ) -> None:
         function, stop = row.start.function, row.visited[1]
         end = (stop - row.start).cast("trunc", I32)
-        first, last = self._interior_columns(row, interior, end) if interior is not None else (0, 0)
+        inside = None if interior is None else self._interior_columns(row, interior, end)
+        aligns = inside and self.row_length >= _ALIGNED_FROM
+
+        def column() -> Reg:
+            return (reports.position.get() - row.start).cast("trunc", I32)
+
         with function.loop() as more_vectors_if:
+            if inside:
+                may_start = column() >= inside[0]
+                if aligns:
+                    may_start &= (reports.position.get() & (_ALIGNMENT - 1)).equals(0)
+                with function.when(may_start), function.loop() as more_inside_if:
+                    more_inside_if((column() <= inside[1]) & reports.is_wanted())
+                    each_vector(self._vector(row, column()))
+                    reports.position.set(reports.position.get() + self.lanes)
             position = reports.position.get()
             more_vectors_if((position < stop) & reports.is_wanted())
-            column = (position - row.start).cast("trunc", I32)
-
-            def anywhere() -> None:
-                each_vector(self._vector(row, column, end))
-
-            if interior is None:
-                anywhere()
-            else:
-                is_outside = (column < first) | (column > last)
-                function.either(
-                    is_outside, anywhere, lambda: each_vector(self._vector(row, column))
-                )
-            reports.position.set(position + self.lanes)
+            following, reach = position + self.lanes, end
+            if aligns:  # a short vector brings the rest in line
+                following &= -_ALIGNMENT
+                reach = function.intrinsic("smin", following, stop) - row.start
+                reach = reach.cast("trunc", I32)
+            each_vector(self._vector(row, column(), reach))
+            reports.position.set(following)
 
     def _interior_columns(
         self, row: Row, interior: Sequence[Interval], end: Reg

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from playground.backends.cpu.allocation import CACHE_LINE
-from playground.backends.cpu.ir import BYTES, I1, I32, Reg, mangled, type_text
+from playground.backends.cpu.ir import BYTES, I1, I32, I64, Reg, mangled, type_text
 from playground.backends.cpu.lanes import (
     LaneValue,
     first_lane,
@@ -83,14 +83,22 @@ def load_running(address: Reg, kind: str, is_partial: Reg | None, running: Reg) 
     return result.get()
 
 
-def store_running(address: Reg, value: Reg, is_partial: Reg | None, running: Reg) -> None:
+def store_running(address: Reg, value: Reg, is_partial: Reg, running: Reg) -> None:
+    address.function.either(
+        is_partial, lambda: store_masked(address, value, running), lambda: address.store(value)
+    )
+
+
+def store_result(address: Reg, value: Reg, streams: Reg) -> None:
+    """A store past the caches saves reading the line first, but only of a whole line."""
+    function, after = address.function, address.function.label()
+    is_aligned = (address.cast("ptrtoint", I64) & (CACHE_LINE - 1)).equals(0)
+    with function.when(streams & is_aligned, then=after):
+        function.emit(f"store {value}, {address}, align {CACHE_LINE}, !nontemporal !{{i32 1}}")
     prefetch(address, value.kind)
-    if is_partial is None:
-        address.store(value)
-    else:
-        address.function.either(
-            is_partial, lambda: store_masked(address, value, running), lambda: address.store(value)
-        )
+    address.store(value)
+    function.jump(after)
+    function.start(after)
 
 
 def store_masked(address: Reg, value: Reg, mask: Reg) -> None:

@@ -9,18 +9,23 @@ ENTRY = "run"
 MOST_LANES = 32
 
 # Slots of `launch`.
-NEXT = 0  # the number of the first chunk that no thread has claimed
-LIMIT = 1  # work at or past this position is dropped: lowered by a failed read, and to 0 to stop
-START = 2
-END = 3
-CHUNK = 4
+LIMIT = 0  # work at or past this position is dropped: lowered by a failed read, and to 0 to stop
+START = 1
+END = 2
+CHUNK = 3  # in elements
+PARTS = 4  # one for each thread
+PART_LENGTH = 5  # in chunks
+STREAMS = 6  # 1 if the results are so large that they should be written past the caches
 # Then each input; then the output, or two slots for each gradient: see `Buffers`. An array is given
 # as its object's `id`, since asking NumPy for an address takes longer than a small kernel does.
-FIRST_INPUT = 5
+# Last comes a count for each part, of the chunks claimed.
+FIRST_INPUT = 7
 DATA_FIELD = object.__basicsize__  # where NumPy's C interface has an array's address
 
-# Offsets into `report`, which a thread fills in when it gives up.
-SITE = 0  # which access failed or which loop was stopped, from 1; 0 if neither happened
-POSITION = 2  # an int64: that of the first lane
-FAILED_LANES = 4
+# Offsets into `report`. A thread is given the first two, and fills in the rest when it gives up.
+PART = 0
+TURN = 1  # how many more chunks it may run before it returns; negative for no limit
+SITE = 2  # which access failed or which loop was stopped, from 1; 0 if neither happened
+POSITION = 4  # an int64: that of the first lane
+FAILED_LANES = 6
 INDICES = FAILED_LANES + MOST_LANES  # that many places for each index of the access
