@@ -117,7 +117,7 @@ class Kernel:
         dtype = dtypes.promote([dtypes.FLOAT32, *(each.dtype for each in call.inputs.values())])
         if what == "cuda":
             return cuda.generate(module, dtype).plan.source
-        return cpu.emit(module, dtype, assembly=what == "asm")
+        return cpu.emit(module, dtype, call.bound.batch, assembly=what == "asm")
 
     def trace(self, element: int | Sequence[int], /, *inputs: TensorLike, **named: Any) -> Trace:
         """What happens for one output element: its `steps`, its `reads` and its `output`."""

@@ -185,6 +185,19 @@ class Forms:
     def count(self, loop: tree.Loop) -> Count | None:
         return self.counts.get(loop.counter.variable) if loop.counter else None
 
+    def values(self, count: Count) -> range | None:
+        """Those that the counter takes unless the loop ends otherwise, if they are constants."""
+        if len(count.limits) != 1:
+            return None
+        ((limit, is_reached),) = count.limits
+        start, end = self.of(count.start), self.of(limit)
+        if not start or not end or start.terms or end.terms:
+            return None
+        if max(abs(start.constant), abs(end.constant), abs(count.step)) >= 2**30:
+            return None  # it might wrap around
+        beyond = is_reached if count.step > 0 else -is_reached
+        return range(start.constant, end.constant + beyond, count.step)
+
     def of(self, expression: tree.Expression) -> Affine | None:
         if expression.type != INT:
             return None

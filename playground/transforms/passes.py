@@ -61,7 +61,7 @@ def passes_to_run(module: tree.Module, inputs: tuple[str, ...]) -> list[Pass]:
         all(each.indices is None for each in reads) or _has_open_ended_loop(module.main)
     )
     candidates = [name for name in inputs if may_gather(name) and not is_shared]
-    return _passes(module, inputs, candidates, gather)
+    return _passes(module, inputs, candidates, gather, for_these_shapes=True)
 
 
 def passes_to_print(module: tree.Module, inputs: tuple[str, ...], sizes: Sizes) -> list[Pass]:
@@ -71,7 +71,7 @@ def passes_to_print(module: tree.Module, inputs: tuple[str, ...], sizes: Sizes) 
         found = as_gather(adjoint, sizes, {})
         return Pass(adjoint.interface.adds_to, found) if found else None
 
-    return _passes(module, inputs, list(inputs), gather)
+    return _passes(module, inputs, list(inputs), gather, for_these_shapes=False)
 
 
 def _passes(
@@ -79,15 +79,19 @@ def _passes(
     inputs: tuple[str, ...],
     candidates: list[str],
     gather: Callable[[tree.Module], Pass | None],
+    *,
+    for_these_shapes: bool,
 ) -> list[Pass]:
     unhoisted = replace(module, prologue=(), main=module.body)
     adjoints = {name: derive_adjoint(unhoisted, (name,)) for name in candidates}
     passes = [found for each in adjoints.values() if (found := gather(each))]
     rest = tuple(name for name in inputs if all(each.inputs != (name,) for each in passes))
-    if len(rest) == 1 and rest[0] in adjoints and not module.prologue:
+    would_differ = module.prologue or (for_these_shapes and _has_open_ended_loop(module.main))
+    if len(rest) == 1 and rest[0] in adjoints and not would_differ:
         return [*passes, Pass(rest, adjoints[rest[0]])]
     if rest:
-        passes.append(Pass(rest, derive_adjoint(with_single_peaks(module), rest)))
+        adjoint = derive_adjoint(with_single_peaks(module), rest, for_these_shapes=for_these_shapes)
+        passes.append(Pass(rest, adjoint))
     return passes
 
 

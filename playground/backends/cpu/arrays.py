@@ -38,7 +38,7 @@ class LocalArray:
         if index.lanes == 1:
             value = self.base.at(kind, index * self.lanes).load(kind, self.lanes)
         elif self.lanes == 1:
-            value = memory.gather(self.base.at(kind, index), kind)
+            value = memory.gather(self.base, kind, index)
         else:
             body = functools.partial(_load_by_lane, kind)
             value = mask.function.call_own(f"load.{kind}", body, self.base, index, mask)
@@ -90,7 +90,7 @@ def _load_by_lane(kind: str, base: Reg, index: Reg, mask: Reg) -> Reg:
     offsets = index * lanes + function.lane_numbers()
     function.either(
         differs,
-        lambda: result.set(memory.gather(base.at(kind, offsets), kind)),
+        lambda: result.set(memory.gather(base, kind, offsets)),
         lambda: result.set(base.at(kind, common * lanes).load(kind, lanes)),
     )
     return result.get()

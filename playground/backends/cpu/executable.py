@@ -21,29 +21,44 @@ _STREAMED_ABOVE = 2**23  # bytes of results
 
 
 def _generate(
-    module: tree.Module, dtype: np.dtype[Any]
-) -> tuple[Plan, dict[str, gradients.Target], codegen.Generated]:
+    module: tree.Module, dtype: np.dtype[Any], batch: Shape
+) -> tuple[Plan, codegen.Generated]:
     with limits.deep_stack(module.span):
-        plan = make_plan(module)
-        targets = gradients.targets(plan.module, dtype)
-        return plan, targets, codegen.generate(plan, dtype, targets)
+        plan = make_plan(module, dtype, math.prod(batch + module.interface.output_shape))
+        return plan, codegen.generate(plan, dtype)
 
 
-def emit(module: tree.Module, dtype: np.dtype[Any], *, assembly: bool) -> str:
-    return jit.listing(_generate(module, dtype)[2].text, assembly=assembly)
+def emit(module: tree.Module, dtype: np.dtype[Any], batch: Shape, *, assembly: bool) -> str:
+    return jit.listing(_generate(module, dtype, batch)[1].text, assembly=assembly)
+
+
+class _Code:
+    def __init__(self, module: tree.Module, dtype: np.dtype[Any], batch: Shape) -> None:
+        plan, generated = _generate(module, dtype, batch)
+        stopping.raise_if_cancelled()
+        self.launcher = Launcher(module, generated, plan.work, batch)
+        self.layout, self.targets, self.replan_from = plan.layout, plan.targets, plan.replan_from
+        self.is_heavy = plan.work > _HEAVY_ELEMENT
 
 
 class Executable:
-    """Made from a flat module. It is a `backends.protocol.Executable`."""
+    """Made from a flat module. It is a `backends.protocol.Executable`.
+
+    It compiles once more if a batch comes that makes a large run of small items.
+    """
 
     def __init__(self, module: tree.Module, dtype: np.dtype[Any]) -> None:
-        plan, self._targets, generated = _generate(module, dtype)
-        stopping.raise_if_cancelled()
-        self._launcher = Launcher(module, generated, plan.work)
-        self._interface, self._layout, self._dtype = module.interface, plan.layout, dtype
+        self._module, self._interface, self._dtype = module, module.interface, dtype
+        self._code = _Code(module, dtype, ())
+        self._code_for_large: _Code | None = None
         self._uniforms = [(name, at) for name, type_ in module.uniforms for at in range(type_.size)]
-        self._is_heavy = plan.work > _HEAVY_ELEMENT
         self.is_adjoint = bool(module.interface.adds_to)
+
+    def _code_for(self, batch: Shape, count: int) -> _Code:
+        if count < self._code.replan_from:
+            return self._code
+        self._code_for_large = self._code_for_large or _Code(self._module, self._dtype, batch)
+        return self._code_for_large
 
     def run(
         self, inputs: Sequence[NDArray[Any]], uniforms: Uniforms, batch: Shape = ()
@@ -51,7 +66,8 @@ class Executable:
         shape = batch + self._interface.output_shape
         output = allocation.empty(shape, self._dtype)
         work, count = self._work(inputs, uniforms, batch, [id(output)], [output]), output.size
-        self._launcher.run(work, self._layout.chunk(count), shape, 0, count)
+        code = self._code_for(batch, count)
+        code.launcher.run(work, code.layout.chunk(count), shape, 0, count)
         return output
 
     def run_adjoint(
@@ -65,14 +81,14 @@ class Executable:
         shape = batch + self._interface.output_shape
         count = math.prod(shape)
         whole = count if positions is None else 0
-        buffers = gradients.Buffers(
-            self._targets, batch, whole, self._layout.chunk(count), self._is_heavy
-        )
+        code = self._code_for(batch, count)
+        chunk = code.layout.chunk(count)
+        buffers = gradients.Buffers(code.targets, batch, whole, chunk, code.is_heavy)
         work = self._work(inputs, uniforms, batch, buffers.slots(), [*buffers.arrays.values()])
         if positions is None:
-            self._launcher.run(work, buffers.chunk, shape, 0, count)
+            code.launcher.run(work, buffers.chunk, shape, 0, count)
         else:
-            self._launcher.run(work, count, shape, positions.start, positions.stop)
+            code.launcher.run(work, count, shape, positions.start, positions.stop)
         return buffers.summed(self._dtype)
 
     def _work(

@@ -104,12 +104,12 @@ class Buffers:
             chunk = max(chunk, math.ceil(count / copies))
         self.chunk = chunk + -chunk % max(in_place.values(), default=1)
         chunks = max(1, math.ceil(count / self.chunk))
-        self.arrays = {
-            name: (
-                allocation.empty if name in in_place and each.tile_bytes and count else np.zeros
-            )((1 if name in in_place else chunks, *shapes[name]), each.dtype)
-            for name, each in targets.items()
-        }
+        self.arrays = {}
+        for name, each in targets.items():
+            copies = 1 if name in in_place else chunks
+            threads_zero_it = copies > 1 or (name in in_place and each.tile_bytes and count)
+            allocate = allocation.empty if threads_zero_it else np.zeros
+            self.arrays[name] = allocate((copies, *shapes[name]), each.dtype)
 
     def slots(self) -> list[int]:
         """For each gradient, the array and the bytes from one chunk's copy to the next's."""
@@ -121,7 +121,13 @@ class Buffers:
 
     def summed(self, dtype: np.dtype[Any]) -> dict[str, NDArray[Any]]:
         with np.errstate(all="ignore"):
-            return {
-                name: np.asarray(array.sum(0) if len(array) > 1 else array[0], dtype)
-                for name, array in self.arrays.items()
-            }
+            return {name: np.asarray(_total(array), dtype) for name, array in self.arrays.items()}
+
+
+def _total(copies: NDArray[Any]) -> NDArray[Any]:
+    total = copies[0, ...]
+    if len(copies) > 1:
+        total = np.add(total, copies[1], allocation.empty(total.shape, total.dtype))
+    for each in copies[2:]:
+        total += each
+    return total

@@ -8,7 +8,7 @@ import struct
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -16,8 +16,13 @@ F32, F64, I1, I32, I64, PTR = "float", "double", "i1", "i32", "i64", "ptr"
 FLOATS = (F32, F64)
 BYTES = {F32: 4, F64: 8, I32: 4, I64: 8, PTR: 8, I1: 1}
 _MANGLED = {F32: "f32", F64: "f64", PTR: "p0"}
+_REGISTER_LANES = 8
 
 Operand: TypeAlias = "Reg | float"
+
+
+def float_kind(dtype: np.dtype[Any]) -> str:
+    return F64 if dtype == np.float64 else F32
 
 
 def type_text(kind: str, lanes: int) -> str:
@@ -60,6 +65,7 @@ class Reg:
     kind: str
     lanes: int = 1
     constant: float | None = None
+    as_ints: "Reg | None" = None  # of a mask: see `wide`
 
     @property
     def type(self) -> str:
@@ -106,6 +112,8 @@ class Reg:
             return self
         if self.constant is not None:
             return self.function.constant(self.kind, self.constant, lanes)
+        if self.kind == I1:
+            return self.cast("sext", I32).splat(lanes).narrow()
         vector, emit = type_text(self.kind, lanes), self.function.value
         first = emit(f"insertelement {vector} poison, {self}, i32 0", self.kind, lanes)
         order = f"{type_text(I32, lanes)} zeroinitializer"
@@ -114,18 +122,46 @@ class Reg:
     def any(self) -> "Reg":
         if self.lanes == 1:
             return self
-        return self.cast_whole(f"i{self.lanes}").differs(0)
+        mask = self
+        if self.lanes > _REGISTER_LANES and self.constant is None:
+            wide = self.wide()
+            while (half := wide.lanes // 2) >= _REGISTER_LANES:
+                wide = wide.shuffled(range(half)) | wide.shuffled(range(half, 2 * half))
+            mask = wide < 0
+        return mask.cast_whole(f"i{mask.lanes}").differs(0)
+
+    @property
+    def is_mask(self) -> bool:
+        return self.kind == I1 and self.lanes > 1
+
+    def wide(self) -> "Reg":
+        """A mask as ints of 0 and -1, behind a fence so that LLVM leaves it so.
+
+        It would pack a mask into bytes to combine it or to pass a branch, and unpack it for each use.
+        """
+        if self.constant is not None:
+            return self.function.constant(I32, -bool(self.constant), self.lanes)
+        if self.as_ints:
+            return self.as_ints
+        bits = self.cast("sext", I32).cast("bitcast", F32)
+        return self.function.intrinsic("arithmetic.fence", bits).cast("bitcast", I32)
+
+    def narrow(self) -> "Reg":
+        """The opposite of `wide`."""
+        mask = self < 0
+        mask.as_ints = self
+        return mask
 
     def cast_whole(self, kind: str) -> "Reg":
         return self.function.value(f"bitcast {self} to {kind}", kind)
 
-    def shuffled(self, positions: Iterable[int]) -> "Reg":
-        """These lanes, in this order. A position one past the last gives zero."""
+    def shuffled(self, positions: Iterable[int], following: "Reg | None" = None) -> "Reg":
+        """These lanes, in this order. Past the last come those of `following`, or else zeros."""
         order = [f"i32 {each}" for each in positions]
         mask = f"<{len(order)} x i32> <{', '.join(order)}>"
         if len(order) == 1:
             return self.function.value(f"extractelement {self}, {order[0]}", self.kind)
-        shuffle = f"shufflevector {self}, {self.type} zeroinitializer, {mask}"
+        shuffle = f"shufflevector {self}, {following or f'{self.type} zeroinitializer'}, {mask}"
         return self.function.value(shuffle, self.kind, len(order))
 
     def reduce(self, operation: str) -> "Reg":
@@ -141,8 +177,8 @@ class Reg:
         index = offset if isinstance(offset, Reg) else self.function.constant(I64, offset)
         return self.function.value(f"getelementptr {kind}, {self}, {index}", PTR, index.lanes)
 
-    def load(self, kind: str, lanes: int = 1) -> "Reg":
-        instruction = f"load {type_text(kind, lanes)}, {self}, align {BYTES.get(kind, 1)}"
+    def load(self, kind: str, lanes: int = 1, *, volatile: bool = False) -> "Reg":
+        instruction = f"load {'volatile ' * volatile}{type_text(kind, lanes)}, {self}, align {BYTES.get(kind, 1)}"
         return self.function.value(instruction, kind, lanes)
 
     def store(self, value: "Reg") -> None:
@@ -157,13 +193,19 @@ class Slot:
     kind: str
     lanes: int
 
+    @property
+    def stored_kind(self) -> str:
+        return I32 if self.kind == I1 and self.lanes > 1 else self.kind
+
     def get(self) -> Reg:
-        return self.address.load(self.kind, self.lanes)
+        value = self.address.load(self.stored_kind, self.lanes)
+        return value if value.kind == self.kind else value.narrow()
 
     def set(self, value: Operand) -> None:
         if not isinstance(value, Reg):
             value = self.address.function.constant(self.kind, value)
-        self.address.store(value.splat(self.lanes))
+        value = value.splat(self.lanes)
+        self.address.store(value if value.kind == self.stored_kind else value.wide())
 
 
 class Module:
@@ -214,8 +256,8 @@ class Function:
 
     def slot(self, kind: str, lanes: int = 1, start: "Operand | None" = None) -> Slot:
         name = f"%v{next(self._numbers)}"
-        self._slots.append(f"  {name} = alloca {type_text(kind, lanes)}")
         slot = Slot(Reg(self, name, PTR), kind, lanes)
+        self._slots.append(f"  {name} = alloca {type_text(slot.stored_kind, lanes)}")
         if start is not None:
             slot.set(start)
         return slot
@@ -231,6 +273,8 @@ class Function:
 
     def binary(self, instruction: str, left: Operand, right: Operand) -> Reg:
         a, b = self.alike(left, right)
+        if a.is_mask:
+            return self.binary(instruction, a.wide(), b.wide()).narrow()
         return self.value(f"{instruction} {a}, {b.text}", a.kind, a.lanes)
 
     def compare(self, predicate: str, left: Operand, right: Operand) -> Reg:
@@ -240,6 +284,8 @@ class Function:
 
     def select(self, condition: Reg, if_true: Operand, if_false: Operand) -> Reg:
         a, b = self.alike(if_true, if_false, lanes=condition.lanes)
+        if a.is_mask:
+            return (condition & a) | (~condition & b)
         return self.value(f"select {condition.splat(a.lanes)}, {a}, {b}", a.kind, a.lanes)
 
     def call(self, name: str, kind: str, lanes: int, *arguments: Reg) -> Reg:

@@ -43,8 +43,8 @@ class Failure:
 
 
 class Launcher:
-    def __init__(self, module: tree.Module, generated: Generated, work_per_element: float) -> None:
-        first_run = math.prod(module.interface.output_shape) * work_per_element
+    def __init__(self, module: tree.Module, generated: Generated, work_per_element: float, batch: Shape) -> None:
+        first_run = math.prod(batch + module.interface.output_shape) * work_per_element
         text, is_huge = generated.text, jit.is_huge(generated.text)
         is_quick = first_run <= QUICK_RUN
         self._code = _compiled_aside(text) if is_huge else jit.MachineCode(text, not is_quick)

@@ -40,7 +40,11 @@ class Vector:
     coordinates: list[LaneValue]
     items: Reg | None  # each lane's, where lanes cross items
     running: Reg
-    is_partial: Reg | None  # None in the interior, where every lane runs
+    count: Reg | None  # of the lanes that run; None in the interior, where all do
+
+    @property
+    def is_partial(self) -> Reg | None:
+        return self.count and self.count < self.running.lanes
 
 
 EachRow: TypeAlias = Callable[[Row], AbstractContextManager[Callable[[Vector], None]]]
@@ -164,10 +168,11 @@ class Layout:
             items, columns = divmod(held, max(1, math.prod(inner)))
         if self.crosses_items or len(inner) > 1:
             along = _unravel(columns, inner)
-        running, is_partial = function.constant(I1, True, self.lanes), None
+        running, count = function.constant(I1, True, self.lanes), None
         if end:
-            running, is_partial = function.lane_numbers() < end - column, end - column < self.lanes
-        return Vector(row.offset + column, row.coordinates + along, items, running, is_partial)
+            count = function.intrinsic("smin", end - column, self.lanes)
+            running = function.lane_numbers() < count
+        return Vector(row.offset + column, row.coordinates + along, items, running, count)
 
 
 def _unravel(flat: Reg, shape: Shape) -> list[LaneValue]:

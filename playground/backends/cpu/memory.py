@@ -41,8 +41,17 @@ def _masked(name: str, address: Reg, kind: str, mask: Reg) -> Reg:
     return address.function.value(call, kind, mask.lanes)
 
 
-def gather(addresses: Reg, kind: str) -> Reg:
-    return _masked("gather", addresses, kind, addresses.function.constant(I1, 1, addresses.lanes))
+def gather(base: Reg, kind: str, offsets: Reg) -> Reg:
+    """The element at each offset."""
+    addresses, every = base.at(kind, offsets), base.function.constant(I1, True, offsets.lanes)
+    return addresses.load(kind) if offsets.lanes == 1 else _masked("gather", addresses, kind, every)
+
+
+def apart(vector: Reg) -> Iterator[Reg]:
+    """Each lane's value, by way of memory: that is quicker than taking it out of a register."""
+    address = vector.function.slot(vector.kind, vector.lanes, vector).address
+    for lane in range(vector.lanes):
+        yield address.at(vector.kind, lane).load(vector.kind, volatile=True)
 
 
 @contextmanager
@@ -63,9 +72,9 @@ def lookahead(row_bytes: int) -> int:
     return row_bytes if _PREFETCH_BYTES < row_bytes <= _LONGEST_LOOKAHEAD else _PREFETCH_BYTES
 
 
-def prefetch(address: Reg, kind: str, distance: int = _PREFETCH_BYTES) -> None:
+def prefetch(address: Reg, kind: str, distance: int = _PREFETCH_BYTES, count: int = 0) -> None:
     """Long arithmetic fills the processor's window, so it cannot run ahead to the next access."""
-    for line in range(0, address.function.lanes * BYTES[kind], CACHE_LINE):
+    for line in range(0, (count or address.function.lanes) * BYTES[kind], CACHE_LINE):
         ahead = address.at("i8", distance + line)  # only a hint: it cannot fault
         address.function.emit(f"call void @llvm.prefetch.p0({ahead}, i32 0, i32 3, i32 1)")
 
@@ -94,11 +103,40 @@ def store_result(address: Reg, value: Reg, streams: Reg) -> None:
     function, after = address.function, address.function.label()
     is_aligned = (address.cast("ptrtoint", I64) & (CACHE_LINE - 1)).equals(0)
     with function.when(streams & is_aligned, then=after):
-        function.emit(f"store {value}, {address}, align {CACHE_LINE}, !nontemporal !{{i32 1}}")
-    prefetch(address, value.kind)
+        _stream(address, value)
+    prefetch(address, value.kind, count=value.lanes)
     address.store(value)
     function.jump(after)
     function.start(after)
+
+
+def copy_result(address: Reg, source: Reg, size: int, streams: Reg) -> None:
+    """Of `size` bytes, as `store_result` would store them."""
+    function = address.function
+    function.call_own("copy", _copy_result, address, source, function.constant(I64, size), streams)
+
+
+def _copy_result(address: Reg, source: Reg, size: Reg, streams: Reg) -> None:
+    function = address.function
+
+    def copy(start: Reg, end: Reg) -> None:
+        places = f"{address.at('i8', start)}, {source.at('i8', start)}"
+        with function.when(start < end):
+            function.emit(f"call void @llvm.memcpy.p0.p0.i64({places}, {end - start}, i1 0)")
+
+    to_line = function.intrinsic("smin", -address.cast("ptrtoint", I64) & (CACHE_LINE - 1), size)
+    done = function.slot(I64, start=function.select(streams, to_line, size))
+    copy(function.constant(I64, 0), done.get())
+    with function.loop() as go_on_if:
+        go_on_if(done.get() + CACHE_LINE <= size)
+        line = source.at("i8", done.get()).load(I32, CACHE_LINE // BYTES[I32])
+        _stream(address.at("i8", done.get()), line)
+        done.set(done.get() + CACHE_LINE)
+    copy(done.get(), size)
+
+
+def _stream(address: Reg, value: Reg) -> None:
+    address.function.emit(f"store {value}, {address}, align {CACHE_LINE}, !nontemporal !{{i32 1}}")
 
 
 def store_masked(address: Reg, value: Reg, mask: Reg) -> None:
@@ -194,6 +232,11 @@ class Reader(Region):
         registers = [register(index) for index in indices]
         return self._anywhere(access, registers, "clamp" if access.in_range else policy, mask)
 
+    def prefetch_next_row(self, indices: Sequence[LaneValue]) -> None:
+        if self._runs_along_row(indices):
+            address = self._base.at(self._kind, self._offset(list(map(first_lane, indices))))
+            prefetch(address, self._kind, lookahead(self._shape[-1] * BYTES[self._kind]))
+
     def _unchecked(self, indices: Sequence[LaneValue]) -> Reg:
         kind, lanes = self._kind, self._function.lanes
         if self._runs_along_row(indices):
@@ -202,16 +245,14 @@ class Reader(Region):
         if found := self._channel(indices):
             (start, channel), count = found, lanes * self._shape[-1]
             return start.load(kind, count).shuffled(range(channel, count, self._shape[-1]))
-        address = self._base.at(kind, self._offset([register(each) for each in indices]))
-        return address.load(kind) if address.lanes == 1 else gather(address, kind)
+        return gather(self._base, kind, self._offset([register(each) for each in indices]))
 
     def _anywhere(
         self, access: tree.Access, indices: Sequence[Reg], policy: OutOfBounds, mask: Reg
     ) -> Reg:
         if policy == "raise":
             self._reports.fail_if(mask & self._outside(indices), access, indices)
-        address = self._base.at(self._kind, self._clamped_offset(indices))
-        value = address.load(self._kind) if address.lanes == 1 else gather(address, self._kind)
+        value = gather(self._base, self._kind, self._clamped_offset(indices))
         return (
             self._function.select(self._outside(indices), 0, value) if policy == "zero" else value
         )

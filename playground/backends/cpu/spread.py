@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from playground.backends.cpu.slabs import GradientSlab, Slab
 from playground.backends.stopping import raise_if_cancelled
 from playground.language import tree, walk
 from playground.language.types import INT
@@ -74,7 +75,9 @@ class Spreads:
 
     def _collect(self, block: tree.Block, guards: tuple[int, ...]) -> None:
         for statement in block:
-            if (target := walk.stored(statement)) and not isinstance(statement, tree.Accumulate):
+            if isinstance(slab := walk.stored(statement), Slab | GradientSlab):
+                self.variables[slab] = VARYING
+            elif (target := walk.stored(statement)) and not isinstance(statement, tree.Accumulate):
                 own = guards[self._depths.setdefault(target, len(guards)) :]
                 self._stores.append(_Store(target, evaluated(statement), own))
             elif isinstance(statement, Across) and statement.counter:

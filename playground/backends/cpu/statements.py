@@ -1,17 +1,32 @@
 """Code for statements. Lanes that part ways run both ways, each under a mask."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 
-from playground.backends.cpu import memory
+from playground.backends.cpu import elementary, memory, turning
 from playground.backends.cpu.frame import Frame, Local
 from playground.backends.cpu.ir import I1, I32, I64, Reg
 from playground.backends.cpu.lanes import LaneValue, first_lane, register
+from playground.backends.cpu.slabs import Slab
 from playground.backends.cpu.spread import UNIFORM, VARYING
 from playground.backends.cpu.sums import Adder
 from playground.backends.cpu.values import Values
 from playground.language import tree, walk
 from playground.transforms.across import Across, Fold
 from playground.transforms.affine import apply
+from playground.transforms.recall import Unset
+
+_MOST_NODES_UNBRANCHED = 16
+
+
+def _is_cheap(block: tree.Block) -> bool:
+    """Whether running it for no lane costs less than asking whether any lane runs it."""
+    if not all(isinstance(each, tree.Declare | tree.Assign | tree.SetOutput | Fold) for each in block):
+        return False
+    nodes = walk.expressions(block)
+    return sum(map(elementary.size, nodes)) <= _MOST_NODES_UNBRANCHED and not any(
+        isinstance(each, tree.Access) for each in nodes
+    )
 
 
 class Statements:
@@ -62,6 +77,7 @@ class Statements:
         frame, variable, value = self._frame, declare.variable, self._values.of(declare.value)
         if variable not in frame.forms.writes:
             frame.fixed[variable] = value
+            frame.locals.pop(variable, None)  # the other `main` may change it
             return
         slot = self._function.slot(frame.primitives.kind(variable.type), self._lanes(variable))
         frame.locals[variable] = Local(slot, self._values.mask)
@@ -80,7 +96,9 @@ class Statements:
         kind = self._frame.primitives.kind(array.type)
         local = self._frame.scratch.array(kind, array.length, self._lanes(array))
         self._frame.arrays[array] = local, self._values.mask
-        if not isinstance(array, tree.Stack):
+        if isinstance(array, Slab):
+            turning.fill(local, self._values.slabs(self._frame.inputs[array.input], local))
+        elif not isinstance(array, tree.Stack | Unset):
             local.clear()
 
     def _store_element(self, element: tree.Element, value: Reg) -> None:
@@ -115,7 +133,8 @@ class Statements:
                 taken = ~condition if negate else condition
                 if taken.lanes > 1:
                     taken = values.mask = outer & taken
-                with self._function.when(taken.any()):
+                is_unbranched = taken.lanes > 1 and _is_cheap(block)
+                with nullcontext() if is_unbranched else self._function.when(taken.any()):
                     self.block(block)
         values.mask = outer
 
@@ -132,8 +151,8 @@ class Statements:
                 values.mask = looping.get()
             condition = values.register(loop.condition)
             if looping:
-                condition = values.mask = values.mask & condition
-                looping.set(condition)
+                looping.set(values.mask & condition)
+                condition = values.mask = looping.get()
             go_on_if(condition.any())
             poll()
             self.block(loop.body + loop.step)
@@ -163,7 +182,9 @@ class Statements:
             go_on_if((counter.get() < end) & (left >= lanes))
             poll()
             values.mask = function.constant(I1, True, lanes)
+            values.has_time_to_spare = any(map(elementary.is_costly, walk.expressions(loop.body)))
             self.block(loop.body)
+            values.has_time_to_spare = False
             counter.set(counter.get() + lanes)
         self._busiest_loop = enclosing
         first, stop = counter_start.constant, end.constant

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from playground.backends.cpu import memory
-from playground.backends.cpu.ir import Reg
+from playground.backends.cpu.ir import I64, Reg
 from playground.backends.cpu.lanes import LaneValue, first_lane, register
 from playground.language import tree
 from playground.language.interface import OutOfBounds
@@ -74,5 +74,13 @@ def _add_to(address: Reg, value: Reg) -> None:
 
 def _add_by_lane(base: Reg, offsets: Reg, values: Reg, mask: Reg) -> None:
     """In lane order, as two lanes may mean one element."""
-    with memory.each_lane(mask, offsets, values) as (offset, value):
-        _add_to(base.at(value.kind, offset), value)
+
+    def for_some() -> None:
+        with memory.each_lane(mask, offsets, values) as (offset, value):
+            _add_to(base.at(value.kind, offset), value)
+
+    def for_all() -> None:
+        for offset, value in zip(memory.apart(offsets), memory.apart(values), strict=True):
+            _add_to(base.at(value.kind, offset.cast("zext", I64)), value)
+
+    base.function.either((~mask).any(), for_some, for_all)

@@ -4,8 +4,9 @@ import math
 from collections.abc import Sequence
 
 from playground.backends.cpu import memory
+from playground.backends.cpu.arrays import LocalArray
 from playground.backends.cpu.frame import Frame
-from playground.backends.cpu.ir import I1, I32, Reg
+from playground.backends.cpu.ir import I1, I32, I64, Reg
 from playground.backends.cpu.lanes import Consecutive, LaneValue, first_lane, register, spread_of
 from playground.backends.cpu.layout import Vector
 from playground.backends.cpu.spread import CONSECUTIVE, UNIFORM, Spreads, stays_consecutive
@@ -34,6 +35,7 @@ class Values:
         self._prefetched: set[str] = set()
         self.spreads = spreads
         self.mask = mask
+        self.has_time_to_spare = False  # in which to fetch the next row
 
     def of(self, expression: tree.Expression) -> LaneValue:
         frame = self._frame
@@ -122,6 +124,11 @@ class Values:
         """Each lane's item of an input, if the lanes' differ."""
         return self._vector.items if self._vector and self._interface.input(name).batched else None
 
+    def slabs(self, base: Reg, array: LocalArray) -> Reg:
+        """Where the first lane's slab of an input or a gradient starts."""
+        assert self._vector
+        return base.at(array.kind, self._vector.offset * array.length)
+
     def flat_offset(self, read: tree.Read) -> Reg | None:
         """That of the first lane's element, if the others' follow it even where lanes cross rows.
 
@@ -143,8 +150,11 @@ class Values:
             if (form := self._frame.forms.of(index)) is None:
                 return None
             distance += (form - Affine.of(tree.Coordinate(axis))) * math.prod(output[axis + 1 :])
-        shift = distance.expression()
-        return vector.offset + self.register(shift) if self.spreads.of(shift) == UNIFORM else None
+        shift = Affine(distance.terms).expression()
+        if self.spreads.of(shift) != UNIFORM:
+            return None
+        start = vector.offset + self.register(shift) if distance.terms else vector.offset
+        return start.cast("sext", I64) + distance.constant  # in 64 bits, it is free in an address
 
     def _read(self, read: tree.Read) -> Reg:
         shape, base = self._interface.input(read.input).shape, self._frame.inputs[read.input]
@@ -158,4 +168,7 @@ class Values:
                 return address.load(kind, self._function.lanes)
             return memory.load_running(address, kind, vector.is_partial, vector.running)
         reader = memory.Reader(base, kind, shape, self._frame.reports, self.items(read.input))
-        return reader.read(read, *self.indices(read), self.mask)
+        indices, policy = self.indices(read)
+        if self.has_time_to_spare:
+            reader.prefetch_next_row(indices)
+        return reader.read(read, indices, policy, self.mask)

@@ -18,7 +18,7 @@ from playground.transforms.prune import pruned
 __all__ = ["derive_adjoint"]
 
 
-def derive_adjoint(module: tree.Module, inputs: tuple[str, ...]) -> tree.Module:
+def derive_adjoint(module: tree.Module, inputs: tuple[str, ...], *, for_these_shapes: bool = False) -> tree.Module:
     """From a flat module. Its prologue is reversed once, in the epilogue."""
     _refuse_deep_loops(module.body, limits.DERIVED_LOOP_NESTING)
     names, span = Names.of(module), module.span
@@ -28,7 +28,8 @@ def derive_adjoint(module: tree.Module, inputs: tuple[str, ...]) -> tree.Module:
     splitter = Splitter(names, active, module.prologue + main)
     prologue, main = splitter.block(module.prologue), splitter.block(main)
 
-    sweeper = Sweeper(names, active, prologue + main)
+    extents = dict(module.interface.extents) if for_these_shapes else None
+    sweeper = Sweeper(names, active, prologue + main, extents)
     versions: Versions = {}
     row_steps = sweeper.forwards(prologue, versions, frozenset())
     row_arrays = sweeper.cotangent_arrays(prologue)

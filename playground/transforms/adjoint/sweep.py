@@ -6,7 +6,7 @@ the state that it started in. So the history holds only what one trip of a loop 
 and the old elements of arrays.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias, TypeVar
 
@@ -17,13 +17,14 @@ from playground.language.types import INT
 from playground.transforms import affine
 from playground.transforms.adjoint.chain_rule import ChainRule
 from playground.transforms.adjoint.cotangents import Cotangents, Homes, Reversed
-from playground.transforms.adjoint.undo import Log, counting, counting_down
+from playground.transforms.adjoint.undo import Log, by_counter, counting, counting_down
 from playground.transforms.affine import Forms
 from playground.transforms.effects import Effects
 from playground.transforms.prune import pruned
 
 Versions: TypeAlias = dict[Any, Any]  # from a variable or an array to what holds its value now
 _Storage = TypeVar("_Storage", bound=tree.Storage)
+_MOST_TRIPS_BY_COUNTER = 512
 
 
 @dataclass
@@ -39,12 +40,14 @@ class Step:
 
 class Sweeper:
     def __init__(
-        self, names: Names, active: Collection[tree.Storage | str], whole: tree.Block
+        self, names: Names, active: Collection[tree.Storage | str], whole: tree.Block, extents: Mapping[str, int] | None
     ) -> None:
+        """With `extents`, the code need only hold for those."""
         self._names = names
         self._active = active
         self._effects = Effects()
-        self._forms = Forms(whole, {})
+        self._forms = Forms(whole, extents or {})
+        self._knows_extents = extents is not None
         self._copied = 0
         self.rule = ChainRule(active)
 
@@ -208,11 +211,17 @@ class Sweeper:
         start, copy = self._copy(step)
         assert isinstance(copy, tree.Loop)
         logged, undo = self._log(step).block(copy.body)
+        count = self._forms.count(loop)
+        if count and (values := self._few_values(count)):
+            kept = {step.after[each]: at_start[each] for each in saved}
+            forward, reverse = by_counter(
+                replace(copy, body=logged), (*undo, *body), at_start[count.counter], values, kept, self._names.fresh
+            )
+            step.code = start + forward
+            return (reverse,)
         pushes = [tree.Push(step.after[each], span) for each in saved]
         pops = [tree.Declare(at_start[v], tree.Pop(v.type, span), span) for v in reversed(saved)]
         copy, body = replace(copy, body=(*pushes, *logged)), (*undo, *pops, *body)
-
-        count = self._forms.count(loop)
         if count and (last := self._last_count(count)):
             step.code = *start, copy
             first, last = (walk.substituted(each, step.before) for each in (count.start, last))
@@ -229,6 +238,13 @@ class Sweeper:
             body = tree.Declare(at_start[count.counter], now, span), *body
         last_trip = affine.apply("-", trips, affine.integer(1))
         return (counting_down(trip, last_trip, affine.integer(0), body, span),)
+
+    def _few_values(self, count: affine.Count) -> range | None:
+        """The counter's, if elements may leave the loop at different trips, and these are few."""
+        if not (self._knows_extents and count.has_other_exits and count.step == 1):
+            return None
+        values = self._forms.values(count)
+        return values if values and len(values) <= _MOST_TRIPS_BY_COUNTER else None
 
     def _last_count(self, count: affine.Count) -> tree.Expression | None:
         """The counter's last value, if the header says it and it is far from overflowing."""

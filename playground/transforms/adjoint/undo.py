@@ -1,12 +1,12 @@
-"""Makes stores to arrays undoable, by pushing each old element and the way that led to it."""
+"""Ways back through a loop's trips, and through stores to arrays, whose old elements are pushed."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 
 from playground.language import tree
 from playground.language.errors import Span
 from playground.language.types import BOOL, INT
-from playground.transforms.affine import apply, compare, integer
+from playground.transforms.affine import Affine, apply, compare, integer
 from playground.transforms.effects import Effects
 
 
@@ -25,6 +25,37 @@ def counting_down(
     step = tree.Assign(counter, apply("-", counter, integer(1)), span)
     return tree.Loop(
         tree.Declare(counter, first, span), compare(">=", counter, last), (step,), body, span
+    )
+
+
+def by_counter(
+    loop: tree.Loop,
+    reverse: tree.Block,
+    counter: tree.Variable,
+    values: range,
+    kept: Mapping[tree.Variable, tree.Variable],
+    fresh: Callable[[str], str],
+) -> tuple[tree.Block, tree.Loop]:
+    """A loop that may end early and its reverse, with arrays in place of the history.
+
+    Every element goes back through all of the counter's values, so that neighbours stay in step.
+    `kept` maps a variable of the loop to the one in which `reverse` wants it as the trip found it.
+    """
+    assert loop.counter
+    span, trips = loop.span, tree.Variable(fresh("trips"), INT)
+    now, then = (
+        Affine({each: 1}, -values.start).expression() for each in (loop.counter.variable, counter)
+    )
+    arrays, stores, loads = [], [], []
+    for variable, wanted in kept.items():
+        array = tree.Array(fresh(variable.name), variable.type, len(values), integer(len(values)))
+        arrays.append(tree.DeclareArray(array, span))
+        stores.append(tree.Store(tree.Element(array, now, span), variable, span))
+        loads.append(tree.Declare(wanted, tree.Element(array, then, span), span))
+    if_made = tree.If(compare("<", then, trips), (*loads, *reverse), (), span)
+    return (
+        (*arrays, *counting(replace(loop, body=(*stores, *loop.body)), trips)),
+        counting_down(counter, integer(values[-1]), integer(values[0]), (if_made,), span),
     )
 
 

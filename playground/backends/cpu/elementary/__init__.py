@@ -50,16 +50,23 @@ _VECTOR_CODE = {
 _MOST_INLINED = 12
 # Float64 code on more lanes than this runs out of registers, and takes twice as long to compile.
 _PIECE = 16
+_EXP_SIZE = 50  # as long to compile as this many plain nodes
+
+
+def is_costly(node: tree.Expression) -> bool:
+    return isinstance(node, tree.Apply) and node.primitive in _VECTOR_CODE
+
+
+def size(node: tree.Expression) -> int:
+    """Of a node's own code, in plain operations."""
+    code = _VECTOR_CODE.get(node.primitive) if isinstance(node, tree.Apply) else None
+    return code.size * _EXP_SIZE if code else 1
 
 
 class Elementary:
-    def __init__(self, module: tree.Module) -> None:
-        size = sum(
-            _VECTOR_CODE[each.primitive].size
-            for each in walk.expressions(module.body)
-            if isinstance(each, tree.Apply) and each.primitive in _VECTOR_CODE
-        )
-        self._inline = size <= _MOST_INLINED
+    def __init__(self, block: tree.Block) -> None:
+        total = sum(map(size, filter(is_costly, walk.expressions(block))))
+        self._inline = total <= _MOST_INLINED * _EXP_SIZE
 
     def call(self, name: str, operands: Sequence[Reg]) -> Reg:
         code, first = _VECTOR_CODE.get(name), operands[0]

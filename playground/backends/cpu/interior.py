@@ -1,0 +1,57 @@
+"""A second `main`, for where no lane is idle and reads near the element need no check."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from playground.backends.cpu import elementary
+from playground.backends.cpu.layout import Layout
+from playground.backends.cpu.slabs import with_slabs
+from playground.language import tree, walk
+from playground.language.types import INT
+from playground.transforms.affine import MIRRORED
+from playground.transforms.ranges import Interval, Ranges, whole_output
+from playground.transforms.unroll import unrolled
+
+_MARGINS = (0, 1, 2, 3, 4, 8, 16, 32)
+
+
+@dataclass(frozen=True)
+class Interior:
+    box: list[Interval]  # its coordinates
+    main: tree.Block
+
+    def is_straight(self, whole: list[Interval]) -> bool:
+        """Whether more lanes pay: loops run out of registers, and edges and gathers only grow."""
+        return (
+            self.box == whole
+            and not any(isinstance(each, tree.Loop) for each in walk.statements(self.main))
+            and not any(map(walk.fails_itself, walk.expressions(self.main)))
+        )
+
+
+def find_interior(module: tree.Module, layout: Layout, tiled: Collection[str]) -> Interior:
+    """With the narrowest margin that settles as much as the widest does."""
+
+    def inside(margin: int) -> tuple[list[Interval], tree.Module]:
+        box = whole_output(module)
+        for axis in range(0 if layout.crosses_items else layout.outer_axes + 1):
+            kept = min(margin, layout.shape[axis] // 8)
+            box[axis] = kept, box[axis][1] - kept
+        return box, Ranges(module, box).module()
+
+    fewest = _unsettled(inside(_MARGINS[-1])[1].main)
+    box, settled = next(e for e in map(inside, _MARGINS) if _unsettled(e[1].main) <= fewest)
+    ranges = Ranges(unrolled(settled, elementary.size), box)
+    return Interior(box, with_slabs(ranges.module(), ranges, tiled).main)
+
+
+def _unsettled(block: tree.Block) -> int:
+    return sum(
+        walk.fails_itself(each)
+        or (
+            isinstance(each, tree.Apply)
+            and each.operands[0].type == INT
+            and each.primitive in (*MIRRORED, "min", "max", "clamp")
+        )
+        for each in walk.expressions(block)
+    )
