@@ -74,7 +74,8 @@ class Scratch:
 
 
 def _blend(address: Reg, value: Reg, mask: Reg) -> None:
-    address.store(value.function.select(mask, value, address.load(value.kind, value.lanes)))
+    old = address.load(value.kind, value.lanes, volatile=True)  # or LLVM makes a slow masked store
+    address.store(value.function.select(mask, value, old))
 
 
 def _common_index(index: Reg, mask: Reg) -> tuple[Reg, Reg]:

@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from playground.backends.cpu import claims, ir, memory, protocol
+from playground.backends.cpu import claims, ir, protocol
 from playground.backends.cpu.arrays import Scratch
 from playground.backends.cpu.elementary import Elementary
 from playground.backends.cpu.frame import Frame, Local
 from playground.backends.cpu.ir import F64, I1, PTR, Reg
+from playground.backends.cpu.lanes import first_lane
 from playground.backends.cpu.layout import Row, Vector
+from playground.backends.cpu.lookahead import Lookahead
 from playground.backends.cpu.plan import Plan
 from playground.backends.cpu.primitives import Primitives
 from playground.backends.cpu.reports import Reports, Site
@@ -51,7 +53,7 @@ class _Generator:
             Scratch(scratch),
             self._forms(module),
             plan.brief_loops,
-            memory.lookahead(plan.layout.row_length * dtype.itemsize if module.prologue else 0),
+            Lookahead(module, self._float, is_wanted=plan.interior is not None),
         )
         self._tensors = Tensors(plan, self._frame, self._launch)
         self._spreads = self._spreads_of(module)
@@ -94,6 +96,7 @@ class _Generator:
     def _each_row(self, row: Row) -> Iterator[Callable[[Vector], None]]:
         frame, function, module = self._frame, self._function, self._module
         with self._tensors.during(row):
+            frame.lookahead.begin_row(frame.inputs, row.offset)
             always = function.constant(I1, True)
             scalars = Values(frame, self._spreads, row.coordinates, always, None)
             once = Statements(frame, scalars)
@@ -118,6 +121,8 @@ class _Generator:
         if vector.count is None and self._plan.interior:
             module = replace(module, main=self._plan.interior.main)
             frame, spreads = replace(frame, forms=self._forms(module)), self._spreads_of(module)
+        if frame.lookahead.inputs:
+            frame.lookahead.fetch(None, first_lane(vector.coordinates[-1]))
         values = Values(frame, spreads, vector.coordinates, vector.running, vector)
         self._run(frame, module.main, values, vector)
 

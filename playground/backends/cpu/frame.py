@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from playground.backends.cpu.arrays import LocalArray, Scratch
 from playground.backends.cpu.ir import Function, Reg, Slot
 from playground.backends.cpu.lanes import LaneValue
+from playground.backends.cpu.lookahead import Lookahead
 from playground.backends.cpu.primitives import Primitives
 from playground.backends.cpu.reports import Reports
 from playground.language import tree
@@ -28,7 +29,7 @@ class Frame:
     scratch: Scratch
     forms: Forms
     brief_loops: Collection[tree.Variable]
-    lookahead: int  # in bytes, for inputs that are read in order
+    lookahead: Lookahead
 
     fixed: dict[tree.Expression, LaneValue] = field(default_factory=dict)  # and uniforms
     locals: dict[tree.Variable, Local] = field(default_factory=dict)  # the changing variables

@@ -20,7 +20,6 @@ from playground.language import tree
 from playground.language.interface import OutOfBounds, Shape
 
 _PREFETCH_BYTES = 2048
-_LONGEST_LOOKAHEAD = 2**17
 _MOST_CHANNELS = 4
 
 
@@ -65,11 +64,6 @@ def each_lane(mask: Reg, *vectors: Reg) -> Iterator[list[Reg]]:
         lane = function.call(f"llvm.cttz.{bits}", bits, 1, left.get(), function.constant(I1, True))
         yield [slot.address.at(slot.kind, lane).load(slot.kind) for slot in slots]
         left.set(left.get() & (left.get() - 1))
-
-
-def lookahead(row_bytes: int) -> int:
-    """A prologue would wait for its row, so that is fetched during the one before it."""
-    return row_bytes if _PREFETCH_BYTES < row_bytes <= _LONGEST_LOOKAHEAD else _PREFETCH_BYTES
 
 
 def prefetch(address: Reg, kind: str, distance: int = _PREFETCH_BYTES, count: int = 0) -> None:
@@ -231,11 +225,6 @@ class Reader(Region):
             return self._along_row(access, indices, "zero" if access.in_range else policy, mask)
         registers = [register(index) for index in indices]
         return self._anywhere(access, registers, "clamp" if access.in_range else policy, mask)
-
-    def prefetch_next_row(self, indices: Sequence[LaneValue]) -> None:
-        if self._runs_along_row(indices):
-            address = self._base.at(self._kind, self._offset(list(map(first_lane, indices))))
-            prefetch(address, self._kind, lookahead(self._shape[-1] * BYTES[self._kind]))
 
     def _unchecked(self, indices: Sequence[LaneValue]) -> Reg:
         kind, lanes = self._kind, self._function.lanes

@@ -182,9 +182,8 @@ class Statements:
             go_on_if((counter.get() < end) & (left >= lanes))
             poll()
             values.mask = function.constant(I1, True, lanes)
-            values.has_time_to_spare = any(map(elementary.is_costly, walk.expressions(loop.body)))
+            frame.lookahead.fetch(loop.counter.variable, counter.get())
             self.block(loop.body)
-            values.has_time_to_spare = False
             counter.set(counter.get() + lanes)
         self._busiest_loop = enclosing
         first, stop = counter_start.constant, end.constant

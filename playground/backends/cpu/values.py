@@ -32,10 +32,9 @@ class Values:
         self._interface = frame.interface
         self._coordinates = coordinates
         self._vector = vector
-        self._prefetched: set[str] = set()
+        self._prefetched = set(frame.lookahead.inputs)
         self.spreads = spreads
         self.mask = mask
-        self.has_time_to_spare = False  # in which to fetch the next row
 
     def of(self, expression: tree.Expression) -> LaneValue:
         frame = self._frame
@@ -163,12 +162,9 @@ class Values:
             address = base.at(kind, offset)
             if read.input not in self._prefetched:
                 self._prefetched.add(read.input)
-                memory.prefetch(address, kind, self._frame.lookahead)
+                memory.prefetch(address, kind)
             if read.indices is not None:
                 return address.load(kind, self._function.lanes)
             return memory.load_running(address, kind, vector.is_partial, vector.running)
         reader = memory.Reader(base, kind, shape, self._frame.reports, self.items(read.input))
-        indices, policy = self.indices(read)
-        if self.has_time_to_spare:
-            reader.prefetch_next_row(indices)
-        return reader.read(read, indices, policy, self.mask)
+        return reader.read(read, *self.indices(read), self.mask)
