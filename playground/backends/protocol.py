@@ -17,6 +17,9 @@ class Executable(Protocol):
 
     is_adjoint: bool
 
+    def prepare(self, batch: Shape) -> None:
+        """Compiles what a run on such a batch needs, which the run would otherwise do."""
+
     def run(
         self, inputs: Sequence[NDArray[Any]], uniforms: Uniforms, batch: Shape = ()
     ) -> NDArray[Any]:

@@ -26,21 +26,6 @@ def interpret(
     return output
 
 
-def interpret_adjoint(
-    module: tree.Module, inputs: Sequence[NDArray[Any]], uniforms: Uniforms, dtype: DTypeLike
-) -> dict[str, NDArray[Any]]:
-    """The gradients that an adjoint adds up, by input."""
-    interface = module.interface
-    gradients = {name: np.zeros(interface.input(name).shape) for name in interface.adds_to}
-    with np.errstate(all="ignore"):
-        for position in np.ndindex(interface.output_shape):
-            run = Run(module, inputs, uniforms, dtype, position)
-            run.finish()
-            for name, index, value in run.added:
-                gradients[name][index] += value
-        return {name: gradient.astype(dtype) for name, gradient in gradients.items()}
-
-
 def evaluate_constants(
     steps: tree.Block, results: Sequence[tree.Expression]
 ) -> tuple[Number, ...] | None:

@@ -1,6 +1,6 @@
 """Going through the tree, and rebuilding it with changes."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, KeysView, Mapping
 from dataclasses import replace
 from operator import attrgetter, is_
 from typing import Any, TypeVar, cast
@@ -69,13 +69,13 @@ def can_fail(expression: Expression) -> bool:
     return any(map(fails_itself, subexpressions(expression)))
 
 
-def used(*roots: Expression) -> set[tree.Storage]:
-    """The variables and arrays that the expressions mention."""
+def used(*roots: Expression) -> KeysView[tree.Storage]:
+    """The variables and arrays that the expressions mention, in the same order on every run."""
     return {
-        part.array if isinstance(part, tree.Element) else part
+        part.array if isinstance(part, tree.Element) else part: None
         for part in subexpressions(*roots)
         if type(part) is tree.Variable or type(part) is tree.Element
-    }
+    }.keys()
 
 
 def own_expressions(statement: Statement) -> tuple[Expression, ...]:

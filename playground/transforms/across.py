@@ -62,7 +62,7 @@ class Spreader:
             not count
             or (count.step, count.has_other_exits, len(count.limits), len(loop.step))
             != (1, False, 1, 1)
-            or not FEWEST_TRIPS <= self._ranges.most_trips(loop) <= 2**30
+            or not FEWEST_TRIPS <= self._ranges.counted_to(loop) <= 2**30
             or self._alignment(loop.body, count.counter) < 0
             or self._may_fail(loop)
         ):

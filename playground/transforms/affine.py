@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from playground.language import tree, walk
+from playground.language.errors import Span
+from playground.language.interface import Interface
 from playground.language.types import INT, wrap
 
 _MOST_TERMS = 8
@@ -83,6 +85,26 @@ def apply(primitive: str, *operands: tree.Expression) -> tree.Apply:
 
 def compare(primitive: str, left: tree.Expression, right: tree.Expression) -> tree.Apply:
     return tree.Apply(primitive, (left, right), tree.TRUE.type)
+
+
+def indices_of(read: tree.Read, interface: Interface) -> tuple[tree.Expression, ...]:
+    """Also of a read that is broadcast against the output."""
+    if read.indices is not None:
+        return read.indices
+    axes = interface.broadcast_axes(read.input)
+    return tuple(integer(0) if axis is None else tree.Coordinate(axis) for axis in axes)
+
+
+def counting_up(
+    counter: tree.Variable,
+    first: tree.Expression,
+    end: tree.Expression,
+    body: tree.Block,
+    span: Span,
+) -> tree.Loop:
+    step = tree.Assign(counter, apply("+", counter, integer(1)), span)
+    start = tree.Declare(counter, first, span)
+    return tree.Loop(start, compare("<", counter, end), (step,), body, span)
 
 
 def all_of(conditions: Iterable[tree.Expression]) -> tree.Expression:

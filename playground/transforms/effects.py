@@ -23,11 +23,7 @@ def evaluated(statement: tree.Statement) -> tuple[tree.Expression, ...]:
 
 
 def mentioned(expressions: Iterable[tree.Expression]) -> dict[tree.Storage, None]:
-    return {
-        part.array if isinstance(part, tree.Element) else part: None
-        for part in walk.subexpressions(*expressions)
-        if type(part) is tree.Variable or type(part) is tree.Element
-    }
+    return dict.fromkeys(walk.used(*expressions))
 
 
 class Effects:

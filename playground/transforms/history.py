@@ -10,7 +10,7 @@ from playground.transforms.affine import apply, integer
 
 def lower_history(module: tree.Module, capacity: int) -> tree.Module:
     """The prologue and the epilogue share stacks, and `main` has its own."""
-    if not any(_uses_history(each) for each in walk.statements(module.body)):
+    if not has_history(module.body):
         return module
     names = Names.of(module)
     row, element = _Stacks(names, capacity), _Stacks(names, capacity)
@@ -19,6 +19,10 @@ def lower_history(module: tree.Module, capacity: int) -> tree.Module:
     return replace(
         module, prologue=(*row.start, *prologue), main=(*element.start, *main), epilogue=epilogue
     )
+
+
+def has_history(block: tree.Block) -> bool:
+    return any(map(_uses_history, walk.statements(block)))
 
 
 def _uses_history(statement: tree.Statement) -> bool:

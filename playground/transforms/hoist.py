@@ -18,11 +18,11 @@ _MOST_TRIPS_ON_SPEC = 2**24
 _ACTS = (tree.SetOutput, tree.Accumulate, tree.Push)
 
 
-def hoist_rows(module: tree.Module) -> tree.Module:
+def hoist_rows(module: tree.Module, shortest_row: int = _SHORTEST_ROW) -> tree.Module:
     """Takes a flat module, and leaves it alone unless a loop or an array would move."""
     interface = module.interface
     if (
-        interface.output_shape[-1:] < (_SHORTEST_ROW,)
+        interface.output_shape[-1:] < (shortest_row,)
         or any(0 in each.shape for each in interface.inputs)
         or not _is_heavy(module.main)
     ):

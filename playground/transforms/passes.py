@@ -86,12 +86,13 @@ def _passes(
     adjoints = {name: derive_adjoint(unhoisted, (name,)) for name in candidates}
     passes = [found for each in adjoints.values() if (found := gather(each))]
     rest = tuple(name for name in inputs if all(each.inputs != (name,) for each in passes))
-    would_differ = module.prologue or (for_these_shapes and _has_open_ended_loop(module.main))
+    if not rest:
+        return passes
+    peaked = with_single_peaks(module, in_main=for_these_shapes)
+    would_differ = peaked != unhoisted or (for_these_shapes and _has_open_ended_loop(module.main))
     if len(rest) == 1 and rest[0] in adjoints and not would_differ:
         return [*passes, Pass(rest, adjoints[rest[0]])]
-    if rest:
-        adjoint = derive_adjoint(with_single_peaks(module), rest, for_these_shapes=for_these_shapes)
-        passes.append(Pass(rest, adjoint))
+    passes.append(Pass(rest, derive_adjoint(peaked, rest, for_these_shapes=for_these_shapes)))
     return passes
 
 

@@ -1,27 +1,37 @@
-"""Rewrites a row's running maximum or minimum so that its gradient usually needs no history.
+"""Rewrites a running maximum or minimum so that its gradient usually needs no history.
 
 Where one trip alone attains the extreme, the result is that trip's value, so only that trip is
 reversed. Ties and NaNs take the loop as it was written.
 """
 
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import cast
 
 from playground.language import tree, walk
 from playground.language.names import Names
 from playground.language.types import FLOAT, INT
-from playground.transforms.affine import apply, assignments, compare, count_of, integer
+from playground.transforms.affine import Count, Forms, apply, compare, integer
 from playground.transforms.effects import Effects
 
+_FEWEST_TRIPS_IN_MAIN = 16
 
-def with_single_peaks(module: tree.Module) -> tree.Module:
+
+def with_single_peaks(module: tree.Module, *, in_main: bool) -> tree.Module:
     names = Names.of(module)
-    writes = assignments(module.prologue)
-    prologue = (
-        new for each in module.prologue for new in _rewritten(each, names, writes) or (each,)
-    )
-    return replace(module, prologue=tuple(prologue))
+    forms = Forms(module.body, dict(module.interface.extents))
+
+    def block(old: tree.Block, fewest_trips: int) -> tree.Block:
+        new: list[tree.Statement] = []
+        for each in old:
+            count = forms.count(each) if isinstance(each, tree.Loop) else None
+            if count and len(forms.values(count) or ()) >= fewest_trips:
+                new += _rewritten(cast(tree.Loop, each), count, names) or (each,)
+            else:
+                new.append(each)
+        return tuple(new)
+
+    main = block(module.main, _FEWEST_TRIPS_IN_MAIN) if in_main else module.main
+    return replace(module, prologue=block(module.prologue, 0), main=main)
 
 
 def _candidate(last: tree.Statement, best: tree.Storage) -> tree.Expression | None:
@@ -35,13 +45,8 @@ def _candidate(last: tree.Statement, best: tree.Storage) -> tree.Expression | No
     return None
 
 
-def _rewritten(loop: tree.Statement, names: Names, changes: Mapping[tree.Variable, int]) -> tree.Block | None:
-    if (
-        not isinstance(loop, tree.Loop)
-        or not loop.body
-        or not (count := count_of(loop, changes))
-        or len(writes := Effects().of(loop).writes) != 1
-    ):
+def _rewritten(loop: tree.Loop, count: Count, names: Names) -> tree.Block | None:
+    if not loop.body or len(writes := Effects().of(loop).writes) != 1:
         return None
     (best,), (*lead, last), span = writes, loop.body, loop.span
     value = _candidate(last, best)
@@ -66,10 +71,18 @@ def _rewritten(loop: tree.Statement, names: Names, changes: Mapping[tree.Variabl
     is_single = tree.both(compare("==", hits, integer(1)), compare("!=", best, peak))
     take = copy(tree.Assign(best, value, span))
     assert take.counter
+    trip: tree.Expression = where
+    if count.step == 1 and count.limits:  # changes nothing, but shows that reads are in range
+        limit, is_reached = count.limits[0]
+        trip = apply(
+            "clamp", where, count.start, limit if is_reached else apply("-", limit, integer(1))
+        )
+    is_beaten = tree.either(compare("!=", hits, integer(0)), compare("!=", best, peak))
+    otherwise = tree.If(is_beaten, (loop,), (), span)
     return (
         tree.Declare(peak, best, span),
         copy(last, tracked=peak),
         *(tree.Declare(total, integer(0), span) for total in (hits, where)),
         copy(*tally),
-        tree.If(is_single, (replace(take.counter, value=where), *take.body), (loop,), span),
+        tree.If(is_single, (replace(take.counter, value=trip), *take.body), (otherwise,), span),
     )

@@ -155,6 +155,12 @@ class Ranges:
         """Of a loop that has been through `block`."""
         return self._most_trips.get(loop.counter.variable, math.inf) if loop.counter else math.inf
 
+    def counted_to(self, loop: tree.Loop) -> float:
+        """As `most_trips`, but with the first element of a row that a loop from 1 leaves out."""
+        return self.most_trips(loop) + bool(
+            loop.counter and loop.counter.value == affine.integer(1)
+        )
+
     def _statement(self, statement: tree.Statement) -> tree.Block:
         match statement:
             case tree.If():

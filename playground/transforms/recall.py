@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from playground.language import tree, walk
 from playground.language.names import Names
-from playground.transforms.affine import Forms, integer
+from playground.transforms.affine import Forms, indices_of, integer
 from playground.transforms.effects import Effects
 
 _LONGEST_ROW = 2**16  # a longer one would not stay in the caches
@@ -116,16 +116,14 @@ class _Recaller:
                 return self._variables[value]
             case tree.Constant():
                 kind = repr(value)  # 0.0 and -0.0 are equal, but not the same
-            case tree.Read(name, indices):
-                axes = self._module.interface.broadcast_axes(name)
-                whole = (integer(0) if axis is None else tree.Coordinate(axis) for axis in axes)
-                kind, operands = (tree.Read, name), tuple(whole) if indices is None else indices
+            case tree.Read(name):
+                kind, operands = (tree.Read, name), indices_of(value, self._module.interface)
             case tree.Element(array):
                 kind = tree.Element, self._variables[array]
             case tree.Apply():
                 kind = value.primitive, value.type
             case tree.Select() | tree.Pick():
-                kind = type(value)
+                kind = type(value).__name__
         return self._numbered((kind, *map(self._number, operands)))
 
     def _numbered(self, key: Hashable) -> int:

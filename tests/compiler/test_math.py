@@ -117,7 +117,9 @@ def run_alone(name, arguments, *, lanes, on_this_processor=True):
     with function.loop() as go_on_if:
         go_on_if(at.get() < len(arguments[0]))
         places = [each.at(kind, at.get()) for each in function.parameters]
-        places[0].store(Elementary(tree.body).call(name, [each.load(kind, lanes) for each in places]))
+        places[0].store(
+            Elementary(tree.body).call(name, [each.load(kind, lanes) for each in places])
+        )
         at.set(at.get() + lanes)
     function.finish(None)
 

@@ -103,7 +103,7 @@ def test_code_is_optimised_once_it_has_run_enough_and_gives_the_same_bits(monkey
     kernel, x = pg.gallery.load("gelu"), pg.tensor(noise(777))
     first = kernel(x).numpy()
     stage = kernel._definition.forward(kernel._bind([x], {}).bound)
-    launcher = cache.compiled(stage, x.dtype, "cpu")._code.launcher
+    launcher = cache.compiled(stage, x.dtype, "cpu")._variants.get(x.size).launcher
     quick = launcher._code
     monkeypatch.setattr(launch, "_WORTH_OPTIMISING", 0)
     assert kernel(x).numpy().tobytes() == first.tobytes()

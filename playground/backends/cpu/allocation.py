@@ -1,7 +1,7 @@
 """Memory for results and for threads' scratch.
 
-Fresh pages cost more than most kernels do, as the system must zero and map each one. So the memory
-of a large result is kept for the next of its size. The system may take the largest back if it is short.
+Fresh pages cost more than most kernels do, as the system must zero and map each one. So a large
+result's memory is kept for the next of its size. A system that runs short may take the largest.
 """
 
 import math

@@ -60,11 +60,11 @@ class _Generator:
         self._load_uniforms(uniforms)
 
     def generate(self) -> Generated:
-        reports, interior = self._frame.reports, self._plan.interior
+        reports, box = self._frame.reports, self._plan.interior.box if self._plan.interior else None
         first_count = self._tensors.end_of_slots
         with claims.each_chunk(self._launch, self._report, reports, first_count) as (chunk, stop):
             self._tensors.begin_chunk(chunk)
-            self._plan.layout.visit(chunk, stop, reports, self._each_row, interior and interior.box)
+            self._plan.layout.visit(chunk, stop, reports, self._each_row, box)
         reports.finish()
         text = str(self._function.module)
         return Generated(text, tuple(reports.sites), self._frame.scratch.most_used)

@@ -137,7 +137,7 @@ class Reg:
     def wide(self) -> "Reg":
         """A mask as ints of 0 and -1, behind a fence so that LLVM leaves it so.
 
-        It would pack a mask into bytes to combine it or to pass a branch, and unpack it for each use.
+        It would pack a mask into bytes to combine it or pass a branch, and unpack it for each use.
         """
         if self.constant is not None:
             return self.function.constant(I32, -bool(self.constant), self.lanes)
@@ -178,7 +178,8 @@ class Reg:
         return self.function.value(f"getelementptr {kind}, {self}, {index}", PTR, index.lanes)
 
     def load(self, kind: str, lanes: int = 1, *, volatile: bool = False) -> "Reg":
-        instruction = f"load {'volatile ' * volatile}{type_text(kind, lanes)}, {self}, align {BYTES.get(kind, 1)}"
+        load = "load volatile" if volatile else "load"
+        instruction = f"{load} {type_text(kind, lanes)}, {self}, align {BYTES.get(kind, 1)}"
         return self.function.value(instruction, kind, lanes)
 
     def store(self, value: "Reg") -> None:

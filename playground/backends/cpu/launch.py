@@ -43,10 +43,11 @@ class Failure:
 
 
 class Launcher:
-    def __init__(self, module: tree.Module, generated: Generated, work_per_element: float, batch: Shape) -> None:
-        first_run = math.prod(batch + module.interface.output_shape) * work_per_element
+    def __init__(
+        self, module: tree.Module, generated: Generated, work_per_element: float, elements: int
+    ) -> None:
         text, is_huge = generated.text, jit.is_huge(generated.text)
-        is_quick = first_run <= QUICK_RUN
+        is_quick = max(elements, 1) * work_per_element <= QUICK_RUN
         self._code = _compiled_aside(text) if is_huge else jit.MachineCode(text, not is_quick)
         self._to_optimise = text if is_quick and not is_huge else ""
         self._work_per_element, self._work_done = work_per_element, 0.0

@@ -104,10 +104,9 @@ def store_result(address: Reg, value: Reg, streams: Reg) -> None:
     function.start(after)
 
 
-def copy_result(address: Reg, source: Reg, size: int, streams: Reg) -> None:
+def copy_result(address: Reg, source: Reg, size: Reg, streams: Reg) -> None:
     """Of `size` bytes, as `store_result` would store them."""
-    function = address.function
-    function.call_own("copy", _copy_result, address, source, function.constant(I64, size), streams)
+    address.function.call_own("copy", _copy_result, address, source, size, streams)
 
 
 def _copy_result(address: Reg, source: Reg, size: Reg, streams: Reg) -> None:

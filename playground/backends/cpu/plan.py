@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from playground.backends.cpu import elementary, gradients
+from playground.backends.cpu import elementary, gradients, short_rows
 from playground.backends.cpu.interior import Interior, find_interior
 from playground.backends.cpu.layout import Layout
 from playground.language import limits, tree, walk
 from playground.transforms.across import Spreader
 from playground.transforms.history import lower_history
+from playground.transforms.hoist import hoist_rows
 from playground.transforms.ranges import Ranges, whole_output
 from playground.transforms.recall import with_rows_recalled
 
@@ -23,6 +24,8 @@ _LANES, _WIDE_LANES = 16, 32
 _FEW_LANES, _FEW_FROM_NODES = 4, 3000  # or a huge kernel would take long to compile
 _SHORTEST_ROW, _AMPLE_ROW = 8, 64
 _LARGE_FROM_ELEMENTS, _LARGE_FROM_WORK = 2**18, 2**27
+COUNTLESS = 2**62
+_FEWEST_SHORT_ROWS = 64
 _WIDE_SUMS_FROM = 512  # trips
 _MOST_NODES_TO_TUNE = 600
 # A loop that does less is over in microseconds, and need not look whether it should stop.
@@ -37,7 +40,8 @@ class Plan:
     interior: Interior | None
     brief_loops: frozenset[tree.Variable]  # by their counters
     work: float  # at most, for each element
-    replan_from: float  # the count of output elements from which there is a better plan
+    elements: range  # the counts of output elements that it suits
+    lane_length: int  # how many of them a lane takes: with more than 1, `module` lacks an axis
 
 
 def make_plan(flat: tree.Module, dtype: np.dtype[Any], elements: int) -> Plan:
@@ -45,50 +49,71 @@ def make_plan(flat: tree.Module, dtype: np.dtype[Any], elements: int) -> Plan:
     lowered = lower_history(flat, limits.HISTORY)
     ranges = Ranges(lowered, whole_output(lowered))
     module = ranges.module()
-    shape, work = module.interface.output_shape, ranges.work(module.main)
-    row_work = ranges.work(module.prologue + module.epilogue)
-    targets, nodes = gradients.targets(module, dtype), len(walk.expressions(module.body))
+    shape, large_from = module.interface.output_shape, _large_from(module, ranges.work(module.main))
+    if goes_by_rows := short_rows.suits(module, ranges):
+        large_from = max(large_from, _FEWEST_SHORT_ROWS * shape[-1])
+    if elements < large_from:
+        return _plan(module, ranges, dtype, range(large_from))
+    if goes_by_rows and not (module.prologue or module.epilogue):
+        module = hoist_rows(module, shortest_row=2)
+    module = with_rows_recalled(module, elementary.is_costly)
+    counts = range(large_from, COUNTLESS)
+    if not goes_by_rows:
+        return _plan(module, ranges, dtype, counts)
+    by_rows = short_rows.row_by_row(module)
+    ranges = Ranges(by_rows, whole_output(by_rows))
+    return _plan(ranges.module(), ranges, dtype, counts, shape[-1])
 
-    large_from = math.inf
-    if nodes <= _MOST_NODES_TO_TUNE:
-        by_work = _LARGE_FROM_WORK / (work + 1) if work < math.inf else math.inf
-        large_from = min(_LARGE_FROM_ELEMENTS, by_work)
-    if is_large := elements >= large_from:
-        module = with_rows_recalled(module, elementary.is_costly)
 
+def _large_from(module: tree.Module, work: float) -> int:
+    if len(walk.expressions(module.body)) > _MOST_NODES_TO_TUNE:
+        return COUNTLESS
+    by_work = _LARGE_FROM_WORK / (work + 1) if work < math.inf else COUNTLESS
+    return max(1, int(min(_LARGE_FROM_ELEMENTS, by_work, COUNTLESS)))
+
+
+def _plan(
+    module: tree.Module, ranges: Ranges, dtype: np.dtype[Any], elements: range, lane_length: int = 1
+) -> Plan:
+    shape, targets = module.interface.output_shape, gradients.targets(module, dtype)
     spreader, layout, interior = Spreader(module, ranges), _layout(module), None
-    by_element = not module.prologue and spreader.suits_better_than_elements(module.main)
-    if by_element or layout.row_length == 1:
+    may_spread = not module.prologue and lane_length == 1
+    if layout.row_length == 1 or (may_spread and spreader.suits_better_than_elements(module.main)):
         layout = Layout(shape, len(shape), False, _LANES, False)
-    elif is_large:
+    elif elements.start:
         tiled = [name for name, each in targets.items() if each.piece == 1 and each.tile_bytes]
         interior = find_interior(module, layout, tiled)
-
     loops = [each for each in walk.statements(module.body) if isinstance(each, tree.Loop)]
-    if module.prologue or layout.row_length == 1:
-        # The lanes set the order of these sums, so the size of the batch has no say.
-        is_wide = max(map(ranges.most_trips, loops), default=0) >= _WIDE_SUMS_FROM
-    else:
-        is_straight = interior is not None and interior.is_straight(whole_output(module))
-        is_wide = is_straight and layout.row_length >= 4 * _WIDE_LANES
-    if is_wide and nodes <= _MOST_NODES_TO_TUNE:
-        layout = replace(layout, lanes=_WIDE_LANES)
-    elif nodes >= _FEW_FROM_NODES and not interior:
-        layout = replace(layout, lanes=_FEW_LANES)
-
+    layout = replace(
+        layout,
+        lanes=_lanes(module, layout, interior, max(map(ranges.most_trips, loops), default=0)),
+    )
     brief = frozenset(
         each.counter.variable
         for each in loops
         if each.counter and ranges.work((each,)) < _BRIEF_WORK
     )
+    row_work = ranges.work(module.prologue + module.epilogue)
+    work = ranges.work(module.main) + row_work / layout.row_length
     module = replace(
         module,
         prologue=spreader.block(module.prologue),
         main=spreader.block(module.main) if layout.row_length == 1 else module.main,
         epilogue=spreader.block(module.epilogue),
     )
-    work += row_work / layout.row_length
-    return Plan(module, targets, layout, interior, brief, work, math.inf if is_large else large_from)
+    return Plan(module, targets, layout, interior, brief, work, elements, lane_length)
+
+
+def _lanes(module: tree.Module, layout: Layout, interior: Interior | None, trips: float) -> int:
+    nodes = len(walk.expressions(module.body))
+    if nodes > _MOST_NODES_TO_TUNE and not interior:
+        return _FEW_LANES if nodes >= _FEW_FROM_NODES else _LANES
+    if module.prologue or layout.row_length == 1:
+        is_wide = trips >= _WIDE_SUMS_FROM  # lanes set the order of sums, so the batch has no say
+    else:
+        is_straight = interior is not None and interior.is_straight(whole_output(module))
+        is_wide = is_straight and layout.row_length >= 4 * _WIDE_LANES
+    return _WIDE_LANES if is_wide else _LANES
 
 
 def _layout(module: tree.Module) -> Layout:

@@ -1,7 +1,7 @@
 """Finds inputs of which each output element has a slab to itself, as a ray has its samples.
 
-A vector's slabs lie one after another, so its lanes would read a slab apart. Instead they are turned
-at once into an array with the lanes side by side. A gradient's are summed there and turned back.
+A vector's slabs lie one after another, so its lanes would read a slab apart. Instead they are
+turned at once into an array, lanes side by side. A gradient's are summed in one and turned back.
 """
 
 import math
@@ -17,7 +17,6 @@ from playground.transforms.ranges import Ranges
 
 # In elements. All of a slab is fetched, even if a loop then leaves early.
 _LARGEST_SLAB = 512
-_SMALLEST_READ = 4  # `Reader` picks a constant channel out of fewer by itself
 _LEAST_SHARE_READ = 1 / 4
 
 
@@ -35,8 +34,13 @@ class GradientSlab(tree.Array):
     input: str = field(kw_only=True)
 
 
+@dataclass(frozen=True, slots=True)
+class OutputSlab(tree.Array):
+    """Starts as zeros. After `main` it is the element's part of an output with one more axis."""
+
+
 def with_slabs(module: tree.Module, ranges: Ranges, tiled: Collection[str]) -> tree.Module:
-    """`main` has been through `ranges`. Elements have the `tiled` gradients' slabs to themselves."""
+    """`main` has been through `ranges`. Of a `tiled` gradient, no two elements share a slab."""
     interface, names, span = module.interface, Names.of(module), module.span
     forms, output = Forms(module.body, dict(interface.extents)), interface.output_shape
 
@@ -69,7 +73,7 @@ def with_slabs(module: tree.Module, ranges: Ranges, tiled: Collection[str]) -> t
     read = {
         name: new(Slab, name)
         for name, count in _read_counts(module.main, ranges, is_own).items()
-        if size(name) >= _SMALLEST_READ and count >= size(name) * _LEAST_SHARE_READ
+        if size(name) > 1 and count >= size(name) * _LEAST_SHARE_READ
     }
     places = [
         each.target

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from playground.backends.cpu.slabs import GradientSlab, Slab
+from playground.backends.cpu.slabs import GradientSlab, OutputSlab, Slab
 from playground.backends.stopping import raise_if_cancelled
 from playground.language import tree, walk
 from playground.language.types import INT
@@ -75,7 +75,7 @@ class Spreads:
 
     def _collect(self, block: tree.Block, guards: tuple[int, ...]) -> None:
         for statement in block:
-            if isinstance(slab := walk.stored(statement), Slab | GradientSlab):
+            if isinstance(slab := walk.stored(statement), Slab | GradientSlab | OutputSlab):
                 self.variables[slab] = VARYING
             elif (target := walk.stored(statement)) and not isinstance(statement, tree.Accumulate):
                 own = guards[self._depths.setdefault(target, len(guards)) :]

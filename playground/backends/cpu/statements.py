@@ -21,7 +21,9 @@ _MOST_NODES_UNBRANCHED = 16
 
 def _is_cheap(block: tree.Block) -> bool:
     """Whether running it for no lane costs less than asking whether any lane runs it."""
-    if not all(isinstance(each, tree.Declare | tree.Assign | tree.SetOutput | Fold) for each in block):
+    if not all(
+        isinstance(each, tree.Declare | tree.Assign | tree.SetOutput | Fold) for each in block
+    ):
         return False
     nodes = walk.expressions(block)
     return sum(map(elementary.size, nodes)) <= _MOST_NODES_UNBRANCHED and not any(

@@ -10,8 +10,8 @@ from playground.backends.cpu.gradients import Target
 from playground.backends.cpu.ir import BYTES, I64, PTR, Reg, float_kind
 from playground.backends.cpu.layout import Row, Vector
 from playground.backends.cpu.plan import Plan
-from playground.backends.cpu.slabs import GradientSlab
-from playground.language import walk
+from playground.backends.cpu.slabs import GradientSlab, OutputSlab
+from playground.language import tree, walk
 from playground.language.interface import Input
 from playground.language.types import FLOAT
 
@@ -28,6 +28,7 @@ class Tensors:
         self._output = None if plan.targets else self._address(self._first_result)
         declared = walk.declared(plan.interior.main) if plan.interior else ()
         self._slabs = {each.input: each for each in declared if isinstance(each, GradientSlab)}
+        self._output_slab = next((each for each in declared if isinstance(each, OutputSlab)), None)
 
     def begin_chunk(self, chunk: Reg) -> None:
         """Zeroes the chunk's own copies of gradients."""
@@ -64,8 +65,11 @@ class Tensors:
 
     def end_vector(self, vector: Vector | None, result: Reg) -> None:
         """With no vector, a single element has run."""
-        if self._output:
-            address = self._output.at(self._float, self._frame.reports.position.get())
+        position, slab = self._frame.reports.position.get(), self._output_slab
+        if vector and self._output and slab:
+            self._write(slab, self._output.at(self._float, position * slab.length), vector)
+        elif self._output:
+            address = self._output.at(self._float, position)
             if vector is None:
                 address.store(result)
             elif is_partial := vector.is_partial:
@@ -73,10 +77,13 @@ class Tensors:
             else:
                 memory.store_result(address, result, self._streams)
         elif vector and not vector.count:
-            for name, slab in self._slabs.items():
-                array, _ = self._frame.arrays[slab]
-                spare = self._frame.scratch.array(array.kind, array.length, array.lanes)
-                turning.empty(array, self._slabs_at(name, vector), spare.base, self._streams)
+            for name, gradient in self._slabs.items():
+                self._write(gradient, self._slabs_at(name, vector), vector)
+
+    def _write(self, slab: tree.Array, address: Reg, vector: Vector) -> None:
+        array, _ = self._frame.arrays[slab]
+        spare = self._frame.scratch.array(array.kind, array.length, array.lanes)
+        turning.write(array, address, vector.count, spare.base, self._streams)
 
     def _address(self, slot: int) -> Reg:
         return self._launch.at(I64, slot).load(PTR).at("i8", protocol.DATA_FIELD).load(PTR)
@@ -93,7 +100,9 @@ class Tensors:
 
     def _is_summed_aside(self, target: Target) -> bool:
         is_a_row = 1 < self._plan.layout.row_length == target.piece
-        return bool(self._plan.interior) and is_a_row and 0 < target.tile_bytes <= _LARGEST_ROW_ASIDE
+        return (
+            bool(self._plan.interior) and is_a_row and 0 < target.tile_bytes <= _LARGEST_ROW_ASIDE
+        )
 
     @contextmanager
     def _aside(self, base: Reg, kind: str, target: Target, row: Row) -> Iterator[Reg]:
@@ -103,7 +112,8 @@ class Tensors:
         start = number.cast("zext", I64) * target.tile_bytes
         tile.clear()
         yield tile.base.at("i8", -start)
-        memory.copy_result(base.at("i8", start), tile.base, target.tile_bytes, self._streams)
+        size = base.function.constant(I64, target.tile_bytes)
+        memory.copy_result(base.at("i8", start), tile.base, size, self._streams)
 
 
 def _item(base: Reg, kind: str, input_: Input, row: Row) -> Reg:

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from playground.backends.cpu import memory
 from playground.backends.cpu.arrays import LocalArray
-from playground.backends.cpu.ir import BYTES, I32, Reg
+from playground.backends.cpu.ir import BYTES, I32, I64, Reg
 
 _SIDE = 4  # of the squares that are turned: processors shuffle quickest within so many lanes
 _PIECE = 8  # lanes at a time, so that the values fit in registers
@@ -13,6 +13,14 @@ _PIECE = 8  # lanes at a time, so that the values fit in registers
 
 def fill(array: LocalArray, slabs: Reg) -> None:
     kind, length, lanes = array.kind, array.length, array.lanes
+    if length < _SIDE:
+        memory.prefetch(slabs, kind, count=lanes * length)
+        together = slabs.load(kind, lanes * length)
+        for n in range(length):
+            array.base.at(kind, n * lanes).store(
+                together.shuffled(range(n, lanes * length, length))
+            )
+        return
     with _each_square(slabs, length) as column:
         # The processor's own prefetching cannot follow this order.
         following = slabs.at(kind, column * lanes)
@@ -25,23 +33,35 @@ def fill(array: LocalArray, slabs: Reg) -> None:
                 into.at(kind, n * lanes + first).store(values)
 
 
-def empty(array: LocalArray, slabs: Reg, spare: Reg, streams: Reg) -> None:
-    """`spare` is as large as the array."""
+def _turn_back(array: LocalArray, slabs: Reg) -> None:
     kind, length, lanes = array.kind, array.length, array.lanes
     if length < _SIDE:
-        places = (divmod(each, length) for each in range(lanes * length))
-        order = [column * lanes + lane for lane, column in places]
-        memory.store_result(slabs, array.base.load(kind, lanes * length).shuffled(order), streams)
+        slabs.store(_interleaved(array))
         return
     with _each_square(slabs, length) as column:
-        start, into = array.base.at(kind, column * lanes), spare.at(kind, column)
+        start, into = array.base.at(kind, column * lanes), slabs.at(kind, column)
         for first in range(0, lanes, _PIECE):
             columns = [start.at(kind, n * lanes + first).load(kind, _PIECE) for n in range(_SIDE)]
             for n, pair in enumerate(_turned(columns)):
                 for half in range(0, _PIECE, _SIDE):
                     row = pair.shuffled(range(half, half + _SIDE))
                     into.at(kind, (first + half + n) * length).store(row)
-    memory.copy_result(slabs, spare, array.bytes, streams)
+
+
+def _interleaved(array: LocalArray) -> Reg:
+    count = array.lanes * array.length
+    places = (divmod(each, array.length) for each in range(count))
+    return array.base.load(array.kind, count).shuffled(n * array.lanes + lane for lane, n in places)
+
+
+def write(array: LocalArray, slabs: Reg, count: Reg | None, spare: Reg, streams: Reg) -> None:
+    """The first `count` lanes' slabs, or all, as a result. `spare` is as large as the array."""
+    if array.length < _SIDE and not count:
+        memory.store_result(slabs, _interleaved(array), streams)
+        return
+    _turn_back(array, spare)
+    lanes = count.cast("zext", I64) if count else slabs.function.constant(I64, array.lanes)
+    memory.copy_result(slabs, spare, lanes * (array.bytes // array.lanes), streams)
 
 
 @contextmanager
@@ -66,4 +86,6 @@ def _turned(rows: Sequence[Reg]) -> list[Reg]:
         [picked(rows[n], rows[n + 1], at, other + at, at + 1, other + at + 1) for n in (0, 2)]
         for at in (0, 2)
     ]
-    return [picked(a, b, at, at + 1, other + at, other + at + 1) for a, b in halves for at in (0, 2)]
+    return [
+        picked(a, b, at, at + 1, other + at, other + at + 1) for a, b in halves for at in (0, 2)
+    ]

@@ -26,6 +26,9 @@ class Executable:
         self._launcher.compiled()
         self.is_adjoint = bool(module.interface.adds_to)
 
+    def prepare(self, batch: Shape) -> None:
+        self._launcher.compiled()  # again on another GPU
+
     def run(
         self, inputs: Sequence[NDArray[Any]], uniforms: Uniforms, batch: Shape = ()
     ) -> NDArray[Any]:
@@ -40,7 +43,7 @@ class Executable:
     def _results(
         self, inputs: Sequence[NDArray[Any]], uniforms: Uniforms, batch: Shape
     ) -> list[NDArray[Any]]:
-        self._launcher.compiled()  # again on another GPU, which the time limit leaves out
+        self.prepare(batch)  # the time limit leaves it out
         stopping.raise_if_cancelled()
         seconds = stopping.seconds_allowed()
         deadline = time.monotonic() + seconds

@@ -21,7 +21,7 @@ from playground.language.names import Names
 from playground.language.types import FLOAT, INT, Scalar
 from playground.transforms import flatten
 from playground.transforms.adjoint import derive_adjoint
-from playground.transforms.affine import all_of, apply, compare, integer
+from playground.transforms.affine import all_of, apply, compare, counting_up, indices_of, integer
 from playground.transforms.gather import as_gather
 from playground.transforms.history import lower_history
 from playground.transforms.hoist import hoist_rows
@@ -55,24 +55,7 @@ def gradient(definition: Definition, bound: Bound, name: str) -> tree.Module:
 
 
 def with_indices(read: tree.Read, interface: Interface) -> tree.Read:
-    if read.indices is not None:
-        return read
-    axes = interface.broadcast_axes(read.input)
-    indices = tuple(integer(0) if axis is None else tree.Coordinate(axis) for axis in axes)
-    return replace(read, indices=indices)
-
-
-def counting(
-    counter: tree.Variable,
-    low: tree.Expression,
-    high: tree.Expression,
-    body: tree.Block,
-    span: Span,
-) -> tree.Loop:
-    step = tree.Assign(counter, apply("+", counter, integer(1)), span)
-    return tree.Loop(
-        tree.Declare(counter, low, span), compare("<", counter, high), (step,), body, span
-    )
+    return replace(read, indices=indices_of(read, interface))
 
 
 def _target(statement: tree.Statement) -> tree.Read | None:
@@ -221,5 +204,5 @@ def _over(
     loops: Sequence[tuple[tree.Variable, Window, int]], body: tree.Block, span: Span
 ) -> tree.Block:
     for counter, window, size in reversed(loops):
-        body = (counting(counter, *window.bounds(size), body, span),)
+        body = (counting_up(counter, *window.bounds(size), body, span),)
     return body

@@ -15,7 +15,7 @@ from playground.language.errors import CompileError, Span
 from playground.language.interface import Input, accessor
 from playground.language.printer import print_main
 from playground.language.types import FLOAT, INT
-from playground.transforms.affine import apply, integer
+from playground.transforms.affine import apply, counting_up, integer
 
 
 class Shader:
@@ -149,9 +149,7 @@ class Shader:
             return (declaration,)
         each = tree.Variable(self._each, INT)
         clear = tree.Store(tree.Element(array, each, span), tree.zero(array.type), span)
-        return declaration, gathers.counting(
-            each, integer(0), integer(array.length), (clear,), span
-        )
+        return declaration, counting_up(each, integer(0), integer(array.length), (clear,), span)
 
     def _expression(self, expression: tree.Expression) -> tree.Expression:
         if isinstance(expression, tree.Read):

@@ -18,7 +18,9 @@ from playground.transforms.prune import pruned
 __all__ = ["derive_adjoint"]
 
 
-def derive_adjoint(module: tree.Module, inputs: tuple[str, ...], *, for_these_shapes: bool = False) -> tree.Module:
+def derive_adjoint(
+    module: tree.Module, inputs: tuple[str, ...], *, for_these_shapes: bool = False
+) -> tree.Module:
     """From a flat module. Its prologue is reversed once, in the epilogue."""
     _refuse_deep_loops(module.body, limits.DERIVED_LOOP_NESTING)
     names, span = Names.of(module), module.span

@@ -40,7 +40,11 @@ class Step:
 
 class Sweeper:
     def __init__(
-        self, names: Names, active: Collection[tree.Storage | str], whole: tree.Block, extents: Mapping[str, int] | None
+        self,
+        names: Names,
+        active: Collection[tree.Storage | str],
+        whole: tree.Block,
+        extents: Mapping[str, int] | None,
     ) -> None:
         """With `extents`, the code need only hold for those."""
         self._names = names
@@ -215,7 +219,12 @@ class Sweeper:
         if count and (values := self._few_values(count)):
             kept = {step.after[each]: at_start[each] for each in saved}
             forward, reverse = by_counter(
-                replace(copy, body=logged), (*undo, *body), at_start[count.counter], values, kept, self._names.fresh
+                replace(copy, body=logged),
+                (*undo, *body),
+                at_start[count.counter],
+                values,
+                kept,
+                self._names.fresh,
             )
             step.code = start + forward
             return (reverse,)

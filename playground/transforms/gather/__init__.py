@@ -14,16 +14,25 @@ from playground.language import tree, walk
 from playground.language.interface import DY
 from playground.language.names import Names
 from playground.language.types import COMPONENTS, FLOAT, INT
-from playground.transforms.affine import Affine, Count, Forms, all_of, apply, compare, integer
+from playground.transforms.affine import (
+    Affine,
+    Count,
+    Forms,
+    all_of,
+    apply,
+    compare,
+    counting_up,
+    integer,
+)
 from playground.transforms.effects import Effects
 from playground.transforms.gather.slices import (
     find_sites,
-    has_history,
     has_loops,
     is_open_loop,
     split_off_fixed,
 )
 from playground.transforms.gather.solving import NoGatherError, Unknown, solve
+from playground.transforms.history import has_history
 from playground.transforms.prune import pruned
 
 # Each input's sizes, and the output's under DY. One that the source cannot name is `unnamed`.
@@ -241,11 +250,5 @@ class _Transposer:
     def _loop_over(self, unknown: Unknown, body: tree.Block) -> tree.Loop:
         if not (unknown.low and unknown.high):
             raise NoGatherError
-        counter, span = unknown.variable, self._span
-        return tree.Loop(
-            tree.Declare(counter, unknown.low.expression(), span),
-            compare("<", counter, unknown.high.expression()),
-            (tree.Assign(counter, apply("+", counter, integer(1)), span),),
-            body,
-            span,
-        )
+        low, high = unknown.low.expression(), unknown.high.expression()
+        return counting_up(unknown.variable, low, high, body, self._span)

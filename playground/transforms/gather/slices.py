@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from playground.language import tree, walk
 from playground.language.interface import DY
 from playground.transforms.effects import Effects
+from playground.transforms.history import has_history
 
 
 def find_sites(
@@ -58,9 +59,3 @@ def is_open_loop(statement: tree.Statement) -> bool:
         return False
     test = statement.condition
     return not (isinstance(test, tree.Apply) and isinstance(test.operands[-1], tree.Constant))
-
-
-def has_history(block: tree.Block) -> bool:
-    return any(isinstance(each, tree.Push) for each in walk.statements(block)) or any(
-        isinstance(each, tree.Pop) for each in walk.expressions(block)
-    )

@@ -32,7 +32,9 @@ _Pictures = dict[str, tuple[pg.Tensor | None, Role]]
 
 
 class Display:
-    def __init__(self, outbox: Outbox, panels: Panels, *, has_dy: bool, has_reference: bool) -> None:
+    def __init__(
+        self, outbox: Outbox, panels: Panels, *, has_dy: bool, has_reference: bool
+    ) -> None:
         self._outbox = outbox
         self._panels = panels
         self._has_dy, self._has_reference = has_dy, has_reference

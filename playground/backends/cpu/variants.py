@@ -1,0 +1,73 @@
+"""A module's machine code: one variant for small runs and one for large, compiled when needed."""
+
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from playground.backends import stopping
+from playground.backends.cpu import codegen
+from playground.backends.cpu.launch import Launcher
+from playground.backends.cpu.plan import COUNTLESS, Plan, make_plan
+from playground.language import limits, tree
+from playground.language.errors import OutOfBoundsError
+
+_Result = TypeVar("_Result")
+_HEAVY_ELEMENT = 500  # operations
+# Runs of middling size get the code for large ones, once they have taken longer than it would.
+_MIDDLING_FROM, _SECONDS_TO_PROMOTE = 2**12, 0.2
+
+
+def generate(
+    module: tree.Module, dtype: np.dtype[Any], elements: int
+) -> tuple[Plan, codegen.Generated]:
+    with limits.deep_stack(module.span):
+        plan = make_plan(module, dtype, elements)
+        return plan, codegen.generate(plan, dtype)
+
+
+class Variant:
+    def __init__(self, module: tree.Module, dtype: np.dtype[Any], elements: int) -> None:
+        plan, generated = generate(module, dtype, elements)
+        stopping.raise_if_cancelled()
+        self.launcher = Launcher(module, generated, plan.work, elements // plan.lane_length)
+        self.layout, self.targets, self.elements = plan.layout, plan.targets, plan.elements
+        self.lane_length = plan.lane_length
+        self.is_heavy = plan.work > _HEAVY_ELEMENT * plan.lane_length
+
+
+class Variants:
+    """Both give an output the same bits. Adjoints add in other orders, so size alone chooses."""
+
+    def __init__(self, module: tree.Module, dtype: np.dtype[Any]) -> None:
+        self._module, self._dtype = module, dtype
+        self._compiled: list[Variant] = []
+        self._middling_seconds = 0.0
+
+    def get(self, elements: int) -> Variant:
+        """For an output of so many elements."""
+        for variant in self._compiled:
+            if elements in variant.elements:
+                return variant
+        self._compiled.append(variant := Variant(self._module, self._dtype, elements))
+        return variant
+
+    def run(self, elements: int, run: Callable[[Variant], _Result]) -> _Result:
+        variant = self.get(elements)
+        if elements >= _MIDDLING_FROM and self._has_better(variant):
+            if self._middling_seconds < _SECONDS_TO_PROMOTE:
+                start = time.perf_counter()
+                result = run(variant)
+                self._middling_seconds += time.perf_counter() - start
+                return result
+            variant = self.get(COUNTLESS - 1)
+        try:
+            return run(variant)
+        except OutOfBoundsError:
+            if variant.lane_length == 1:
+                raise
+        return run(self.get(0))  # which can tell the element at fault
+
+    def _has_better(self, variant: Variant) -> bool:
+        return variant.elements.stop < COUNTLESS and not self._module.interface.adds_to
