@@ -253,3 +253,48 @@ def affine_kernel(random):
     )
     output = pick(["R, C", "R, C", "C, R", "R / 2 + 1, C + K", "1, C"])
     return f"X[R, C], W[K] -> [{output}]", source, policy
+
+
+def row_kernel(random, *, batched):
+    """Passes along rows of X and A, as (signature, source). Some share values; some end early."""
+    pick, row = random.choice, "" if batched else "r, "
+    is_per_row = random.random() < 0.35
+    totals = ["0.5"]
+
+    def value(at):
+        x, a, other = f"getX({row}{at})", f"getA({row}{at})", pick(totals)
+        mirrored = f"getX({row}C - 1 - {at})"
+        costly = [f"exp(sin({x} - {totals[-1]}))", f"tanh({x} - {other})", f"sin({x} * {a})"]
+        return pick([x, f"{x} * getW({at})", f"{a} * {mirrored}", *costly, *costly])
+
+    lines = []
+    for name in "stu"[: random.randint(0, 3)]:
+        v, first = value("c"), pick(["0", "0", "0", "1"])
+        start, step = pick(
+            [
+                ("0.0", f"{name} += {v};"),
+                ("0.0", f"float v = {v}; {name} += v * {value('c')};"),
+                ("0.0", f"{name} = sin({name}) + {v};"),
+                ("0.0", f"if (getA({row}c) > 0.0) {name} -= {v};"),
+                ("1.0", f"{name} *= 1.0 - 0.3 * sin({v}); if ({name} < 0.7) break;"),
+                ("1.0", f"if (getA({row}c) > 1.0) break; {name} = {name} * 0.5 + {v};"),
+                (value("0"), f"{name} = {pick(['max', 'min'])}({name}, {v});"),
+                (value("0"), f"float v = {v}; if (v > {name}) {name} = v;"),
+            ]
+        )
+        lines.append(f"float {name} = {start}; for (int c = {first}; c < C; c++) {{ {step} }}")
+        if random.random() < 0.3:
+            lines.append(f"{name} = sin({name});")
+        totals.append(name)
+    at = "C / 2" if is_per_row else "at"
+    result = f"{value(at)} * {pick(totals)} + {' + '.join(totals)}"
+    guard = pick(["", "", f"if (getA({row}{at}) < 1.0)"])
+    coordinates = {
+        (False, False): "int r = getOutputCoords().x, at = getOutputCoords().y;",
+        (False, True): "int r = getOutputCoords();",
+        (True, False): "int at = getOutputCoords();",
+        (True, True): "",
+    }[batched, is_per_row]
+    source = "\n".join(["void main() {", coordinates, *lines, f"{guard} setOutput({result}); }}"])
+    rows = "..." if batched else "R"
+    return f"X[{rows}, C], A[{rows}, C], W[C] -> [{rows}{'' if is_per_row else ', C'}]", source

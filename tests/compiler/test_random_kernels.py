@@ -1,10 +1,7 @@
 """The back end, the transforms, the printer and derived gradients, each against the interpreter."""
 
-import contextlib
-import math
 import os
 import random
-from unittest import mock
 
 import hypothesis
 import numpy as np
@@ -13,11 +10,9 @@ from hypothesis import strategies
 
 import playground as pg
 from compiler.oracle import recorded_gradients
-from compiler.random_kernels import SIGNATURE, Writer, affine_kernel
-from playground.backends.cpu import launch, plan
+from compiler.random_kernels import SIGNATURE, Writer, affine_kernel, row_kernel
+from compiler.tuning import tuning
 from playground.language.printer import print_module
-from playground.transforms import across as loops_across
-from playground.transforms import passes
 from support import module_of, noise, with_gradient_text
 
 pytestmark = pytest.mark.filterwarnings("ignore:The recursion limit will not be reset")
@@ -26,6 +21,8 @@ SEED = int(os.environ.get("RANDOM_SEED", "0"))
 SIZES = [int(each) for each in os.environ.get("RANDOM_SIZES", "1 3 1").split()]  # small to large
 SHAPES = [(1, 8), (1, 9), (3, 2), (2, 3)]
 AFFINE_SHAPES = [(8, 19), (2, 16), (17, 3), (3, 4), (1, 1)]
+ROW_LENGTHS = [2, 3, 4, 5, 8, 10, 17, 33, 63, 64, 75, 531]
+MOST_INTERPRETED = 1200
 
 
 def for_random_kernels(test):
@@ -46,19 +43,6 @@ def outcome(run):
         return np.asarray(run())
     except pg.OutOfBoundsError as error:
         return np.array(str(error))
-
-
-def tuning(*, interior, across, optimise):
-    """Small shapes get the code that only large ones do."""
-    stack = contextlib.ExitStack()
-    stack.enter_context(mock.patch.object(launch, "QUICK_RUN", -1 if optimise else math.inf))
-    stack.enter_context(mock.patch.object(launch, "_WORTH_OPTIMISING", math.inf))
-    if interior:
-        stack.enter_context(mock.patch.multiple(plan, _LARGE_FROM_WORK=0, _MOST_NODES_TO_TUNE=5000))
-        stack.enter_context(mock.patch.object(passes, "_TWO_STAGES_FROM", 0))
-    if across:
-        stack.enter_context(mock.patch.object(loops_across, "FEWEST_TRIPS", 2))
-    return stack
 
 
 @for_random_kernels
@@ -102,6 +86,38 @@ def test_sums_over_affine_reads(chance):
         kernel = pg.Kernel(source, signature, out_of_bounds=policy)
         assert_same_output(kernel, inputs, 1e-9)
         assert_right_gradients(kernel, inputs, printed_for)
+
+
+@for_random_kernels
+def test_passes_along_rows(chance):
+    """Too large for the interpreter, so the code for small runs stands between the two."""
+    batched, dtype = chance.random() < 0.5, chance.choice([np.float32, np.float64, np.float64])
+    signature, source = row_kernel(chance, batched=batched)
+    rows, columns = chance.choice([2, 17, 53, 100]), chance.choice(ROW_LENGTHS)
+    hypothesis.note(f"{signature}, {rows} rows of {columns}\n{source}")
+    shapes = (rows, columns), (rows, columns), (columns,)
+    inputs = [noise(*each, dtype=dtype, seed=seed) for seed, each in enumerate(shapes)]
+    inputs[0][::3] = inputs[0][::3].round()  # ties
+    wanted = chance.choice([(0, 1, 2), (0, 1, 2), (0,), (1, 2)])
+
+    def results(*, interior):
+        with tuning(interior=interior, across=False, optimise=chance.random() < 0.3):
+            kernel = pg.Kernel(f"{source} // {interior}", signature)
+            output = kernel(*inputs).numpy()
+            dy = noise(*output.shape, dtype=dtype, seed=3)
+            return kernel, dy, output, [g.numpy() for g in pg.grad(kernel, wanted)(*inputs, dy=dy)]
+
+    (kernel, dy, output, gradients), (*_, tuned_output, tuned) = (
+        results(interior=each) for each in (False, True)
+    )
+    assert tuned_output.tobytes() == output.tobytes()
+    for got, expected in zip(tuned, gradients, strict=True):
+        rounding = 2**10 * np.finfo(dtype).eps * (1 + np.abs(expected).max())
+        np.testing.assert_allclose(got, expected, rtol=0, atol=rounding, equal_nan=False)
+    if dtype == np.float64 and not batched and output.size * columns <= MOST_INTERPRETED:
+        recorded = recorded_gradients(module_of(kernel, *inputs)[0], inputs, {}, dy)
+        for got, at in zip(gradients, wanted, strict=True):
+            np.testing.assert_allclose(got, recorded[at][0], rtol=1e-9, atol=1e-9)
 
 
 def assert_same_output(kernel, inputs, tolerance):

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import playground as pg
+from playground.backends.cpu import layout, pool
 from playground.backends.stopping import Cancelled, cancel_when
 from support import ENDLESS, SQUARE_AND_ADD, elementwise, noise
 
@@ -116,6 +117,7 @@ def test_a_forked_child_runs_kernels_and_python_exits_under_a_running_one():
     script = f"""
 import os, threading, time
 import playground as pg
+from playground.backends.cpu import layout, pool
 kernel = pg.Kernel({ENDLESS!r})
 kernel([float("nan")])
 if os.fork() == 0:
@@ -126,3 +128,17 @@ threading.Thread(target=kernel, args=[[1]], daemon=True).start()
 time.sleep(0.1)
 """
     subprocess.run([sys.executable, "-c", script], check=True, timeout=120)
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_the_caller_stops_between_its_turns(threads, monkeypatch):
+    """Each element is brief, so the caller runs chunks itself; all of them would take minutes."""
+    monkeypatch.setattr(pool, "thread_count", lambda: threads)
+    monkeypatch.setattr(layout, "_LARGEST_CHUNK", 64)
+    source = """void main() {
+      float x = float(getOutputCoords());
+      for (int i = 0; i < 20000; i++) x = sin(x);
+      setOutput(x);
+    }"""
+    with pg.time_limit(0.05), pytest.raises(pg.TimeLimitError):
+        pg.Kernel(source, "-> [N]")(N=2**22)

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 import playground as pg
-from playground.backends.cpu import launch, plan
+from playground.backends.cpu import launch, plan, pool, variants
 from playground.kernel import cache
+from playground.language import tree, walk
 from playground.transforms import across, passes
 from support import noise
 
@@ -108,3 +109,86 @@ def test_code_is_optimised_once_it_has_run_enough_and_gives_the_same_bits(monkey
     monkeypatch.setattr(launch, "_WORTH_OPTIMISING", 0)
     assert kernel(x).numpy().tobytes() == first.tobytes()
     assert launcher._code is not quick
+
+
+def test_middling_runs_are_promoted_and_give_the_same_bits(monkeypatch):
+    kernel, x = pg.gallery.load("softmax"), pg.tensor(noise(501, 10))
+    first = kernel(x).numpy()
+    stage = kernel._definition.forward(kernel._bind([x], {}).bound)
+    compiled = cache.compiled(stage, x.dtype, "cpu")._variants._compiled
+    monkeypatch.setattr(variants, "_SECONDS_TO_PROMOTE", 0)
+    assert kernel(x).numpy().tobytes() == first.tobytes()
+    assert [each.lane_length for each in compiled] == [1, 10]
+
+
+@pytest.mark.parametrize("columns", [3, 10, 63, 64, 200, 1000])
+def test_a_row_gives_the_same_bits_in_any_batch(columns):
+    kernel, x = pg.gallery.load("softmax"), noise(2**18 // columns + 7, columns)
+    assert kernel(x).numpy()[-3:].tobytes() == kernel(x[-3:]).numpy().tobytes()
+
+
+def test_a_stray_read_in_short_rows_names_its_element():
+    source = "void main() { setOutput(getX(0) + getX(int(getXAtOutCoords()))); }"
+    x = np.zeros((70_000, 5), np.float32)
+    x[[40_001, 60_000], [3, 0]] = 5
+    with pytest.raises(pg.OutOfBoundsError, match=r"element \[40001, 3\]"):
+        pg.Kernel(source, "X[..., C] -> [..., C]")(x)
+
+
+def planned(name, *shapes, adjoint=False):
+    kernel, inputs = pg.gallery.load(name), [np.zeros(each, np.float32) for each in shapes]
+    call = kernel._bind(inputs, {})
+    module = cache.prepared(kernel._definition.forward(call.bound))
+    if adjoint:
+        (module,) = (each.module for each in passes.passes_to_run(module, tuple(call.inputs)))
+    return plan.make_plan(module, np.dtype(np.float32), 2**20)
+
+
+@pytest.mark.parametrize("adjoint", [False, True])
+def test_a_row_takes_each_exp_once(adjoint):
+    nodes = walk.expressions(planned("softmax", (4, 256), adjoint=adjoint).module.body)
+    assert sum(isinstance(each, tree.Apply) and each.primitive == "exp" for each in nodes) == 1
+
+
+@pytest.mark.parametrize("adjoint", [False, True])
+def test_rays_that_end_early_need_no_gather_and_no_history(adjoint):
+    main = planned("alpha_compositing", (64, 20), (64, 20), adjoint=adjoint).interior.main
+    reads = [each for each in walk.expressions(main) if isinstance(each, tree.Read)]
+    assert all(each.indices is None for each in reads)
+    assert not any(map(walk.fails_itself, walk.expressions(main)))
+
+
+def test_a_stencil_s_interior_has_no_loop_and_no_branch():
+    main = planned("blur", (64, 64)).interior.main
+    assert not any(isinstance(each, tree.Loop | tree.If) for each in walk.statements(main))
+
+
+@pytest.mark.parametrize(
+    "between",
+    ["m += 1.0;", "if (getX(0) > 0.0) m = 2.0;", "for (int c = 0; c < 2; c++) m -= getX(c);"],
+)
+def test_a_value_is_not_recalled_once_what_it_came_from_has_changed(between):
+    source = f"""void main() {{
+      float m = getX(1), total = 0.0;
+      for (int c = 0; c < C; c++) total += exp(getX(c) - m);
+      {between}
+      setOutput(exp(getXAtOutCoords() - m) / total);
+    }}"""
+    kernel, x = pg.Kernel(source, "X[..., C] -> [..., C]"), noise(2**11, 2**7)
+    np.testing.assert_array_equal(kernel(x).numpy()[:20], kernel(x[:20]))
+
+
+@pytest.mark.parametrize("name", ["layer_norm", "bilinear_warp", "alpha_compositing"])
+def test_the_count_of_threads_changes_no_bit_of_a_large_gradient(name, monkeypatch):
+    shapes = {
+        "layer_norm": [(523, 517), (517,), (517,)],
+        "bilinear_warp": [(523, 517), (523, 517, 2)],
+        "alpha_compositing": [(2**18 + 5, 6)] * 2,
+    }[name]
+    kernel, inputs = pg.gallery.load(name), [noise(*s, seed=n) for n, s in enumerate(shapes)]
+    found = set()
+    for threads in (1, 2, 7):
+        monkeypatch.setattr(pool, "thread_count", lambda threads=threads: threads)
+        gradients = pg.grad(kernel, tuple(range(len(inputs))))(*inputs)
+        found.add(b"".join(each.numpy().tobytes() for each in gradients))
+    assert len(found) == 1

@@ -284,6 +284,13 @@ def test_a_gradient_that_overflows_in_float32_is_not_green(view):
     assert "in float32 the gradient of X is nan at [1]" in status["text"]
 
 
+def test_a_picture_travels_with_the_status_that_marks_it_fresh(view):
+    viewer = view(elementwise("x * x"), [1, 2])
+    viewer.type(source=viewer.bench.source.replace("x * x", "x + x"))
+    assert viewer["status"]["verdict"] == "right"
+    assert list(viewer.bundles) == [["Output", "status"], ["Gradient of X", "status"], ["status"]]
+
+
 def test_a_failure_to_show_a_result_hangs_nothing(bench, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(bench, "send", lambda content, _: content["type"] == "several" and 1 / 0)

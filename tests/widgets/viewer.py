@@ -1,4 +1,5 @@
 import json
+from collections import deque
 
 
 class Viewer:
@@ -6,7 +7,7 @@ class Viewer:
 
     def __init__(self, bench):
         self.bench = bench
-        self.latest, self.pictures = {}, []
+        self.latest, self.pictures, self.bundles = {}, [], deque(maxlen=3)
         bench.send = self._receive
         bench.wait()
         self.ask("resend")
@@ -14,7 +15,9 @@ class Viewer:
     def _receive(self, content, _buffers):
         message = json.loads(json.dumps(content, allow_nan=False))
         self.latest[message["type"]] = message
-        for part, _ in message.get("parts", ()):
+        if parts := message.get("parts"):
+            self.bundles.append([part.get("panel", part["type"]) for part, _ in parts])
+        for part, _ in parts or ():
             self._receive(part, [])
         if message["type"] == "picture":
             self.pictures.append(message["panel"])
