@@ -126,6 +126,27 @@ def test_typing(page):
     assert page.evaluate("jupyterapp.shell.currentWidget.model.cells.length") == 1
 
 
+def test_a_large_picture_is_the_same_before_and_after_its_values_arrive(page):
+    x = "np.linspace(-1, 2, 128 * 128, dtype='f4').reshape(128, 128)"
+    open_bench(page, "void main() {\n  setOutput(getXAtOutCoords());\n}", x)
+    canvas = panel(page, "Output").get_by_role("img")
+    canvas.evaluate("""canvas => {
+        const context = canvas.getContext("2d"), put = context.putImageData.bind(context);
+        window.painted = [];
+        context.putImageData = (image, x, y) => (painted.push([...image.data]), put(image, x, y));
+    }""")
+    paste(page, "Kernel", "setOutput", "setOutput(float(getOutputCoords().x) - 30.25);")
+    settled(page, "right")
+    rough, exact = page.evaluate("painted")
+    assert rough == exact
+    assert len(set(exact)) > 100
+    canvas.hover(position={"x": 30, "y": 50})
+    row, value = re.fullmatch(
+        r"\[(\d+), \d+\] = (\S+)", readout(page, "Output").inner_text()
+    ).groups()
+    assert float(value) == int(row) - 30.25
+
+
 def test_an_endless_loop_and_the_recovery_from_it(page):
     open_bench(page, "void main() {\n  setOutput(getXAtOutCoords());\n}", [3])
     paste(page, "Kernel", "setOutput", "float x = 1.0; while (x == x) {} setOutput(getX(0));")

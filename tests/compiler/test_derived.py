@@ -187,6 +187,22 @@ def test_ties_for_a_long_row_s_maximum_split_as_the_loop_splits_them():
     np.testing.assert_array_equal(gradient, expected)
 
 
+@pytest.mark.parametrize("output", ["...", "..., C"])
+@pytest.mark.parametrize("rows", [1, 4000])
+def test_a_row_s_first_element_ties_for_its_maximum(output, rows):
+    source = """void main() {
+      float top = getX(0);
+      for (int c = 1; c < C; c++) top = max(top, getX(c));
+      setOutput(top);
+    }"""
+    x, expected = np.zeros((2, rows, 4, 20), np.float32)
+    x[:, 0, [0, 7]] = x[:, 1, 0] = x[:, 2, 19] = x[:, 3, [0, 1, 2]] = 1
+    expected[:] = x * [[0.5], [1], [1], [0.25]]
+    expected[:, 3, 2] = 0.5
+    gradient = pg.grad(pg.Kernel(source, f"X[..., C] -> [{output}]"))(x)
+    np.testing.assert_array_equal(gradient, expected * (20 if "C" in output else 1))
+
+
 def test_the_simplest_gradient_reads_as_a_person_would_write_it():
     assert pg.Kernel(SQUARE_AND_ADD).emit("gradient", [1]) == (
         "\n#pragma gradient X\nvoid main() {\n  float x = getXAtOutCoords();\n"

@@ -291,6 +291,26 @@ def test_a_picture_travels_with_the_status_that_marks_it_fresh(view):
     assert list(viewer.bundles) == [["Output", "status"], ["Gradient of X", "status"], ["status"]]
 
 
+def test_typing_sends_a_large_picture_s_colours_first_and_then_its_values(view):
+    x = np.linspace(-1, 1, 128 * 128, dtype=np.float32).reshape(128, 128)
+    viewer, sent = view(elementwise("x * x"), x), []
+
+    def receive(content, buffers):
+        first = content["parts"][0][0] if "parts" in content else content
+        if first.get("panel") == "Output":
+            sent.append((first["isRough"], first["scale"], buffers[0]))
+
+    viewer.bench.send = receive
+    viewer.type(source=viewer.bench.source.replace("x * x", "x + x"))
+    viewer.bench.wait()
+    (is_rough, scale, levels), (is_still_rough, _, values) = sent
+    assert (is_rough, is_still_rough, scale) == (True, False, (-2, 2))
+    assert values == (x + x).tobytes()
+    np.testing.assert_array_equal(
+        np.frombuffer(levels, np.uint8), np.round(127.5 * (x.ravel() + 1.0))
+    )
+
+
 def test_a_failure_to_show_a_result_hangs_nothing(bench, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(bench, "send", lambda content, _: content["type"] == "several" and 1 / 0)

@@ -21,6 +21,7 @@ from playground.transforms.recall import with_rows_recalled
 
 # Several registers at once, so that the processor has independent work while it waits for results.
 _LANES, _WIDE_LANES = 16, 32
+_QUICK_LANES = 8  # for a small run with no loop, where compiling is what takes the time
 _FEW_LANES, _FEW_FROM_NODES = 4, 3000  # or a huge kernel would take long to compile
 _SHORTEST_ROW, _AMPLE_ROW = 8, 64
 _LARGE_FROM_ELEMENTS, _LARGE_FROM_WORK = 2**18, 2**27
@@ -110,9 +111,12 @@ def _lanes(module: tree.Module, layout: Layout, interior: Interior | None, trips
         return _FEW_LANES if nodes >= _FEW_FROM_NODES else _LANES
     if module.prologue or layout.row_length == 1:
         is_wide = trips >= _WIDE_SUMS_FROM  # lanes set the order of sums, so the batch has no say
+    elif interior:
+        is_wide = (
+            interior.is_straight(whole_output(module)) and layout.row_length >= 4 * _WIDE_LANES
+        )
     else:
-        is_straight = interior is not None and interior.is_straight(whole_output(module))
-        is_wide = is_straight and layout.row_length >= 4 * _WIDE_LANES
+        return _LANES if trips or module.interface.adds_to else _QUICK_LANES
     return _WIDE_LANES if is_wide else _LANES
 
 

@@ -15,7 +15,9 @@ export class Grid {
   constructor(readonly header: PictureHeader, [values, colours]: DataView[]) {
     [this.rows, this.columns, this.planes] = header.grid;
     const isSingle = values.byteLength === 4 * this.rows * this.columns * this.planes;
-    this.values = new (isSingle ? Float32Array : Float64Array)(aligned(values));
+    this.values = header.isRough
+      ? alongScale(values, header.scale)
+      : new (isSingle ? Float32Array : Float64Array)(aligned(values));
     this.colours = new Uint32Array(aligned(colours));
   }
 
@@ -86,6 +88,7 @@ export class Grid {
       if (axis === across) return span(left, right);
       return kind === "rgb" && axis === channelAxis ? ":" : each;
     }));
+    if (this.header.isRough) return `${index} …`;
     const digits = !dtype.startsWith("float") ? 16 : kind === "rgb" ? 3 : 6;
     const values = this.valuesAt(cell).map((each) => format(each, digits));
     if (values.includes("NaN") && this.header.role === "error") return `${index} not known`;
@@ -113,6 +116,14 @@ export class Grid {
     const { axes, kind, channelAxis } = this.header;
     return axes.includes(axis) || (kind === "rgb" && axis === channelAxis);
   }
+}
+
+function alongScale(levels: DataView, [low, high]: [number, number]): Float64Array {
+  const values = new Float64Array(levels.byteLength);
+  for (let at = 0; at < values.length; at++) {
+    values[at] = low + levels.getUint8(at) / 255 * (high - low);
+  }
+  return values;
 }
 
 /** A copy, as a message's buffer may start at any byte. */

@@ -38,4 +38,6 @@ export interface PictureHeader extends Look {
   scale: [number, number];
   /** The planes are a map's one, a line's low and high, or an image's channels. */
   grid: [rows: number, columns: number, planes: number];
+  /** Whether the values are only bytes, from 0 to 255 along the scale. The true ones will follow. */
+  isRough: boolean;
 }

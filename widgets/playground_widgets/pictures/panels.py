@@ -36,6 +36,8 @@ class Panels:
         self._send = send
         self._lock = threading.Lock()
         self._panels: dict[str, Panel] = {}
+        self._is_hurried = False
+        self._rough: set[str] = set()
 
     def show(self, title: str, tensor: pg.Tensor, role: Role = "values") -> None:
         """Sends nothing if this very tensor is shown. The viewer's slice and zoom are kept."""
@@ -45,6 +47,18 @@ class Panels:
                 array = _values(tensor)
                 look = old.look if old and old.array.shape == array.shape else Look()
                 self._put(Panel(title, tensor, array, role, summarise(array, role), look))
+
+    def hurry(self) -> None:
+        """Until `refine`, large pictures are sent as their colours alone: a quarter of the size."""
+        self._is_hurried = True
+
+    def refine(self) -> None:
+        """Sends the values that were left out, which a view shows under the pointer."""
+        with self._lock:
+            self._is_hurried = False
+            for title, panel in self._panels.items():
+                if title in self._rough:
+                    self._put(panel)
 
     def keep(self, titles: Collection[str]) -> None:
         """Forgets the other panels, and orders these."""
@@ -70,6 +84,8 @@ class Panels:
     def _put(self, panel: Panel) -> None:
         self._panels[panel.title] = panel
         drawn = panel.picture()
+        levels = drawn.levels() if self._is_hurried and panel.role != "error" else None
+        (self._rough.discard if levels is None else self._rough.add)(panel.title)
         header = {
             "type": "picture",
             "panel": panel.title,
@@ -87,8 +103,10 @@ class Panels:
             "steps": drawn.steps,
             "scale": drawn.scale,
             "grid": drawn.grid.shape,
+            "isRough": levels is not None,
         }
-        self._send(header, [drawn.grid.tobytes(), _colours(panel.summary.colours)])
+        cells = drawn.grid if levels is None else levels
+        self._send(header, [cells.tobytes(), _colours(panel.summary.colours)])
 
 
 def _values(tensor: pg.Tensor) -> Array:

@@ -10,6 +10,8 @@ import numpy as np
 from playground_widgets.pictures.summary import Array, Index, Role, Summary
 
 _LARGEST_SIDE = 512
+_LARGEST_EXACT = 2**13  # cells; fewer take no time to send
+_FINEST_SCALE = 1e-9  # as a share of its ends, so that a view can tell its levels apart
 _CHANNELS = 4  # a last axis up to this long, after two longer ones, holds an image's channels
 
 
@@ -35,6 +37,18 @@ class Picture:
     scale: tuple[float, float]
     # Rows, columns and planes. The planes are a map's one, a line's low and high, or the channels.
     grid: Array
+
+    def levels(self) -> Array | None:
+        """A large grid as bytes from one end of the scale to the other, if that draws the same."""
+        low, high = self.scale
+        if self.kind not in ("map", "rgb") or self.grid.size <= _LARGEST_EXACT:
+            return None
+        if not (
+            _FINEST_SCALE * max(-low, high) < high - low < math.inf and np.isfinite(self.grid).all()
+        ):
+            return None
+        fractions = (self.grid.astype(np.float64).clip(low, high) - low) / (high - low)
+        return np.asarray(255 * fractions + 0.5, np.uint8)
 
 
 def picture(array: Array, summary: Summary, role: Role, look: Look) -> Picture:

@@ -3,7 +3,8 @@
 import dataclasses
 import functools
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -128,6 +129,14 @@ class Display:
             dyElement=None if result.output is None else request.dy_element(result.output.shape),
             overrides=" · ".join(request.parts.overrides.values()),
         )
+
+    @contextmanager
+    def hurrying(self, request: Request) -> Iterator[None]:
+        """If a newer request ends the block, it is that one's pictures which are refined."""
+        if request.is_hurried:
+            self._panels.hurry()
+        yield
+        self._panels.refine()
 
     def make_room(self, title: str, shape: Index) -> None:
         """Gives a tensor that has failed a blank picture, on which to point at the element."""

@@ -48,31 +48,38 @@ class Evaluator:
 
     def evaluate(self, request: Request) -> Result:
         """Any exception but `Cancelled` becomes the result's error."""
-        self._result, run, dy = Result(), None, None
         with pg.time_limit(limits.SECONDS_TO_RUN):
-            with self._catching(request):
-                run, broken_gradient = self._set_up(request)
-                self._advance(request, run, output=run.output())
-                if broken_gradient:
-                    raise broken_gradient
-                _library.refuse_unknown(run.kernel, self._never_taken)
-                dy = self._upstream(request, run.output())
-                for name in run.floats:
-                    found = {**self._result.gradients, name: run.gradient(name, dy)}
-                    self._advance(request, run, gradients=found)
-                if run.device != "cpu":
-                    found_apart = devices.difference(_results(run, dy), _results(run.on_cpu, dy))
-                    self._advance(request, run, _difference=found_apart)
+            with self._display.hurrying(request):
+                run, dy = self._draw(request)
+                if request.is_hurried and run and not run.has_checked():
+                    pause(_SECONDS_BEFORE_CHECK)
             if run is None:
                 self._display.post("tracing", draft=request.draft, trace=None)
             elif run.has_checked():
                 self._judge(request, run)
                 self._explain(request, run, dy)
             else:
-                pause(_SECONDS_BEFORE_CHECK if request.is_hurried else 0)
                 self._explain(request, run, dy)
                 self._judge(request, run)
         return self._result
+
+    def _draw(self, request: Request) -> tuple[Run | None, pg.Tensor | None]:
+        """Shows the output and the gradients. Returns the run and dy, if it came so far."""
+        self._result, run, dy = Result(), None, None
+        with self._catching(request):
+            run, broken_gradient = self._set_up(request)
+            self._advance(request, run, output=run.output())
+            if broken_gradient:
+                raise broken_gradient
+            _library.refuse_unknown(run.kernel, self._never_taken)
+            dy = self._upstream(request, run.output())
+            for name in run.floats:
+                found = {**self._result.gradients, name: run.gradient(name, dy)}
+                self._advance(request, run, gradients=found)
+            if run.device != "cpu":
+                found_apart = devices.difference(_results(run, dy), _results(run.on_cpu, dy))
+                self._advance(request, run, _difference=found_apart)
+        return run, dy
 
     def _set_up(self, request: Request) -> tuple[Run, Exception | None]:
         """A broken gradient is left out, so that the output still follows the typing."""
