@@ -135,7 +135,12 @@ def test_a_large_picture_is_the_same_before_and_after_its_values_arrive(page):
         window.painted = [];
         context.putImageData = (image, x, y) => (painted.push([...image.data]), put(image, x, y));
     }""")
-    paste(page, "Kernel", "setOutput", "setOutput(float(getOutputCoords().x) - 30.25);")
+    paste(
+        page,
+        "Kernel",
+        "setOutput",
+        "setOutput(float(getOutputCoords().x) - 30.25 + 0.0 * getX(0, 0));",
+    )
     settled(page, "right")
     rough, exact = page.evaluate("painted")
     assert rough == exact

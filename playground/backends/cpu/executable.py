@@ -1,5 +1,7 @@
 """A compiled kernel, which runs over NumPy arrays."""
 
+from __future__ import annotations
+
 import math
 from array import array
 from collections.abc import Sequence
@@ -39,14 +41,10 @@ class Executable:
     ) -> NDArray[Any]:
         shape = batch + self._interface.output_shape
         output = allocation.empty(shape, self._dtype)
-        work = self._work(inputs, uniforms, batch, [id(output)], [output])
+        work = self._work(inputs, uniforms, batch, [id(output)], output, output.nbytes)
 
-        def run(code: variants.Variant) -> NDArray[Any]:
-            count = output.size // code.lane_length
-            code.launcher.run(work, code.layout.chunk(count), shape, 0, count)
-            return output
-
-        return self._variants.run(output.size, run)
+        self._variants.run(output.size, lambda code: code.run_all(work, shape, output.size))
+        return output
 
     def run_adjoint(
         self,
@@ -62,7 +60,8 @@ class Executable:
             count = math.prod(shape) // code.lane_length
             whole, chunk = count if positions is None else 0, code.layout.chunk(count)
             buffers = gradients.Buffers(code.targets, batch, whole, chunk, code.is_heavy)
-            work = self._work(inputs, uniforms, batch, buffers.slots(), [*buffers.arrays.values()])
+            size = sum(each.nbytes for each in buffers.arrays.values())
+            work = self._work(inputs, uniforms, batch, buffers.slots(), buffers, size)
             if positions is None:
                 code.launcher.run(work, buffers.chunk, shape, 0, count)
             else:
@@ -77,9 +76,10 @@ class Executable:
         uniforms: Uniforms,
         batch: Shape,
         result_slots: list[int],
-        results: list[NDArray[Any]],
+        results: object,
+        result_bytes: int,
     ) -> Work:
-        arrays, slots = [], [int(sum([each.nbytes for each in results]) > _STREAMED_ABOVE)]
+        arrays, slots = [], [int(result_bytes > _STREAMED_ABOVE)]
         for each, declared in zip(inputs, self._interface.inputs, strict=True):
             if each.shape != (batch + declared.shape if declared.batched else declared.shape):
                 raise ValueError(f"{declared.name} has shape {each.shape}, unlike the compiled one")

@@ -47,4 +47,5 @@ class Reports:
         position = self.position.get()
         self._report.at(I32, protocol.POSITION).store(position)
         self._function.value(f"atomicrmw min {self._limit}, {position} monotonic", I64)
-        self._function.finish(None)
+        # Or spilled vectors straddle cache lines, and by chance a page, which doubles the time.
+        self._function.finish(None, attributes="alignstack(64)")

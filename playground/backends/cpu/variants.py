@@ -8,10 +8,11 @@ import numpy as np
 
 from playground.backends import stopping
 from playground.backends.cpu import codegen
-from playground.backends.cpu.launch import Launcher
+from playground.backends.cpu.launch import Launcher, Work
 from playground.backends.cpu.plan import COUNTLESS, Plan, make_plan
 from playground.language import limits, tree
 from playground.language.errors import OutOfBoundsError
+from playground.language.interface import Shape
 
 _Result = TypeVar("_Result")
 _HEAVY_ELEMENT = 500  # operations
@@ -35,6 +36,10 @@ class Variant:
         self.layout, self.targets, self.elements = plan.layout, plan.targets, plan.elements
         self.lane_length = plan.lane_length
         self.is_heavy = plan.work > _HEAVY_ELEMENT * plan.lane_length
+
+    def run_all(self, work: Work, shape: Shape, elements: int) -> None:
+        count = elements // self.lane_length
+        self.launcher.run(work, self.layout.chunk(count), shape, 0, count)
 
 
 class Variants:
