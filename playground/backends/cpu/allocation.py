@@ -4,6 +4,7 @@ Fresh pages cost more than most kernels do, as the system must zero and map each
 result's memory is kept for the next of its size. A system that runs short may take the largest.
 """
 
+import ctypes
 import math
 import mmap
 import weakref
@@ -29,7 +30,7 @@ def empty(shape: Shape, dtype: np.dtype[Any]) -> NDArray[Any]:
     if size < _ALIGNED_FROM:
         return np.empty(shape, dtype)
     if size >= _REUSED_FROM and _CAN_REUSE:
-        return np.asarray(_Lease(_block(size))).view(dtype).reshape(shape)
+        return np.asarray(_Lease(_block(size), shape, dtype))
     return _aligned(size).view(dtype).reshape(shape)
 
 
@@ -38,9 +39,13 @@ def scratch(size: int) -> NDArray[np.uint8]:
     return _aligned(size) if size < _REUSED_FROM else np.frombuffer(mmap.mmap(-1, size), np.uint8)
 
 
+def address(buffer: mmap.mmap | NDArray[np.uint8]) -> int:
+    return ctypes.addressof(ctypes.c_char.from_buffer(buffer))  # quicker than `array.ctypes`
+
+
 def _aligned(size: int) -> NDArray[np.uint8]:
     padded = np.empty(size + CACHE_LINE, np.uint8)
-    start = -padded.ctypes.data % CACHE_LINE
+    start = -address(padded) % CACHE_LINE
     return padded[start : start + size]
 
 
@@ -48,9 +53,11 @@ def _block(size: int) -> mmap.mmap:
     """If no spare one fits they all go, so that they never add to the peak."""
     for block in _spare.copy():
         if len(block) == size:
-            with suppress(ValueError, IndexError):  # another thread was first
+            try:
                 _spare.remove(block)
-                return block
+            except (ValueError, IndexError):  # another thread was first
+                continue
+            return block
     _spare.clear()
     try:
         block = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
@@ -64,13 +71,21 @@ def _block(size: int) -> mmap.mmap:
 class _Lease:
     """The base of an array and of all its views, so it ends when the last of them does."""
 
-    def __init__(self, block: mmap.mmap) -> None:
-        self.__array_interface__ = np.frombuffer(block, np.uint8).__array_interface__
+    def __init__(self, block: mmap.mmap, shape: Shape, dtype: np.dtype[Any]) -> None:
+        data = address(block), False
+        self.__array_interface__ = {
+            "version": 3,
+            "data": data,
+            "shape": shape,
+            "typestr": dtype.str,
+        }
         weakref.finalize(self, _keep, block).atexit = False
 
 
 def _keep(block: mmap.mmap) -> None:
-    with suppress(OSError):  # then it is not kept
-        if len(block) > _OFFERED_BACK_ABOVE:
+    if len(block) > _OFFERED_BACK_ABOVE:
+        try:
             block.madvise(mmap.MADV_FREE)
-        _spare.append(block)
+        except OSError:
+            return
+    _spare.append(block)

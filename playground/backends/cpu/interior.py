@@ -8,7 +8,7 @@ from playground.backends.cpu.layout import Layout
 from playground.backends.cpu.slabs import with_slabs
 from playground.language import tree, walk
 from playground.language.types import INT
-from playground.transforms.affine import MIRRORED
+from playground.transforms.affine import MIRRORED, Forms
 from playground.transforms.ranges import Interval, Ranges, whole_output
 from playground.transforms.unroll import unrolled
 
@@ -20,11 +20,13 @@ class Interior:
     box: list[Interval]  # its coordinates
     main: tree.Block
 
-    def is_straight(self, whole: list[Interval]) -> bool:
-        """Whether more lanes pay: loops run out of registers, and edges and gathers only grow."""
+    def suits_more_lanes(self, module: tree.Module) -> bool:
+        """Not if lanes may leave a loop apart, nor with edges or gathers, whose cost would grow."""
+        forms = Forms(self.main, dict(module.interface.extents))
+        counts = [forms.count(s) for s in walk.statements(self.main) if isinstance(s, tree.Loop)]
         return (
-            self.box == whole
-            and not any(isinstance(each, tree.Loop) for each in walk.statements(self.main))
+            self.box == whole_output(module)
+            and all(count and not count.has_other_exits for count in counts)
             and not any(map(walk.fails_itself, walk.expressions(self.main)))
         )
 

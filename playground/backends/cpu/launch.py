@@ -139,7 +139,7 @@ class Launcher:
             launch.buffer_info()[0],
             work[1].buffer_info()[0],
             report.buffer_info()[0],
-            None if scratch is None else scratch.ctypes.data,
+            None if scratch is None else allocation.address(scratch),
         )
 
     def _failure(self, report: "array[int]") -> Failure | None:

@@ -112,9 +112,7 @@ def _lanes(module: tree.Module, layout: Layout, interior: Interior | None, trips
     if module.prologue or layout.row_length == 1:
         is_wide = trips >= _WIDE_SUMS_FROM  # lanes set the order of sums, so the batch has no say
     elif interior:
-        is_wide = (
-            interior.is_straight(whole_output(module)) and layout.row_length >= 4 * _WIDE_LANES
-        )
+        is_wide = interior.suits_more_lanes(module) and layout.row_length >= 4 * _WIDE_LANES
     else:
         return _LANES if trips or module.interface.adds_to else _QUICK_LANES
     return _WIDE_LANES if is_wide else _LANES

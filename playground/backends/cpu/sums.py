@@ -45,7 +45,12 @@ class Adder(memory.Region):
 
         def one_by_one() -> None:
             offsets = self._clamped_offset(registers)
-            function.call_own(f"add.{self._kind}", _add_by_lane, self._base, offsets, value, mask)
+            if mask.constant:
+                _add_every_lane(self._base, offsets, value)
+            else:
+                function.call_own(
+                    f"add.{self._kind}", _add_by_lane, self._base, offsets, value, mask
+                )
 
         def side_by_side() -> None:
             _add_to(self._base.at(self._kind, self._offset(starts)), value)
@@ -72,15 +77,12 @@ def _add_to(address: Reg, value: Reg) -> None:
     address.store(address.load(value.kind, value.lanes) + value)
 
 
-def _add_by_lane(base: Reg, offsets: Reg, values: Reg, mask: Reg) -> None:
+def _add_every_lane(base: Reg, offsets: Reg, values: Reg) -> None:
     """In lane order, as two lanes may mean one element."""
+    for offset, value in zip(memory.apart(offsets), memory.apart(values), strict=True):
+        _add_to(base.at(value.kind, offset.cast("zext", I64)), value)
 
-    def for_some() -> None:
-        with memory.each_lane(mask, offsets, values) as (offset, value):
-            _add_to(base.at(value.kind, offset), value)
 
-    def for_all() -> None:
-        for offset, value in zip(memory.apart(offsets), memory.apart(values), strict=True):
-            _add_to(base.at(value.kind, offset.cast("zext", I64)), value)
-
-    base.function.either((~mask).any(), for_some, for_all)
+def _add_by_lane(base: Reg, offsets: Reg, values: Reg, mask: Reg) -> None:
+    with memory.each_lane(mask, offsets, values) as (offset, value):
+        _add_to(base.at(value.kind, offset), value)
