@@ -192,3 +192,22 @@ def test_the_count_of_threads_changes_no_bit_of_a_large_gradient(name, monkeypat
         gradients = pg.grad(kernel, tuple(range(len(inputs))))(*inputs)
         found.add(b"".join(each.numpy().tobytes() for each in gradients))
     assert len(found) == 1
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_dividing_by_a_row_s_value_on_the_way_back_holds_at_the_extremes(dtype):
+    source = """void main() {
+      float total = 0.0;
+      for (int c = 0; c < C; c++) total += getS(c);
+      setOutput(getXAtOutCoords() / total);
+    }"""
+    limits = np.finfo(dtype)
+    totals = np.array([3, -limits.smallest_subnormal, limits.tiny, limits.max, 0, np.inf], dtype)
+    s, dy = np.zeros((2, 2**11, 2**7), dtype)
+    s[:6, 0], dy[:6] = totals, np.array([1, limits.tiny, 1, limits.max, 1, 1], dtype)[:, None]
+    kernel = pg.Kernel(source, "X[..., C], S[..., C] -> [..., C]")
+    with np.errstate(all="ignore"):
+        expected = dy[:6] / totals[:, None]
+    got = pg.grad(kernel)(np.ones_like(s), s, dy=dy).numpy()
+    np.testing.assert_allclose(got[:6], expected, rtol=4 * limits.eps)
+    assert not got[6:].any()

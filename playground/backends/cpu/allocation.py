@@ -39,7 +39,7 @@ def scratch(size: int) -> NDArray[np.uint8]:
     return _aligned(size) if size < _REUSED_FROM else np.frombuffer(mmap.mmap(-1, size), np.uint8)
 
 
-def address(buffer: mmap.mmap | NDArray[np.uint8]) -> int:
+def address(buffer: Any) -> int:
     return ctypes.addressof(ctypes.c_char.from_buffer(buffer))  # quicker than `array.ctypes`
 
 

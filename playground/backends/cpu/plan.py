@@ -16,6 +16,7 @@ from playground.language import limits, tree, walk
 from playground.transforms.across import Spreader
 from playground.transforms.history import lower_history
 from playground.transforms.hoist import hoist_rows
+from playground.transforms.invariants import with_invariants_lifted
 from playground.transforms.ranges import Ranges, whole_output
 from playground.transforms.recall import with_rows_recalled
 
@@ -57,7 +58,7 @@ def make_plan(flat: tree.Module, dtype: np.dtype[Any], elements: int) -> Plan:
         return _plan(module, ranges, dtype, range(large_from))
     if goes_by_rows and not (module.prologue or module.epilogue):
         module = hoist_rows(module, shortest_row=2)
-    module = with_rows_recalled(module, elementary.is_costly)
+    module = with_invariants_lifted(with_rows_recalled(module, elementary.is_costly))
     counts = range(large_from, COUNTLESS)
     if not goes_by_rows:
         return _plan(module, ranges, dtype, counts)
