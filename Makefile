@@ -8,7 +8,7 @@ BUNDLE := widgets/playground_widgets/static/workbench.js
 AS_ROOT := $(if $(filter 0,$(shell id -u)),--allow-root)
 export PATH := $(BIN):$(PATH)
 
-.PHONY: lab test lint bench gpu notebooks screenshot wheel
+.PHONY: lab test lint bench bench-widgets gpu notebooks screenshot wheel
 
 lab: .venv/lab.installed $(BUNDLE)
 	"$(BIN)/jupyter" lab notebooks --LabApp.default_url=/lab/tree/01_custom_op.ipynb $(AS_ROOT) $(LAB_FLAGS)
@@ -26,6 +26,10 @@ lint: .venv/dev.installed
 bench: .venv/bench.installed
 	"$(BIN)/python" benchmarks/eager.py; eager=$$?; echo; \
 	"$(BIN)/python" -m benchmarks.kernels $(BENCH_FLAGS) && exit $$eager
+
+bench-widgets: .venv/lab.installed .venv/test.installed $(BUNDLE)
+	"$(BIN)/python" benchmarks/repaint.py; repaint=$$?; echo; \
+	"$(BIN)/python" benchmarks/memory.py && exit $$repaint
 
 gpu: .venv/test,bench,cuda$(CUDA).installed
 	"$(BIN)/python" -c "import playground; playground.device('cuda')"

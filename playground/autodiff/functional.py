@@ -20,6 +20,11 @@ def value_and_grad(
 
     @functools.wraps(f, updated=())
     def differentiated(*args: Any, dy: Any = None, **kwargs: Any) -> tuple[Any, Any]:
+        if dy is not None and getattr(f, "_takes_dy", False):
+            raise TypeError(
+                "dy= could be the kernel's own dy or the gradient of its output; differentiate "
+                "lambda x: kernel(x, dy=...), and then dy= is the gradient"
+            )
         arguments = list(args)
         for position in positions:
             if not -len(args) <= position < len(args):

@@ -79,6 +79,7 @@ class Kernel:
         self._overrides = signature, out_of_bounds
         self._last_call: tuple[object, Op | None] = None, None
         self._definition = Definition(texts.read(source, signature, gradients or {}, out_of_bounds))
+        self._takes_dy = "dy" in self._definition.arguments  # `grad` looks for this
 
     @classmethod
     def load(cls, path: files.FilePath) -> "Kernel":

@@ -3,6 +3,7 @@
 import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from playground.kernel.definition import Definition
 from playground.kernel.signature import Bound, refuse_too_large
 from playground.language.interface import DY, RESULT
 from playground.language.interpreter import Uniforms
+
+_dtype_of = attrgetter("dtype")
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,7 @@ class Launch:
         return arguments.float_arrays(dict(zip(names, map(wrap, arrays), strict=False)))
 
     def forward(self, *inputs: Array) -> Array:
-        kinds = tuple([(type(each), each.dtype) for each in inputs])
+        kinds = (*map(type, inputs), *map(_dtype_of, inputs))
         if (known := self._ready.get(kinds)) and (executable := known()):
             return executable.run(inputs, self.uniforms, self.bound.batch)
         arrays, dtype = self.floats(inputs)

@@ -128,3 +128,10 @@ def test_integers_are_read_as_floats_if_they_fit():
     for inexact in (np.int32(2**24 + 1), np.int32(2**31 - 1), np.int64(2**63 - 1)):
         with pytest.raises(ValueError, match=f"A holds {inexact}"):
             kernel(inexact, [0])
+
+
+def test_a_uniform_named_dy_is_not_taken_for_the_output_s_gradient():
+    kernel = pg.Kernel("uniform float dy = 1.0; void main() { setOutput(getX() / dy); }")
+    with pytest.raises(TypeError, match="the kernel's own dy"):
+        pg.grad(kernel)(3.0, dy=0.5)
+    assert pg.grad(lambda x: kernel(x, dy=0.5))(3.0, dy=4.0).item() == 8

@@ -17,6 +17,7 @@ from playground.language.interface import Shape
 from playground.language.interpreter import Uniforms
 
 _STREAMED_ABOVE = 2**23  # bytes of results
+_NO_UNIFORMS = array("d")
 
 
 def emit(module: tree.Module, dtype: np.dtype[Any], batch: Shape, *, assembly: bool) -> str:
@@ -43,7 +44,7 @@ class Executable:
         output = allocation.empty(shape, self._dtype)
         work = self._work(inputs, uniforms, batch, [id(output)], output, output.nbytes)
 
-        self._variants.run(output.size, lambda code: code.run_all(work, shape, output.size))
+        self._variants.run(output.size, variants.Variant.run_all, work, shape, output.size)
         return output
 
     def run_adjoint(
@@ -79,14 +80,18 @@ class Executable:
         results: object,
         result_bytes: int,
     ) -> Work:
-        arrays, slots = [], [int(result_bytes > _STREAMED_ABOVE)]
-        for each, declared in zip(inputs, self._interface.inputs, strict=True):
+        """Written for speed, as it is much of what a small call costs."""
+        arrays, slots, dtype = [], [1 if result_bytes > _STREAMED_ABOVE else 0], self._dtype
+        for at, declared in enumerate(self._interface.inputs):
+            each = inputs[at]
             if each.shape != (batch + declared.shape if declared.batched else declared.shape):
                 raise ValueError(f"{declared.name} has shape {each.shape}, unlike the compiled one")
             flags = each.flags
-            if not (flags.c_contiguous and flags.aligned and each.dtype == self._dtype):
-                each = np.array(each, self._dtype, order="C")
+            if not (flags.c_contiguous and flags.aligned and each.dtype is dtype):
+                each = np.require(each, dtype, ("C", "A"))
             arrays.append(each)
             slots.append(id(each))
-        values = array("d", [uniforms[name][at] for name, at in self._uniforms])
+        values = _NO_UNIFORMS
+        if self._uniforms:
+            values = array("d", [uniforms[name][at] for name, at in self._uniforms])
         return slots + result_slots, values, (arrays, results)

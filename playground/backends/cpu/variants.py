@@ -58,21 +58,22 @@ class Variants:
         self._compiled.append(variant := Variant(self._module, self._dtype, elements))
         return variant
 
-    def run(self, elements: int, run: Callable[[Variant], _Result]) -> _Result:
+    def run(self, elements: int, run: Callable[..., _Result], *arguments: object) -> _Result:
+        """Calls `run` with a variant and the arguments."""
         variant = self.get(elements)
         if elements >= _MIDDLING_FROM and self._has_better(variant):
             if self._middling_seconds < _SECONDS_TO_PROMOTE:
                 start = time.perf_counter()
-                result = run(variant)
+                result = run(variant, *arguments)
                 self._middling_seconds += time.perf_counter() - start
                 return result
             variant = self.get(COUNTLESS - 1)
         try:
-            return run(variant)
+            return run(variant, *arguments)
         except OutOfBoundsError:
             if variant.lane_length == 1:
                 raise
-        return run(self.get(0))  # which can tell the element at fault
+        return run(self.get(0), *arguments)  # which can tell the element at fault
 
     def _has_better(self, variant: Variant) -> bool:
         return variant.elements.stop < COUNTLESS and not self._module.interface.adds_to
