@@ -31,7 +31,13 @@ class Fold(tree.Accumulate):
 
 
 class Spreader:
-    def __init__(self, module: tree.Module, ranges: Ranges) -> None:
+    def __init__(self, module: tree.Module, ranges: Ranges, untuned: tree.Block = ()) -> None:
+        """Loops that `untuned` has too are judged by their reads there, to add in one order."""
+        self._untuned = {
+            each.counter.variable: each
+            for each in walk.statements(untuned)
+            if isinstance(each, tree.Loop) and each.counter
+        }
         self._interface = module.interface
         self._ranges = ranges
         self._forms = Forms(module.body, dict(module.interface.extents))
@@ -63,7 +69,7 @@ class Spreader:
             or (count.step, count.has_other_exits, len(count.limits), len(loop.step))
             != (1, False, 1, 1)
             or not FEWEST_TRIPS <= self._ranges.counted_to(loop) <= 2**30
-            or self._alignment(loop.body, count.counter) < 0
+            or self._alignment(self._untuned.get(count.counter, loop).body, count.counter) < 0
             or self._may_fail(loop)
         ):
             return None

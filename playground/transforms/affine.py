@@ -165,7 +165,8 @@ def _count(loop: tree.Loop, counter: tree.Declare, step: int) -> Count:
             name, (left, right) = test.primitive, test.operands
             if right == counter.variable:
                 name, left, right = MIRRORED[name], right, left
-            if left == counter.variable and name[0] == ("<" if step > 0 else ">"):
+            is_ahead = name[0] == ("<" if step > 0 else ">")
+            if left == counter.variable and is_ahead and left not in walk.used(right):
                 limits.append((right, name.endswith("=")))
     return Count(counter.variable, counter.value, step, tuple(limits), len(limits) < len(tests))
 

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 
 from playground.language import tree, walk
 
+# Statements whose effect is on no variable.
+ACTS = (tree.SetOutput, tree.Accumulate, tree.Push)
+
 
 @dataclass(frozen=True, slots=True)
 class Effect:

@@ -9,13 +9,12 @@ from dataclasses import dataclass, replace
 from playground.language import tree, walk
 from playground.language.names import Names
 from playground.language.types import BOOL
-from playground.transforms.effects import Effects, mentioned
+from playground.transforms.effects import ACTS, Effects, mentioned
 from playground.transforms.ranges import Ranges, whole_output
 
 # Shorter rows are better off with their elements side by side in one vector.
 _SHORTEST_ROW = 8
 _MOST_TRIPS_ON_SPEC = 2**24
-_ACTS = (tree.SetOutput, tree.Accumulate, tree.Push)
 
 
 def hoist_rows(module: tree.Module, shortest_row: int = _SHORTEST_ROW) -> tree.Module:
@@ -99,7 +98,7 @@ class _Hoister:
             inner = walk.inner_statements(statement)
             self._is_own[id(statement)] = (
                 statement,  # kept, so that no other takes its id
-                isinstance(statement, _ACTS)
+                isinstance(statement, ACTS)
                 or self._differs(*walk.own_expressions(statement))
                 or any(map(self._belongs_to_element, inner)),
             )

@@ -11,7 +11,7 @@ from playground.language import tree, walk
 from playground.language.names import Names
 from playground.language.types import FLOAT, INT
 from playground.transforms.affine import Count, Forms, apply, compare, integer
-from playground.transforms.effects import Effects
+from playground.transforms.effects import ACTS, Effects
 
 _FEWEST_TRIPS_IN_MAIN = 16
 
@@ -47,6 +47,8 @@ def _candidate(last: tree.Statement, best: tree.Storage) -> tree.Expression | No
 
 def _rewritten(loop: tree.Loop, count: Count, names: Names) -> tree.Block | None:
     if not loop.body or len(writes := Effects().of(loop).writes) != 1:
+        return None
+    if any(isinstance(each, ACTS) for each in walk.statements(loop.body)):
         return None
     (best,), (*lead, last), span = writes, loop.body, loop.span
     value = _candidate(last, best)

@@ -8,6 +8,7 @@ from playground.language.names import Names
 from playground.transforms.affine import Forms, integer
 
 _MOST_TRIPS = 16
+_NOT_COPIED = (tree.Loop, tree.DeclareArray)
 _LARGEST_LOOP, _LARGEST_GROWTH = 800, 1600  # in nodes, as every one takes time to compile
 
 
@@ -24,8 +25,9 @@ def unrolled(module: tree.Module, size_of: Callable[[tree.Expression], int]) -> 
         if not values or count.has_other_exits or len(loop.step) > 1 or len(values) > _MOST_TRIPS:
             return (loop,)
         size = len(values) * sum(map(size_of, walk.expressions(body)))
-        has_loops = any(isinstance(each, tree.Loop) for each in walk.statements(body))
-        if has_loops or size > min(room, _LARGEST_LOOP):
+        # Each trip's copy of an array would take memory of its own.
+        is_plain = not any(isinstance(each, _NOT_COPIED) for each in walk.statements(body))
+        if not is_plain or size > min(room, _LARGEST_LOOP):
             return (loop,)
         room -= size - size // len(values)
         trips: list[tree.Statement] = []

@@ -282,7 +282,9 @@ def row_kernel(random, *, batched):
                 (value("0"), f"float v = {v}; if (v > {name}) {name} = v;"),
             ]
         )
-        lines.append(f"float {name} = {start}; for (int c = {first}; c < C; c++) {{ {step} }}")
+        act = pick(["", "", "", f"if (getA({row}c) > 1.5) setOutput({v});"])
+        header = f"for (int c = {first}; c < {pick(['C'] * 5 + ['C - c'])}; c++)"
+        lines.append(f"float {name} = {start}; {header} {{ {act} {step} }}")
         if random.random() < 0.3:
             lines.append(f"{name} = sin({name});")
         totals.append(name)

@@ -203,6 +203,32 @@ def test_a_row_s_first_element_ties_for_its_maximum(output, rows):
     np.testing.assert_array_equal(gradient, expected * (20 if "C" in output else 1))
 
 
+def test_a_loop_that_finds_a_maximum_may_set_the_output_too():
+    source = """void main() {
+      float best = -INFINITY;
+      for (int c = 0; c < C; c++) {
+        if (getX(c) > 1.0) setOutput(getX(c));
+        best = max(best, getX(c));
+      }
+      if (best <= 1.0) setOutput(best);
+    }"""
+    x, expected = np.zeros((2, 2, 20), np.float32)
+    x[0, [2, 7]], x[1, 4] = (5, 3), 0.5
+    expected[0, 7] = expected[1, 4] = 1
+    np.testing.assert_array_equal(pg.grad(pg.Kernel(source, "X[..., C] -> [...]"))(x), expected)
+
+
+@pytest.mark.parametrize("output", ["...", "..., C"])
+@pytest.mark.parametrize("step", ["s = max(s, getX(c))", "s += getX(c) * s"])
+def test_a_loop_s_limit_may_depend_on_its_counter(output, step):
+    def gradient(limit):
+        source = f"float s = 0.1; for (int c = 0; c < {limit}; c++) {step}; setOutput(s);"
+        return pg.grad(pg.Kernel(f"void main() {{ {source} }}", f"X[..., C] -> [{output}]"))(x)
+
+    x = noise(3, 40)
+    np.testing.assert_allclose(gradient("C - c"), gradient("C / 2"), rtol=1e-5)
+
+
 def test_the_simplest_gradient_reads_as_a_person_would_write_it():
     assert pg.Kernel(SQUARE_AND_ADD).emit("gradient", [1]) == (
         "\n#pragma gradient X\nvoid main() {\n  float x = getXAtOutCoords();\n"

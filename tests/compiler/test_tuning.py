@@ -1,15 +1,17 @@
 """The code that large runs get, against the plain code, on shapes that suit neither."""
 
+import itertools
 import math
 
 import numpy as np
 import pytest
 
 import playground as pg
-from playground.backends.cpu import launch, plan, pool, variants
+from playground.backends.cpu import gradients, launch, plan, pool, variants
 from playground.kernel import cache
 from playground.language import tree, walk
 from playground.transforms import across, passes
+from playground.transforms.adjoint import derive_adjoint
 from support import noise
 
 KERNELS = {
@@ -127,6 +129,66 @@ def test_a_row_gives_the_same_bits_in_any_batch(columns):
     assert kernel(x).numpy()[-3:].tobytes() == kernel(x[-3:]).numpy().tobytes()
 
 
+def test_recalling_a_value_does_not_change_the_order_of_a_sum():
+    source = """void main() {
+      ivec2 at = getOutputCoords();
+      float a = 0.0, b = 0.0;
+      for (int c = 0; c < C; c++) a += exp(getX(c, at.x));
+      for (int c = 0; c < C; c++) b += exp(getX(c, at.x)) / a * float(c);
+      setOutput(getX(at.y, at.x) - b);
+    }"""
+    kernel, x = pg.Kernel(source, "X[..., C, R] -> [..., R, C]"), noise(64, 256, 32)
+    assert kernel(x).numpy()[:1].tobytes() == kernel(x[:1]).numpy().tobytes()
+
+
+def test_an_index_is_in_range_though_parts_of_its_offset_overflow():
+    source = """uniform int top;
+    void main() {
+      ivec2 at = getOutputCoords();
+      int r = at.x + top - 524288;
+      if (r >= 0 && r < H) setOutput(getX(r, at.y));
+    }"""
+    x = noise(64, 4096)
+    np.testing.assert_array_equal(pg.Kernel(source, "X[H, W] -> [H, W]")(x, top=524288), x)
+
+
+def flat(kernel, *inputs):
+    return cache.prepared(kernel._definition.forward(kernel._bind(inputs, {}).bound))
+
+
+def test_writing_out_a_loop_makes_no_copies_of_its_array():
+    source = """void main() {
+      float s = getXAtOutCoords();
+      for (int i = 0; i < 8; i++) { float a[10000]; a[int(s) & 1023] = s; s = a[i]; }
+      setOutput(s);
+    }"""
+    module = flat(pg.Kernel(source, "X[N] -> [N]"), noise(1000))
+    plan, generated = variants.generate(module, np.dtype(np.float32), 2**20)
+    assert generated.scratch_bytes == 10000 * 4 * plan.layout.lanes
+
+
+@pytest.mark.parametrize("first", ["i j k", "j i k", "i k 0", "k 0 i"])
+def test_pieces_that_add_in_place_share_no_element_of_the_gradient(first):
+    pieces = set()
+    for second in itertools.product("ijk0", repeat=3):
+        reads = [", ".join(each) for each in (first.split(), second)]
+        source = f"""void main() {{
+          ivec3 at = getOutputCoords();
+          int i = at.x, j = at.y, k = at.z;
+          setOutput(getX({reads[0]}) * getX({reads[1]}));
+        }}"""
+        module = flat(pg.Kernel(source, "X[N, N, N] -> [N, N, N]"), noise(3, 3, 3))
+        piece = gradients.targets(derive_adjoint(module, ("X",)), np.dtype(np.float32))["X"].piece
+        owners = {}
+        for position, element in enumerate(np.ndindex(3, 3, 3)):
+            values = dict(zip("ijk0", (*element, 0), strict=True))
+            for read in reads:
+                index = tuple(values[name] for name in read.split(", "))
+                assert owners.setdefault(index, position // piece) == position // piece, reads
+        pieces.add(piece)
+    assert len(pieces) > 1
+
+
 def test_a_stray_read_in_short_rows_names_its_element():
     source = "void main() { setOutput(getX(0) + getX(int(getXAtOutCoords()))); }"
     x = np.zeros((70_000, 5), np.float32)
@@ -137,10 +199,10 @@ def test_a_stray_read_in_short_rows_names_its_element():
 
 def planned(name, *shapes, adjoint=False):
     kernel, inputs = pg.gallery.load(name), [np.zeros(each, np.float32) for each in shapes]
-    call = kernel._bind(inputs, {})
-    module = cache.prepared(kernel._definition.forward(call.bound))
+    module = flat(kernel, *inputs)
     if adjoint:
-        (module,) = (each.module for each in passes.passes_to_run(module, tuple(call.inputs)))
+        names = tuple(each.name for each in module.interface.inputs)
+        (module,) = (each.module for each in passes.passes_to_run(module, names))
     return plan.make_plan(module, np.dtype(np.float32), 2**20)
 
 

@@ -44,7 +44,9 @@ def targets(module: tree.Module, dtype: np.dtype[Any]) -> dict[str, Target]:
         is_shared = interface.has_batch and not input_.batched
         is_small = math.prod(input_.shape) * _MANY_TERMS <= math.prod(output)
         places = [_axes_followed(module, forms, each) for each in _added(module, name)]
-        is_owned = [n == 1 or all(axis in each for each in places) for axis, n in enumerate(output)]
+        # In the same index at every place: X(i, j) and X(j, i) belong to neither row nor column.
+        followed = {axes[0] for axes in zip(*places, strict=True) if len(set(axes)) == 1}
+        is_owned = [n == 1 or not places or axis in followed for axis, n in enumerate(output)]
         owned = [*is_owned, False].index(False)
         own_dtype = np.dtype(np.float64) if is_shared or is_small else dtype
         tile = math.prod(input_.shape[owned:]) * own_dtype.itemsize

@@ -58,13 +58,14 @@ def make_plan(flat: tree.Module, dtype: np.dtype[Any], elements: int) -> Plan:
         return _plan(module, ranges, dtype, range(large_from))
     if goes_by_rows and not (module.prologue or module.epilogue):
         module = hoist_rows(module, shortest_row=2)
+    untuned = module.body
     module = with_invariants_lifted(with_rows_recalled(module, elementary.is_costly))
     counts = range(large_from, COUNTLESS)
     if not goes_by_rows:
-        return _plan(module, ranges, dtype, counts)
+        return _plan(module, ranges, dtype, counts, untuned)
     by_rows = short_rows.row_by_row(module)
     ranges = Ranges(by_rows, whole_output(by_rows))
-    return _plan(ranges.module(), ranges, dtype, counts, shape[-1])
+    return _plan(ranges.module(), ranges, dtype, counts, lane_length=shape[-1])
 
 
 def _large_from(module: tree.Module, work: float) -> int:
@@ -75,10 +76,15 @@ def _large_from(module: tree.Module, work: float) -> int:
 
 
 def _plan(
-    module: tree.Module, ranges: Ranges, dtype: np.dtype[Any], elements: range, lane_length: int = 1
+    module: tree.Module,
+    ranges: Ranges,
+    dtype: np.dtype[Any],
+    elements: range,
+    untuned: tree.Block = (),
+    lane_length: int = 1,
 ) -> Plan:
     shape, targets = module.interface.output_shape, gradients.targets(module, dtype)
-    spreader, layout, interior = Spreader(module, ranges), _layout(module), None
+    spreader, layout, interior = Spreader(module, ranges, untuned), _layout(module), None
     may_spread = not module.prologue and lane_length == 1
     if layout.row_length == 1 or (may_spread and spreader.suits_better_than_elements(module.main)):
         layout = Layout(shape, len(shape), False, _LANES, False)

@@ -149,11 +149,11 @@ class Values:
             if (form := self._frame.forms.of(index)) is None:
                 return None
             distance += (form - Affine.of(tree.Coordinate(axis))) * math.prod(output[axis + 1 :])
-        shift = Affine(distance.terms).expression()
-        if self.spreads.of(shift) != UNIFORM:
+        if self.spreads.of(distance.expression()) != UNIFORM:
             return None
-        start = vector.offset + self.register(shift) if distance.terms else vector.offset
-        return start.cast("sext", I64) + distance.constant  # in 64 bits, it is free in an address
+        if distance.terms:  # a part of this sum may wrap around, though the whole is in range
+            return (vector.offset + self.register(distance.expression())).cast("sext", I64)
+        return vector.offset.cast("sext", I64) + distance.constant  # which is free in an address
 
     def _read(self, read: tree.Read) -> Reg:
         shape, base = self._interface.input(read.input).shape, self._frame.inputs[read.input]
