@@ -12,7 +12,7 @@ from playground.language import tree, walk
 from playground.language.errors import Span
 from playground.language.types import BOOL, FLOAT
 from playground.transforms.affine import Affine, Forms, apply, compare, integer
-from playground.transforms.effects import Effects, evaluated, mentioned
+from playground.transforms.effects import Effects, evaluated
 from playground.transforms.ranges import Ranges
 
 FEWEST_TRIPS = 64
@@ -103,7 +103,7 @@ class Spreader:
             return False
         if isinstance(outer, tree.Variable):
             operations = {each.operation for each in stores if isinstance(each, Fold)}
-            is_read = any(outer in mentioned(evaluated(each)) for each in walk.statements(body))
+            is_read = any(outer in walk.used(*evaluated(each)) for each in walk.statements(body))
             return len(operations) == 1 and not is_read
         return outer.type != BOOL and all(
             each.index == counter

@@ -1,6 +1,5 @@
 """What a statement needs from around it, and what it changes there."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from playground.language import tree, walk
@@ -25,10 +24,6 @@ def evaluated(statement: tree.Statement) -> tuple[tree.Expression, ...]:
     return walk.own_expressions(statement)
 
 
-def mentioned(expressions: Iterable[tree.Expression]) -> dict[tree.Storage, None]:
-    return dict.fromkeys(walk.used(*expressions))
-
-
 class Effects:
     """Remembers each answer, so that asking at every level of a deep nest takes linear time."""
 
@@ -44,7 +39,7 @@ class Effects:
         return self._combined({}, block)
 
     def _find(self, statement: tree.Statement) -> Effect:
-        reads = mentioned(evaluated(statement))
+        reads = dict.fromkeys(walk.used(*evaluated(statement)))
         if isinstance(statement, tree.If | tree.Loop):
             return self._combined(reads, walk.inner_statements(statement))
         stored = walk.stored(statement)

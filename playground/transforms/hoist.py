@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from playground.language import tree, walk
 from playground.language.names import Names
 from playground.language.types import BOOL
-from playground.transforms.effects import ACTS, Effects, mentioned
+from playground.transforms.effects import ACTS, Effects
 from playground.transforms.ranges import Ranges, whole_output
 
 # Shorter rows are better off with their elements side by side in one vector.
@@ -191,7 +191,7 @@ class _Hoister:
             ]
         else:
             self._may_have_failed |= self._risks(test)[0]
-        self._read_by_main.update(mentioned([statement.condition]))
+        self._read_by_main.update(walk.used(statement.condition))
         for each in self._effects.of(statement).writes:
             if isinstance(each, tree.Array) and each in shared:
                 self.torn.add(each)

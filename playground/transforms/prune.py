@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Collection
 
 from playground.language import tree, walk
-from playground.transforms.effects import Effects, evaluated, mentioned
+from playground.transforms.effects import Effects, evaluated
 
 
 def pruned(block: tree.Block, wanted: Collection[tree.Storage] = ()) -> tree.Block:
@@ -49,7 +49,7 @@ class _Needs:
             if id(statement) not in self.statements:
                 self.statements.add(id(statement))
                 pending += self._around.get(id(statement), ())
-                for used in (*mentioned(evaluated(statement)), walk.stored(statement)):
+                for used in (*walk.used(*evaluated(statement)), walk.stored(statement)):
                     pending += self._stores.pop(used, ()) if used else ()
 
 
@@ -95,6 +95,6 @@ class _Liveness:
                 counter = [each.counter.variable] if each.counter else []
                 body = self.block(each.body, live.union(counter))
                 each = tree.Loop(each.counter, each.condition, each.step, body, each.span)
-            live.update(mentioned(evaluated(each)))
+            live.update(walk.used(*evaluated(each)))
             kept.append(each)
         return tuple(reversed(kept))

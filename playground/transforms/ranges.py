@@ -105,10 +105,6 @@ def whole_output(module: tree.Module) -> list[Interval]:
     return [(0, max(size - 1, 0)) for size in module.interface.output_shape]
 
 
-def with_ranges(module: tree.Module) -> tree.Module:
-    return Ranges(module, whole_output(module)).module()
-
-
 class Ranges:
     """Takes a flat module's statements in order. `coordinates` bounds the elements that run."""
 

@@ -32,8 +32,6 @@ def tuning(*, interior, across, optimise):
 
 def full_of_nan(shape, dtype):
     """So that an element which is never written, or never zeroed, shows."""
-    if 0 in shape:
-        return np.empty(shape, dtype)
     result = allocation._aligned(math.prod(shape) * dtype.itemsize).view(dtype).reshape(shape)
     result.fill(np.nan)
     return result

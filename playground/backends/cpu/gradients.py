@@ -118,7 +118,7 @@ class Buffers:
         return [
             number
             for array in self.arrays.values()
-            for number in (id(array), array.strides[0] if len(array) > 1 else 0)
+            for number in (id(array), array[0].nbytes if len(array) > 1 else 0)
         ]
 
     def summed(self, dtype: np.dtype[Any]) -> dict[str, NDArray[Any]]:

@@ -27,7 +27,8 @@ class Lookahead:
             each.name
             for each in interface.inputs
             if each.name in read
-            and (each.shape, each.batched) == (interface.output_shape, interface.has_batch)
+            and each.shape == interface.output_shape
+            and (each.batched or not interface.has_batch)
         ]
         size = len(self.inputs) * self._length * BYTES[kind]
         if not (is_wanted and module.prologue and size <= _MOST_BYTES):
