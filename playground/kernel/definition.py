@@ -28,9 +28,7 @@ class Definition:
         forward = parse_unit(texts.forward)
         find_main(forward)
         self.signature = (
-            Signature.parse(texts.signature)
-            if texts.signature
-            else Signature.any_shapes(_inputs_read(forward), _first_character(texts.forward))
+            Signature.parse(texts.signature) if texts.signature else self._implied(forward)
         )
         self._refuse_bad_names()
 
@@ -48,6 +46,11 @@ class Definition:
         for name in set(self.uniforms) & set(self.signature.inputs):
             raise CompileError(f"'{name}' is both an input and a uniform", self.signature.span)
         self.arguments = (*self.signature.inputs, *self.signature.keywords, *self.uniforms)
+
+    def _implied(self, forward: syntax.Unit) -> Signature:
+        if not (names := _inputs_read(forward)):
+            _check_early(self.forward(Bound((), (), (), ())), None)  # a read may be misspelt
+        return Signature.any_shapes(names, _first_character(self.texts.forward))
 
     def _refuse_bad_names(self) -> None:
         inputs = self.signature.inputs

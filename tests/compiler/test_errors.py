@@ -244,3 +244,12 @@ def test_slips_of_the_finger_raise_only_kernel_errors():
         except pg.KernelError:
             pass
     assert ran > 20
+
+
+@pytest.mark.parametrize(
+    ("read", "message"),
+    [("getxAtOutCoords()", "as in 'getXAtOutCoords'"), ("X[0]", "unknown name 'X'")],
+)
+def test_a_misspelt_read_is_named_even_if_it_is_the_only_one(read, message):
+    with pytest.raises(pg.CompileError, match=message):
+        pg.Kernel(f"void main() {{ setOutput({read}); }}")

@@ -36,10 +36,12 @@ class Accessors:
         self.names = {"getOutputCoords", "setOutput", *self._readers, *self._adders, *history}
 
     def misplaced(self, name: str) -> str | None:
-        """Why a name that other sections know is unknown in this one."""
+        """Why a name that looks like an accessor is unknown in this section."""
         stem = name.removesuffix(AT_OUT_COORDS)
         if stem in (accessor(DY), accessor(RESULT), PUSH, *POPS):
             return f"only a gradient can call {name}"
+        if not self._readers and name.startswith("get") and name[3:4].islower():
+            return f"an input is read with a capital, as in '{accessor(name[3:])}'"
         for each in self._interface.inputs:
             if stem == adder(each.name):
                 return f"{name} can only be called under '#pragma adjoint {each.name}'"
