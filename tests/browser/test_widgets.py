@@ -236,3 +236,55 @@ def test_drafts_outlive_the_kernel_even_one_that_it_never_saw(page):
     expect(editor(page, "Kernel")).to_contain_text("5.0 * getX")
     click_element(page, "Output", 0.5)
     expect(readout(page, "Output")).to_have_text("[0] = 5")
+
+
+def test_undo_does_not_mix_a_derived_gradient_with_the_user_s_own(page):
+    open_bench(page, SQUARE_AND_ADD, [1, 2])
+    gradient = editor(page, "Gradient of X")
+    open_tab(page, "Gradient of X")
+    gradient.click()
+    page.keyboard.press("ControlOrMeta+a")
+    page.keyboard.insert_text("void main() { setOutput(7.0); }")
+    settled(page, "wrong")
+    button(page, "Use derived").click()
+    expect(gradient).to_contain_text("2.0 * x")
+    derived = gradient.inner_text()
+    gradient.click()
+    page.keyboard.press("ControlOrMeta+z")
+    assert gradient.inner_text() == derived
+
+    # A copy that was never changed does not take the place of the user's text.
+    button(page, "Take over").click()
+    button(page, "Use derived").click()
+    button(page, "Back to mine").click()
+    expect(gradient).to_have_text("void main() { setOutput(7.0); }")
+
+
+def test_the_verdict_is_on_the_editor_s_screen_however_many_pictures_there_are(page):
+    source = "void main() { setOutput(getA(0) * getB(0) * getC(0) * getD(0) * getE(0)); }"
+    open_bench(page, f"#pragma signature A, B, C, D, E\n{source}", "*np.ones((5, 3))")
+    bench, verdict = (
+        page.locator(each).bounding_box() for each in (".pg-workbench", ".pg-verdict")
+    )
+    screen = page.viewport_size["height"]
+    assert bench["height"] > screen
+    assert verdict["y"] + verdict["height"] - bench["y"] < screen - 120
+
+
+def test_views_side_by_side_show_a_lone_spike_and_lead_to_an_outlier(page):
+    run_alone(
+        page,
+        f"""{IMPORTS}from ipywidgets import HBox
+spike, noise = np.zeros((512, 512)), np.random.default_rng(0).random((600, 600))
+spike[301, 205], noise[17, 401] = 1, 50
+HBox([TensorView(spike, title="Spike"), TensorView(noise, title="Noise")])""",
+    )
+    canvas = panel(page, "Spike").get_by_role("img")
+    expect(canvas).to_have_attribute("width", "256")
+    assert 256 <= canvas.bounding_box()["width"] < 512
+    pixels = canvas.evaluate("c => c.getContext('2d').getImageData(0, 0, 256, 256).data.join()")
+    reds = np.array(pixels.split(","), int)[::4].reshape(256, 256)
+    assert np.argwhere(reds > 200).tolist() == [[150, 102]]
+
+    button(page, "max 50").click()
+    expect(readout(page, "Noise")).to_have_text("[16:18, 400:402] peak 50")

@@ -300,3 +300,11 @@ def test_memory_and_the_count_of_widgets_stay_flat(opened):
     (objects, widgets), (later_objects, later_widgets) = edit(3), edit(60)
     assert later_widgets == widgets
     assert later_objects - objects < 50
+
+
+def test_the_two_jacobians_share_a_colour_scale(opened):
+    explorer = opened("exp", [0.0, 0.0])
+    explorer.rules = {"exp": "def rule(dy, result, x):\n    return [2 * dy * result]"}
+    explorer.wait()
+    scales = {each.title: each.summary.scale for each in explorer._panels.all()}
+    assert scales["Autodiff"] == scales["Finite differences"] == (0, 2)

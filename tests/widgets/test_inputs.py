@@ -161,3 +161,19 @@ def test_a_bad_upload_is_refused_and_changes_nothing(view, content, text):
     upload(viewer, content)
     assert text in viewer["notice"]["text"]
     assert viewer.tensor("Input X").tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("shape", [(2, 2), (2, 2, 3)])
+def test_a_black_shape_on_a_clear_ground_does_not_vanish(shape):
+    image = np.zeros((2, 2, 4), np.float32)
+    image[0, 1, 3] = 1
+    fitted = presets.fitted_image(image, shape)
+    np.testing.assert_allclose(fitted.reshape(4, -1).mean(axis=1), [1, 0, 1, 1], atol=1e-6)
+
+
+@pytest.mark.parametrize(("given", "dtype"), [(noise(3), "float32"), (np.arange(3), "int32")])
+def test_uploaded_integers_are_floats_unless_they_replace_labels(view, given, dtype):
+    viewer = view(SQUARE_AND_ADD, given)
+    upload(viewer, saved(np.array([0, 7, 255], np.uint8)))
+    assert viewer.tensor("Input X").tolist() == [0, 7, 255]
+    assert viewer.tensor("Input X").dtype.kind == np.dtype(dtype).kind

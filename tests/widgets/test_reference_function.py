@@ -66,3 +66,9 @@ def endless(x):
 def test_its_faults_show_in_the_widget(view, monkeypatch, reference, text):
     monkeypatch.setattr(limits, "SECONDS_TO_CHECK", 0.2)
     assert text in view(SQUARE_AND_ADD, [1, 2], reference=reference)["status"]["text"]
+
+
+def test_rounding_is_no_error_in_the_map(view):
+    x = np.linspace(0.1, 3, 50, dtype=np.float32)
+    viewer = view(SQUARE_AND_ADD, x, reference=lambda x: (x * x + x) * (1 + 1e-6))
+    assert not viewer.tensor("Output error").any()

@@ -319,3 +319,28 @@ def test_a_failure_to_show_a_result_hangs_nothing(bench, monkeypatch):
             bench.wait()
     bench.source += " "
     assert bench.wait().check.ok
+
+
+@pytest.mark.parametrize(
+    ("value", "doubt"),
+    [("sqrt(x)", "is NaN at 1 of 3 elements"), ("float(1 / 2) * x", "is 0 everywhere")],
+)
+def test_a_right_gradient_of_a_suspect_output_is_not_green(view, value, doubt):
+    source = f"void main() {{ float x = getXAtOutCoords(); setOutput({value}); }}"
+    status = view(source, [-1.0, 1.0, 2.0])["status"]
+    assert status["verdict"] == "unchecked"
+    assert doubt in status["text"]
+
+
+def test_a_gradient_that_cancels_is_explained_and_reads_the_same_on_any_machine(view):
+    viewer = view(pg.gallery.load("softmax"), noise(4, 50))
+    assert viewer.bench.wait().gradients["X"].numpy().any()
+    assert viewer["status"]["verdict"] == "right"
+    assert "the gradient of X cancels" in viewer["status"]["text"]
+    assert "Gradient of X: float32 (4, 50), from 0 to 0, mean 0" in repr(viewer.bench)
+    assert "cancels" not in str(viewer.ask("dy", dy="random"))
+
+
+def test_a_tiny_gradient_is_not_said_to_cancel(view):
+    source = "void main() { setOutput(1e-12 * getXAtOutCoords()); }"
+    assert "cancels" not in view(source, noise(9))["status"]["text"]

@@ -83,7 +83,7 @@ class View {
     this.#tabs.refresh();
     this.#knobs.show(setup?.knobs ?? []);
     this.#stepper.show(tracing?.trace ?? null);
-    this.#verdict.show(isCurrent ? status : undefined);
+    this.#verdict.show(isCurrent ? status : undefined, !!keeping && keeping.draft !== draft.id);
     if (status) this.#gallery.refresh(status, isCurrent, tracing?.trace ?? null);
     if (keeping) this.#keeping.show(keeping, draft);
   };

@@ -8,7 +8,7 @@ import {
   syntaxHighlighting,
 } from "@codemirror/language";
 import { type Diagnostic, setDiagnostics } from "@codemirror/lint";
-import { Annotation, EditorState, type Extension, type Text, Transaction } from "@codemirror/state";
+import { Annotation, Compartment, EditorState, type Extension, type Text } from "@codemirror/state";
 import { Decoration, EditorView, keymap, lineNumbers, placeholder } from "@codemirror/view";
 import { tags } from "@lezer/highlight";
 import { element } from "./dom.ts";
@@ -33,6 +33,7 @@ export interface EditorOptions {
 }
 
 const fromOutside = Annotation.define<boolean>();
+const undoing = new Compartment();
 
 const highlighting = HighlightStyle.define([
   { tag: tags.keyword, class: "pg-keyword" },
@@ -66,7 +67,7 @@ export class Editor {
       extensions: [
         extensions,
         lineNumbers(),
-        onEdit ? history() : EditorState.readOnly.of(true),
+        onEdit ? undoing.of(history()) : EditorState.readOnly.of(true),
         indentOnInput(),
         bracketMatching(),
         EditorView.lineWrapping,
@@ -96,8 +97,11 @@ export class Editor {
     const insert = state.toText(text);
     if (insert.eq(state.doc)) return;
     const changes = { from: 0, to: state.doc.length, insert };
-    const inHistory = Transaction.addToHistory.of(undoable && state.doc.length > 0);
-    this.view.dispatch({ changes, annotations: [fromOutside.of(true), inHistory] });
+    this.view.dispatch({ changes, annotations: fromOutside.of(true) });
+    if (undoable && state.doc.length) return;
+    // Earlier steps belong to the text that has gone, and would be undone into this one.
+    this.view.dispatch({ effects: undoing.reconfigure([]) });
+    this.view.dispatch({ effects: undoing.reconfigure(history()) });
   }
 
   /** `version` tells the same error apart from one that has since moved with the typing. */

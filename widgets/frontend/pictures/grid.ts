@@ -21,6 +21,10 @@ export class Grid {
     this.colours = new Uint32Array(aligned(colours));
   }
 
+  get isWhole(): boolean {
+    return !this.header.dtype.startsWith("float");
+  }
+
   get showsNoError(): boolean {
     const { role, range, specials } = this.header;
     return role === "error" && !range[1] && !specials.length && !this.values.some(Number.isNaN);
@@ -78,9 +82,14 @@ export class Grid {
     return at.map((each, axis) => axis === down ? top : axis === across ? left : each);
   }
 
+  /** An integer keeps all its digits. */
+  text(value: number, digits: number): string {
+    return this.isWhole ? String(value) : format(value, digits);
+  }
+
   /** A cell's index and value, as in "[3, 4] = 0.5". */
   describe(cell: Cell): string {
-    const { axes: [down, across], at, kind, channelAxis, dtype } = this.header;
+    const { axes: [down, across], at, kind, channelAxis } = this.header;
     const [top, bottom, left, right] = this.windowOf(cell, cell);
     const span = (start: number, end: number) => end - start > 1 ? `${start}:${end}` : start;
     const index = formatIndex(at.map((each, axis) => {
@@ -89,8 +98,7 @@ export class Grid {
       return kind === "rgb" && axis === channelAxis ? ":" : each;
     }));
     if (this.header.isRough) return `${index} …`;
-    const digits = !dtype.startsWith("float") ? 16 : kind === "rgb" ? 3 : 6;
-    const values = this.valuesAt(cell).map((each) => format(each, digits));
+    const values = this.valuesAt(cell).map((each) => this.text(each, kind === "rgb" ? 3 : 6));
     if (values.includes("NaN") && this.header.role === "error") return `${index} not known`;
     if ((bottom - top) * (right - left) === 1) {
       return `${index} = ${kind === "line" ? values[0] : values.join(", ")}`;

@@ -16,19 +16,28 @@ const MOST_OUTLINED = 96; // cells a side; finer ones are too small to have an o
 const MOST_RINGS = 24;
 const MOST_NUMBERS_A_SIDE = 16;
 
+/** The height and width of a picture, in the screen's own pixels. */
+export type Room = [number, number];
+
+/** How many rows and columns of a map must share a pixel. */
+export function blockSize({ rows, columns }: Grid, room: Room): number[] {
+  return [rows, columns].map((cells, side) => Math.max(1, Math.ceil(cells / room[side])));
+}
+
 /** Paints the canvas, and returns the layers to lay over it. */
-export function paint(canvas: HTMLCanvasElement, grid: Grid): Element[] {
+export function paint(canvas: HTMLCanvasElement, grid: Grid, room: Room): Element[] {
   const { kind } = grid.header;
   if ((kind === "map" || kind === "rgb") && !grid.showsNoError) {
-    const pixels = kind === "map" ? mapPixels(grid) : imagePixels(grid);
-    paintPixels(canvas, pixels, grid.columns);
     const isSmall = kind === "map" && Math.max(grid.rows, grid.columns) <= MOST_NUMBERS_A_SIDE;
+    const [down, across] = kind === "map" && !isSmall ? blockSize(grid, room) : [1, 1];
+    const pixels = kind === "map" ? mapPixels(peaks(grid, down, across), grid) : imagePixels(grid);
+    paintPixels(canvas, pixels, Math.ceil(grid.columns / across));
     return [drawing(grid, specialMarks(grid, isSmall)), ...isSmall ? [numbers(grid, pixels)] : []];
   }
   paintPixels(canvas, new Uint32Array(1), 1);
   if (grid.showsNoError) return [element("div", "pg-no-error", "No error")];
   if (kind === "line") return [drawing(grid, [...linePlot(grid), ...specialMarks(grid, false)])];
-  return [element("div", "pg-scalar", kind === "empty" ? "empty" : format(grid.values[0], 7))];
+  return [element("div", "pg-scalar", kind === "empty" ? "empty" : grid.text(grid.values[0], 7))];
 }
 
 export function paintPixels(canvas: HTMLCanvasElement, pixels: Uint32Array, width: number): void {
@@ -51,7 +60,9 @@ export function spotlight(grid: Grid, cells: Cell[]): SVGElement {
       if (!lit.has(`${row},${column - 1 + 2 * side}`)) outline += `M${column + side} ${row}v1`;
     }
   }
-  const veil = path("pg-veil", `M0 0H${grid.columns}V${grid.rows}H0z${holes}`);
+  // A little larger than the canvas, whose edges are rounded to whole pixels.
+  const [x, y] = [grid.columns / 200, grid.rows / 200];
+  const veil = path("pg-veil", `M${-x} ${-y}H${grid.columns + x}V${grid.rows + y}H${-x}z${holes}`);
   const result = drawing(grid, [veil, path("pg-halo", outline), path("pg-lit", outline)]);
   result.dataset.cells = String(lit.size);
   result.classList.toggle("pg-fine", Math.max(grid.rows, grid.columns) > MOST_OUTLINED);
@@ -69,7 +80,22 @@ export function ring(grid: Grid, cell: Cell, className: string): HTMLElement {
   return result;
 }
 
-function mapPixels({ values, colours, header }: Grid): Uint32Array {
+/** The value of largest size in each block. In scaling down, a browser would skip most cells. */
+function peaks({ values, rows, columns }: Grid, down: number, across: number): ArrayLike<number> {
+  if (down * across === 1) return values;
+  const width = Math.ceil(columns / across);
+  const result = new Float64Array(Math.ceil(rows / down) * width);
+  for (let row = 0, at = 0; row < rows; row++) {
+    const start = Math.floor(row / down) * width;
+    for (let column = 0; column < columns; column++, at++) {
+      const [value, block] = [values[at], start + Math.floor(column / across)];
+      if (Number.isNaN(value) || Math.abs(value) > Math.abs(result[block])) result[block] = value;
+    }
+  }
+  return result;
+}
+
+function mapPixels(values: ArrayLike<number>, { colours, header }: Grid): Uint32Array {
   const pixels = new Uint32Array(values.length);
   // A NaN that is no special stands for "not known", and is left clear.
   const specials = new Map(
@@ -102,15 +128,11 @@ function imagePixels({ values, planes, header }: Grid): Uint32Array {
 
 /** The stylesheet hides these where the cells are too small for them. */
 function numbers(grid: Grid, pixels: Uint32Array): HTMLElement {
-  const isWhole = !grid.header.dtype.startsWith("float");
-  const texts = [...grid.values].map((value, at) =>
-    pixels[at]
-      ? format(
-        value,
-        isWhole || (Math.abs(value) >= 1000 && Math.abs(value) < 1e6) ? wholeDigits(value) : 3,
-      )
-      : ""
-  );
+  const { isWhole } = grid;
+  const texts = [...grid.values].map((value, at) => {
+    const isLong = Math.abs(value) >= 1000 && Math.abs(value) < 1e6;
+    return !pixels[at] ? "" : isWhole || isLong ? value.toFixed(0) : format(value, 3);
+  });
   const cells = texts.map((text, at) => {
     const [red, green, blue] = new Uint8Array(pixels.buffer, 4 * at, 3);
     return element("span", 0.3 * red + 0.59 * green + 0.11 * blue > 135 ? "" : "pg-on-dark", text);
@@ -119,10 +141,6 @@ function numbers(grid: Grid, pixels: Uint32Array): HTMLElement {
   const characters = Math.max(2, ...texts.map((text) => text.length));
   result.style.cssText = `--rows: ${grid.rows}; --columns: ${grid.columns}; --long: ${characters}`;
   return result;
-}
-
-function wholeDigits(value: number): number {
-  return Math.min(6, Math.abs(value).toFixed(0).length);
 }
 
 /** A band from each cell's lowest value to its highest, which is a line where they are one. */

@@ -1,9 +1,9 @@
 /** One tensor's picture, with its title, colour bar and sliders. */
 
 import { button, element, setChildren, setText, slider } from "../common/dom.ts";
-import { clamp, formatApart, formatIndex } from "../common/numbers.ts";
+import { clamp, format, formatApart, formatIndex } from "../common/numbers.ts";
 import type { Grid } from "./grid.ts";
-import { paint, paintPixels, ring, spotlight } from "./painting.ts";
+import { blockSize, paint, paintPixels, ring, type Room, spotlight } from "./painting.ts";
 import { followPointer } from "./pointer.ts";
 import type { Index, Look } from "./protocol.ts";
 
@@ -43,6 +43,7 @@ export class Panel {
     this.#look({ rgb: this.#grid?.header.kind !== "rgb" });
   });
   #grid?: Grid;
+  #room: Room = [Infinity, Infinity];
   #marks: Marks = {};
   #lastFocus?: string;
   #hovered: [number, number] | null = null;
@@ -51,7 +52,9 @@ export class Panel {
   #next?: Look;
 
   constructor(readonly title: string, readonly request: (look: Look) => void) {
-    const name = element("span", "pg-title", title);
+    // Where room is short, it is the last word that tells one picture from another.
+    const parts = title.split(/(?= \S+$)/).map((part) => element("span", "", part));
+    const name = element("span", "pg-title", ...title ? parts : []);
     name.title = title;
     this.#frame.append(element("span", "pg-stale-badge", "stale"));
     this.root = element(
@@ -68,6 +71,7 @@ export class Panel {
     this.root.dataset.blank = "true";
     this.#canvas.role = "img";
     this.#frame.tabIndex = 0;
+    new ResizeObserver(([{ contentRect }]) => this.#resize(contentRect)).observe(this.#frame);
     this.#frame.addEventListener("keydown", (event) => this.#step(event));
     followPointer(this.#frame, {
       hover: (point) => {
@@ -107,7 +111,7 @@ export class Panel {
       "--aspect",
       `${clamp((right - left) / (bottom - top) || 1, 0.8, 4)}`,
     );
-    this.#layers.replaceChildren(...paint(this.#canvas, grid));
+    this.#layers.replaceChildren(...paint(this.#canvas, grid, this.#room));
     this.#canvas.ariaLabel = `${this.title}, from ${formatApart(range).join(" to ")}`;
     this.#refreshLegend(grid);
     this.#refreshSliders(grid);
@@ -126,6 +130,15 @@ export class Panel {
     this.#lastFocus = String(focus);
     const isInSight = !marks.selected && marks.lit?.some((each) => this.#grid?.cellOf(each));
     if (!isInSight) this.#reveal(focus);
+  }
+
+  #resize({ width, height }: DOMRectReadOnly): void {
+    if (!width || !height) return;
+    const [grid, old] = [this.#grid, this.#room];
+    this.#room = [height * devicePixelRatio, width * devicePixelRatio];
+    if (grid && String(blockSize(grid, old)) !== String(blockSize(grid, this.#room))) {
+      this.#layers.replaceChildren(...paint(this.#canvas, grid, this.#room));
+    }
   }
 
   #reveal(index: Index): void {
@@ -187,17 +200,21 @@ export class Panel {
   }
 
   #refreshChips(grid: Grid): void {
-    const { specials, channelAxis, kind, role } = grid.header;
-    const chips = specials.map(({ kind, count, first }) => {
-      const hint = `Go to the first, at ${formatIndex(first)}`;
-      const chip = button(`${count.toLocaleString("en")} ${kind}`, hint, () => {
-        if (this.onPick) this.onPick(first);
-        else this.mark({ ...this.#marks, selected: first });
-        this.#reveal(first);
+    const { specials, outliers, scale, channelAxis, kind, role } = grid.header;
+    const leadingTo = (index: Index, label: string) =>
+      button(label, `Go to ${formatIndex(index)}`, () => {
+        if (this.onPick) this.onPick(index);
+        else this.mark({ ...this.#marks, selected: index });
+        this.#reveal(index);
       });
+    const chips = specials.map(({ kind, count, first }) => {
+      const chip = leadingTo(first, `${count.toLocaleString("en")} ${kind}`);
       chip.dataset.special = kind;
       return chip;
     });
+    for (const [value, index] of kind === "map" ? outliers : []) {
+      chips.push(leadingTo(index, `${value > scale[1] ? "max" : "min"} ${format(value, 3)}`));
+    }
     this.#colours.ariaPressed = String(kind === "rgb");
     if (channelAxis !== null && role === "values") chips.unshift(this.#colours);
     if (grid.isZoomed) chips.push(this.#zoomOut);

@@ -27,6 +27,8 @@ export interface PictureHeader extends Look {
   /** Of the whole tensor's finite values. */
   range: [number, number];
   specials: { kind: "NaN" | "+inf" | "-inf"; count: number; first: Index }[];
+  /** The ends of the range that are off the scale, and where they are. */
+  outliers: [value: number, index: Index][];
   kind: "empty" | "number" | "line" | "map" | "rgb";
   axes: [down: number | null, across: number | null];
   /** The axis that can be drawn as colours. */

@@ -39,8 +39,7 @@ export class Gallery {
     this.#backwardHead = head(
       "Backward",
       this.#dyElement,
-      element("code", "", "dy"),
-      this.#dy.root,
+      element("span", "pg-dy", element("code", "", "dy"), this.#dy.root),
     );
     this.root = element(
       "div",

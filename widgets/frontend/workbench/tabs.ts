@@ -10,6 +10,7 @@ import type { Notes } from "./stepper.ts";
 
 const CELL = "cell";
 const EXPORT = "Export the op";
+const MOST_NAMED_IN_FULL = 2;
 
 /** The read-only tabs, by names that no input has, and what each offers. */
 const LISTINGS = new Map<string, { label: string; options: [string, string][] }>([
@@ -105,7 +106,11 @@ export class Tabs {
     const kernel = this.#tabs.get(KERNEL_EDITOR)!;
     kernel.editor.setText(draft.source);
     setText(kernel.note, status?.overrides ? `Set from Python: ${status.overrides}` : "");
-    for (const name of gradients) this.#refreshGradient(name, draft);
+    for (const name of gradients) {
+      this.#refreshGradient(name, draft);
+      const prefix = gradients.size > MOST_NAMED_IN_FULL ? "∇" : "Gradient of";
+      setText(this.#tabs.get(name)!.button, `${prefix} ${name}`);
+    }
     for (const name of LISTINGS.keys()) this.#refreshListing(name);
 
     for (const [name, { button, page, editor }] of this.#tabs) {
@@ -161,13 +166,16 @@ export class Tabs {
     const hint = `Write a main() for each element of ${name}. It can read Dy and Result too.`;
     const tab = this.#add(name, `Gradient of ${name}`, hint, write);
     const shelved = () => new Map(this.host.draft().shelved).get(name)!;
+    let takenOver: string | undefined;
+    tab.button.ariaLabel = tab.button.title = `Gradient of ${name}`;
     tab.actions.append(
       button("Take over", "Edit this gradient by hand", () => {
-        write(tab.editor.text);
+        write(takenOver = tab.editor.text);
         tab.editor.view.focus();
       }),
       button("Use derived", "Go back to the derived gradient. Your text is kept", () => {
-        this.#setGradient(name, null, tab.editor.text);
+        const { text } = tab.editor; // if it is untouched, it must not displace the user's own
+        this.#setGradient(name, null, text === takenOver ? undefined : text);
       }),
       button("Back to mine", "Use the gradient that you wrote before", () => {
         this.#setGradient(name, shelved(), null);

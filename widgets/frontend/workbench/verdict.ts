@@ -6,6 +6,8 @@ import type { Status } from "./protocol.ts";
 
 /** How long the last verdict stays while a newer edit runs, so that typing does not flicker. */
 const GRACE_MS = 600;
+const UNHEARD = "Waiting for the notebook's kernel. If it was restarted, run this cell again: " +
+  "your edits will be offered back.";
 
 export class Verdict {
   readonly root: HTMLElement;
@@ -34,8 +36,8 @@ export class Verdict {
   }
 
   /** Takes nothing if Python has not answered the latest edit yet. */
-  show(status?: Status): void {
-    this.#waitingText = status?.text ?? "Running…";
+  show(status: Status | undefined, isUnheard: boolean): void {
+    this.#waitingText = status?.text ?? (isUnheard ? UNHEARD : "Running…");
     if (status && status.verdict !== "working") {
       const times = status.times.map(([stage, ms]) =>
         stage === "compile" && ms < 1

@@ -84,7 +84,7 @@ class Display:
                 else:
                     self._stale += self._titles.setdefault(name, [])
                 for title, (tensor, role) in group.pictures.items():
-                    self._panels.show(title, tensor, role)
+                    self._panels.show(title, tensor, role, group.scales_of.get(title))
             self._panels.keep([title for name in groups for title in self._titles[name]])
             self._send(self._scene(found, groups))
 

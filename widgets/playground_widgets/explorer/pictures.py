@@ -31,6 +31,7 @@ class Group:
     pictures: dict[str, tuple[pg.Tensor, Role]] = field(default_factory=dict)
     marks: dict[str, dict[str, Any]] = field(default_factory=dict)
     note: str = ""
+    scales_of: dict[str, Array] = field(default_factory=dict)
 
 
 def gradient_title(name: str) -> str:
@@ -106,7 +107,8 @@ def _jacobians(found: Exploration, focus: Focus) -> Group:
         marks["wrong"] = first_index(np.nan_to_num(mismatch))
     pictures = {title: (pg.tensor(x, device="cpu"), role) for title, (x, role) in shown.items()}
     marked = [AUTODIFF, DIFFERENCES] + [MISMATCH] * bool(mismatch.any())
-    return Group(pictures, dict.fromkeys(marked, marks), note)
+    both = np.stack([shown[AUTODIFF][0], shown[DIFFERENCES][0]])
+    return Group(pictures, dict.fromkeys(marked, marks), note, {AUTODIFF: both, DIFFERENCES: both})
 
 
 def _without_noise(values: Array, like: Array | None = None) -> Array:

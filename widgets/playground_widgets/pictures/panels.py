@@ -39,14 +39,20 @@ class Panels:
         self._is_hurried = False
         self._rough: set[str] = set()
 
-    def show(self, title: str, tensor: pg.Tensor, role: Role = "values") -> None:
-        """Sends nothing if this very tensor is shown. The viewer's slice and zoom are kept."""
+    def show(
+        self, title: str, tensor: pg.Tensor, role: Role = "values", scale_of: Array | None = None
+    ) -> None:
+        """Sends nothing if this very tensor is shown. The viewer's slice and zoom are kept.
+
+        Pictures that are to be compared take their colours from the same `scale_of`.
+        """
         with self._lock:
             old = self._panels.get(title)
             if old is None or old.tensor is not tensor:
                 array = _values(tensor)
                 look = old.look if old and old.array.shape == array.shape else Look()
-                self._put(Panel(title, tensor, array, role, summarise(array, role), look))
+                summary = summarise(array, role, scale_of)
+                self._put(Panel(title, tensor, array, role, summary, look))
 
     def hurry(self) -> None:
         """Until `refine`, large pictures are sent as their colours alone: a quarter of the size."""
@@ -94,6 +100,7 @@ class Panels:
             "dtype": panel.array.dtype.name,
             "range": panel.summary.range,
             "specials": [dataclasses.asdict(each) for each in panel.summary.specials],
+            "outliers": panel.summary.outliers,
             "kind": drawn.kind,
             "axes": drawn.axes,
             "channelAxis": drawn.channel_axis,

@@ -33,9 +33,10 @@ class Summary:
     scale: tuple[float, float]  # the values at the ends of the colour bar
     colours: str  # a colour map of matplotlib's
     specials: tuple[Special, ...]
+    outliers: tuple[tuple[float, Index], ...] = ()  # the ends of the range that are off the scale
 
 
-def summarise(array: Array, role: Role) -> Summary:
+def summarise(array: Array, role: Role, scale_of: Array | None = None) -> Summary:
     known, specials = array, []
     low, high = _range(array)
     if not (math.isfinite(low) and math.isfinite(high)):
@@ -49,11 +50,23 @@ def summarise(array: Array, role: Role) -> Summary:
         low, high = _range(known)
     if role == "error":
         return Summary((low, high), (0.0, high or 1.0), "inferno", tuple(specials))
+    if scale_of is None:
+        scale, colours = _scale(known, low, high)
+    else:
+        finite = scale_of[np.isfinite(scale_of)]
+        scale, colours = _scale(finite, *_range(finite))
+    outliers = [
+        (each, first_index(array == each))
+        for each in dict.fromkeys((low, high))
+        if known.size and not scale[0] <= each <= scale[1]
+    ]
+    return Summary((low, high), scale, colours, tuple(specials), tuple(outliers))
+
+
+def _scale(known: Array, low: float, high: float) -> tuple[tuple[float, float], str]:
     start, end = _without_outliers(known, low, high)
-    if low < 0 < high:
-        size = max(abs(start), abs(end))
-        return Summary((low, high), (-size, size), "RdBu_r", tuple(specials))
-    return Summary((low, high), (start, end), "viridis", tuple(specials))
+    size = max(abs(start), abs(end))
+    return ((-size, size), "RdBu_r") if low < 0 < high else ((start, end), "viridis")
 
 
 def first_index(scores: Array) -> Index:

@@ -10,7 +10,7 @@ import numpy as np
 import playground as pg
 from playground_widgets import _library
 from playground_widgets.pictures.summary import Index
-from playground_widgets.workbench import devices, inspector, knobs, limits, presets
+from playground_widgets.workbench import devices, inspector, knobs, limits, presets, remarks
 from playground_widgets.workbench.display import Display
 from playground_widgets.workbench.inputs import Inputs
 from playground_widgets.workbench.reference import Reference
@@ -56,11 +56,11 @@ class Evaluator:
             if run is None:
                 self._display.post("tracing", draft=request.draft, trace=None)
             elif run.has_checked():
-                self._judge(request, run)
+                self._judge(request, run, dy)
                 self._explain(request, run, dy)
             else:
                 self._explain(request, run, dy)
-                self._judge(request, run)
+                self._judge(request, run, dy)
         return self._result
 
     def _draw(self, request: Request) -> tuple[Run | None, pg.Tensor | None]:
@@ -128,14 +128,17 @@ class Evaluator:
         self._display.post("tracing", draft=request.draft, trace=trace)
         self._display.post("texts", draft=request.draft, **inspector.texts(request, run))
 
-    def _judge(self, request: Request, run: Run) -> None:
-        if self._result.error:
+    def _judge(self, request: Request, run: Run, dy: pg.Tensor | None) -> None:
+        if self._result.error or dy is None:
             return
         with self._catching(request):
             if self._reference:
                 self._advance(request, run, _comparison=self._reference.compare(run))
             check = run.check()
-            found = {"_unchecked" if isinstance(check, str) else "check": check}
+            found: dict[str, Any] = {"_unchecked" if isinstance(check, str) else "check": check}
+            if not isinstance(check, str) and check.ok:
+                found["_doubt"] = remarks.doubt(run.output())
+                found["_cancelled"] = remarks.cancelled(run, dy) if request.dy == "ones" else ()
             self._advance(request, run, **found)
 
     def _advance(self, request: Request, run: Run, **found: Any) -> None:

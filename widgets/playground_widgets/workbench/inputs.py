@@ -148,7 +148,9 @@ def _usual_preset(shape: Index, axes: Axes | None, *, is_first: bool) -> str:
 def _values(name: str, choice: Choice, shape: Index, given: pg.Tensor | None) -> Array:
     if choice.source == UPLOADED and choice.upload:
         fit = presets.fitted_image if choice.upload.is_image else presets.resampled
-        return fit(choice.upload.data, shape)
+        values = fit(choice.upload.data, shape)
+        takes_labels = given is not None and given.dtype.kind != "f"
+        return values if values.dtype.kind == "f" or takes_labels else values.astype(np.float32)
     if given is None:
         return presets.preset(choice.source, shape, seed=name)
     old = np.asarray(given)

@@ -68,8 +68,10 @@ def _plane(shape: Index) -> range:
 def _channels(image: Array, count: int) -> list[Array]:
     own = list(np.moveaxis(image, -1, 0))
     alpha = own.pop() if len(own) % 2 == 0 else np.ones_like(own[0])
+    if count % 2:  # with no channel for alpha, it lies on white, as a viewer would show it
+        own = [each * alpha + (1 - alpha) for each in own]
     if count < 3:
-        return [image[..., :3] @ _LUMINANCE if len(own) == 3 else own[0], alpha][:count]
+        return [np.stack(own, axis=-1) @ _LUMINANCE if len(own) == 3 else own[0], alpha][:count]
     return [*(own * 3)[:3], alpha][:count]
 
 

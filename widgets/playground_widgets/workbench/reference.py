@@ -85,9 +85,9 @@ def _compare(got: Array, expected: Array) -> Comparison:
         return Comparison(
             False, f"The output has shape {got.shape}, but the reference gives {expected.shape}."
         )
-    errors, excess = excess_errors(got, expected)
+    _, excess = excess_errors(got, expected)
     if not excess.any():
-        return Comparison(True, "The output agrees with the reference.", pg.tensor(errors))
+        return Comparison(True, "The output agrees with the reference.", pg.tensor(excess))
     worst = first_index(excess)
     ours, theirs = got[worst], expected[worst]
     digits = next((n for n in range(4, 17) if f"{ours:.{n}g}" != f"{theirs:.{n}g}"), 4)
@@ -95,4 +95,4 @@ def _compare(got: Array, expected: Array) -> Comparison:
         f"The output is wrong at {np.count_nonzero(excess):,} of {got.size:,} elements. "
         f"At {list(worst)} it is {ours:.{digits}g}, but the reference gives {theirs:.{digits}g}."
     )
-    return Comparison(False, text, pg.tensor(errors), worst)
+    return Comparison(False, text, pg.tensor(excess), worst)

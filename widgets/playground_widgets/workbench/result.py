@@ -25,6 +25,8 @@ class Result:
     _comparison: Comparison | None = None
     _difference: Difference | None = None  # from the CPU, if it ran on the GPU
     _unchecked: str | None = None  # why there will be no check
+    _doubt: str | None = None
+    _cancelled: tuple[str, ...] = ()  # the inputs whose gradient is only rounding
     _seconds: Mapping[str, float] = field(default_factory=dict)
 
     def _verdict(self) -> Verdict:
@@ -41,10 +43,14 @@ class Result:
             return "right" if self._comparison and not has_gradients else "unchecked"
         if self.check.failures:
             return "wrong"
-        return "right" if self.check.ok and not _library.has_caveat(self.check) else "unchecked"
+        is_sure = self.check.ok and not (self._doubt or _library.has_caveat(self.check))
+        return "right" if is_sure else "unchecked"
 
     def _figures(self) -> list[str]:
-        gradients = {gradient_title(name): each for name, each in self.gradients.items()}
+        gradients = {
+            gradient_title(name): each * 0 if name in self._cancelled else each
+            for name, each in self.gradients.items()
+        }
         inputs = {input_title(name): each for name, each in self._inputs.items()}
         return [
             f"{title}: {describe(tensor.numpy())}"
@@ -58,7 +64,12 @@ class Result:
         if self._verdict() == "working":
             return "Checking the gradient…" if self.gradients else "Running…"
         compared = [each.text for each in (self._comparison, self._difference) if each]
-        return "\n".join([*compared, self._unchecked or str(self.check)])
+        checked = " ".join(filter(None, [self._unchecked or str(self.check), self._doubt]))
+        hints = [
+            f"For a dy of ones the gradient of {name} cancels, but for rounding: try a random dy."
+            for name in self._cancelled
+        ]
+        return "\n".join([*compared, checked, *hints])
 
 
 OUTPUT, OUTPUT_ERROR = "Output", "Output error"

@@ -56,12 +56,14 @@ class Run:
         return self._once("run", run)
 
     def gradient(self, name: str, dy: pg.Tensor) -> pg.Tensor:
-        def run() -> pg.Tensor:
-            gradient: pg.Tensor = self._tape.gradient(output, self.inputs[name], dy)
-            return gradient
+        self.output()  # so that its time is not counted here
+        return self._once(f"gradient {name}", lambda: self.another_gradient(name, dy), _Same(dy))
 
+    def another_gradient(self, name: str, dy: pg.Tensor) -> pg.Tensor:
+        """One that is not kept."""
         output = self.output()
-        return self._once(f"gradient {name}", run, key=_Same(dy))
+        gradient: pg.Tensor = self._tape.gradient(output, self.inputs[name], dy)
+        return gradient
 
     def derived(self, name: str) -> str:
         def derive() -> str:

@@ -1,0 +1,35 @@
+"""What a passed check leaves unsaid about the pictures."""
+
+import numpy as np
+
+import playground as pg
+from playground_widgets.workbench import presets
+from playground_widgets.workbench.run import Run
+
+_ROUNDING = 64  # in units of the last place
+
+
+def doubt(output: pg.Tensor) -> str | None:
+    """Why a right gradient should not look like success."""
+    values = np.asarray(output)
+    if count := np.count_nonzero(np.isnan(values)):
+        return f"But the output is NaN at {count:,} of {values.size:,} elements."
+    if values.size and not values.any():
+        return "But the output is 0 everywhere."
+    return None
+
+
+def cancelled(run: Run, ones: pg.Tensor) -> tuple[str, ...]:
+    """The inputs whose gradient for a dy of ones is only rounding, as that of softmax is."""
+    noise = pg.tensor(presets.preset("noise", ones.shape, seed="dy"))
+
+    def cancels(name: str) -> bool:
+        summed = _largest(run.gradient(name, ones))
+        usual = _largest(run.another_gradient(name, noise))
+        return bool(summed < _ROUNDING * np.finfo(run.inputs[name].dtype).eps * usual < np.inf)
+
+    return tuple(filter(cancels, run.floats))
+
+
+def _largest(gradient: pg.Tensor) -> float:
+    return float(np.abs(np.asarray(gradient)).max(initial=0))
