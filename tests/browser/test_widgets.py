@@ -266,9 +266,8 @@ def test_the_verdict_is_on_the_editor_s_screen_however_many_pictures_there_are(p
     bench, verdict = (
         page.locator(each).bounding_box() for each in (".pg-workbench", ".pg-verdict")
     )
-    screen = page.viewport_size["height"]
-    assert bench["height"] > screen
-    assert verdict["y"] + verdict["height"] - bench["y"] < screen - 120
+    assert bench["height"] > 700
+    assert verdict["y"] + verdict["height"] - bench["y"] < 450
 
 
 def test_views_side_by_side_show_a_lone_spike_and_lead_to_an_outlier(page):

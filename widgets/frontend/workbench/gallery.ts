@@ -79,6 +79,7 @@ export class Gallery {
     setChildren(this.#backward, status.backward.map((title) => this.panels.get(title).root));
     const most = Math.max(status.forward.length, status.backward.length);
     this.root.style.setProperty("--across", most === 4 || most < 3 ? "2" : "3");
+    this.root.dataset.tall = String(most > 3);
     this.#backwardHead.hidden = !status.backward.length;
     this.#device.root.hidden = status.device === null;
     this.#device.show(

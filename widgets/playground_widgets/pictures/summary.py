@@ -14,7 +14,7 @@ Role: TypeAlias = Literal["values", "gradient", "error"]
 
 _SAMPLE = 4096
 _FEWEST_TO_TRIM = 200
-_OUTLYING = 12  # times the span of the middle 98%
+_OUTLYING = 6  # times the span of the middle 98%
 _MOST_LISTED = 16
 
 
