@@ -46,7 +46,7 @@ class Lookahead:
             done = (column.cast("sext", I64) * len(part) + part.start * self._length) >> _SHIFT
             count = math.ceil(lanes * len(part) / _WHOLE)
             for row in self._rows:
-                memory.prefetch(row.at(self._kind, done), self._kind, 0, count)
+                memory.prefetch_for_later(row.at(self._kind, done), self._kind, count)
 
 
 def _parts(module: tree.Module) -> dict[tree.Variable | None, range]:

@@ -66,11 +66,20 @@ def each_lane(mask: Reg, *vectors: Reg) -> Iterator[list[Reg]]:
         left.set(left.get() & (left.get() - 1))
 
 
-def prefetch(address: Reg, kind: str, distance: int = _PREFETCH_BYTES, count: int = 0) -> None:
+def prefetch(address: Reg, kind: str, count: int = 0) -> None:
     """Long arithmetic fills the processor's window, so it cannot run ahead to the next access."""
-    for line in range(0, (count or address.function.lanes) * BYTES[kind], CACHE_LINE):
-        ahead = address.at("i8", distance + line)  # only a hint: it cannot fault
-        address.function.emit(f"call void @llvm.prefetch.p0({ahead}, i32 0, i32 3, i32 1)")
+    _prefetch(address.at("i8", _PREFETCH_BYTES), (count or address.function.lanes) * BYTES[kind], 3)
+
+
+def prefetch_for_later(address: Reg, kind: str, count: int) -> None:
+    """Only as far as the second cache, which can wait for more lines at once than the first."""
+    _prefetch(address, count * BYTES[kind], 2)
+
+
+def _prefetch(address: Reg, size: int, nearness: int) -> None:
+    for line in range(0, size, CACHE_LINE):
+        at = address.at("i8", line)  # only a hint: it cannot fault
+        address.function.emit(f"call void @llvm.prefetch.p0({at}, i32 0, i32 {nearness}, i32 1)")
 
 
 def load_running(address: Reg, kind: str, is_partial: Reg | None, running: Reg) -> Reg:

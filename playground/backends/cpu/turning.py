@@ -5,10 +5,11 @@ from contextlib import contextmanager
 
 from playground.backends.cpu import memory
 from playground.backends.cpu.arrays import LocalArray
-from playground.backends.cpu.ir import BYTES, I32, I64, Reg
+from playground.backends.cpu.ir import I32, I64, Reg
 
 _SIDE = 4  # of the squares that are turned: processors shuffle quickest within so many lanes
 _PIECE = 8  # lanes at a time, so that the values fit in registers
+_VECTORS_AHEAD = 2
 
 
 def fill(array: LocalArray, slabs: Reg) -> None:
@@ -23,8 +24,8 @@ def fill(array: LocalArray, slabs: Reg) -> None:
         return
     with _each_square(slabs, length) as column:
         # The processor's own prefetching cannot follow this order.
-        following = slabs.at(kind, column * lanes)
-        memory.prefetch(following, kind, lanes * length * BYTES[kind], _SIDE * lanes)
+        later = slabs.at(kind, (column + _VECTORS_AHEAD * length) * lanes)
+        memory.prefetch_for_later(later, kind, _SIDE * lanes)
         start, into = slabs.at(kind, column), array.base.at(kind, column * lanes)
         for first in range(0, lanes, _PIECE):
             rows = [start.at(kind, (first + n) * length).load(kind, _SIDE) for n in range(_PIECE)]
