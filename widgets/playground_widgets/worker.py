@@ -16,10 +16,12 @@ _Result = TypeVar("_Result")
 
 _SECONDS_TO_END = 5.0  # a compile, or a call into C, cannot be cut short
 _POLL_SECONDS = 0.005
+# A thread that starts while the last is still ending gets a heap of its own, and memory would grow.
+_SECONDS_TO_LINGER = 1.0
 
 
 class Worker(Generic[_Result]):
-    """Its thread lives only while there is work."""
+    """Its thread lives only while there is work, and a moment longer."""
 
     def __init__(self) -> None:
         self._changed = threading.Condition()
@@ -33,9 +35,9 @@ class Worker(Generic[_Result]):
         with self._changed:
             if self._closed:
                 return
-            self._waiting, self._outcome = job, None
-            if not self._busy:
-                self._busy = True
+            self._waiting, self._outcome, self._busy = job, None, True
+            self._changed.notify_all()
+            if self._thread is None:
                 self._thread = threading.Thread(target=self._work, name="widget", daemon=True)
                 self._thread.start()
 
@@ -56,9 +58,10 @@ class Worker(Generic[_Result]):
     def close(self) -> None:
         """Cancels the work, and waits for the thread to end."""
         with self._changed:
-            self._closed, self._waiting = True, None
-        if self._thread and self._thread is not threading.current_thread():
-            self._thread.join(_SECONDS_TO_END)
+            self._closed, self._waiting, thread = True, None, self._thread
+            self._changed.notify_all()
+        if thread and thread is not threading.current_thread():
+            thread.join(_SECONDS_TO_END)
 
     def _is_superseded(self) -> bool:
         return self._waiting is not None or self._closed
@@ -76,9 +79,13 @@ class Worker(Generic[_Result]):
 
     def _next_job(self, last: _Result | Exception | None) -> Callable[[], _Result] | None:
         with self._changed:
+            if self._waiting is None:
+                self._busy, self._outcome = False, last
+                self._changed.notify_all()
+                self._changed.wait_for(self._is_superseded, _SECONDS_TO_LINGER)
             job, self._waiting = self._waiting, None
             if job is None:
-                self._busy, self._outcome = False, last
+                self._busy, self._thread = False, None
                 self._changed.notify_all()
             return job
 
