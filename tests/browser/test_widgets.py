@@ -279,11 +279,12 @@ spike[301, 205], noise[17, 401] = 1, 50
 HBox([TensorView(spike, title="Spike"), TensorView(noise, title="Noise")])""",
     )
     canvas = panel(page, "Spike").get_by_role("img")
-    expect(canvas).to_have_attribute("width", "256")
-    assert 256 <= canvas.bounding_box()["width"] < 512
-    pixels = canvas.evaluate("c => c.getContext('2d').getImageData(0, 0, 256, 256).data.join()")
-    reds = np.array(pixels.split(","), int)[::4].reshape(256, 256)
-    assert np.argwhere(reds > 200).tolist() == [[150, 102]]
+    side = 320
+    expect(canvas).to_have_attribute("width", str(side))
+    assert side <= canvas.bounding_box()["width"] < 512
+    read = f"c => c.getContext('2d').getImageData(0, 0, {side}, {side}).data.join()"
+    reds = np.array(canvas.evaluate(read).split(","), int)[::4].reshape(side, side)
+    assert np.argwhere(reds > 200).tolist() == [[301 * side // 512, 205 * side // 512]]
 
     button(page, "max 50").click()
     expect(readout(page, "Noise")).to_have_text("[16:18, 400:402] peak 50")

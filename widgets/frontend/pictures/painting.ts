@@ -1,7 +1,7 @@
 /** Draws a grid: its colours on a canvas, and in layers above that whatever must stay sharp. */
 
 import { element } from "../common/dom.ts";
-import { format, fraction } from "../common/numbers.ts";
+import { clamp, format, fraction } from "../common/numbers.ts";
 import type { Cell, Grid } from "./grid.ts";
 
 /** The colours of `[data-special]` in the stylesheet, as little-endian pixels. */
@@ -19,9 +19,9 @@ const MOST_NUMBERS_A_SIDE = 16;
 /** The height and width of a picture, in the screen's own pixels. */
 export type Room = [number, number];
 
-/** How many rows and columns of a map must share a pixel. */
-export function blockSize({ rows, columns }: Grid, room: Room): number[] {
-  return [rows, columns].map((cells, side) => Math.max(1, Math.ceil(cells / room[side])));
+/** The height and width of a map's canvas: a pixel for each cell, if there is room. */
+export function mapSize({ rows, columns }: Grid, room: Room): number[] {
+  return [rows, columns].map((cells, side) => clamp(Math.floor(room[side]), 1, cells));
 }
 
 /** Paints the canvas, and returns the layers to lay over it. */
@@ -29,9 +29,9 @@ export function paint(canvas: HTMLCanvasElement, grid: Grid, room: Room): Elemen
   const { kind } = grid.header;
   if ((kind === "map" || kind === "rgb") && !grid.showsNoError) {
     const isSmall = kind === "map" && Math.max(grid.rows, grid.columns) <= MOST_NUMBERS_A_SIDE;
-    const [down, across] = kind === "map" && !isSmall ? blockSize(grid, room) : [1, 1];
-    const pixels = kind === "map" ? mapPixels(peaks(grid, down, across), grid) : imagePixels(grid);
-    paintPixels(canvas, pixels, Math.ceil(grid.columns / across));
+    const [height, width] = mapSize(grid, kind === "map" && !isSmall ? room : [Infinity, Infinity]);
+    const pixels = kind === "map" ? mapPixels(peaks(grid, height, width), grid) : imagePixels(grid);
+    paintPixels(canvas, pixels, width);
     return [drawing(grid, specialMarks(grid, isSmall)), ...isSmall ? [numbers(grid, pixels)] : []];
   }
   paintPixels(canvas, new Uint32Array(1), 1);
@@ -80,15 +80,14 @@ export function ring(grid: Grid, cell: Cell, className: string): HTMLElement {
   return result;
 }
 
-/** The value of largest size in each block. In scaling down, a browser would skip most cells. */
-function peaks({ values, rows, columns }: Grid, down: number, across: number): ArrayLike<number> {
-  if (down * across === 1) return values;
-  const width = Math.ceil(columns / across);
-  const result = new Float64Array(Math.ceil(rows / down) * width);
+/** The value of largest size under each pixel. In scaling down, a browser would skip most cells. */
+function peaks({ values, rows, columns }: Grid, height: number, width: number): ArrayLike<number> {
+  if (height === rows && width === columns) return values;
+  const result = new Float64Array(height * width);
   for (let row = 0, at = 0; row < rows; row++) {
-    const start = Math.floor(row / down) * width;
+    const start = Math.floor(row * height / rows) * width;
     for (let column = 0; column < columns; column++, at++) {
-      const [value, block] = [values[at], start + Math.floor(column / across)];
+      const [value, block] = [values[at], start + Math.floor(column * width / columns)];
       if (Number.isNaN(value) || Math.abs(value) > Math.abs(result[block])) result[block] = value;
     }
   }

@@ -3,7 +3,7 @@
 import { button, element, setChildren, setText, slider } from "../common/dom.ts";
 import { clamp, format, formatApart, formatIndex } from "../common/numbers.ts";
 import type { Grid } from "./grid.ts";
-import { blockSize, paint, paintPixels, ring, type Room, spotlight } from "./painting.ts";
+import { mapSize, paint, paintPixels, ring, type Room, spotlight } from "./painting.ts";
 import { followPointer } from "./pointer.ts";
 import type { Index, Look } from "./protocol.ts";
 
@@ -136,7 +136,7 @@ export class Panel {
     if (!width || !height) return;
     const [grid, old] = [this.#grid, this.#room];
     this.#room = [height * devicePixelRatio, width * devicePixelRatio];
-    if (grid && String(blockSize(grid, old)) !== String(blockSize(grid, this.#room))) {
+    if (grid && String(mapSize(grid, old)) !== String(mapSize(grid, this.#room))) {
       this.#layers.replaceChildren(...paint(this.#canvas, grid, this.#room));
     }
   }
