@@ -344,3 +344,11 @@ def test_a_gradient_that_cancels_is_explained_and_reads_the_same_on_any_machine(
 def test_a_tiny_gradient_is_not_said_to_cancel(view):
     source = "void main() { setOutput(1e-12 * getXAtOutCoords()); }"
     assert "cancels" not in view(source, noise(9))["status"]["text"]
+
+
+def test_a_request_that_changes_no_value_runs_no_gradient_again(view, monkeypatch):
+    viewer = view(pg.gallery.load("softmax"), noise(4, 50))
+    monkeypatch.delattr(pg.Tape, "gradient")
+    viewer.ask("select", gradient=None, index=[0, 0])
+    assert viewer.bench.wait().error is None
+    assert "the gradient of X cancels" in viewer["status"]["text"]

@@ -3,8 +3,7 @@
 import numpy as np
 
 import playground as pg
-from playground_widgets.workbench import presets
-from playground_widgets.workbench.run import Run
+from playground_widgets.workbench.run import Run, largest_size
 
 _ROUNDING = 64  # in units of the last place
 
@@ -21,15 +20,9 @@ def doubt(output: pg.Tensor) -> str | None:
 
 def cancelled(run: Run, ones: pg.Tensor) -> tuple[str, ...]:
     """The inputs whose gradient for a dy of ones is only rounding, as that of softmax is."""
-    noise = pg.tensor(presets.preset("noise", ones.shape, seed="dy"))
 
     def cancels(name: str) -> bool:
-        summed = _largest(run.gradient(name, ones))
-        usual = _largest(run.another_gradient(name, noise))
+        summed, usual = largest_size(run.gradient(name, ones)), run.usual_size(name)
         return bool(summed < _ROUNDING * np.finfo(run.inputs[name].dtype).eps * usual < np.inf)
 
     return tuple(filter(cancels, run.floats))
-
-
-def _largest(gradient: pg.Tensor) -> float:
-    return float(np.abs(np.asarray(gradient)).max(initial=0))

@@ -9,7 +9,7 @@ import numpy as np
 
 import playground as pg
 from playground_widgets import _library
-from playground_widgets.workbench import limits
+from playground_widgets.workbench import limits, presets
 from playground_widgets.worker import OutOfTimeError, time_allowed
 
 _Value = TypeVar("_Value")
@@ -56,14 +56,18 @@ class Run:
         return self._once("run", run)
 
     def gradient(self, name: str, dy: pg.Tensor) -> pg.Tensor:
-        self.output()  # so that its time is not counted here
-        return self._once(f"gradient {name}", lambda: self.another_gradient(name, dy), _Same(dy))
-
-    def another_gradient(self, name: str, dy: pg.Tensor) -> pg.Tensor:
-        """One that is not kept."""
         output = self.output()
-        gradient: pg.Tensor = self._tape.gradient(output, self.inputs[name], dy)
-        return gradient
+        return self._once(f"gradient {name}", lambda: self._gradient(output, name, dy), _Same(dy))
+
+    def usual_size(self, name: str) -> float:
+        """Of the gradient's largest element, for a random dy."""
+
+        def measure() -> float:
+            noise = pg.tensor(presets.preset("noise", output.shape, seed="dy"))
+            return largest_size(self._gradient(output, name, noise))
+
+        output = self.output()
+        return self._once(f"size {name}", measure)
 
     def derived(self, name: str) -> str:
         def derive() -> str:
@@ -107,6 +111,10 @@ class Run:
         with pg.device(self.device):
             return self.kernel(**self.values, **moved).to("cpu")
 
+    def _gradient(self, output: pg.Tensor, name: str, dy: pg.Tensor) -> pg.Tensor:
+        gradient: pg.Tensor = self._tape.gradient(output, self.inputs[name], dy)
+        return gradient
+
     def _once(self, stage: str, compute: Callable[[], _Value], key: Hashable = None) -> _Value:
         """An error is kept too, so that a click does not start an endless loop again."""
         if stage not in self._outcomes or self._outcomes[stage][0] != key:
@@ -135,6 +143,10 @@ class _Same:
 
     def __hash__(self) -> int:
         return id(self._tensor)
+
+
+def largest_size(tensor: pg.Tensor) -> float:
+    return float(np.abs(np.asarray(tensor)).max(initial=0))
 
 
 def call_key(inputs: Mapping[str, pg.Tensor], values: Mapping[str, Any]) -> Hashable:
