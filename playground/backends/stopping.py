@@ -17,11 +17,12 @@ class Cancelled(Exception):  # noqa: N818
 
 @contextmanager
 def _setting(variable: ContextVar[_Value], value: _Value) -> Iterator[None]:
-    token = variable.set(value)
+    outer = variable.get()
     try:
+        variable.set(value)  # inside, as Ctrl-C may come right after it
         yield
     finally:
-        variable.reset(token)
+        variable.set(outer)
 
 
 def time_limit(seconds: float) -> AbstractContextManager[None]:

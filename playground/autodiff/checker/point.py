@@ -1,6 +1,5 @@
 """A function at one point: its value, its gradients, and its slopes by finite differences."""
 
-import functools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
@@ -10,6 +9,7 @@ from playground.autodiff.tape import Tape
 from playground.eager.dtypes import Array
 from playground.eager.tensor import Tensor
 from playground.ops.conversion import tensor
+from playground.process import cached_property
 
 _DOUBLE, _SINGLE = float(np.finfo(np.float64).eps), float(np.finfo(np.float32).eps)
 
@@ -78,7 +78,7 @@ class Point:
     def gradient(self, dy: Array) -> Array:
         return self._recording.gradient(self._position, dy)
 
-    @functools.cached_property
+    @cached_property
     def precision(self) -> float:
         """The relative rounding error of one operation: float32's, if the function casts to it."""
         if self._recording.output.dtype == np.float32:
@@ -96,13 +96,13 @@ class Point:
     def is_single(self) -> bool:
         return self.precision == _SINGLE
 
-    @functools.cached_property
+    @cached_property
     def scale(self) -> Array:
         """For each element, the size that steps are relative to; 0 if it is not finite."""
         least = min(typical_size(self.x) or 1.0, 1.0)
         return np.where(np.isfinite(self.x), np.maximum(np.abs(self.x), least), 0.0)
 
-    @functools.cached_property
+    @cached_property
     def other_scales(self) -> list[Array]:
         """1, as for exp near 0 or sin far out; and x itself, as for log. 0 where `scale` serves."""
         own = np.where(np.isfinite(self.x), np.abs(self.x), 0.0)

@@ -1,17 +1,73 @@
-"""LLVM IR to machine code for this processor."""
+"""LLVM IR to machine code for this processor.
 
+llvmlite is called only on the pool's threads, where Python raises no KeyboardInterrupt. Between two
+of llvmlite's lines, one could leave its lock held, or have an object freed twice.
+"""
+
+import atexit
 import ctypes
 import functools
+import threading
 import weakref
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
 
 import llvmlite.binding as llvm
 
-from playground.backends.cpu import protocol
+from playground import process
+from playground.backends import stopping
+from playground.backends.cpu import pool, protocol
+
+_Result = TypeVar("_Result")
 
 _ENTRY_TYPE = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 4)
 
 # Optimising takes more than linear time, and cannot be interrupted.
 _MOST_LINES_OPTIMISED = 6000
+_POLL_SECONDS = 0.005
+
+# The engine that holds each MachineCode's code; and the keys of those whose owner has gone.
+_engines: dict["weakref.ref[MachineCode]", llvm.ExecutionEngine] = {}
+_unused: list["weakref.ref[MachineCode]"] = []
+
+
+def _on_pool_thread(work: Callable[[], _Result]) -> _Result:
+    """LLVM cannot be stopped, but a caller that is interrupted or cancelled leaves at once."""
+    results: list[_Result] = []
+    errors: list[Exception] = []
+    is_wanted = True
+
+    def task() -> None:
+        # In this order, a fork waits for our work, but never for another user of llvmlite.
+        with llvm.ffi.lib._lock, process.in_llvm:
+            try:
+                while _unused:
+                    _engines.pop(_unused.pop()).close()
+                if is_wanted:
+                    results.append(work())
+            except Exception as error:
+                errors.append(error)
+
+    try:
+        done = pool.start(task)
+        while not done.acquire(timeout=_POLL_SECONDS):
+            stopping.raise_if_cancelled()
+    finally:
+        is_wanted = False
+    if errors:
+        raise errors.pop()
+    return results.pop()
+
+
+@atexit.register
+def _wait_for_llvm() -> None:
+    """Exiting destroys LLVM's globals, which a compile that was left behind still uses."""
+    with process.in_llvm:
+        pass
+
+
+process.after_fork(lambda: setattr(llvm.ffi.lib._lock, "_lock", threading.RLock()))
 
 
 @functools.cache
@@ -36,9 +92,17 @@ def _new_machine(optimise: bool) -> llvm.TargetMachine:
 _machine = functools.cache(_new_machine)
 
 
-def _module(text: str, optimise: bool, context: llvm.ContextRef) -> llvm.ModuleRef:
+@contextmanager
+def _module(text: str, optimise: bool, context: llvm.ContextRef) -> Iterator[llvm.ModuleRef]:
+    """Closed even after an error, since a module must not outlive its context."""
+    with llvm.parse_assembly(text, context) as module:
+        _run_passes(module, optimise)
+        yield module
+
+
+def _run_passes(module: llvm.ModuleRef, optimise: bool) -> None:
     """The code is already in vectors, so a few passes do what the long default pipeline would."""
-    machine, module = _machine(optimise), llvm.parse_assembly(text, context)
+    machine = _machine(optimise)
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     module.verify()
     passes = llvm.create_new_module_pass_manager()
@@ -51,29 +115,36 @@ def _module(text: str, optimise: bool, context: llvm.ContextRef) -> llvm.ModuleR
     # llvmlite's own disposal of a pass manager is hidden by another base class, and would leak it.
     llvm.newpassmanagers.NewPassManager._dispose(passes)
     passes.detach()
-    return module
 
 
 def listing(text: str, *, assembly: bool) -> str:
     """The optimised IR, or the assembly made from it."""
     optimise = not is_huge(text)
-    with llvm.create_context() as context, _module(text, optimise, context) as module:
-        return str(_machine(optimise).emit_assembly(module) if assembly else module)
+
+    def listed() -> str:
+        with llvm.create_context() as context, _module(text, optimise, context) as module:
+            return str(_machine(optimise).emit_assembly(module) if assembly else module)
+
+    return _on_pool_thread(listed)
 
 
 class MachineCode:
-    """Calling `entry` releases the GIL. The code is freed with this object."""
+    """Calling `entry` releases the GIL. Once this object has gone, the next compile frees it."""
 
     def __init__(self, text: str, optimise: bool) -> None:
+        self.entry = _ENTRY_TYPE(_on_pool_thread(lambda: self._compile(text, optimise)))
+
+    def _compile(self, text: str, optimise: bool) -> int:
         # A context of its own, as a context keeps every constant that it has ever seen.
-        with llvm.create_context() as context, _module(text, optimise, context) as module:
-            code = _machine(optimise).emit_object(module)
-        # The engine only links and holds the code. It takes a module and a machine regardless.
-        with llvm.parse_assembly("") as nothing:
-            engine = llvm.create_mcjit_compiler(nothing, _new_machine(False))
-            engine.remove_module(nothing)
+        with llvm.create_context() as context:
+            with _module(text, optimise, context) as module:
+                code = _machine(optimise).emit_object(module)
+            # The engine only links and holds the code. It takes a module and a machine regardless.
+            with llvm.parse_assembly("", context) as nothing:
+                engine = llvm.create_mcjit_compiler(nothing, _new_machine(False))
+                engine.remove_module(nothing)
+        # The callback runs on any thread, so it is one that no interrupt can cut short.
+        _engines[weakref.ref(self, _unused.append)] = engine
         engine.add_object_file(llvm.ObjectFileRef.from_data(code))
         engine.finalize_object()
-        self.entry = _ENTRY_TYPE(engine.get_function_address(protocol.ENTRY))
-        # Not at exit, when a daemon thread may still be running the code.
-        weakref.finalize(self, engine.close).atexit = False
+        return int(engine.get_function_address(protocol.ENTRY))

@@ -1,12 +1,13 @@
-"""Threads that run machine code, so that the caller stays free to notice Ctrl-C."""
+"""Threads that compile and run machine code, so that the caller stays free to notice Ctrl-C."""
 
 from __future__ import annotations
 
-import os
+import _thread
 import queue
 import threading
 from collections.abc import Callable
 
+from playground import process
 from playground.backends.cpu import cores
 
 _STACK_BYTES = 2**26  # unoptimised code for a huge kernel keeps every value on the stack
@@ -39,11 +40,11 @@ class _Pool:
         except IndexError:
             inbox = queue.SimpleQueue()
             with self._starting:
-                usual = threading.stack_size(_STACK_BYTES)
+                usual = threading.stack_size()
                 try:
-                    threading.Thread(
-                        target=self._serve, args=[inbox], name="playground", daemon=True
-                    ).start()
+                    threading.stack_size(_STACK_BYTES)
+                    # `Thread.start` waits on a condition, whose lock an interrupt can leave held.
+                    _thread.start_new_thread(self._serve, (inbox,))
                 finally:
                     threading.stack_size(usual)
         inbox.put((task, done))
@@ -60,5 +61,4 @@ class _Pool:
 
 _pool = _Pool()
 start = _pool.start
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pool.forget_threads)
+process.after_fork(_pool.forget_threads)
