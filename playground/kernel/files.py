@@ -1,9 +1,11 @@
 """Kernel files: an op's texts as one text, and that text on disk."""
 
+import errno
 import os
 import secrets
-import shutil
+import stat
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeAlias
 
@@ -24,19 +26,40 @@ def read(path: FilePath) -> str:
 
 
 def write(path: FilePath, text: str) -> None:
-    """Whatever goes wrong, the file is either as it was or wholly new."""
-    target = Path(path).resolve()
+    """Whatever goes wrong, the file is either as it was or wholly new. A link is followed."""
+    try:
+        _replace(Path(os.path.realpath(path)), text, _replaceable(path))
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+
+
+def _replaceable(path: FilePath) -> os.stat_result | None:
+    """The status of the file that is there, if any. Renaming over it would check nothing."""
+    if os.path.isdir(path) or not os.path.basename(path):
+        raise OSError(errno.EISDIR, "a kernel is saved to a file, but this names a directory")
+    try:
+        status = os.stat(path)
+    except FileNotFoundError:
+        return None
+    if not stat.S_ISREG(status.st_mode):
+        raise OSError(errno.EINVAL, "this is a pipe, a socket or a device, not a regular file")
+    if not (status.st_mode & stat.S_IWUSR and os.access(path, os.W_OK)):  # root has all access
+        raise OSError(errno.EACCES, "this file is read-only; make it writable, or save to another")
+    return status
+
+
+def _replace(target: Path, text: str, old: os.stat_result | None) -> None:
     draft = target.with_name(f".{secrets.token_hex(8)}.tmp")
     try:
         with draft.open("x", encoding="utf-8", newline="\n") as file:
+            if old:
+                with suppress(AttributeError, OSError):  # not on Windows, and not for every user
+                    os.chown(draft, old.st_uid, old.st_gid)
+                draft.chmod(stat.S_IMODE(old.st_mode))
             file.write(text)
             file.flush()
             os.fsync(file.fileno())
-        if target.exists():
-            shutil.copymode(target, draft)
         draft.replace(target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
         draft.unlink(missing_ok=True)
 
@@ -44,14 +67,15 @@ def write(path: FilePath, text: str) -> None:
 def as_one_text(op: Texts) -> str:
     """The source as it was typed, with what was passed beside it written in."""
     refusal = "this kernel cannot be written as one text"
-    try:
-        text = _with_settings(_with_gradients(op), op)
-        is_faithful = _meaning(texts.read(text, None, {}, None)) == _meaning(op)
-    except CompileError as error:
-        raise ValueError(f"{refusal}: {error._message}") from error
-    if not is_faithful:
-        raise ValueError(f"{refusal}: one gradient's macros would change another gradient")
-    return text
+    # Lines move, so code that uses `__LINE__` needs `#line` directives to keep its meaning.
+    for numbered in (False, True):
+        try:
+            text = _with_settings(_with_gradients(op, numbered), op, numbered)
+            if _meaning(texts.read(text, None, {}, None)) == _meaning(op):
+                return text
+        except CompileError as error:
+            raise ValueError(f"{refusal}: {error._message}") from error
+    raise ValueError(f"{refusal}: one gradient's macros would change another gradient")
 
 
 def _meaning(op: Texts) -> object:
@@ -66,21 +90,23 @@ def _meaning(op: Texts) -> object:
     )
 
 
-def _with_gradients(op: Texts) -> str:
+def _with_gradients(op: Texts, numbered: bool) -> str:
     """A given gradient takes the place of the one that it overrides, or else goes last."""
     source = op.forward.source
     _, in_source = texts.split(directives.whole(source), directives.pragmas(source))
     text, waiting = op.forward.text, op.sections
     for section in dict.fromkeys(in_source.values()):
         if section in waiting:
+            if numbered and not source.text.startswith(text + section.heading.text):
+                text += f"#line {section.heading.line} 0\n"
             text += section.heading.text + section.code.text
         else:
             text += "".join(_directive_lines(section.code))
             for given in [each for each in waiting if set(each.inputs) & set(section.inputs)]:
-                text = _appended(text, given) + "\n"
+                text = _appended(text, given, numbered) + "\n"
         waiting = [each for each in waiting if set(each.inputs).isdisjoint(section.inputs)]
     for given in waiting:
-        text = _appended(text, given)
+        text = _appended(text, given, numbered)
     return text
 
 
@@ -91,15 +117,18 @@ def _directive_lines(span: Span) -> Iterator[str]:
             yield line[0].span.to(line[-1].span).text + "\n"
 
 
-def _appended(text: str, given: GradientText) -> str:
+def _appended(text: str, given: GradientText, numbered: bool) -> str:
     code = given.code.text
     for own in directives.pragmas(given.code.source):
         code = code[: own.span.start] + code[own.span.end :]
     heading = f"#pragma {'adjoint' if given.is_adjoint else 'gradient'} {', '.join(given.inputs)}"
-    return "\n".join([text.rstrip(), "", heading, code.rstrip().lstrip("\n"), ""])
+    code = f"#line 1 0\n{code}" if numbered else code.lstrip("\n")
+    return "\n".join([text.rstrip(), "", heading, code.rstrip(), ""])
 
 
-def _with_settings(text: str, op: Texts) -> str:
+def _with_settings(text: str, op: Texts, numbered: bool) -> str:
+    if numbered:
+        text = f"#line 1\n{text}"
     text = _with_setting(text, "out_of_bounds", op.out_of_bounds, default="raise")
     if op.signature and op.signature.source.label:
         lines = (line[0].span.to(line[-1].span).text for line in lexer.lines(op.signature))

@@ -1,6 +1,7 @@
 """The preprocessor: `#` lines, and which tokens they leave for the parser."""
 
 import functools
+import itertools
 import math
 import re
 from collections.abc import Mapping, Sequence
@@ -8,22 +9,23 @@ from dataclasses import dataclass
 
 from playground.language import conditions, lexer, limits, macros
 from playground.language.errors import CompileError, Source, Span, suggestion
+from playground.language.interface import OUT_OF_BOUNDS
 from playground.language.lexer import NAME, Token
 from playground.language.macros import Expander, Macro
 
 FORMAT = 1  # of kernel files. One with no `#pragma format` is of format 1, in every release.
 SECTIONS_KEPT = limits.GRADIENT_SECTIONS + 8  # all of one kernel's, which are read many times
 
-_TRAILING_COMMENT = re.compile(r"[ \t]*(//|/\*)[^\n]*")
+_TRAILING_COMMENT = re.compile(rf"(?:[^\S\n]|[{lexer.INVISIBLE}])*(//|/\*)[^\n]*")
 _BOUND = r"\s*([-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?)[fFuU]?\s*"
 _RANGE = re.compile(rf"\brange ?\({_BOUND},{_BOUND}\)", re.ASCII)
 
-_OUR_PRAGMAS = ("signature", "out_of_bounds", "gradient", "adjoint")
-_GLSL_PRAGMAS = ("optimize", "debug", "STDGL")
+_OUR_PRAGMAS = ("signature", "out_of_bounds", "gradient", "adjoint", "format")
+_OTHER_WORDS = {"backward": "gradient", "derivative": "gradient", "vjp": "adjoint"}
 _OPENERS = ("if", "ifdef", "ifndef")
 _CONDITIONALS = (*_OPENERS, "elif", "else", "endif")
-_HARMLESS = ("version", "extension", "line")
-_DIRECTIVES = ("pragma", "define", "undef", "error", *_CONDITIONALS, *_HARMLESS)
+_HARMLESS = ("version", "extension")
+_DIRECTIVES = ("pragma", "define", "undef", "error", "line", *_CONDITIONALS, *_HARMLESS)
 
 
 @dataclass(frozen=True)
@@ -40,16 +42,15 @@ class Pragma:
 
 def range_after(declaration: Span) -> tuple[float, float] | None:
     """The bounds in a `// range(low, high)` comment that follows on the same line."""
-    text = declaration.source.text
-    comment = _TRAILING_COMMENT.match(text, declaration.end)
-    found = comment and _RANGE.search(text, *comment.span())
+    comment = _TRAILING_COMMENT.match(declaration.source.text, declaration.end)
+    found = comment and _RANGE.search(lexer.with_plain_spaces(comment[0]))
     if not found:
         return None
     low, high = float(found[1]), float(found[2])
     if not -math.inf < low < high < math.inf:
         raise CompileError(
             "a range goes from a lower number to a higher one, as in range(0, 4)",
-            Span(declaration.source, *found.span()),
+            Span(declaration.source, *(declaration.end + at for at in found.span())),
         )
     return low, high
 
@@ -101,7 +102,8 @@ class _Preprocessor:
 
     def __init__(self, span: Span) -> None:
         self._span = span
-        self.macros = dict(macros_after(span.source.follows))
+        self.macros = {**macros_after(span.source.follows), **macros.place()}
+        self._file = 0
         self._expander = Expander(self.macros)
         self._conditionals: list[_Conditional] = []
         self.pragmas: list[Pragma] = []
@@ -140,6 +142,8 @@ class _Preprocessor:
             raise CompileError(span.text, span)
         elif word == "pragma":
             self._pragma(rest, span)
+        elif word == "line":
+            self._renumber(rest, span)
         elif word == "define":
             self._define(_macro_name(word, rest, span), rest[1:])
         elif word == "undef":
@@ -174,29 +178,54 @@ class _Preprocessor:
 
     def _define(self, name: Token, rest: Sequence[Token]) -> None:
         macro = macros.definition(name, rest)
-        if self.macros.setdefault(name.text, macro) != macro:
+        if name.text in macros.place():  # format 1 lets a kernel define these for itself
+            self.macros[name.text] = macro
+        elif self.macros.setdefault(name.text, macro) != macro:
             raise CompileError(
                 f"the macro {name.text} is already defined as something else; #undef it first",
                 name.span,
             )
 
+    def _renumber(self, rest: Sequence[Token], span: Span) -> None:
+        """`#line` changes `__LINE__` and `__FILE__`. Errors keep to the lines that people see."""
+        words = (token.text for token in self._expander.expand(rest))
+        if numbers := [*map(int, itertools.takewhile(_is_number, words))]:
+            self._file = numbers[1] if numbers[1:] else self._file
+            self.macros |= macros.place(numbers[0] - _end_of(span).line - 1, self._file)
+
     def _pragma(self, rest: Sequence[Token], span: Span) -> None:
         name = rest[0].text if rest else ""
-        if name in _GLSL_PRAGMAS:
-            return
+        if name not in _OUR_PRAGMAS:
+            if rest and (hint := _near_miss(rest)):
+                for token in rest:
+                    lexer.refuse_stray(token)
+                raise CompileError(f"unknown pragma '{name}'{hint}", span)
+            return  # as in GLSL, since it is for another tool
         for token in rest:
             lexer.refuse_stray(token)
         argument = rest[1].span.to(rest[-1].span) if rest[1:] else _end_of(span)
         pragma = Pragma(name, argument, span)
-        if name in _OUR_PRAGMAS:
+        if name != "format":
             self.pragmas.append(pragma)
-        elif name != "format":
-            hint = suggestion(name, _OUR_PRAGMAS) or f"; the pragmas are {', '.join(_OUR_PRAGMAS)}"
-            raise CompileError(f"unknown pragma '{name}'{hint}", span)
         elif pragma.words != str(FORMAT):
             raise CompileError(
                 f"this release reads kernels of format {FORMAT}; a later one may read this", span
             )
+
+
+def _is_number(word: str) -> bool:
+    return word.isascii() and word.isdecimal()
+
+
+def _near_miss(pragma: Sequence[Token]) -> str:
+    """The suggestion for a pragma that was meant as one of ours; empty if it was not."""
+    name, *arguments = (token.text.lower() for token in pragma)
+    meant = [name, pragma[0].span.to(pragma[-1].span).text.split()[0]]
+    meant += [ours for ours in _OUR_PRAGMAS if ours.startswith(name) or name.startswith(ours)]
+    meant += [_OTHER_WORDS[name]] if name in _OTHER_WORDS else []
+    meant += ["signature"] if "->" in arguments else []
+    meant += ["out_of_bounds"] if "".join(arguments) in OUT_OF_BOUNDS else []
+    return next(filter(None, (suggestion(each, _OUR_PRAGMAS) for each in meant)), "")
 
 
 def _macro_name(word: str, rest: Sequence[Token], span: Span) -> Token:

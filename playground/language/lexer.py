@@ -1,4 +1,7 @@
-"""Text to lines of tokens, without comments and with continued lines joined."""
+"""Text to lines of tokens, without comments and with continued lines joined.
+
+Text from a web page is read as it looks: any space is a space, and what has no width is not there.
+"""
 
 import bisect
 import re
@@ -11,17 +14,23 @@ from playground.language.errors import CompileError, Span
 
 NAME, NUMBER, SYMBOL, STRAY = "NAME", "NUMBER", "SYMBOL", "STRAY"
 
-_CONTINUATION = re.compile(r"\\[ \t]*\n")
+_OTHER_SPACES = re.compile(r"[\u00a0\u1680\u2000-\u200a\u202f\u205f\u3000]")
+# Soft hyphens, zero-width spaces and joiners, marks of direction, and byte order marks.
+INVISIBLE = "\u00ad\u180e\u200b\u200c\u200d\u200e\u200f\u2060\u2061\u2062\u2063\u2064\ufeff"
+# People put an invisible character between `*` and `/` to keep a comment open.
+_LEFT_OUT = re.compile(
+    rf"\\[ \t]*\n | (?<![*{INVISIBLE}]) [{INVISIBLE}]+ | (?<=\*) [{INVISIBLE}]++ (?!/)", re.VERBOSE
+)
 # A number takes in any letters that follow, so that `2x` is refused as one malformed number.
 _TOKEN = re.compile(
     r"""[ \t\r\f\v]*+ (?:
       (?P<NAME> [A-Za-z_]\w* )
     | (?P<NUMBER> 0[xX]\w* | (?:\d+\.?\d*|\.\d+) (?:[eE][+-]?\d+)? \w* )
-    | (?P<skipped> //[^\n]* | /\*.*?\*/ | \Z )
+    | (?P<skipped> //[^\n]* | /\*.*?\*/ | \\[ \t]*\n | \Z )
     | (?P<unclosed> /\* )
     | (?P<SYMBOL> \.\.\. | -> | \+\+ | -- | && | \|\| | \^\^ | \#\# | (?:<<|>>|[-+*/%&|^<>=!])=?
                 | [][(){}.,;:?~\#] )
-    | (?P<newline> \n )
+    | (?P<newline> [\n\x85\u2028\u2029] )
     | (?P<STRAY> . ) )""",
     re.VERBOSE | re.DOTALL | re.ASCII,
 )
@@ -48,7 +57,7 @@ def lines(span: Span) -> list[list[Token]]:
     """Those that have tokens. A stray character is a token, as the line may be left out."""
     text, located = _joined(span)
     found: list[list[Token]] = [[]]
-    for match in _TOKEN.finditer(text):
+    for match in _TOKEN.finditer(with_plain_spaces(text)):
         kind = str(match.lastgroup)
         if kind == "newline":
             found.append([])
@@ -65,10 +74,15 @@ def tokens(span: Span) -> list[Token]:
     return [token for line in lines(span) for token in line]
 
 
+def with_plain_spaces(text: str) -> str:
+    """Every character keeps its place."""
+    return _OTHER_SPACES.sub(" ", text)
+
+
 def _joined(span: Span) -> tuple[str, Callable[[int, int], Span]]:
-    """The text without its continuations, and a way back from there to the source."""
+    """The text without continuations and invisible characters, and a way back to the source."""
     cuts, shifts = [], [span.start]
-    for match in _CONTINUATION.finditer(span.text):
+    for match in _LEFT_OUT.finditer(span.text):
         cuts.append(span.start + match.start() - shifts[-1])
         shifts.append(shifts[-1] + len(match[0]))
 
@@ -76,7 +90,7 @@ def _joined(span: Span) -> tuple[str, Callable[[int, int], Span]]:
         first, last = bisect.bisect_right(cuts, start), bisect.bisect_left(cuts, end)
         return Span(span.source, start + shifts[first], end + shifts[last])
 
-    return _CONTINUATION.sub("", span.text), located
+    return _LEFT_OUT.sub("", span.text), located
 
 
 def refuse_if_too_long(token: Token) -> None:
@@ -99,10 +113,10 @@ def _about_stray(character: str) -> str:
         return f"unexpected character '{character}'"
     name = unicodedata.name(character, "a control character")
     hint = "only comments may be non-ASCII"
-    if character.isspace():
-        hint = "type a plain space"
-    elif not character.isprintable():
+    if not character.isprintable():
         hint = "it is invisible, so type this part again"
+    elif name.startswith("FULLWIDTH") and unicodedata.normalize("NFKC", character).isascii():
+        hint = f"type '{unicodedata.normalize('NFKC', character)}'"
     for plain, others in _LOOK_ALIKES.items():
         if character in others:
             hint = f"type '{plain}'"

@@ -10,6 +10,8 @@ from playground.language.lexer import NAME, NUMBER, STRAY, Token
 # The type of a macro's name that was met inside its own expansion, and is never expanded.
 SPENT_NAME = "SPENT_NAME"
 _PASTE = "##"
+# The type of the token that `__LINE__` stands for. Its text is what `#line` adds to the true line.
+_LINE = "LINE"
 
 
 @dataclass(frozen=True)
@@ -18,20 +20,27 @@ class Macro:
     body: tuple[tuple[str, str], ...]  # each token's type and text
 
 
+def _number(value: int) -> Macro:
+    return Macro(None, ((NUMBER, str(value)),))
+
+
+def place(lines_added: int = 0, file: int = 0) -> dict[str, Macro]:
+    """The macros that tell where they stand."""
+    return {"__LINE__": Macro(None, ((_LINE, str(lines_added)),)), "__FILE__": _number(file)}
+
+
 PREDEFINED = {
-    name: Macro(None, ((NUMBER, value),))
-    for name, value in {
-        "GL_ES": "1",
-        "GL_FRAGMENT_PRECISION_HIGH": "1",
-        "__VERSION__": "300",
-    }.items()
+    "GL_ES": _number(1),
+    "GL_FRAGMENT_PRECISION_HIGH": _number(1),
+    "__VERSION__": _number(300),
+    **place(),
 }
 
 
 def definition(name: Token, rest: Sequence[Token]) -> Macro:
     """From the tokens that follow the name in a `#define`."""
     parameters = None
-    if rest and rest[0].text == "(" and rest[0].span.start == name.span.end:
+    if rest and rest[0].text == "(" and _touch(name.span, rest[0].span):
         end = next((at for at, token in enumerate(rest) if token.text == ")"), 0)
         names, commas = rest[1:end:2], rest[2:end:2]
         parameters = tuple(token.text for token in names)
@@ -50,6 +59,10 @@ def definition(name: Token, rest: Sequence[Token]) -> Macro:
         if token.text == _PASTE:
             raise CompileError("'##' needs something on each side", token.span)
     return Macro(parameters, tuple((token.type, token.text) for token in rest))
+
+
+def _touch(left: Span, right: Span) -> bool:
+    return not left.source.text[left.end : right.start].strip(lexer.INVISIBLE)
 
 
 class Expander:
@@ -137,7 +150,8 @@ class Expander:
             if text == _PASTE:
                 continue
             before, after = texts[at], texts[at + 2]
-            new = arguments.get(text, [Token(type_, text, use)])
+            own = (NUMBER, str(use.line + int(text))) if type_ == _LINE else (type_, text)
+            new = arguments.get(text, [Token(*own, use)])
             if text in arguments and _PASTE not in (before, after):
                 if text not in expanded:
                     expanded[text] = self._expand_argument(new, use)

@@ -53,10 +53,10 @@ IN_MAIN = {
     "return «1.0»;": "set with setOutput",
     "setOutput(«random»(1.0));": "there is no random()",
     "«texture»(1, 2);": "no textures",
-    "setOutput(1.0 +«\u00a0»2.0);": "U+00A0 (NO-BREAK SPACE); type a plain space",
+    "setOutput(1.0)«\uff1b»": "(FULLWIDTH SEMICOLON); type ';'",
     "setOutput(«\u201c»a\u201d);": "U+201C (LEFT DOUBLE QUOTATION MARK)",
     "setOutput(«\u2013»1.0);": "(EN DASH); type '-'",
-    "float y«\u200b» = 1.0;": "(ZERO WIDTH SPACE); it is invisible",
+    "float y«\u206a» = 1.0;": "(INHIBIT SYMMETRIC SWAPPING); it is invisible",
     "setOutput(«1f»);": "write 1.0",
     "int n = «4294967296»;": "does not fit in a 32-bit int",
     "float y = «3000000000»;": "for a float, add '.0'",
@@ -133,7 +133,7 @@ IN_FILE = {
     "#define A 1\n#define «A» 2": "#undef it first",
     "«#define 3»": "needs a macro's name",
     "#define A «\u2212»1": "MINUS SIGN",
-    "#pragma«\u00a0»out_of_bounds zero": "NO-BREAK SPACE",
+    "#pragma\u00a0out_of_bounds\u2003«none»": "raise, zero or clamp",
     "«#defien A»": "did you mean 'define'?",
     "«#if 1»\nvoid main() {}": "never closed with #endif",
     "void main() {}\n«#endif»": "has no #if",
@@ -227,7 +227,8 @@ def test_every_prefix_compiles_or_raises_compile_error():
     for end in range(len(WHOLE) + 1):
         with contextlib.suppress(pg.CompileError):
             valid.append(pg.Kernel(WHOLE[:end]))
-    assert len(valid) == 5  # each main with and without its newline, and the lone "#" between them
+    # Each main with and without its newline; and between them "#", "#pragma" and "#pragma ".
+    assert len(valid) == 7
 
 
 def test_slips_of_the_finger_raise_only_kernel_errors():

@@ -1,4 +1,7 @@
 import os
+import stat
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -38,6 +41,16 @@ KERNELS = {
     "arguments over pragmas": (
         FILE,
         {"signature": "X[N], W[M] -> [1]", "gradients": {"X": OTHER_X}, "out_of_bounds": "clamp"},
+    ),
+    "lines that know their numbers": (
+        f"{FORWARD}#pragma gradient X\n{OF_X}#pragma gradient W\n{OF_W}".replace(
+            "gain *", "float(__LINE__) *"
+        ).replace("10.0", "float(__LINE__)"),
+        {
+            "signature": "X[N], W[1] -> [N]",
+            "gradients": {"X": "\n\n" + OF_X.replace("TWO", "float(__LINE__)")},
+            "out_of_bounds": "zero",
+        },
     ),
     "directives in an overridden gradient": (
         f"{FORWARD}#if 1\n#pragma gradient X\n{PRAGMAS}#define TEN 10.0\n{OF_X}#endif\n"
@@ -131,3 +144,77 @@ def test_saving_keeps_a_link_and_the_mode(tmp_path):
     pg.Kernel(FILE).save(link)
     assert link.is_symlink()
     assert (path.read_text("utf-8"), path.stat().st_mode & 0o777) == (FILE, 0o600)
+
+
+def test_a_file_of_format_1_opens_whole(tmp_path):
+    """The fixture stands for users' files, so it is never edited."""
+    path = Path(__file__).with_name("format_1.glsl")
+    kernel = pg.Kernel.load(path)
+    x, w, b = pg.tensor([1.0, 2.0]), pg.tensor([3.0]), pg.tensor(1.0)
+    assert kernel(x, w, b, gain=2).numpy().tolist() == [25, 1]
+    gradients = [each.numpy().tolist() for each in pg.grad(kernel, (0, 1, 2))(x, w, b)]
+    assert gradients == [[0, 60], [40], 2]
+    kernel.save(tmp_path / "k.glsl")
+    assert (tmp_path / "k.glsl").read_text("utf-8") == path.read_text("utf-8")
+
+
+def test_pasted_text_is_saved_as_it_was_typed(tmp_path):
+    pasted = FILE.replace(" ", "\u00a0").replace("Output", "\u200bOutput") + "#pragma once\n"
+    pg.Kernel(pasted).save(tmp_path / "k.glsl")
+    assert (tmp_path / "k.glsl").read_text("utf-8") == pasted
+    assert behaviour(pg.Kernel.load(tmp_path / "k.glsl")) == behaviour(pg.Kernel(FILE))
+
+
+def a_device(path):
+    try:
+        os.mknod(path, stat.S_IFCHR | 0o666, os.stat(os.devnull).st_rdev)
+    except PermissionError:
+        pytest.skip("only root can make a device")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs pipes, devices and links")
+@pytest.mark.parametrize("through_a_link", [False, True])
+@pytest.mark.parametrize(
+    ("make", "error", "message"),
+    [
+        (lambda path: path.touch(0o444), PermissionError, "read-only"),
+        (lambda path: os.mkfifo(path), OSError, "not a regular file"),
+        (a_device, OSError, "not a regular file"),
+        (Path.mkdir, IsADirectoryError, "names a directory"),
+        (lambda path: path.symlink_to(path), OSError, "symbolic links"),
+    ],
+    ids=["read-only", "FIFO", "device", "directory", "loop"],
+)
+def test_only_a_writable_file_is_replaced(make, error, message, through_a_link, tmp_path):
+    path, link = tmp_path / "k.glsl", tmp_path / "link.glsl"
+    make(path)
+    link.symlink_to(path)
+    before, given = path.lstat()[:7], link if through_a_link else path
+    with pytest.raises(error, match=message) as caught:
+        pg.Kernel(FILE).save(given)
+    assert caught.value.filename == str(given)
+    assert (path.lstat()[:7], sorted(tmp_path.iterdir())) == (before, [path, link])
+
+
+def test_a_directory_that_is_not_there_does_not_become_a_file(tmp_path):
+    with pytest.raises(IsADirectoryError):
+        pg.Kernel(FILE).save(f"{tmp_path}/kernels/")
+    assert not list(tmp_path.iterdir())
+
+
+def test_saving_through_a_dangling_link_makes_its_file(tmp_path):
+    path, link, usual = tmp_path / "k.glsl", tmp_path / "link.glsl", tmp_path / "usual"
+    link.symlink_to(path.name)
+    usual.touch()
+    pg.Kernel(FILE).save(link)
+    assert link.is_symlink()
+    assert (path.read_text("utf-8"), path.stat().st_mode) == (FILE, usual.stat().st_mode)
+
+
+@pytest.mark.skipif(sys.platform == "win32" or os.geteuid() != 0, reason="needs root")
+def test_a_file_that_root_saves_keeps_its_owner(tmp_path):
+    path = tmp_path / "k.glsl"
+    path.touch()
+    os.chown(path, 1234, 5678)
+    pg.Kernel(FILE).save(path)
+    assert (path.stat().st_uid, path.stat().st_gid) == (1234, 5678)
