@@ -5,12 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from playground.eager.dtypes import FLOAT64
 from playground.eager.op import Op
 from playground.eager.recording import Rule, Step
 from playground.eager.tensor import Tensor, as_tensor, from_data
 from playground.ops.broadcasting import unbroadcast
 from playground.ops.conversion import astype
 from playground.ops.shapes import broadcasts_to
+from playground.ops.summation import LONGEST_PLAIN_SUM
 
 
 class Swept(NamedTuple):
@@ -18,6 +20,29 @@ class Swept(NamedTuple):
 
     gradients: dict[int, Tensor]  # of the sources that the targets depend on
     constants: set[int]  # what else the steps on the way used
+
+
+class _Sums(dict[int, Tensor]):
+    """Gradients so far. That of a tensor with many uses is added up in blocks, lest it drift."""
+
+    def __init__(self) -> None:
+        self._additions: dict[int, int] = {}
+        self.blocks: dict[int, Tensor] = {}  # the sum of the full ones, in float64
+
+    def add(self, serial: int, term: Tensor) -> None:
+        if serial not in self:
+            self[serial] = term
+            return
+        self._additions[serial] = additions = self._additions.get(serial, 0) + 1
+        if additions % LONGEST_PLAIN_SUM:
+            self[serial] = self[serial] + term
+        else:
+            block = astype(self[serial], FLOAT64)
+            self.blocks[serial] = self.blocks[serial] + block if serial in self.blocks else block
+            self[serial] = term
+
+    def finish(self, serial: int) -> None:
+        self[serial] = astype(self.blocks.pop(serial) + self[serial], self[serial].dtype)
 
 
 def sweep(
@@ -28,17 +53,19 @@ def sweep(
 ) -> Swept:
     """Takes each target's own gradient back to the sources. Empties `steps`, to free them early."""
     needed = _keep_dependent(steps, sources)
-    gradients: dict[int, Tensor] = {}
+    gradients = _Sums()
     constants = set()
     for target, seed in seeds:
         serial = target._serial
-        gradients[serial] = gradients[serial] + seed if serial in gradients else seed
+        gradients.add(serial, seed)
         if serial not in needed:
             constants.add(serial)
 
     while steps:
         op, result, inputs, attributes, _ = step = steps.pop()
         serial = result._serial
+        if serial in gradients.blocks:
+            gradients.finish(serial)
         dy = gradients.get(serial) if serial in sources else gradients.pop(serial, None)
         if dy is None:
             continue
@@ -63,7 +90,9 @@ def sweep(
                 and gradient._array.dtype is like.dtype
             ):
                 gradient = _fitted(gradient, step, position)
-            gradients[serial] = gradients[serial] + gradient if serial in gradients else gradient
+            gradients.add(serial, gradient)
+    for serial in [*gradients.blocks]:
+        gradients.finish(serial)
     return Swept(gradients, constants)
 
 

@@ -227,7 +227,7 @@ def host_array(data: ArrayLike) -> Array:
     """The data as NumPy reads it, if a tensor can hold it."""
     if isinstance(data, np.ma.MaskedArray):
         raise TypeError("a tensor has no mask; fill the masked array first, with .filled(value)")
-    if type(data) is int and abs(data) >= 2**63:  # such as a factorial
+    if type(data) is int and not -(2**63) <= data < 2**63:  # such as a factorial
         return np.asarray(float(data))
     try:
         array = np.asarray(data)

@@ -22,8 +22,9 @@ _FLOAT = (FLOAT,)
 class Primitive:
     """`meaning` takes Python bools and ints and NumPy floats; the caller wraps or rounds.
 
-    `derivatives` are by each float operand, written with primitives over the operands `x`, `y` and
-    `z` and the `result`. With none, the result is flat.
+    `derivatives` give each float operand's cotangent from the result's, `d`. They are written with
+    primitives over that, the operands `x`, `y` and `z`, and the `result`, in an order that stays in
+    range wherever the result and the cotangents do. With none, the result is flat.
     """
 
     arity: int
@@ -94,13 +95,29 @@ def _float_function(function: Callable[..., Any], *derivatives: str) -> Primitiv
     return Primitive(arity, _FLOAT, lambda *xs: function(*map(np.float64, xs)), None, derivatives)
 
 
+def _multiply_divide(a: str, b: str, divisor: str) -> str:
+    """The text of a * b / divisor. Where the product leaves the range, b is divided first."""
+    size = f"abs({a} * ({b}))"
+    is_out = f"{size} < 1e-37 || {size} == INFINITY"
+    return f"({is_out} ? {a} * (({b}) / {divisor}) : {a} * ({b}) / {divisor})"
+
+
+def _by_atan2_operand(d: str, own: str, other: str) -> str:
+    """The text of d * other / (x * x + y * y), without those squares; 0 at the origin."""
+    steep = _multiply_divide(f"{d} / (1.0 + pow({other} / {own}, 2.0))", f"{other} / {own}", own)
+    return (
+        f"{other} == 0.0 || abs({other}) == INFINITY ? 0.0 : abs({own}) <= abs({other})"
+        f" ? {d} / (1.0 + pow({own} / {other}, 2.0)) / {other} : {steep}"
+    )
+
+
 PRIMITIVES: dict[str, Primitive] = {
-    "+": _arithmetic(operator.add, "1.0", "1.0"),
-    "-": _arithmetic(operator.sub, "1.0", "-1.0"),
-    "*": _arithmetic(operator.mul, "y", "x"),
-    "/": _arithmetic(_divide, "1.0 / y", "-result / y"),
+    "+": _arithmetic(operator.add, "d", "d"),
+    "-": _arithmetic(operator.sub, "d", "-d"),
+    "*": _arithmetic(operator.mul, "d * y", "d * x"),
+    "/": _arithmetic(_divide, "d / y", _multiply_divide("-d", "result", "y")),
     "%": Primitive(2, INTEGERS, _remainder),
-    "unary -": _arithmetic(operator.neg, "-1.0"),
+    "unary -": _arithmetic(operator.neg, "-d"),
     "!": Primitive(1, (BOOL,), operator.not_),
     "~": Primitive(1, INTEGERS, operator.invert),
     "&": Primitive(2, INTEGERS, operator.and_),
@@ -117,55 +134,61 @@ PRIMITIVES: dict[str, Primitive] = {
     "bool": Primitive(1, _ANY, lambda x: x != 0, BOOL),
     "int": Primitive(1, _ANY, _cast_to(INT), INT),
     "uint": Primitive(1, _ANY, _cast_to(UINT), UINT),
-    "float": Primitive(1, _ANY, float, FLOAT, ("1.0",)),
+    "float": Primitive(1, _ANY, float, FLOAT, ("d",)),
     "floatBitsToInt": Primitive(1, _FLOAT, _to_bits, INT),
     "floatBitsToUint": Primitive(1, _FLOAT, _to_bits, UINT),
     "intBitsToFloat": Primitive(1, (INT,), _from_bits, FLOAT),
     "uintBitsToFloat": Primitive(1, (UINT,), _from_bits, FLOAT),
-    "abs": Primitive(1, (INT, FLOAT), abs, None, ("sign(x)",)),
+    "abs": Primitive(1, (INT, FLOAT), abs, None, ("d * sign(x)",)),
     "sign": Primitive(1, (INT, FLOAT), lambda x: 1 if x > 0 else -1 if x < 0 else abs(x)),
     "min": _arithmetic(
-        _min, "x > y ? 0.0 : x == y ? 0.5 : 1.0", "y > x ? 0.0 : x == y ? 0.5 : 1.0"
+        _min, "d * (x > y ? 0.0 : x == y ? 0.5 : 1.0)", "d * (y > x ? 0.0 : x == y ? 0.5 : 1.0)"
     ),
     "max": _arithmetic(
-        _max, "x < y ? 0.0 : x == y ? 0.5 : 1.0", "y < x ? 0.0 : x == y ? 0.5 : 1.0"
+        _max, "d * (x < y ? 0.0 : x == y ? 0.5 : 1.0)", "d * (y < x ? 0.0 : x == y ? 0.5 : 1.0)"
     ),
     "clamp": _arithmetic(
         lambda x, low, high: _min(_max(x, low), high),
-        "x < y || x > z ? 0.0 : 1.0",
-        "x < y && y <= z ? 1.0 : 0.0",
-        "max(x, y) > z ? 1.0 : 0.0",
+        "d * (x < y || x > z ? 0.0 : 1.0)",
+        "d * (x < y && y <= z ? 1.0 : 0.0)",
+        "d * (max(x, y) > z ? 1.0 : 0.0)",
     ),
     "floor": _float_function(np.floor),
     "ceil": _float_function(np.ceil),
     "trunc": _float_function(np.trunc),
     "roundEven": _float_function(np.rint),
-    "sqrt": _float_function(np.sqrt, "0.5 / result"),
+    "sqrt": _float_function(np.sqrt, "d / (2.0 * result)"),
     "pow": _float_function(
         lambda x, y: np.power([x], [y])[0],  # on scalars, NumPy takes a square root for 0.5
-        "y == 0.0 ? 0.0 : y * pow(x, y - 1.0)",
-        "x == 0.0 && y >= 0.0 ? 0.0 : result * log(x)",
+        # pow(x, y - 1.0) leaves the range too soon for a low y, and a huge y absorbs the 1.
+        "y == 0.0 || abs(y) == INFINITY && result == 0.0 ? 0.0"
+        " : y < 0.0 || (y < 0.25 || y > 1e7) && x != 0.0 && abs(x) < 2.0"
+        f" ? {_multiply_divide('d', 'y * result', 'x')} : d * pow(x, y - 1.0) * y",
+        "result == 0.0 || x == 0.0 && y == 0.0 ? 0.0 : d * log(x) * result",
     ),
-    "exp": _float_function(np.exp, "result"),
-    "exp2": _float_function(np.exp2, f"{math.log(2)!r} * result"),
-    "expm1": _float_function(np.expm1, "exp(x)"),
-    "log": _float_function(np.log, "1.0 / x"),
-    "log2": _float_function(np.log2, f"{1 / math.log(2)!r} / x"),
-    "log1p": _float_function(np.log1p, "1.0 / (1.0 + x)"),
-    "sin": _float_function(np.sin, "cos(x)"),
-    "cos": _float_function(np.cos, "-sin(x)"),
-    "tan": _float_function(np.tan, "1.0 + result * result"),
-    "asin": _float_function(np.arcsin, "1.0 / sqrt((1.0 - x) * (1.0 + x))"),
-    "acos": _float_function(np.arccos, "-1.0 / sqrt((1.0 - x) * (1.0 + x))"),
-    "atan": _float_function(np.arctan, "1.0 / (1.0 + x * x)"),
-    "atan2": _float_function(np.arctan2, "y / (x * x + y * y)", "-x / (x * x + y * y)"),
-    "sinh": _float_function(np.sinh, "cosh(x)"),
-    "cosh": _float_function(np.cosh, "sinh(x)"),
-    "tanh": _float_function(np.tanh, "1.0 - result * result"),
-    "asinh": _float_function(np.arcsinh, "1.0 / cosh(result)"),
-    "acosh": _float_function(np.arccosh, "1.0 / (sqrt(x - 1.0) * sqrt(x + 1.0))"),
-    "atanh": _float_function(np.arctanh, "1.0 / ((1.0 - x) * (1.0 + x))"),
-    "erf": _float_function(math.erf, f"{2 / math.sqrt(math.pi)!r} * exp(-x * x)"),
+    "exp": _float_function(np.exp, "d * result"),
+    "exp2": _float_function(np.exp2, f"d * ({math.log(2)!r} * result)"),
+    "expm1": _float_function(np.expm1, "d * exp(x)"),
+    "log": _float_function(np.log, "d / x"),
+    "log2": _float_function(np.log2, f"d / x * {1 / math.log(2)!r}"),
+    "log1p": _float_function(np.log1p, "d / (1.0 + x)"),
+    "sin": _float_function(np.sin, "d * cos(x)"),
+    "cos": _float_function(np.cos, "d * -sin(x)"),
+    "tan": _float_function(np.tan, "d * (1.0 + result * result)"),
+    "asin": _float_function(np.arcsin, "d / sqrt((1.0 - x) * (1.0 + x))"),
+    "acos": _float_function(np.arccos, "-d / sqrt((1.0 - x) * (1.0 + x))"),
+    "atan": _float_function(np.arctan, "abs(x) < 1e18 ? d / (1.0 + x * x) : d / x / x"),
+    "atan2": _float_function(
+        np.arctan2, _by_atan2_operand("d", "x", "y"), _by_atan2_operand("-d", "y", "x")
+    ),
+    "sinh": _float_function(np.sinh, "d * cosh(x)"),
+    "cosh": _float_function(np.cosh, "d * sinh(x)"),
+    # 1.0 - result * result would round to 0 long before the slope does.
+    "tanh": _float_function(np.tanh, "d / cosh(x) / cosh(x)"),
+    "asinh": _float_function(np.arcsinh, "d / (abs(x) < 1e18 ? sqrt(1.0 + x * x) : abs(x))"),
+    "acosh": _float_function(np.arccosh, "d / sqrt(x + 1.0) / sqrt(x - 1.0)"),
+    "atanh": _float_function(np.arctanh, "d / ((1.0 - x) * (1.0 + x))"),
+    "erf": _float_function(math.erf, f"d * ({2 / math.sqrt(math.pi)!r} * exp(-x * x))"),
 }
 
 # GLSL spells these primitives with another name.
@@ -206,10 +229,20 @@ COMPOSITES: dict[str, Composite] = {
     "any": _geometric("x", "_fold_or(x)", accepts=(BOOL,)),
     "all": _geometric("x", "_fold_and(x)", accepts=(BOOL,)),
     "dot": _geometric("x y", "_fold_add(x * y)"),
-    "length": _geometric("x", "_root(dot(x, x))"),
+    # A huge or tiny vector is scaled exactly, by a power of two, so its squares stay in range.
+    "length": _geometric("x", "_scaled_length(x, _scale(_fold_add(abs(x))))"),
+    "_scaled_length": _geometric("x k", "_plain_length(k * x) / k", scalars=("k",)),
+    "_plain_length": _geometric("x", "_root(dot(x, x))"),
+    "_scale": _composite("size", "size > 1e9 || size < 1e-9 ? _to_one(size) : 1.0"),
+    # The power of two that takes a size to between 1 and 2. Bits carry no gradient.
+    "_to_one": _composite(
+        "size",
+        "intBitsToFloat((254 - (floatBitsToInt(clamp(size, 1e-37, 1e37)) >> 23)) << 23)",
+    ),
     "_root": _composite("x", "x == 0.0 ? 0.0 : sqrt(x)"),  # so that the derivative at zero is 0
     "distance": _geometric("x y", "length(x - y)"),
-    "normalize": _geometric("x", "x / length(x)"),
+    "normalize": _geometric("x", "_plain_normalize(_scale(_fold_add(abs(x))) * x)"),
+    "_plain_normalize": _geometric("x", "x / _plain_length(x)"),
     "cross": _geometric("x y", "x.yzx * y.zxy - x.zxy * y.yzx", size=3),
     "faceforward": _geometric("n i reference", "dot(reference, i) < 0.0 ? n : -n"),
     "reflect": _geometric("i n", "i - 2.0 * dot(n, i) * n"),

@@ -10,16 +10,18 @@ from playground.language.interface import Interface
 from playground.language.parser import parse_unit
 from playground.language.types import FLOAT, Type
 
-_NAMES = ("result", "x", "y", "z")
+_NAMES = ("d", "result", "x", "y", "z")
 
 
 def has_derivative(apply: tree.Apply) -> bool:
     return apply.operands[0].type == FLOAT and bool(PRIMITIVES[apply.primitive].derivatives)
 
 
-def partial(apply: tree.Apply, operand: int, result: tree.Expression) -> tree.Expression:
-    """The derivative of `apply`, whose value is `result`, by the operand at that position."""
-    values = zip(_NAMES, (result, *apply.operands), strict=False)
+def cotangent(
+    apply: tree.Apply, operand: int, result: tree.Expression, d: tree.Expression
+) -> tree.Expression:
+    """That of the operand at this position, if `apply` has the value `result` and cotangent `d`."""
+    values = zip(_NAMES, (d, result, *apply.operands), strict=False)
     template = _checked(PRIMITIVES[apply.primitive].derivatives[operand])
     return walk.substituted(template, {tree.Uniform(name, 0, FLOAT): v for name, v in values})
 

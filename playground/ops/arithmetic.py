@@ -5,13 +5,15 @@ from collections.abc import Callable
 import numpy as np
 
 from playground.eager.dtypes import Array
+from playground.eager.op import detach
 from playground.eager.recording import Gradient
 from playground.eager.tensor import Tensor
 from playground.ops import as_numpy
-from playground.ops.comparisons import equal, signbit
+from playground.ops.comparisons import equal, isinf, signbit
 from playground.ops.elementwise import Unary, binary, numbers, unary
 from playground.ops.exponentials import log
 from playground.ops.selection import where
+from playground.ops.slopes import multiply_divide, pow_gradient
 
 
 def _add_rule(dy: Tensor, result: Tensor, x: Tensor, y: Tensor) -> list[Gradient]:
@@ -27,19 +29,26 @@ def _multiply_rule(dy: Tensor, result: Tensor, x: Tensor, y: Tensor) -> list[Gra
 
 
 def _divide_rule(dy: Tensor, result: Tensor, x: Tensor, y: Tensor) -> list[Gradient]:
-    return [lambda: dy / y, lambda: -dy * result / y]
+    return [lambda: dy / y, lambda: -multiply_divide(dy, result, y)]
 
 
 def _remainder_rule(dy: Tensor, result: Tensor, x: Tensor, y: Tensor) -> list[Gradient]:
-    return [dy, lambda: -dy * (x // y)]
+    def by_y() -> Tensor:
+        quotient = x // y
+        overflows = isinf(quotient)
+        top, bottom = where(overflows, x, quotient), where(overflows, y, 1)
+        return -multiply_divide(dy, detach(top), detach(bottom))
+
+    return [dy, by_y]
 
 
 def _pow_rule(dy: Tensor, result: Tensor, x: Tensor, y: Tensor) -> list[Gradient]:
-    # At a base of 0 the formulas give 0 * inf, where the limit is 0.
-    return [
-        lambda: dy * y * x ** where(equal(x, 0) & equal(y, 0), 0, y - 1),
-        lambda: dy * result * log(where(equal(x, 0), 1, x)),
-    ]
+    def by_y() -> Tensor:
+        # The formula gives 0 * inf at a base of 0 or infinity, where the limit is 0.
+        is_flat = equal(result, 0) | (equal(x, 0) & equal(y, 0))
+        return dy * log(where(is_flat, 1, x)) * result
+
+    return [lambda: pow_gradient(dy, x, y), by_y]
 
 
 def _copysign_rule(dy: Tensor, result: Tensor, x: Tensor, y: Tensor) -> list[Gradient]:
@@ -92,7 +101,7 @@ def _sqrt_rule(dy: Tensor, result: Tensor, x: Tensor) -> list[Gradient]:
 
 
 def _rsqrt_rule(dy: Tensor, result: Tensor, x: Tensor) -> list[Gradient]:
-    return [-0.5 * dy * result / x]
+    return [dy * (-0.5 * result) / x]
 
 
 positive = unary("positive", np.positive, _positive_rule, "+x", numbers)

@@ -83,12 +83,13 @@ def promoted(
     Python numbers take the others' dtype if it is of their kind, and `default` if they are alone.
     """
     device = next((each.device for each in operands if isinstance(each, Tensor)), None)
-    fixed, kinds = [], set()
+    fixed, kinds, has_tensor = [], set(), device is not None
     for each in operands:
         if isinstance(each, Tensor):
             fixed.append(each.dtype)
         elif holds_python_numbers(each):
-            kinds.add(host_array(each).dtype.kind)
+            array = host_array(each)
+            kinds.add(array.dtype.kind if array.size or not has_tensor else "b")
         else:
             fixed.append(dtypes.for_array(host_array(each).dtype))
     if "f" in kinds:

@@ -29,11 +29,11 @@ def _log1p_rule(dy: Tensor, result: Tensor, x: Tensor) -> list[Gradient]:
 
 
 def _log2_rule(dy: Tensor, result: Tensor, x: Tensor) -> list[Gradient]:
-    return [dy / (x * math.log(2))]
+    return [dy / x / math.log(2)]
 
 
 def _log10_rule(dy: Tensor, result: Tensor, x: Tensor) -> list[Gradient]:
-    return [dy / (x * math.log(10))]
+    return [dy / math.log(10) / x]
 
 
 def _sigmoid_rule(dy: Tensor, result: Tensor, x: Tensor) -> list[Gradient]:

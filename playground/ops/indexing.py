@@ -3,6 +3,7 @@
 Arrays in a key become inputs of the op, so that a traced function takes new ones at each call.
 """
 
+import math
 import operator
 from collections.abc import Iterable
 from typing import Any, TypeAlias
@@ -11,7 +12,7 @@ from playground.eager import devices, recording
 from playground.eager.dtypes import BOOL, INT64, Array
 from playground.eager.recording import Gradient
 from playground.eager.tensor import Tensor, TensorLike, as_tensor, from_data, host_array
-from playground.ops import as_numpy
+from playground.ops import as_numpy, summation
 from playground.ops.arguments import Ints, Shape, axes_of
 from playground.ops.catalog import BAD_INPUT, blamed, primitive, public
 from playground.ops.conversion import tensor
@@ -34,12 +35,15 @@ def _take(x: Array, *arrays: Array, key: Key) -> Any:
 
 def _put(values: Array, *arrays: Array, key: Key, shape: Shape) -> Array:
     xp = devices.namespace(values)
-    result: Array = xp.zeros(shape, values.dtype)
-    if any(each.dtype != BOOL for each in arrays):
-        xp.add.at(result, _filled(key, arrays), values)  # an element may have been taken twice
+    result: Array
+    if counts := [each.size for each in arrays if each.dtype != BOOL]:
+        # An element may have been taken as often as there are indices.
+        result = xp.zeros(shape, summation.accumulator(values.dtype, math.prod(counts)))
+        xp.add.at(result, _filled(key, arrays), values.astype(result.dtype, copy=False))
     else:
+        result = xp.zeros(shape, values.dtype)
         result[_filled(key, arrays)] = values
-    return result
+    return result.astype(values.dtype, copy=False)
 
 
 def _index_rule(dy: Tensor, result: Tensor, x: Tensor, *arrays: Tensor, key: Key) -> list[Gradient]:

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from playground.eager import devices
 from playground.eager.dtypes import INT32, Array
 from playground.eager.recording import Gradient
 from playground.eager.tensor import Tensor, TensorLike, as_tensor
+from playground.ops import summation
 from playground.ops.catalog import primitive, public
 from playground.ops.conversion import promoted
 from playground.ops.selection import where
@@ -24,8 +24,7 @@ def _for_blas(x: Array) -> Array:
 
 
 def _product(x: Array, y: Array) -> Array:
-    result: Array = devices.namespace(x).matmul(_for_blas(x), _for_blas(y))
-    return result
+    return summation.matrix_product(_for_blas(x), _for_blas(y))
 
 
 def _matmul_rule(dy: Tensor, result: Tensor, x: Tensor, y: Tensor) -> list[Gradient]:

@@ -3,21 +3,24 @@
 import builtins
 import math
 
+import numpy as np
 from numpy.typing import DTypeLike
 
-from playground.eager.dtypes import BOOL, FLOAT32, INT32, INT64
+from playground.eager import devices
+from playground.eager.dtypes import BOOL, FLOAT32, INT32, INT64, Array
 from playground.eager.op import Op
 from playground.eager.recording import Gradient
 from playground.eager.tensor import Tensor, TensorLike, as_tensor
+from playground.ops import summation
 from playground.ops.arguments import Ints, Shape, axes_of, axis_of
-from playground.ops.arithmetic import sqrt, square
+from playground.ops.arithmetic import square
 from playground.ops.catalog import primitive, public
 from playground.ops.comparisons import equal, isnan
 from playground.ops.conversion import astype, at_least
 from playground.ops.indexing import flip
 from playground.ops.joining import pad
 from playground.ops.selection import where
-from playground.ops.shapes import broadcast_to, permute_dims, reshape
+from playground.ops.shapes import broadcast_to, permute_dims, reshape, squeeze
 
 
 def _kept(shape: Shape, axes: Shape) -> Shape:
@@ -36,7 +39,7 @@ def _sum_rule(dy: Tensor, result: Tensor, x: Tensor, axis: Shape, keepdims: bool
     return [broadcast_to(reshape(dy, _kept(x.shape, axis)), x.shape)]
 
 
-_sum = primitive("sum", lambda x, **options: x.sum(dtype=x.dtype, **options), _sum_rule)
+_sum = primitive("sum", summation.total, _sum_rule)
 
 
 @public()
@@ -67,16 +70,42 @@ def var(
     """The variance. The squares are summed and divided by their count less `correction`."""
     x = at_least(FLOAT32, x)
     squares = square(x - mean(x, axis=axis, keepdims=True))
-    degrees = builtins.max(_count(x, axis) - float(correction), 0)
-    return sum(squares, axis=axis, keepdims=keepdims) / degrees
+    return sum(squares, axis=axis, keepdims=keepdims) / _degrees(x, axis, correction)
 
 
-@public("var", "sqrt")
+def _degrees(x: Tensor, axis: Ints | None, correction: float) -> float:
+    return builtins.max(_count(x, axis) - float(correction), 0)
+
+
+def _scaled_root_mean_square(x: Array, axis: Shape, degrees: float) -> Array:
+    """Elements whose squares could leave the range are scaled first."""
+    peak = abs(x).max(axis=axis, keepdims=True) if x.size else x.sum(axis=axis, keepdims=True)
+    is_extreme = np.isfinite(peak) & (peak > 0) & ((peak < 1e-12) | (peak > 1e12))
+    scale = devices.namespace(x).where(is_extreme, peak, 1)
+    squares = summation.total(np.square(x / scale), axis, keepdims=True)
+    result: Array = np.sqrt(squares / degrees) * scale
+    return result
+
+
+def _root_mean_square_rule(
+    dy: Tensor, result: Tensor, x: Tensor, axis: Shape, degrees: float
+) -> list[Gradient]:
+    # 0 where all elements are, like the derivative of abs.
+    return [dy * (x / where(equal(result, 0), np.inf, result) / degrees)]
+
+
+_root_mean_square = Op("root_mean_square", _scaled_root_mean_square, _root_mean_square_rule)
+
+
+@public("mean", "subtract", "reshape")
 def std(
     x: TensorLike, /, *, axis: Ints | None = None, correction: float = 0, keepdims: bool = False
 ) -> Tensor:
-    """The standard deviation: the square root of `var`."""
-    return sqrt(var(x, axis=axis, correction=correction, keepdims=keepdims))
+    """The standard deviation: the square root of `var`. Where it is 0, so is its gradient."""
+    x = at_least(FLOAT32, x)
+    axes, centred = axes_of(axis, x.ndim), x - mean(x, axis=axis, keepdims=True)
+    result = _root_mean_square(centred, axis=axes, degrees=_degrees(x, axis, correction))
+    return result if keepdims else squeeze(result, axes)
 
 
 @public("permute_dims", "reshape", "pad", "index", "multiply")
@@ -169,9 +198,7 @@ def _cumulative_sum_rule(dy: Tensor, result: Tensor, x: Tensor, axis: int) -> li
     return [flip(cumulative_sum(flip(dy, axis=axis), axis=axis), axis=axis)]
 
 
-_cumulative_sum = primitive(
-    "cumulative_sum", lambda x, axis: x.cumsum(axis, x.dtype), _cumulative_sum_rule
-)
+_cumulative_sum = primitive("cumulative_sum", summation.running_total, _cumulative_sum_rule)
 
 
 @public("reshape", "pad")

@@ -1,21 +1,32 @@
 """Softmax and its relatives. Each first subtracts the largest element, so nothing overflows."""
 
+import numpy as np
+
 from playground.eager.dtypes import FLOAT32
+from playground.eager.op import Op
 from playground.eager.tensor import Tensor, TensorLike
 from playground.ops.arguments import Ints, axes_of
 from playground.ops.catalog import public
-from playground.ops.comparisons import isfinite
+from playground.ops.comparisons import equal, isfinite
 from playground.ops.conversion import at_least, stop_gradient
 from playground.ops.exponentials import exp, log
 from playground.ops.reductions import max, sum
 from playground.ops.selection import where
 from playground.ops.shapes import squeeze
 
+# The gradient of logsumexp at an infinite element is its limit, that at the largest float.
+_below_infinity = Op(
+    "below_infinity", lambda x: np.minimum(x, np.finfo(x.dtype).max), lambda dy, _, x: [dy]
+)
+
+
+def _largest(x: Tensor, axis: Ints | None) -> Tensor:
+    """The results do not depend on it, so it can be a constant."""
+    return (max if x.size else sum)(stop_gradient(x), axis=axis, keepdims=True)
+
 
 def _peak(x: Tensor, axis: Ints | None) -> Tensor:
-    """The results do not depend on it, so it can be a constant."""
-    constant = stop_gradient(x)
-    largest = (max if x.size else sum)(constant, axis=axis, keepdims=True)
+    largest = _largest(x, axis)
     return where(isfinite(largest), largest, 0)
 
 
@@ -46,6 +57,11 @@ def log_softmax(x: TensorLike, /, axis: Ints | None = -1) -> Tensor:
 def logsumexp(x: TensorLike, /, axis: Ints | None = None, *, keepdims: bool = False) -> Tensor:
     """log(sum(exp(x))) along some axes; by default, along all."""
     x = at_least(FLOAT32, x)
-    peak = _peak(x, axis)
-    result = log(sum(exp(x - peak), axis=axis, keepdims=True)) + peak
+    largest = _largest(x, axis)
+    finite = _below_infinity(x)
+    peak = where(largest > -np.inf, _below_infinity(largest), 0)
+    total = sum(exp(finite - peak), axis=axis, keepdims=True)
+    # A total of 0, as in a row that is all masked, becomes 1: its logarithm's slope is finite.
+    is_empty = equal(total, 0)
+    result = log(total + is_empty) + where(is_empty, -np.inf, largest)
     return result if keepdims else squeeze(result, axes_of(axis, x.ndim))

@@ -2,12 +2,14 @@
 
 import numpy as np
 
+from playground.eager.op import Op, detach
 from playground.eager.recording import Gradient
 from playground.eager.tensor import Tensor
-from playground.ops.arithmetic import sqrt
-from playground.ops.comparisons import equal
+from playground.ops.arithmetic import abs, sign, sqrt
+from playground.ops.comparisons import equal, isinf
 from playground.ops.elementwise import binary, unary
-from playground.ops.selection import where
+from playground.ops.selection import maximum, where
+from playground.ops.slopes import multiply_divide
 
 
 def _sin_rule(dy: Tensor, result: Tensor, x: Tensor) -> list[Gradient]:
@@ -31,7 +33,8 @@ def _acos_rule(dy: Tensor, result: Tensor, x: Tensor) -> list[Gradient]:
 
 
 def _atan_rule(dy: Tensor, result: Tensor, x: Tensor) -> list[Gradient]:
-    return [dy / (1 + x * x)]
+    radius = hypot(x, 1)  # x * x may overflow
+    return [dy / radius / radius]
 
 
 def _sinh_rule(dy: Tensor, result: Tensor, x: Tensor) -> list[Gradient]:
@@ -43,7 +46,12 @@ def _cosh_rule(dy: Tensor, result: Tensor, x: Tensor) -> list[Gradient]:
 
 
 def _tanh_rule(dy: Tensor, result: Tensor, x: Tensor) -> list[Gradient]:
-    return [dy * (1 - result * result)]
+    # 1 - result * result would round to 0 long before the slope does.
+    root = sech(x)
+    return [dy * root * root]
+
+
+sech = Op("sech", lambda x: 1 / np.cosh(x), lambda dy, result, x: [-dy * result * tanh(x)])
 
 
 def _asinh_rule(dy: Tensor, result: Tensor, x: Tensor) -> list[Gradient]:
@@ -58,16 +66,29 @@ def _atanh_rule(dy: Tensor, result: Tensor, x: Tensor) -> list[Gradient]:
     return [dy / ((1 - x) * (1 + x))]
 
 
+def _scaled_point(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """The point, scaled so that its radius neither overflows nor is subnormal; that; and the scale.
+
+    The origin's radius counts as infinite, so that derivatives there are 0, like that of abs.
+    """
+    size = detach(maximum(abs(x), abs(y)))
+    scale = where(size < 1e-30, 2.0**32, where(size > 1e38, 0.5, sign(size)))
+    scale = where(isinf(size), 0, scale)
+    x, y = (where(isinf(each), sign(each), each * scale) for each in (x, y))
+    return x, y, where(equal(size, 0), np.inf, hypot(x, y)), scale
+
+
 def _atan2_rule(dy: Tensor, result: Tensor, y: Tensor, x: Tensor) -> list[Gradient]:
-    # Dividing twice, since the radius squared may overflow or vanish.
-    radius = hypot(x, y)
-    return [lambda: dy * (x / radius) / radius, lambda: -dy * (y / radius) / radius]
+    x, y, radius, scale = _scaled_point(x, y)
+    return [
+        lambda: multiply_divide(dy, x * scale / radius, radius),
+        lambda: -multiply_divide(dy, y * scale / radius, radius),
+    ]
 
 
 def _hypot_rule(dy: Tensor, result: Tensor, x: Tensor, y: Tensor) -> list[Gradient]:
-    # 0 at the origin, like the derivative of abs.
-    radius = where(equal(result, 0), np.inf, result)
-    return [lambda: dy * (x / radius), lambda: dy * (y / radius)]
+    x, y, radius, _ = _scaled_point(x, y)
+    return [lambda: multiply_divide(dy, x, radius), lambda: multiply_divide(dy, y, radius)]
 
 
 sin = unary("sin", np.sin, _sin_rule, "The sine")

@@ -3,6 +3,7 @@
 Here a tensor's axes are batch, space and feature, in that order.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
@@ -12,6 +13,7 @@ from playground.eager import devices
 from playground.eager.dtypes import Array
 from playground.eager.recording import Gradient
 from playground.eager.tensor import Tensor
+from playground.ops import summation
 from playground.ops.arguments import Ints, Shape, ints
 from playground.ops.catalog import primitive
 from playground.ops.joining import Widths, pad, widths_of
@@ -42,16 +44,17 @@ def _gathered(x: Array, window: Shape, strides: Shape, dilations: Shape) -> Arra
 def _overlapped(x: Array, shape: Shape, strides: Shape, dilations: Shape) -> Array:
     """Adds each window back to where it was taken from."""
     rank = len(strides)
-    result: Array = devices.namespace(x).zeros(shape, x.dtype)
-    view = _gathered(result, x.shape[1 + rank : -1], strides, dilations)
     # One window has no element twice, nor has one place of all windows. Loop over the fewer.
     counts, window = x.shape[1 : 1 + rank], x.shape[1 + rank : -1]
-    skipped, fewer = (1, counts) if np.prod(counts) < np.prod(window) else (1 + rank, window)
+    skipped, fewer = (1, counts) if math.prod(counts) < math.prod(window) else (1 + rank, window)
+    dtype = summation.accumulator(x.dtype, math.prod(fewer))
+    result: Array = devices.namespace(x).zeros(shape, dtype)
+    view = _gathered(result, window, strides, dilations)
     for at in np.ndindex(fewer):
         key = (*[slice(None)] * skipped, *at)
         part = view[key]
         part += x[key]
-    return result
+    return result.astype(x.dtype, copy=False)
 
 
 def _windows_rule(

@@ -44,9 +44,9 @@ class Recording(Run):
         numbers = tuple(tree.Constant(float(each), FLOAT) for each in operands)
         known = tree.Apply(apply.primitive, numbers, FLOAT)
         plain = Run(self._module, list(self._inputs.values()), {}, np.float64, ())
+        result, one = tree.Constant(float(value), FLOAT), tree.Constant(1.0, FLOAT)
         for position, operand in enumerate(operands):
-            partial = derivatives.partial(known, position, tree.Constant(float(value), FLOAT))
-            yield operand, plain.evaluate(partial)
+            yield operand, plain.evaluate(derivatives.cotangent(known, position, result, one))
 
 
 def recorded_gradients(module, arrays, uniforms, dy):

@@ -83,7 +83,13 @@ class BuiltinCalls:
     def _on_matrices(self, name: str, arguments: Sequence[Value]) -> Value | None:
         if not operators.are_floats(*arguments):
             return None
-        return matrices.call(self._builder, name, [operators.cast(a, FLOAT) for a in arguments])
+        floats = [operators.cast(each, FLOAT) for each in arguments]
+        return matrices.call(self._builder, name, floats, self._to_one)
+
+    def _to_one(self, sizes: Value) -> Value:
+        scales = self._composite(builtins.COMPOSITES["_to_one"], [sizes])
+        assert scales is not None
+        return scales
 
     def _storing(
         self, composite: builtins.Composite, arguments: Sequence[Value], place: Value

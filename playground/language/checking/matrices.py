@@ -10,6 +10,7 @@ from playground.language.types import FLOAT, Matrix
 
 # Every value here is of floats.
 _Positions = tuple[int, ...]
+_ToOne = Callable[[Value], Value]  # the power of two that takes a size to about 1
 
 
 def _apply(primitive: str, *operands: tree.Expression) -> tree.Expression:
@@ -60,7 +61,7 @@ def product(builder: Builder, left: Value, right: Value) -> Value | None:
     )
 
 
-def call(builder: Builder, name: str, arguments: Sequence[Value]) -> Value | None:
+def call(builder: Builder, name: str, arguments: Sequence[Value], to_one: _ToOne) -> Value | None:
     """One of `builtins.MATRIX_FUNCTIONS`. None if it does not take these types."""
     first, type_ = arguments[0], arguments[0].type
     if name == "outerProduct":
@@ -77,8 +78,30 @@ def call(builder: Builder, name: str, arguments: Sequence[Value]) -> Value | Non
         return _built(type_.rows, type_.columns, lambda c, r: first.parts[r * type_.rows + c])
     if type_.rows != type_.columns:
         return None
-    minors = _Minors(builder, builder.shared(first), type_.rows)
-    return scalar(minors.determinant()) if name == "determinant" else minors.inverse()
+    if name == "determinant":
+        return scalar(_Minors(builder, builder.shared(first), type_.rows).determinant())
+    return _inverse(builder, builder.shared(first), type_.rows, to_one)
+
+
+def _inverse(builder: Builder, matrix: Value, side: int, to_one: _ToOne) -> Value:
+    """Equilibrates the rows and then the columns, exactly, so the determinant stays in range."""
+
+    def scales(lines: Iterable[Sequence[tree.Expression]]) -> Sequence[tree.Expression]:
+        sizes = Value(tuple(_sum(_apply("abs", each) for each in line) for line in lines))
+        return builder.shared(to_one(sizes)).parts
+
+    def scaled(value: Value, scale: Callable[[int, int], tree.Expression]) -> Value:
+        builder.spend(side * side)
+        product = _built(
+            side, side, lambda c, r: _apply("*", value.parts[c * side + r], scale(c, r))
+        )
+        return builder.shared(product)
+
+    of_rows = scales(matrix.parts[r::side] for r in range(side))
+    matrix = scaled(matrix, lambda _, r: of_rows[r])
+    of_columns = scales(matrix.parts[c * side : (c + 1) * side] for c in range(side))
+    inverse = _Minors(builder, scaled(matrix, lambda c, _: of_columns[c]), side).inverse()
+    return scaled(scaled(inverse, lambda _, r: of_columns[r]), lambda c, _: of_rows[c])
 
 
 class _Minors:
@@ -99,8 +122,6 @@ class _Minors:
         def entry(column: int, row: int) -> tree.Expression:
             minor = self._minor(_without(self._all, row), _without(self._all, column))
             cofactor = _apply("unary -", minor) if (column + row) % 2 else minor
-            if isinstance(minor, tree.Constant):  # as `-1.0` is a constant when it is parsed
-                cofactor = tree.Constant(minor.value * (-1) ** (column + row), FLOAT)
             return _apply("/", cofactor, determinant)
 
         return _built(side, side, entry)

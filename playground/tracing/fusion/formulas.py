@@ -11,6 +11,8 @@ from playground.eager.dtypes import BOOL, DType
 from playground.eager.op import detach, identity
 from playground.eager.variable import Variable
 from playground.ops import catalog
+from playground.ops.slopes import multiply_divide, pow_gradient
+from playground.ops.trigonometry import sech
 from playground.tracing.graph import Graph, Node
 
 _SAME_NAME = (
@@ -47,6 +49,15 @@ _OF_FLOATS = {
     "greater_equal": "{0} >= {1}",
     "isfinite": "abs({0}) < INFINITY",
     "astype": "{0} != 0.0",
+}
+# The steps of gradient rules that are not in the catalog.
+_OF_RULES = {
+    sech: "1.0 / cosh({0})",
+    multiply_divide: (
+        "(isinf({0} * {1}) || abs({0} * {1}) < 1.17549435e-38) && {0} != 0.0"
+        " ? {0} * ({1} / {2}) : {0} * {1} / {2}"
+    ),
+    pow_gradient: "{0} * pow({1}, {2} - 1.0) * {2}",
 }
 # ...and for these a bool.
 _OF_BOOLS = {
@@ -123,8 +134,11 @@ class Formulas:
         )
 
     def _expression(self, node: Node, operands: Sequence[str]) -> str:
-        if node.op.name == "pow" and self.known[node.inputs[1]] == 1:
-            return operands[0]
+        if node.op.name == "pow":
+            return _power(operands[0], int(self.known[node.inputs[1]]))
+        if node.op is pow_gradient:
+            power = _power(operands[1], int(self.known[node.inputs[2]]) - 1)
+            return f"{operands[0]} * {power} * {operands[2]}"
         formula = self._formula(node)
         assert formula is not None
         return formula.format(*operands)
@@ -133,16 +147,18 @@ class Formulas:
         name = node.op.name
         if node.op in COPIES:
             return "{0}"
-        if catalog.PRIMITIVES.get(name) is not node.op or not node.inputs:
+        if node.op not in _OF_RULES and catalog.PRIMITIVES.get(name) is not node.op:
             return None
-        if name == "pow" and self.known.get(node.inputs[1]) not in _EXPONENTS:
+        if name in ("pow", "pow_gradient") and self.known.get(node.inputs[-1]) not in _EXPONENTS:
             return None
+        if node.op in _OF_RULES:
+            return _OF_RULES[node.op]
         kind = self._values[node.inputs[-1]].dtype.kind
         return {"f": _OF_FLOATS, "b": _OF_BOOLS}.get(kind, {}).get(name)
 
     @np.errstate(all="ignore")
     def _folded(self, node: Node) -> Any:
-        """Seeing through `and` and `where` finds the exponent in the gradient of `x ** 3`."""
+        """Seeing through `and` and `where` finds the exponent in `x ** 3`'s second derivative."""
         name, operands = node.op.name, [self.known.get(at) for at in node.inputs]
         known = [each for each in operands if each is not None]
         if len(known) == len(operands):
@@ -152,6 +168,10 @@ class Formulas:
         if name == "where" and operands[0] is not None:
             return operands[1 if operands[0] else 2]
         return None
+
+
+def _power(base: str, exponent: int) -> str:
+    return {0: "1.0", 1: base}.get(exponent, f"pow({base}, {exponent}.0)")
 
 
 def _literal(number: bool | float) -> str:

@@ -2,12 +2,14 @@
 
 import functools
 import math
+import operator
 from collections.abc import Iterable
 
 from playground.language import tree, walk
 from playground.language.types import BOOL, FLOAT
 
 ZERO, ONE = tree.Constant(0.0, FLOAT), tree.Constant(1.0, FLOAT)
+_COMPARISONS = {"==": operator.eq, "!=": operator.ne, "<": operator.lt, ">": operator.gt}
 
 
 def _apply(primitive: str, *operands: tree.Expression) -> tree.Expression:
@@ -51,8 +53,6 @@ def times(left: tree.Expression, right: tree.Expression) -> tree.Expression:
         case _, tree.Select(condition, tree.Constant() as if_true, if_false) if _is_cheap(first):
             sides = (times(_joined(a * b, first), side) for side in (if_true, if_false))
             return tree.Select(condition, next(sides), next(sides), FLOAT)
-        case _, tree.Apply("/", (tree.Constant(1.0), bottom)):
-            product = _apply("/", first, bottom)
         case _:
             product = _apply("*", first, second)
     return _joined(a * b, product)
@@ -93,28 +93,55 @@ def is_safe_factor(factor: tree.Expression) -> bool:
     return False
 
 
+def is_modest(factor: tree.Expression) -> bool:
+    """Whether it is a number so near 1 in size that its place in a product hardly matters."""
+    return isinstance(factor, tree.Constant) and 1 / 64 <= abs(factor.value) <= 64
+
+
+def slope(rule: tree.Expression, d: tree.Expression) -> tree.Expression | None:
+    """What the rule multiplies the cotangent `d` by, if that is all that it does."""
+    match rule:
+        case tree.Constant(0.0):
+            return ZERO
+        case tree.Apply("unary -", (operand,)) if operand == d:
+            return tree.Constant(-1.0, FLOAT)
+        case tree.Apply("*", (first, factor)) if first == d:
+            return factor
+        case tree.Apply("*", (first, last)) if is_modest(last) and (rest := slope(first, d)):
+            return times(last, rest)
+        case tree.Apply("/", (top, tree.Constant(b))) if top == d and 1e-30 < abs(b) < 1e30:
+            return tree.Constant(1 / b, FLOAT)
+    return ONE if rule == d else None
+
+
+def zero_with(cotangent: tree.Expression, value: tree.Expression) -> tree.Expression:
+    return tree.Select(tree.Apply("==", (cotangent, ZERO), BOOL), ZERO, value, FLOAT)
+
+
 def chained(cotangent: tree.Expression, factor: tree.Expression) -> tree.Expression:
     """Their product; but zero where the cotangent is, even if the factor is NaN or infinite."""
     product = times(cotangent, factor)
-    if is_safe_factor(factor):
-        return product
-    return tree.Select(tree.Apply("==", (cotangent, ZERO), BOOL), ZERO, product, FLOAT)
+    return product if is_safe_factor(factor) else zero_with(cotangent, product)
 
 
 def folded(value: tree.Expression) -> tree.Expression:
     """A derivative from the table, with what constant operands settle worked out."""
     value = walk.map_operands(value, folded)
     match value:
-        case tree.Apply("==", (tree.Constant(a), tree.Constant(b))) if _is_exact(a, b):
-            return tree.Constant(a == b, BOOL)
+        case tree.Apply(name, (tree.Constant(a), tree.Constant(b))) if name in _COMPARISONS:
+            return tree.Constant(_COMPARISONS[name](a, b), BOOL)
+        case tree.Apply("abs", (tree.Constant(a),)):
+            return tree.Constant(abs(a), FLOAT)
+        case tree.Apply("unary -", (tree.Apply("unary -", (operand,)),)):
+            return operand
         case tree.Apply("-", (tree.Constant(a), tree.Constant(b))) if _is_exact(a, b):
             return tree.Constant(a - b, FLOAT)
-        case tree.Apply("/", (tree.Constant(1.0), tree.Constant(b))) if 1e-30 < abs(b) < 1e30:
-            return tree.Constant(1 / b, FLOAT)
         case tree.Apply("pow", (base, tree.Constant(1.0))):
             return base
         case tree.Select(tree.Constant(holds), if_true, if_false):
             return if_true if holds else if_false
+        case tree.Select(condition, tree.TRUE, tree.FALSE):
+            return condition
     return value
 
 

@@ -12,6 +12,9 @@ from playground.transforms.adjoint.algebra import ONE, ZERO
 from playground.transforms.adjoint.cotangents import Cotangents, Term
 from playground.transforms.affine import compare
 
+# In a rule, the cotangent of the step's result. No kernel can spell this name.
+_D = tree.Uniform("<cotangent>", 0, FLOAT)
+
 
 class ChainRule:
     def __init__(self, active: Collection[tree.Storage | str]) -> None:
@@ -37,14 +40,14 @@ class ChainRule:
             case tree.Element() if isinstance(value, tree.Element) and value.array in self._active:
                 self._add_to_element(replace(now, array=self.arrays[value.array]), term, cotangents)
             case _ if isinstance(value, tree.Variable):
-                self._pass(term, [(value, ONE)], variable, cotangents)
+                self._pass(term, [(value, _D)], variable, cotangents)
             case _:
-                partials = [
-                    (operand, _partial(now, position, result))
+                rules = [
+                    (operand, _rule(now, position, result))
                     for position, operand in enumerate(smooth_operands(value))
                     if isinstance(operand, tree.Variable) and operand in self._active
                 ]
-                self._pass(term, partials, variable, cotangents)
+                self._pass(term, rules, variable, cotangents)
 
     def store(self, store: tree.Store, names: Mapping[Any, Any], cotangents: Cotangents) -> None:
         index = walk.substituted(store.element.index, names)
@@ -63,22 +66,33 @@ class ChainRule:
     def _pass(
         self,
         term: Term,
-        partials: list[tuple[tree.Variable, tree.Expression]],
+        rules: list[tuple[tree.Variable, tree.Expression]],
         variable: tree.Variable,
         cotangents: Cotangents,
     ) -> None:
         # A factor that might be zero gets a name, so that it can be tested before it meets a NaN.
-        if not isinstance(term.factor, tree.Constant):
+        # So does an extreme number: applied after the next factor, it could come too late.
+        if not algebra.is_modest(term.factor):
             term = Term(cotangents.new(variable, term.value()))
-        for operand, partial in partials:
-            factor = algebra.times(term.factor, partial)
-            if operand in self._active and factor != ZERO:
+        for operand, rule in rules:
+            if operand not in self._active:
+                continue
+            if (slope := algebra.slope(rule, _D)) is None:
+                value = algebra.folded(walk.substituted(rule, {_D: term.value()}))
+                guarded = algebra.zero_with(term.base, value)
+                cotangents.add(operand, Term(cotangents.new(replace(operand, label=""), guarded)))
+            elif (factor := algebra.times(term.factor, slope)) != ZERO:
                 cotangents.add(operand, Term(term.base, factor))
 
 
-def _partial(value: tree.Expression, position: int, result: tree.Expression) -> tree.Expression:
+def _rule(value: tree.Expression, position: int, result: tree.Expression) -> tree.Expression:
+    """The cotangent of the operand at that position."""
     if isinstance(value, tree.Apply):
-        return algebra.folded(derivatives.partial(value, position, result))
+        return algebra.folded(derivatives.cotangent(value, position, result, _D))
+    return tree.Apply("*", (_D, _is_chosen(value, position)), FLOAT)
+
+
+def _is_chosen(value: tree.Expression, position: int) -> tree.Expression:
     if isinstance(value, tree.Select):
         return tree.Select(value.condition, *((ZERO, ONE) if position else (ONE, ZERO)), FLOAT)
     assert isinstance(value, tree.Pick)

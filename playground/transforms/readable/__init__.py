@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from playground.language import tree, walk
 from playground.language.names import Names
+from playground.transforms.adjoint.algebra import is_modest
 from playground.transforms.adjoint.cotangents import Reversed
 from playground.transforms.affine import apply
 from playground.transforms.prune import pruned
@@ -33,7 +34,9 @@ def _with_plain_products(statement: tree.Statement) -> tree.Block:
         match value:
             case tree.Apply("*", (a, tree.Apply("/", (tree.Constant(1.0), c)))):
                 return apply("/", plain(a), plain(c))
-            case tree.Apply("*", (a, tree.Apply("*" | "/" as second, (b, c)))):
+            case tree.Apply("*", (a, tree.Apply("*" | "/" as second, (b, c)))) if any(
+                map(is_modest, (a, b))  # in another order, other factors could leave the range
+            ):
                 return apply(second, plain(apply("*", a, b)), plain(c))
             case tree.Apply("unary -", (tree.Apply("*" | "/" as name, (a, b)),)):
                 return plain(apply(name, plain(apply("unary -", a)), b))

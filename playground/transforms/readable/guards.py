@@ -1,4 +1,4 @@
-"""Drops the tests for a zero cotangent that a reader would find needless."""
+"""Drops the tests for a zero or extreme cotangent that a reader would find needless."""
 
 import math
 
@@ -67,6 +67,12 @@ def without_needless_guards(block: tree.Block) -> tree.Block:
             case tree.Select(tree.Apply("==", (base, algebra.ZERO)), algebra.ZERO, product):
                 if base in undiscarded and is_finite(product):
                     return product
+            case tree.Select(
+                _,
+                tree.Apply("*", (a, tree.Apply("/", (b, c)))),
+                tree.Apply("/", (tree.Apply("*", factors), divisor)) as plain,
+            ) if (a, b, c) == (*factors, divisor):
+                return plain  # the other order is for where the product leaves the range
         return value
 
     def change(each: tree.Statement) -> tree.Block:
@@ -85,4 +91,6 @@ def _is_never_zero(value: tree.Expression) -> bool:
     match value:
         case tree.Apply("float", (tree.Extent(),)):
             return True  # or else there is no element to run for
+        case tree.Apply("cosh"):
+            return True
     return isinstance(value, tree.Constant) and value != ZERO
