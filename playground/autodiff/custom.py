@@ -1,6 +1,7 @@
 """A function with a gradient rule of its own."""
 
 import functools
+import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -8,12 +9,14 @@ import numpy as np
 
 from playground.autodiff import nesting
 from playground.autodiff.sweep import checked, one_each
+from playground.autodiff.wrapper import Wrapper
 from playground.eager import dtypes, recording
 from playground.eager.history import serial_numbers
 from playground.eager.op import Op, opaque
 from playground.eager.recording import Gradient, Step
 from playground.eager.tensor import Tensor, as_tensor
 from playground.eager.variable import READ, Variable
+from playground.ops.conversion import side_by_side
 
 UserRule = Callable[[Tensor], Any]
 
@@ -30,18 +33,27 @@ def custom_grad(f: Callable[..., tuple[Tensor, UserRule]]) -> Callable[..., Tens
     `rule(dy)` returns a gradient for each positional argument, or None for one that is zero. With
     one argument it may return the gradient alone. Pass options by keyword.
     """
-    name = getattr(f, "__name__", "the function")
-    # What f computes from its arguments has no gradient, except for the value that it returns.
-    enter = opaque(
-        f"{name}_argument",
-        lambda x: x,
-        f"a gradient reached a tensor from inside {name} that is not its value, which is all that "
-        "its custom gradient covers; compute that tensor outside, or use stop_gradient on it",
-    )
+    with_rule = _CustomGrad(f)
+    if not inspect.isfunction(f):
+        return with_rule
+    # A function stays one, which cloudpickle can send from a notebook to another process.
+    return functools.wraps(f, updated=())(lambda *args, **kwargs: with_rule(*args, **kwargs))
 
-    @functools.wraps(f, updated=())
-    def with_rule(*args: Any, **kwargs: Any) -> Tensor:
-        inputs = {at: as_tensor(each) for at, each in enumerate(args) if _is_array(each)}
+
+class _CustomGrad(Wrapper):
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Tensor:
+        f = self.__wrapped__
+        name = getattr(f, "__name__", "the function")
+        # What f computes from its arguments has no gradient, except for the value that it returns.
+        enter = opaque(
+            f"{name}_argument",
+            lambda x: x,
+            f"a gradient reached a tensor from inside {name} that is not its value, which is all "
+            "that its custom gradient covers; compute that tensor outside, or use stop_gradient "
+            "on it",
+        )
+        arrays = {at: each for at, each in enumerate(args) if _is_array(each)}
+        inputs = dict(zip(arrays, side_by_side([*arrays.values()]), strict=True))
         entered = [enter(inputs[at]) if at in inputs else each for at, each in enumerate(args)]
         own = {entered[at]._serial for at in inputs}
         with recording.opened(body := _Body()):
@@ -50,8 +62,6 @@ def custom_grad(f: Callable[..., tuple[Tensor, UserRule]]) -> Callable[..., Tens
         backward = functools.partial(_backward, name, rule, len(args), list(inputs))
         op = CustomOp(name, lambda value, *_: value, backward, broadcasts=True)
         return op(value, *inputs.values(), *hidden)
-
-    return with_rule
 
 
 class _Body:

@@ -1,6 +1,5 @@
 """From a function to the function that computes its gradient."""
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -8,18 +7,19 @@ import numpy as np
 
 from playground.autodiff import nesting
 from playground.autodiff.tape import Tape
+from playground.autodiff.wrapper import Wrapper
 from playground.eager.op import identity
 from playground.eager.tensor import Tensor, as_tensor
 
 
-def value_and_grad(
-    f: Callable[..., Any], argnums: int | tuple[int, ...] = 0
-) -> Callable[..., tuple[Any, Any]]:
-    """Like `grad`, but the new function returns `(f's value, the gradient)`."""
-    positions = (argnums,) if isinstance(argnums, int) else tuple(argnums)
+class _ValueAndGrad(Wrapper):
+    def __init__(self, f: Callable[..., Any], argnums: int | tuple[int, ...]) -> None:
+        super().__init__(f)
+        self._argnums = argnums if isinstance(argnums, int) else tuple(argnums)
 
-    @functools.wraps(f, updated=())
-    def differentiated(*args: Any, dy: Any = None, **kwargs: Any) -> tuple[Any, Any]:
+    def __call__(self, /, *args: Any, dy: Any = None, **kwargs: Any) -> Any:
+        f, argnums = self.__wrapped__, self._argnums
+        positions = (argnums,) if isinstance(argnums, int) else argnums
         if dy is not None and getattr(f, "_takes_dy", False):
             raise TypeError(
                 "dy= could be the kernel's own dy or the gradient of its output; differentiate "
@@ -40,7 +40,17 @@ def value_and_grad(
         gradients = tape.gradient(value, sources, dy)
         return value, gradients[0] if isinstance(argnums, int) else gradients
 
-    return differentiated
+
+class _Grad(_ValueAndGrad):
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return super().__call__(*args, **kwargs)[1]
+
+
+def value_and_grad(
+    f: Callable[..., Any], argnums: int | tuple[int, ...] = 0
+) -> Callable[..., tuple[Any, Any]]:
+    """Like `grad`, but the new function returns `(f's value, the gradient)`."""
+    return _ValueAndGrad(f, argnums)
 
 
 def grad(f: Callable[..., Any], argnums: int | tuple[int, ...] = 0) -> Callable[..., Any]:
@@ -49,8 +59,7 @@ def grad(f: Callable[..., Any], argnums: int | tuple[int, ...] = 0) -> Callable[
     `dy` defaults to ones. `argnums` says by which argument; a tuple gives a tuple of gradients.
     An argument that is a list, tuple or dict of tensors gets gradients nested like it.
     """
-    both = value_and_grad(f, argnums)
-    return functools.wraps(f, updated=())(lambda *args, **kwargs: both(*args, **kwargs)[1])
+    return _Grad(f, argnums)
 
 
 def _fresh(value: Any) -> Tensor:

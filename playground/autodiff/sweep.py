@@ -10,7 +10,7 @@ from playground.eager.op import Op
 from playground.eager.recording import Rule, Step
 from playground.eager.tensor import Tensor, as_tensor, from_data
 from playground.ops.broadcasting import unbroadcast
-from playground.ops.conversion import astype
+from playground.ops.conversion import astype, recast
 from playground.ops.shapes import broadcasts_to
 from playground.ops.summation import LONGEST_PLAIN_SUM
 
@@ -37,12 +37,14 @@ class _Sums(dict[int, Tensor]):
         if additions % LONGEST_PLAIN_SUM:
             self[serial] = self[serial] + term
         else:
-            block = astype(self[serial], FLOAT64)
+            block = recast(self[serial], dtype=FLOAT64)
             self.blocks[serial] = self.blocks[serial] + block if serial in self.blocks else block
             self[serial] = term
 
     def finish(self, serial: int) -> None:
-        self[serial] = astype(self.blocks.pop(serial) + self[serial], self[serial].dtype)
+        rest = self[serial]
+        total = self.blocks.pop(serial) + recast(rest, dtype=FLOAT64)
+        self[serial] = recast(total, dtype=rest.dtype)
 
 
 def sweep(

@@ -4,7 +4,6 @@ import functools
 import hashlib
 import itertools
 import keyword
-import threading
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NoReturn, cast
@@ -12,6 +11,7 @@ from typing import Any, NoReturn, cast
 import torch
 from torch.autograd import forward_ad
 
+from playground import process
 from playground.eager import devices
 from playground.eager.dtypes import Array
 from playground.export import calls, torch_shapes
@@ -23,7 +23,7 @@ from playground.kernel.texts import Texts
 _TAGS = (torch.Tag.cudagraph_unsafe,)
 
 _exported: dict[str, "_Export"] = {}
-_lock = threading.Lock()
+_lock = process.fork_safe_lock()
 
 
 def custom_op(kernel: Kernel) -> Callable[..., Any]:

@@ -8,18 +8,14 @@ import numpy as np
 
 from playground.eager import devices, dtypes
 from playground.eager.dtypes import Array, DType
-from playground.eager.tensor import Tensor, TensorLike, as_tensor, from_data
+from playground.eager.tensor import Tensor, TensorLike
 from playground.language.interpreter import Number
 from playground.language.types import BOOL, FLOAT, INTEGERS, Matrix, Type, wrap
+from playground.ops.conversion import side_by_side
 
 
 def tensors(inputs: Mapping[str, TensorLike]) -> dict[str, Tensor]:
-    """What is not a tensor yet goes to the device of those that are."""
-    device = next((each.device for each in inputs.values() if isinstance(each, Tensor)), None)
-    return {
-        name: as_tensor(each if isinstance(each, Tensor) else from_data(each, None, device))
-        for name, each in inputs.items()
-    }
+    return dict(zip(inputs, side_by_side([*inputs.values()]), strict=True))
 
 
 def device_of(arrays: Sequence[Array]) -> str:

@@ -128,6 +128,9 @@ class Kernel:
             raise found.error
         return Trace(found.steps, found.reads, found.output)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_last_call": (None, None)}  # which refers to compiled code
+
     def __repr__(self) -> str:
         signature = self._definition.texts.signature
         inputs = ", ".join(self._definition.signature.inputs)

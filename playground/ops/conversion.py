@@ -27,6 +27,13 @@ def _astype_rule(dy: Tensor, result: Tensor, x: Tensor, dtype: DType) -> list[Gr
 
 _astype = primitive("astype", lambda x, dtype: x.astype(dtype), _astype_rule)
 
+# For an op's own use of float64. It brings its rule, whatever the registry.
+recast: Op = Op(
+    "recast",
+    lambda x, dtype: x.astype(dtype, copy=False),
+    lambda dy, _, x, dtype: [recast(dy, dtype=x.dtype)],
+)
+
 _to: Op = Op("to", devices.moved, lambda dy, _, x, device: [_to(dy, device=x.device)])
 
 
@@ -102,6 +109,24 @@ def promoted(
         if isinstance(each, Tensor)
         else as_tensor(from_data(each, dtype, device))
         for each in operands
+    ]
+
+
+def side_by_side(operands: Sequence[TensorLike]) -> list[Tensor]:
+    """Tensors that keep their own dtypes. Python numbers are float64 beside a float64.
+
+    What is not a tensor yet goes to the device of those that are.
+    """
+    device = next((each.device for each in operands if isinstance(each, Tensor)), None)
+    typed = {
+        at: as_tensor(each if isinstance(each, Tensor) else from_data(each, None, device))
+        for at, each in enumerate(operands)
+        if not holds_python_numbers(each) or host_array(each).dtype == BOOL
+    }
+    dtype = dtypes.promote([FLOAT32, *(each.dtype for each in typed.values())])
+    return [
+        typed[at] if at in typed else as_tensor(from_data(each, dtype, device))
+        for at, each in enumerate(operands)
     ]
 
 

@@ -35,10 +35,9 @@ def _take(x: Array, *arrays: Array, key: Key) -> Any:
 
 def _put(values: Array, *arrays: Array, key: Key, shape: Shape) -> Array:
     xp = devices.namespace(values)
-    result: Array
     if counts := [each.size for each in arrays if each.dtype != BOOL]:
         # An element may have been taken as often as there are indices.
-        result = xp.zeros(shape, summation.accumulator(values.dtype, math.prod(counts)))
+        result: Array = xp.zeros(shape, summation.accumulator(values.dtype, math.prod(counts)))
         xp.add.at(result, _filled(key, arrays), values.astype(result.dtype, copy=False))
     else:
         result = xp.zeros(shape, values.dtype)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from playground.eager import devices
-from playground.eager.dtypes import BOOL, FLOAT32, INT32, INT64, Array
+from playground.eager.dtypes import BOOL, FLOAT32, FLOAT64, INT32, INT64, Array
 from playground.eager.op import Op
 from playground.eager.recording import Gradient
 from playground.eager.tensor import Tensor, TensorLike, as_tensor
@@ -16,7 +16,7 @@ from playground.ops.arguments import Ints, Shape, axes_of, axis_of
 from playground.ops.arithmetic import square
 from playground.ops.catalog import primitive, public
 from playground.ops.comparisons import equal, isnan
-from playground.ops.conversion import astype, at_least
+from playground.ops.conversion import astype, at_least, recast
 from playground.ops.indexing import flip
 from playground.ops.joining import pad
 from playground.ops.selection import where
@@ -123,12 +123,14 @@ def prod(
     others = [at for at in range(x.ndim) if at not in axes]
     shape = tuple(x.shape[at] for at in others)
     rows = reshape(permute_dims(x, (*axes, *others)), (_count(x, axes), math.prod(shape)))
+    if x.dtype == FLOAT32:  # or a pair could leave the range, though the product does not
+        rows = recast(rows, dtype=FLOAT64)
     while len(rows) != 1:
         if len(rows) % 2 or not len(rows):
             rows = pad(rows, [(0, 1), (0, 0)], constant_values=1)
         else:
             rows = rows[::2] * rows[1::2]
-    return reshape(rows, _kept(x.shape, axes) if keepdims else shape)
+    return reshape(recast(rows, dtype=x.dtype), _kept(x.shape, axes) if keepdims else shape)
 
 
 def _extreme_rule(

@@ -5,6 +5,7 @@ are taken that way, and longer ones in float64 or in blocks.
 """
 
 import math
+from collections.abc import Callable
 
 from playground.eager import devices
 from playground.eager.dtypes import FLOAT32, FLOAT64, Array, DType
@@ -43,17 +44,18 @@ def running_total(x: Array, axis: int) -> Array:
 
 def matrix_product(x: Array, y: Array) -> Array:
     """Of operands with the same batch axes."""
-    matmul, inner = devices.namespace(x).matmul, x.shape[-1]
-    result: Array
+    matmul: Callable[[Array, Array], Array] = devices.namespace(x).matmul
+    inner = x.shape[-1]
     if inner <= _BLOCK or x.dtype != FLOAT32 or inner <= (block := _block(x, y)):
-        result = matmul(x, y)
-        return result
+        return matmul(x, y)
     count, rest = divmod(inner, block)
     whole = inner - rest
     left = x[..., :whole].reshape((*x.shape[:-1], count, block)).swapaxes(-2, -3)
     right = y[..., :whole, :].reshape((*y.shape[:-2], count, block, y.shape[-1]))
     result = total(matmul(left, right), (x.ndim - 2,), keepdims=False)
-    return result + matmul(x[..., whole:], y[..., whole:, :]) if rest else result
+    if rest:
+        result += matmul(x[..., whole:], y[..., whole:, :])
+    return result
 
 
 def _block(x: Array, y: Array) -> int:

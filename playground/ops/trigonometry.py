@@ -51,7 +51,11 @@ def _tanh_rule(dy: Tensor, result: Tensor, x: Tensor) -> list[Gradient]:
     return [dy * root * root]
 
 
-sech = Op("sech", lambda x: 1 / np.cosh(x), lambda dy, result, x: [-dy * result * tanh(x)])
+def _sech_rule(dy: Tensor, result: Tensor, x: Tensor) -> list[Gradient]:
+    return [-dy * result * tanh(x)]
+
+
+sech = Op("sech", lambda x: 1 / np.cosh(x), _sech_rule)
 
 
 def _asinh_rule(dy: Tensor, result: Tensor, x: Tensor) -> list[Gradient]:

@@ -1,16 +1,15 @@
 """Keeps a function's graphs, and picks the one for each call."""
 
-import copy
 import functools
-import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from playground import random
+from playground import process, random
 from playground.autodiff import nesting
+from playground.autodiff.wrapper import Wrapper
 from playground.backends import stopping
 from playground.eager import devices, recording, variable
 from playground.eager.tensor import Tensor, as_tensor
@@ -20,6 +19,8 @@ from playground.tracing.graph import Graph
 from playground.tracing.tracer import trace
 
 GRAPHS_KEPT = 32
+
+_lock = process.fork_safe_lock()
 
 
 class _Slot(NamedTuple):
@@ -57,7 +58,12 @@ class _Call:
         if isinstance(value, list | tuple):
             return type(value), *map(self._key, value)
         if isinstance(value, dict):
-            return type(value), *((repr(key), self._key(each)) for key, each in value.items())
+            return type(value), *((self._constant(key), self._key(x)) for key, x in value.items())
+        return self._constant(value)
+
+    def _constant(self, value: Any) -> Any:
+        if isinstance(value, tuple):
+            return type(value), *map(self._constant, value)
         if surroundings.is_plain(value):
             return type(value), repr(value)  # which tells 0.0 from -0.0, and takes NaN for itself
         self.objects.append(value)
@@ -88,29 +94,26 @@ class _Entry(NamedTuple):
         return is_covered and all(each.is_unchanged() for each in self.places)
 
 
-class Function:
-    """What `function` returns."""
+class Function(Wrapper):
+    """What `function` returns. A copy, also a pickled one, traces for itself."""
 
     def __init__(self, f: Callable[..., Any]) -> None:
         if not callable(f):
             raise TypeError(f"function takes a callable, but got {type(f).__name__}")
-        functools.update_wrapper(self, f, updated=())
-        self._f = f
+        super().__init__(f)
         self._name = getattr(f, "__name__", type(f).__name__)
         self._bound_to: tuple[Any, ...] = ()
         self._entries: OrderedDict[Hashable, _Entry] = OrderedDict()
-        self._lock = threading.Lock()
 
     def __get__(self, instance: object, _owner: object = None) -> "Function":
-        if instance is None:
-            return self
-        method = copy.copy(self)
-        method._bound_to = (instance,)
-        return method
+        return self if instance is None else _Method(self, instance)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_entries": OrderedDict()}
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if recording.current.is_tracing or traced.is_standing_in():
-            return self._f(*self._bound_to, *args, **kwargs)
+            return self.__wrapped__(*self._bound_to, *args, **kwargs)
         call = _Call(self._bound_to + args, kwargs)
         if entry := self._found(call):
             return _filled(entry.returned, entry.graphs.for_this_call().run(call.tensors))
@@ -126,7 +129,7 @@ class Function:
             return (self._found(call) or self._trace(call)[0]).graphs.unrecorded
 
     def _found(self, call: _Call) -> _Entry | None:
-        with self._lock:
+        with _lock:
             if entry := self._entries.get(call.key):
                 self._entries.move_to_end(call.key)
         return entry if entry and entry.is_current() else None
@@ -139,14 +142,14 @@ class Function:
             args, kwargs = call.arguments(tensors)
             outputs: list[Tensor] = []
             take = functools.partial(self._take, outputs)
-            returned = nesting.map_leaves(take, self._f(*args, **kwargs))
+            returned = nesting.map_leaves(take, self.__wrapped__(*args, **kwargs))
             return outputs
 
-        before = surroundings.places([self._f, *call.objects])
+        before = surroundings.places(self.__wrapped__, call.objects)
         graph, outputs = trace(self._name, flat, call.tensors)
         places = surroundings.depended_on(before, graph.constants.values())
         entry = _Entry(Versions(graph), returned, places, call.objects, stopping.seconds_allowed())
-        with self._lock:
+        with _lock:
             self._entries[call.key] = entry
             if len(self._entries) > GRAPHS_KEPT:
                 self._entries.popitem(last=False)
@@ -165,6 +168,17 @@ class Function:
 
     def __repr__(self) -> str:
         return f"function({self._name})"
+
+
+class _Method(Function):
+    """A function in a class, bound to an instance. All instances share its graphs."""
+
+    def __init__(self, unbound: Function, instance: object) -> None:
+        vars(self).update(vars(unbound))
+        self._unbound, self._bound_to = unbound, (instance,)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Method, (self._unbound, *self._bound_to)
 
 
 def function(f: Callable[..., Any]) -> Function:

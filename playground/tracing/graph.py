@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from playground import process
 from playground.autodiff.custom import CustomOp
 from playground.backends import stopping
 from playground.eager import recording
@@ -79,7 +80,7 @@ class Graph:
         # Each call gives new tensors, or a tape would take two calls' results for one.
         return [identity(values[at]) if at in self.constants else values[at] for at in self.outputs]
 
-    @functools.cached_property
+    @process.cached_property
     def _plan(self) -> list[tuple[Node, Callable[..., Any] | None, list[int]]]:
         """Each node, what runs it, and the values that nothing needs after it."""
         done_with: list[list[int]] = [[] for _ in self.nodes]

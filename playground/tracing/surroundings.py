@@ -5,10 +5,12 @@ the old graph would compute with the old one, and give the new one a gradient of
 used only while the places found here hold what they held.
 """
 
+import array
 import functools
+import hashlib
 import sys
-from collections import deque
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections import UserList, deque
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from types import CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
@@ -17,13 +19,23 @@ import numpy as np
 from playground.autodiff import nesting
 from playground.eager.tensor import Tensor
 
-# Every call looks at every place again, so there must not be too many.
+# Every call looks at every place again, so there must not be too many. These limits are for what
+# code names; what an argument holds is looked at whatever its size.
 _MOST_PLACES = 2000
 _LONGEST_CONTAINER = 1000
 _LARGEST_ARRAY = 2**20  # bytes
 
 _LIBRARIES = {*sys.stdlib_module_names, "numpy", "playground"} - {"__main__"}
 _PLAIN = (type(None), int, float, complex, str, bytes, slice, range, np.generic, np.dtype)
+
+_CODE = (FunctionType, ModuleType, type)
+_CONTAINERS = (list, set, frozenset, deque, UserList)
+# Methods that code calls without naming them, and names by which it reads every attribute.
+_IMPLICIT = {
+    *(name for name in dir(np.ndarray) if name.startswith("__") and name not in dir(object)),
+    *("__call__", "__getattr__", "__next__", "__eq__", "__lt__", "__le__", "__gt__", "__ge__"),
+}
+_READS_ALL = {"vars", "__dict__", "asdict", "astuple"}
 
 _ABSENT = object()
 
@@ -50,12 +62,12 @@ def _same(a: Any, b: Any) -> bool:
     return a == b if isinstance(a, bytes) else is_plain(a) and repr(a) == repr(b)
 
 
-def places(roots: Sequence[Any]) -> list[Place]:
+def places(f: Callable[..., Any], arguments: Sequence[Any]) -> list[Place]:
     """Only attributes that some reachable code names count. Finding code can turn up more names."""
-    names = {"__call__", "_rules"}  # the second is a GradientRegistry's
+    names = {*_IMPLICIT, "_rules"}  # a GradientRegistry's
     while True:
         known = len(names)
-        found = list(_walk(roots, names))
+        found = list(_walk(f, arguments, names))
         if len(names) == known:
             return found
 
@@ -74,23 +86,27 @@ def _ids(values: Sequence[Any]) -> set[int]:
     return {id(each) for each in nesting.leaves(values)}
 
 
-def _walk(roots: Sequence[Any], names: set[str]) -> Iterator[Place]:
-    pending, seen, count = deque(roots), {}, 0
-    while pending and count < _MOST_PLACES:
-        value = pending.popleft()
+def _walk(f: Callable[..., Any], arguments: Sequence[Any], names: set[str]) -> Iterator[Place]:
+    # First what the arguments hold, and then what code names. A method's object is an argument.
+    held, named = deque[Any]([f, *arguments]), deque[Any]()
+    seen, count = {}, 0
+    while held or (named and count < _MOST_PLACES):
+        is_limited = not held
+        value = (held or named).popleft()
         if id(value) in seen or is_plain(value) or isinstance(value, Tensor):
             continue
         seen[id(value)] = value
-        pending += _fixed_parts(value)
-        for read in _reads(value, names):
+        pending = named if is_limited or isinstance(value, _CODE) else held
+        pending.extend(_fixed_parts(value, is_limited))
+        for read in _reads(value, names, is_limited):
             yield (place := Place(read, read()))
-            pending += place.held
-            count += 1
+            pending.extend(place.held)
+            count += pending is named
 
 
-def _fixed_parts(value: Any) -> Sequence[Any]:
+def _fixed_parts(value: Any, is_limited: bool) -> Sequence[Any]:
     if isinstance(value, tuple):
-        return value[:_LONGEST_CONTAINER]
+        return value[:_LONGEST_CONTAINER] if is_limited else value
     if isinstance(value, MethodType):
         return value.__func__, value.__self__
     if isinstance(value, functools.partial):
@@ -101,18 +117,47 @@ def _fixed_parts(value: Any) -> Sequence[Any]:
         return [value.__func__]
     if isinstance(value, type):
         return value.__bases__
+    if hasattr(type(value), "__dlpack__"):  # an array library's own code is not the user's
+        return []
     parts = [type(value), _attributes(value).get("__wrapped__")]
     if isinstance(value, FunctionType):
         parts += [value.__defaults__, value.__kwdefaults__]
     return parts
 
 
-def _reads(value: Any, names: set[str]) -> list[_Read]:
-    if isinstance(value, np.ndarray):
-        return [lambda: (value.tobytes(),)] if value.nbytes <= _LARGEST_ARRAY else []
-    if isinstance(value, dict | list | set):
-        read = (lambda: (*value, *value.values())) if isinstance(value, dict) else lambda: (*value,)
-        return [read] if len(value) <= _LONGEST_CONTAINER else []
+def _reads(value: Any, names: set[str], is_limited: bool) -> list[_Read]:
+    reads = _named_reads(value, names)
+    if _is_array(value):
+        read, size, limit = _digest, getattr(value, "nbytes", 0), _LARGEST_ARRAY
+    elif isinstance(value, (Mapping, *_CONTAINERS)):
+        read, size, limit = _items, len(value), _LONGEST_CONTAINER
+    else:
+        return reads
+    return reads if is_limited and size > limit else [functools.partial(read, value), *reads]
+
+
+def _is_array(value: Any) -> bool:
+    is_buffer = isinstance(value, bytearray | memoryview | array.array)
+    return is_buffer or hasattr(type(value), "__array__")
+
+
+def _digest(value: Any) -> Sequence[Any]:
+    """Of an array's contents, whichever library it is from."""
+    try:
+        values = np.asarray(value.detach() if hasattr(value, "detach") else value)
+    except (TypeError, RuntimeError, ValueError):  # it is on a GPU, say, or NumPy lacks its dtype
+        return (repr(value.tolist()),) if hasattr(value, "tolist") else ()
+    contents = values.tobytes()
+    if len(contents) > _LARGEST_ARRAY:
+        contents = hashlib.sha256(contents).digest()
+    return contents, values.dtype, *values.shape
+
+
+def _items(value: Any) -> Sequence[Any]:
+    return (*value, *value.values()) if isinstance(value, Mapping) else (*value,)
+
+
+def _named_reads(value: Any, names: set[str]) -> list[_Read]:
     if isinstance(value, FunctionType):
         if _is_library(value.__globals__.get("__name__")):
             return []
@@ -124,9 +169,13 @@ def _reads(value: Any, names: set[str]) -> list[_Read]:
         return []
     if isinstance(value, type) and _is_library(value.__module__):
         return []
+    if names & _READS_ALL and not isinstance(value, _CODE):
+        names = names | {*_attributes(value), *getattr(type(value), "__slots__", ())}
     reads: list[_Read] = []
     for name in sorted(names):
         in_class = getattr(type(value), name, _ABSENT)
+        if name in _IMPLICIT and name not in _attributes(value):
+            continue
         if isinstance(in_class, MemberDescriptorType):
             reads.append(functools.partial(_slot, value, name))
         elif name in _attributes(value) or in_class is not _ABSENT:  # it may be shadowed later

@@ -258,6 +258,13 @@ def test_std_of_any_size(size, dy):
     np.testing.assert_allclose(gradient.numpy() / dy, np.array([-1, 1, 0, 0]) / 8**0.5, atol=1e-6)
 
 
+def test_a_product_whose_pairs_leave_the_range():
+    value, gradient = pg.value_and_grad(pg.prod)([1e30, 1e30, 1e-30, 1e-30])
+    np.testing.assert_allclose(
+        [value.item(), *gradient.numpy()], [1, 1e-30, 1e-30, 1e30, 1e30], 1e-6
+    )
+
+
 def test_logsumexp_of_infinite_rows():
     x = [[-INF, -INF], [0, -INF], [INF, 1e38], [INF, INF], [-3e38, 3e38]]
     value, gradient = pg.value_and_grad(pg.logsumexp)(x, axis=1)

@@ -135,3 +135,14 @@ def test_a_uniform_named_dy_is_not_taken_for_the_output_s_gradient():
     with pytest.raises(TypeError, match="the kernel's own dy"):
         pg.grad(kernel)(3.0, dy=0.5)
     assert pg.grad(lambda x: kernel(x, dy=0.5))(3.0, dy=4.0).item() == 8
+
+
+@pytest.mark.parametrize("number", [0.3, [0.3], (16777217,), 1e300])
+def test_python_numbers_beside_a_float64_input_keep_their_digits(number):
+    product = pg.Kernel("void main() { setOutput(getAAtOutCoords() * getBAtOutCoords()); }", "A, B")
+    for one in (np.ones(1), pg.ones(1, dtype="float64"), np.float64(1)):
+        for result in (product(one, number), product(B=one, A=number)):
+            assert result.item() == np.ravel(number)[0]
+    program = pg.Program(["A", "B"], [1], "void main() { setOutput(getBAtOutCoords()); }")
+    assert pg.compile_and_run(program, [np.ones(1), number]).item() == np.ravel(number)[0]
+    assert product(np.float32([1]), number).dtype == np.float32

@@ -5,7 +5,9 @@ import functools
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import cast
 
+from playground import process
 from playground.autodiff.registry import own_rule
 from playground.autodiff.sweep import sweep
 from playground.autodiff.tape import Tape
@@ -28,11 +30,11 @@ class Versions:
     def __init__(self, graph: Graph) -> None:
         self._as_traced = graph
 
-    @functools.cached_property
+    @process.cached_property
     def unrecorded(self) -> Graph:
         return _fused(self._as_traced, _MOST_REPEATS)
 
-    @functools.cached_property
+    @process.cached_property
     def _taped(self) -> Graph:
         # A shared value's gradients must be added up before its rule runs: 0 * inf is NaN.
         return _fused(self._as_traced, 1)
@@ -84,11 +86,10 @@ class _Fusion:
         fused = Fused(tuple(ops.nodes), tuple(at in reached for at in ops.inputs))
         return Node(op, tuple(ops.inputs), tuple(ops.outputs), {}, False, None, fused)
 
-    @functools.cached_property
+    @process.cached_property
     def _kernel(self) -> Callable[..., Tensor]:
-        from playground.kernel.kernel import Kernel  # loads the compiler
-
-        return Kernel(self._source)
+        compiler = process.import_whole("playground.kernel.kernel")  # only once it is needed
+        return cast(Callable[..., Tensor], compiler.Kernel(self._source))
 
     def _forward(self, *arrays: Array) -> Array:
         read = [_without_repeats(each) for each in itertools.compress(arrays, self._is_read)]
