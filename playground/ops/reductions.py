@@ -1,6 +1,7 @@
 """Ops that combine the elements along some axes; by default, along all."""
 
 import builtins
+import contextlib
 import math
 
 import numpy as np
@@ -77,14 +78,20 @@ def _degrees(x: Tensor, axis: Ints | None, correction: float) -> float:
     return builtins.max(_count(x, axis) - float(correction), 0)
 
 
+def _plain_root_mean_square(x: Array, axis: Shape, degrees: float) -> Array:
+    result: Array = np.sqrt(summation.total(np.square(x), axis, keepdims=True) / degrees)
+    return result
+
+
 def _scaled_root_mean_square(x: Array, axis: Shape, degrees: float) -> Array:
     """Elements whose squares could leave the range are scaled first."""
-    peak = abs(x).max(axis=axis, keepdims=True) if x.size else x.sum(axis=axis, keepdims=True)
+    if devices.of(x) == devices.CPU or not x.size:
+        with contextlib.suppress(FloatingPointError), np.errstate(over="raise", under="raise"):
+            return _plain_root_mean_square(x, axis, degrees)
+    peak = abs(x).max(axis=axis, keepdims=True)
     is_extreme = np.isfinite(peak) & (peak > 0) & ((peak < 1e-12) | (peak > 1e12))
-    scale = devices.namespace(x).where(is_extreme, peak, 1)
-    squares = summation.total(np.square(x / scale), axis, keepdims=True)
-    result: Array = np.sqrt(squares / degrees) * scale
-    return result
+    scale: Array = devices.namespace(x).where(is_extreme, peak, 1)
+    return _plain_root_mean_square(x / scale, axis, degrees) * scale
 
 
 def _root_mean_square_rule(

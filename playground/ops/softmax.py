@@ -2,22 +2,28 @@
 
 import numpy as np
 
-from playground.eager.dtypes import FLOAT32
+from playground.eager.dtypes import FLOAT32, Array
 from playground.eager.op import Op
 from playground.eager.tensor import Tensor, TensorLike
 from playground.ops.arguments import Ints, axes_of
 from playground.ops.catalog import public
-from playground.ops.comparisons import equal, isfinite
+from playground.ops.comparisons import isfinite
 from playground.ops.conversion import at_least, stop_gradient
 from playground.ops.exponentials import exp, log
 from playground.ops.reductions import max, sum
 from playground.ops.selection import where
 from playground.ops.shapes import squeeze
 
+
+def _capped(x: Array) -> Array:
+    result: Array = np.minimum(x, np.finfo(x.dtype).max)
+    return result
+
+
 # The gradient of logsumexp at an infinite element is its limit, that at the largest float.
-_below_infinity = Op(
-    "below_infinity", lambda x: np.minimum(x, np.finfo(x.dtype).max), lambda dy, _, x: [dy]
-)
+_below_infinity = Op("below_infinity", _capped, lambda dy, _, x: [dy])
+_finite = Op("finite", lambda x: np.maximum(_capped(x), np.finfo(x.dtype).min), None)
+_is_masked = Op("is_masked", lambda x: (x == -np.inf).astype(x.dtype), None)
 
 
 def _largest(x: Tensor, axis: Ints | None) -> Tensor:
@@ -57,11 +63,11 @@ def log_softmax(x: TensorLike, /, axis: Ints | None = -1) -> Tensor:
 def logsumexp(x: TensorLike, /, axis: Ints | None = None, *, keepdims: bool = False) -> Tensor:
     """log(sum(exp(x))) along some axes; by default, along all."""
     x = at_least(FLOAT32, x)
-    largest = _largest(x, axis)
-    finite = _below_infinity(x)
-    peak = where(largest > -np.inf, _below_infinity(largest), 0)
-    total = sum(exp(finite - peak), axis=axis, keepdims=True)
-    # A total of 0, as in a row that is all masked, becomes 1: its logarithm's slope is finite.
-    is_empty = equal(total, 0)
-    result = log(total + is_empty) + where(is_empty, -np.inf, largest)
+    if x.size:
+        largest = _largest(x, axis)
+        total = sum(exp(_below_infinity(x) - _finite(largest)), axis=axis, keepdims=True)
+        # The total of a row that is all masked becomes 1, where the logarithm's slope is finite.
+        result = log(total + _is_masked(largest)) + largest
+    else:
+        result = log(sum(x, axis=axis, keepdims=True))
     return result if keepdims else squeeze(result, axes_of(axis, x.ndim))

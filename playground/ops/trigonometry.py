@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from playground.eager.dtypes import Array
 from playground.eager.op import Op, detach
 from playground.eager.recording import Gradient
 from playground.eager.tensor import Tensor
@@ -55,7 +56,14 @@ def _sech_rule(dy: Tensor, result: Tensor, x: Tensor) -> list[Gradient]:
     return [-dy * result * tanh(x)]
 
 
-sech = Op("sech", lambda x: 1 / np.cosh(x), _sech_rule)
+def _sech(x: Array) -> Array:
+    """NumPy's cosh is several times slower than its exp."""
+    growth = np.exp(x)
+    result: Array = 2 / (1 / growth + growth)
+    return result
+
+
+sech = Op("sech", _sech, _sech_rule)
 
 
 def _asinh_rule(dy: Tensor, result: Tensor, x: Tensor) -> list[Gradient]:

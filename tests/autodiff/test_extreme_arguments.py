@@ -5,6 +5,7 @@ A gradient must be right wherever the function's value and the gradient itself a
 
 import itertools
 import math
+import sys
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ import numpy as np
 import pytest
 
 import playground as pg
+from ops.stand_in import new_cupy
 from playground.language import builtins
 from playground.ops import catalog, elementwise
 from playground.tracing.fusion import regions
@@ -179,9 +181,12 @@ def test_the_table_has_every_rule():
 
 
 @pytest.mark.parametrize("row", [row for row in ROWS if row.op], ids=lambda row: row.op)
-def test_an_op_eager_and_fused(row, monkeypatch):
+def test_an_op_eager_on_either_device_and_fused(row, monkeypatch):
     op = catalog.FUNCTIONS[row.op]
     assert_right(row, op)
+    monkeypatch.setitem(sys.modules, "cupy", new_cupy())
+    with pg.device("cuda"):
+        assert_right(row, op)
     monkeypatch.setattr(regions, "LEAST_WORK", 1)
     fused = pg.function(lambda *xs: +op(*xs))
     fused(*grid(row)[1])
