@@ -6,7 +6,7 @@ Everything else is internal.
 
 # ruff: noqa: I001
 # fmt: off
-import importlib as _importlib
+from playground.process import import_whole as _import_whole
 import typing as _typing
 
 from playground.autodiff.custom import custom_grad
@@ -71,7 +71,7 @@ else:
     def __getattr__(name):
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        module = _importlib.import_module(f"{__name__}.{_HOMES.get(name, name)}")
+        module = _import_whole(f"{__name__}.{_HOMES.get(name, name)}")
         value = globals()[name] = getattr(module, name) if name in _HOMES else module
         return value
 

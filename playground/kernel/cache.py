@@ -15,6 +15,7 @@ from playground.language.parser import parse_unit
 from playground.transforms import flatten
 from playground.transforms.hoist import hoist_rows
 from playground.transforms.passes import passes_to_run
+from playground.transforms.plain_sums import with_plain_sums
 
 _KERNELS_KEPT = 128
 _BACK_ENDS: dict[str, Callable[[tree.Module, DType], Executable]] = {
@@ -33,7 +34,7 @@ def checked(stage: Stage) -> tree.Module:
 def prepared(stage: Stage) -> tree.Module:
     module = checked(stage)
     with limits.deep_stack(module.span):
-        return hoist_rows(flatten(module))
+        return hoist_rows(flatten(with_plain_sums(module)))
 
 
 @functools.lru_cache(maxsize=_KERNELS_KEPT)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias, get_args
 
-from playground.language.types import Scalar, Type
+from playground.language.types import SCALARS, Type
 
 Shape: TypeAlias = tuple[int, ...]
 OutOfBounds: TypeAlias = Literal["raise", "zero", "clamp"]
@@ -11,7 +11,7 @@ OUT_OF_BOUNDS: tuple[OutOfBounds, ...] = get_args(OutOfBounds)
 
 AT_OUT_COORDS = "AtOutCoords"
 PUSH = "push"
-POPS = {f"pop{scalar.title()}": scalar for scalar in Scalar}
+POPS = {f"pop{scalar.title()}": scalar for scalar in SCALARS}
 DY, RESULT = "Dy", "Result"  # the inputs that only a gradient has
 
 

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias, cast
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from playground.language import faults, limits, tree, walk
+from playground.language import faults, limits, sums, tree, walk
 from playground.language.builtins import PRIMITIVES
 from playground.language.errors import Source, Span
 from playground.language.interface import Interface, Shape
@@ -68,6 +68,11 @@ class Run:
         self._position = position
         self._history: dict[Scalar, list[Any]] = {scalar: [] for scalar in Scalar}
         self._values: dict[tree.Expression | tree.Array, Any] = {}
+        self._sums: dict[int, dict[tree.Storage, list[sums.Addition]]] = {}  # by a loop's id
+        # For the sums of the loops that are running: by an addition's id, its sum; and for
+        # each sum, by the id of a value that it has, that value and what was rounded to give it.
+        self._additions: dict[int, tuple[tree.Storage, int]] = {}
+        self._open_sums: dict[tree.Storage, dict[int, tuple[Any, sums.Partial]]] = {}
         self.output: Any = 0.0
         self.added: list[tuple[str, Shape, Any]] = []  # to inputs' gradients
 
@@ -134,6 +139,29 @@ class Run:
         stack.append(value)
 
     def _loop(self, loop: tree.Loop) -> str | None:
+        if id(loop) not in self._sums:
+            self._sums[id(loop)] = sums.sums_of(loop, self._module.globals)
+        own = {s: added for s, added in self._sums[id(loop)].items() if s not in self._open_sums}
+        additions, partials = self._additions, self._open_sums
+        if own:
+            self._open_sums = partials | {each: {} for each in own}
+            self._additions = additions | {
+                id(each.node): (storage, each.side) for storage in own for each in own[storage]
+            }
+        jump = self._trips(loop)
+        self._additions, self._open_sums = additions, partials
+        return jump
+
+    def _add_term(self, addition: tree.Apply, operands: Sequence[Any]) -> Any:
+        storage, side = self._additions[id(addition)]
+        old, term, partials = operands[side], operands[1 - side], self._open_sums[storage]
+        partial = partials.pop(id(old), (old, sums.Partial(old)))[1]
+        partial = partial.plus(term if addition.primitive == "+" else -term)
+        value = partial.value()
+        partials[id(value)] = value, partial
+        return value
+
+    def _trips(self, loop: tree.Loop) -> str | None:
         if loop.counter:
             self.execute(loop.counter)
         while self.evaluate(loop.condition):
@@ -169,6 +197,8 @@ class Run:
                 return self._position[expression.axis]
             case tree.Apply():
                 operands = [self.evaluate(operand) for operand in expression.operands]
+                if id(expression) in self._additions:
+                    return self._add_term(expression, operands)
                 return self._as(
                     expression.type, PRIMITIVES[expression.primitive].meaning(*operands)
                 )

@@ -14,9 +14,12 @@ class Scalar(StrEnum):
     INT = "int"
     UINT = "uint"
     FLOAT = "float"
+    DOUBLE = "double"  # for the totals of long sums; no source can name it
 
 
 BOOL, INT, UINT, FLOAT = Scalar.BOOL, Scalar.INT, Scalar.UINT, Scalar.FLOAT
+DOUBLE = Scalar.DOUBLE
+SCALARS = (BOOL, INT, UINT, FLOAT)
 INTEGERS = (INT, UINT)
 NUMBERS = (INT, UINT, FLOAT)  # each converts implicitly to those after it
 
@@ -120,7 +123,7 @@ TYPES: dict[str, Type] = {
         str(type_): type_
         for type_ in (
             VOID,
-            *(Type(scalar, size) for scalar in Scalar for size in range(1, 5)),
+            *(Type(scalar, size) for scalar in SCALARS for size in range(1, 5)),
             Type(INT, 5),
             Type(INT, 6),
             *(Matrix.of(side, side) for side in _MATRIX_SIDES),

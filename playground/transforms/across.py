@@ -1,7 +1,7 @@
 """Finds loops whose trips can run side by side in the lanes, in code that is otherwise scalar.
 
-Such a loop hands nothing from trip to trip but sums and extremes. Each lane keeps its own, so a sum
-is added in another order than the source's, and usually with less rounding.
+Such a loop hands nothing from trip to trip but sums and extremes. Each lane keeps its own, except
+of a sum of floats, whose terms must be added in order.
 """
 
 import math
@@ -15,7 +15,7 @@ from playground.transforms.affine import Affine, Forms, apply, compare, integer
 from playground.transforms.effects import Effects, evaluated
 from playground.transforms.ranges import Ranges
 
-FEWEST_TRIPS = 64
+FEWEST_TRIPS = 64  # that repay it
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,16 +28,15 @@ class Fold(tree.Accumulate):
     """Joins a value to a variable from outside an `Across`; with "=", stores to such an array."""
 
     operation: str
+    blocks: tuple[tree.Storage, tree.Storage] | None = None  # see `blocked_sums`
+
+    @property
+    def is_ordered(self) -> bool:
+        return self.operation == "+" and self.value.type == FLOAT
 
 
 class Spreader:
-    def __init__(self, module: tree.Module, ranges: Ranges, untuned: tree.Block = ()) -> None:
-        """Loops that `untuned` has too are judged by their reads there, to add in one order."""
-        self._untuned = {
-            each.counter.variable: each
-            for each in walk.statements(untuned)
-            if isinstance(each, tree.Loop) and each.counter
-        }
+    def __init__(self, module: tree.Module, ranges: Ranges) -> None:
         self._interface = module.interface
         self._ranges = ranges
         self._forms = Forms(module.body, dict(module.interface.extents))
@@ -69,7 +68,7 @@ class Spreader:
             or (count.step, count.has_other_exits, len(count.limits), len(loop.step))
             != (1, False, 1, 1)
             or not FEWEST_TRIPS <= self._ranges.counted_to(loop) <= 2**30
-            or self._alignment(self._untuned.get(count.counter, loop).body, count.counter) < 0
+            or self._alignment(loop.body, count.counter) < 0
             or self._may_fail(loop)
         ):
             return None
@@ -103,6 +102,8 @@ class Spreader:
             return False
         if isinstance(outer, tree.Variable):
             operations = {each.operation for each in stores if isinstance(each, Fold)}
+            if outer.type == FLOAT and "+" in operations and _most_runs(body, outer) > 1:
+                return False  # one trip's terms would have to stay together
             is_read = any(outer in walk.used(*evaluated(each)) for each in walk.statements(body))
             return len(operations) == 1 and not is_read
         return outer.type != BOOL and all(
@@ -121,6 +122,15 @@ class Spreader:
 
     def _form(self, index: tree.Expression) -> Affine:
         return self._forms.of(index) or Affine({})
+
+
+def _most_runs(block: tree.Block, variable: tree.Variable) -> float:
+    """How many stores to the variable the block has; countless if one is in a loop."""
+    inner = (_most_runs(walk.inner_statements(each), variable) for each in block)
+    return sum(
+        math.inf if runs and isinstance(each, tree.Loop) else runs + (walk.stored(each) == variable)
+        for each, runs in zip(block, inner, strict=True)
+    )
 
 
 def _indices(block: tree.Block) -> Iterator[tuple[tree.Expression, ...]]:

@@ -29,13 +29,23 @@ class Affine:
         """Whether it is the same throughout a run."""
         return not any(isinstance(atom, tree.Variable | tree.Coordinate) for atom in self.terms)
 
+    @property
+    def is_far_from_overflow(self) -> bool:
+        """Whatever the sizes are. A coordinate is under 2^30, but an extent may be any int."""
+        match list(self.terms.items()):
+            case [] | [(tree.Coordinate(), 1 | -1)]:
+                return abs(self.constant) < 2**30
+            case [(tree.Extent(), 1 | -1 as sign)]:
+                return -(2**30) < sign * self.constant <= 0
+        return False
+
     def __add__(self, other: "Affine | int") -> "Affine":
         if isinstance(other, int):
-            return Affine(self.terms, self.constant + other)
+            return Affine(self.terms, wrap(self.constant + other, INT))
         terms = dict(self.terms)
         for atom, factor in other.terms.items():
-            terms[atom] = terms.get(atom, 0) + factor
-        return Affine({a: f for a, f in terms.items() if f}, self.constant + other.constant)
+            terms[atom] = wrap(terms.get(atom, 0) + factor, INT)
+        return Affine({a: f for a, f in terms.items() if f}, self.constant) + other.constant
 
     def __mul__(self, scale: int) -> "Affine":
         terms = {atom: wrap(factor * scale, INT) for atom, factor in self.terms.items()}
@@ -207,6 +217,10 @@ class Forms:
 
     def count(self, loop: tree.Loop) -> Count | None:
         return self.counts.get(loop.counter.variable) if loop.counter else None
+
+    def is_affine_in_counters(self, form: Affine) -> bool:
+        """Whether no other variable is among its atoms."""
+        return all(atom in self.counts for atom in form.terms if isinstance(atom, tree.Variable))
 
     def values(self, count: Count) -> range | None:
         """Those that the counter takes unless the loop ends otherwise, if they are constants."""

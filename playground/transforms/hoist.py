@@ -14,7 +14,8 @@ from playground.transforms.ranges import Ranges, whole_output
 
 # Shorter rows are better off with their elements side by side in one vector.
 _SHORTEST_ROW = 8
-_MOST_TRIPS_ON_SPEC = 2**24
+# What no element may turn out to need moves only if it is cheap: so many operations an element.
+_MOST_WORK_ON_SPEC = 512
 
 
 def hoist_rows(module: tree.Module, shortest_row: int = _SHORTEST_ROW) -> tree.Module:
@@ -120,13 +121,12 @@ class _Hoister:
         """Whether it could fail, and whether it could run long, whatever guards it."""
         marked = self._ranges.block((statement,))
         raises = self._interface.out_of_bounds == "raise"
-        loops = [each for each in walk.statements(marked) if isinstance(each, tree.Loop)]
         return (
             any(
                 walk.fails_itself(each) and (raises or isinstance(each, tree.Pop))
                 for each in walk.expressions(marked)
             ),
-            any(self._ranges.most_trips(loop) > _MOST_TRIPS_ON_SPEC for loop in loops),
+            self._ranges.work(marked) > _MOST_WORK_ON_SPEC * self._interface.output_shape[-1],
         )
 
     def _move(

@@ -18,7 +18,8 @@ from playground.transforms.affine import Affine, Count, Forms
 
 Interval: TypeAlias = tuple[int, int]  # both ends included
 ANY: Interval = -(2**31), 2**31 - 1
-_DEEPEST_DEFINITION = 4
+# How much of a condition is searched for facts. Flags and `?:` could make that take for ever.
+_MOST_TESTS, _LARGEST_TEST = 64, 64
 
 
 class _Known(NamedTuple):
@@ -147,6 +148,13 @@ class Ranges:
     def block(self, block: tree.Block) -> tree.Block:
         return tuple([new for statement in block for new in self._statement(statement)])
 
+    def limit(self, atom: tree.Extent | tree.Coordinate, bounds: Interval) -> None:
+        self._atoms[atom] = bounds
+
+    def bounds(self, value: tree.Expression) -> Interval:
+        """`ANY` if it may overflow. Its variables must have been through `block`."""
+        return self._visit(value).bounds
+
     def most_trips(self, loop: tree.Loop) -> float:
         """Of a loop that has been through `block`."""
         return self._most_trips.get(loop.counter.variable, math.inf) if loop.counter else math.inf
@@ -216,7 +224,7 @@ class Ranges:
     @contextmanager
     def _assuming(self, condition: tree.Expression, holds: bool) -> Iterator[None]:
         before: dict[Affine, Interval] = {}
-        for test in self._tests(condition, holds, _DEEPEST_DEFINITION):
+        for test in self._tests(condition, holds):
             left, right = map(self._visit, test.operands)
             name = test.primitive
             for side, relation, other in (
@@ -229,15 +237,22 @@ class Ranges:
         yield
         self._facts |= before
 
-    def _tests(self, condition: tree.Expression, holds: bool, depth: int) -> Iterator[tree.Apply]:
+    def _tests(self, condition: tree.Expression, holds: bool) -> Iterator[tree.Apply]:
         """Comparisons of ints that hold."""
-        for test in affine.implied(condition, holds):
-            match test:
-                case tree.Apply(name, (left, _)) if name in affine.MIRRORED and left.type == INT:
-                    yield test
+        pending = [affine.implied(condition, holds)]
+        for _ in range(_MOST_TESTS):
+            while pending and (test := next(pending[-1], None)) is None:
+                pending.pop()
+            match test if pending else None:
+                case None:
+                    return
+                case tree.Apply(name, (left, _)) as found if (
+                    name in affine.MIRRORED and left.type == INT and _is_plain(found)
+                ):
+                    yield found
                 case (tree.Variable() as flag) | tree.Apply("!", (tree.Variable() as flag,)):
-                    if depth and (definition := self._forms.looked_through(flag)) is not flag:
-                        yield from self._tests(definition, test is flag, depth - 1)
+                    if (definition := self._forms.looked_through(flag)) is not flag:
+                        pending.append(affine.implied(definition, test is flag))
 
     def _expression(self, expression: tree.Expression) -> tree.Expression:
         return self._visit(expression).expression
@@ -303,14 +318,21 @@ class Ranges:
         condition = self._expression(select.condition)
         if isinstance(condition, tree.Constant):
             return self._visit(select.if_true if condition.value else select.if_false)
-        with self._assuming(condition, True):
-            first = self._visit(select.if_true)
-        with self._assuming(condition, False):
-            second = self._visit(select.if_false)
+        sides = []
+        for side, holds in ((select.if_true, True), (select.if_false, False)):
+            has_use_for_facts = side.type == INT or walk.operands(side)
+            with self._assuming(condition if has_use_for_facts else tree.TRUE, holds):
+                sides.append(self._visit(side))
+        first, second = sides
         if (first.expression, second.expression) == (tree.TRUE, tree.FALSE):
             return _Known(condition)
         new = tree.Select(condition, first.expression, second.expression, select.type)
         return _Known(new, _fitting(*first.bounds, *second.bounds))
+
+
+def _is_plain(test: tree.Expression) -> bool:
+    parts = walk.subexpressions(test)
+    return len(parts) <= _LARGEST_TEST and not any(isinstance(e, tree.Select) for e in parts)
 
 
 def _within(index: _Known, size: int) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from playground.language import tree, walk
+from playground.language import sums, tree, walk
 from playground.language.names import Names
 from playground.transforms.affine import Forms, integer
 
@@ -27,6 +27,9 @@ def unrolled(module: tree.Module, size_of: Callable[[tree.Expression], int]) -> 
         size = len(values) * sum(map(size_of, walk.expressions(body)))
         # Each trip's copy of an array would take memory of its own.
         is_plain = not any(isinstance(each, _NOT_COPIED) for each in walk.statements(body))
+        terms = len(values) * sum(bool(sums.added_by(each)) for each in walk.statements(body))
+        if terms >= sums.BLOCK:  # only a loop's sums are added in blocks
+            return (loop,)
         if not is_plain or size > min(room, _LARGEST_LOOP):
             return (loop,)
         room -= size - size // len(values)

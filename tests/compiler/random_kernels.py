@@ -300,3 +300,79 @@ def row_kernel(random, *, batched):
     source = "\n".join(["void main() {", coordinates, *lines, f"{guard} setOutput({result}); }}"])
     rows = "..." if batched else "R"
     return f"X[{rows}, C], A[{rows}, C], W[C] -> [{rows}{'' if is_per_row else ', C'}]", source
+
+
+def compared_sums(random):
+    """As (signature, source): a row's extreme sum, which each element compares with its own."""
+    pick = random.choice
+    term = pick(["x * m", "(x - m) * (x - m)", "abs(x - m)", "x * sin(m)"])
+    step = pick(["S += {};", "S = S + {};", "S = {} + S;", "S -= {};", "S = S + {} + x;"])
+    step = pick(["", "", "if (x < 1.0) "]) + step.format(term)
+
+    def total(name, column):
+        """The same terms in the same order, in one of several loops."""
+        body = f"float x = getX(at.x, d), m = getM({column}, d); {step}".replace("S", name)
+        return f"float {name} = 0.0; " + pick(
+            [
+                f"for (int d = 0; d < D; d++) {{ {body} }}",
+                f"for (int d = 0; d <= D - 1 + none; d++) {{ {body} }}",
+                f"{{ int d = 0; while (d < D) {{ {body} d++; }} }}",
+                "for (int e = 0; e < D; e += 7)"
+                f" for (int d = e; d < min(e + 7, D); d++) {{ {body} }}",
+            ]
+        )
+
+    def use(name, column):
+        return pick([f"float {name} = score(at, {column});", total(name, column)])
+
+    extreme, start, test = pick([("max", "-INFINITY", ">="), ("min", "INFINITY", "<=")])
+    return "X[N, D], M[K, D] -> [N, K]", (
+        f"uniform int none = 0;\nfloat score(ivec2 at, int k) {{ {total('t', 'k')} return t; }}\n"
+        f"void main() {{ ivec2 at = getOutputCoords(); float best = {start};\n"
+        f"for (int k = 0; k < K; k++) {{ {use('other', 'k')} best = {extreme}(best, other); }}\n"
+        f"{use('own', 'at.y')}\nsetOutput(own {pick([test, '=='])} best ? own : 0.0); }}"
+    )
+
+
+def extreme_ints(random):
+    """As (source, out_of_bounds, length): linear in X, and quick whatever its ints are."""
+    pick = random.choice
+    extremes = [2**31 - 1, -(2**31) + 1, 2**31 - 300, 10**9, -(10**9), 2**30, 2**16, 3 * 2**14]
+
+    def number():
+        return pick([*extremes, 1, 2, -3, 300])
+
+    w = pick(["w", "w", f"({number()})"])
+    stride = pick(["w", *[f"({number()})"] * 3])
+    window = pick(
+        [
+            f"int i = max(c - {w}, 0); i <= c",
+            f"int i = max(c + {w}, 0); i < min(c + 3, N)",
+            f"int i = c; i <= min(c + {w}, N - 1)",
+            f"int i = max(c - {w}, 0); i < N && i <= c + {w}",
+            f"int i = max(-{w}, -c); i <= min({w}, 5)",
+        ]
+    )
+    wide = pick(["i = -w; i < w", "i = 0; i < 100000"])
+    body, length = pick(
+        [
+            (f"for ({window}; i++) s += getX({pick(['i', 'i', 'c + i', 'c - i'])});", 1000),
+            (f"s = getX(c * {stride} + {pick(['0', w])});", 300_000),
+            (f"for (int i = -1; i < 2; i++) s += getX({stride} * c + i * {number()});", 300_000),
+            (
+                f"s = getX(c); if (s < 0.0) for (int {wide}; i++) for (int j = 0; j < 100000; j++)"
+                f" {pick(['s += getX(c + i);', 't += getX(j % 7);'])} s += t;",
+                1000,
+            ),
+            (
+                "s = getX(c); if (s < 0.0) { float u = 0.0; for (int i = 0; i < 100000; i++)"
+                " for (int j = 0; j < 100000; j++) u += float(i ^ j); s *= u; }",
+                1000,
+            ),
+        ]
+    )
+    source = (
+        f"uniform int w = {number()};\nvoid main() {{ int c = getOutputCoords();\n"
+        f"float s = 0.0, t = 0.0;\n{body}\nsetOutput(s); }}"
+    )
+    return source, pick(["zero", "zero", "clamp"]), length

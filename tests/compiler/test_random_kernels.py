@@ -10,7 +10,14 @@ from hypothesis import strategies
 
 import playground as pg
 from compiler.oracle import recorded_gradients
-from compiler.random_kernels import SIGNATURE, Writer, affine_kernel, row_kernel
+from compiler.random_kernels import (
+    SIGNATURE,
+    Writer,
+    affine_kernel,
+    compared_sums,
+    extreme_ints,
+    row_kernel,
+)
 from compiler.tuning import tuning
 from playground.language.printer import print_module
 from support import module_of, noise, with_gradient_text
@@ -118,6 +125,37 @@ def test_passes_along_rows(chance):
         recorded = recorded_gradients(module_of(kernel, *inputs)[0], inputs, {}, dy)
         for got, at in zip(gradients, wanted, strict=True):
             np.testing.assert_allclose(got, recorded[at][0], rtol=1e-9, atol=1e-9)
+
+
+@for_random_kernels
+def test_sums_that_are_compared(chance):
+    """Each row's extreme sum is found twice, so one element of each row must win."""
+    signature, source = compared_sums(chance)
+    rows, columns = chance.choice([(3, 9), (2, 70), (40, 16)])
+    depth = chance.choice([5, 63, 64, 65, 128, 130, 300, 1100])
+    dtype = chance.choice([np.float32, np.float32, np.float64])
+    hypothesis.note(f"{signature}, {rows} x {depth} x {columns}\n{source}")
+    x, m = noise(rows, depth, dtype=dtype), noise(columns, depth, dtype=dtype, seed=1)
+    with tuning(interior=chance.random() < 0.3, across=False, optimise=chance.random() < 0.2):
+        kernel = pg.Kernel(source, signature)
+        output, gradient = kernel(x, m).numpy(), pg.grad(kernel)(x, m).numpy()
+    assert output.any(axis=1).all()
+    assert gradient.any(axis=1).all()
+    if depth * columns <= 5000:
+        winner = 0, np.abs(output[0]).argmax()
+        assert kernel.trace(winner, x, m).output == output[winner]
+
+
+@for_random_kernels
+def test_extreme_ints_on_large_shapes(chance):
+    """The kernels are linear and the numbers whole, so the gradient is checked exactly."""
+    source, policy, length = extreme_ints(chance)
+    hypothesis.note(f"{policy}, {length}\n{source}")
+    kernel, generator = pg.Kernel(source, "X[N]", out_of_bounds=policy), np.random.default_rng(0)
+    x, dy = generator.integers(1, 9, (2, length)).astype(np.float64)
+    for each in (kernel, with_gradient_text(kernel, kernel.emit("gradient", x[:7]))):
+        with pg.time_limit(20):
+            assert np.vdot(pg.grad(each)(x, dy=dy), x) == np.vdot(dy, kernel(x))
 
 
 def assert_same_output(kernel, inputs, tolerance):

@@ -12,6 +12,7 @@ from playground.kernel import cache
 from playground.language import tree, walk
 from playground.transforms import across, passes
 from playground.transforms.adjoint import derive_adjoint
+from playground.transforms.ranges import Ranges, whole_output
 from support import noise
 
 KERNELS = {
@@ -178,7 +179,9 @@ def test_pieces_that_add_in_place_share_no_element_of_the_gradient(first):
           setOutput(getX({reads[0]}) * getX({reads[1]}));
         }}"""
         module = flat(pg.Kernel(source, "X[N, N, N] -> [N, N, N]"), noise(3, 3, 3))
-        piece = gradients.targets(derive_adjoint(module, ("X",)), np.dtype(np.float32))["X"].piece
+        adjoint = derive_adjoint(module, ("X",))
+        ranges = Ranges(adjoint, whole_output(adjoint))
+        piece = gradients.targets(ranges.module(), ranges, np.dtype(np.float32))["X"].piece
         owners = {}
         for position, element in enumerate(np.ndindex(3, 3, 3)):
             values = dict(zip("ijk0", (*element, 0), strict=True))

@@ -35,7 +35,7 @@ def empty(shape: Shape, dtype: np.dtype[Any]) -> NDArray[Any]:
 
 
 def scratch(size: int) -> NDArray[np.uint8]:
-    """A large one is mapped afresh, so that only the used part of a history takes up memory."""
+    """A large one is mapped afresh, so that only the part that is used takes up memory."""
     return _aligned(size) if size < _REUSED_FROM else np.frombuffer(mmap.mmap(-1, size), np.uint8)
 
 

@@ -60,8 +60,10 @@ class LocalArray:
 class Scratch:
     """Hands out memory like a stack: what a block took is free again after it."""
 
-    def __init__(self, base: Reg) -> None:
+    def __init__(self, base: Reg, history_length: Reg) -> None:
         self._base = base
+        self.history_length = history_length
+        self.history_bytes = 0  # for each unit of that length
         self.used = 0
         self.most_used = 0
 
@@ -71,6 +73,12 @@ class Scratch:
         self.used += array.bytes + -array.bytes % _ALIGNMENT
         self.most_used = max(self.most_used, self.used)
         return array
+
+    def history(self, kind: str, lanes: int) -> LocalArray:
+        """Its length is known only at run time, so it lies before all else."""
+        self.history_bytes += LocalArray(self._base, kind, 1, lanes).bytes
+        start = self._base.at("i8", self.history_length * -self.history_bytes)
+        return LocalArray(start, kind, 0, lanes)
 
 
 def _blend(address: Reg, value: Reg, mask: Reg) -> None:

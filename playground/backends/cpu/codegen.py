@@ -24,6 +24,7 @@ from playground.backends.cpu.tensors import Tensors
 from playground.backends.cpu.values import Values
 from playground.language import tree, walk
 from playground.language.types import FLOAT
+from playground.transforms.across import Fold
 from playground.transforms.affine import Forms
 
 
@@ -32,6 +33,7 @@ class Generated:
     text: str
     sites: tuple[Site, ...]
     scratch_bytes: int
+    history_bytes: int  # for each value that the histories have room for
 
 
 def generate(plan: Plan, dtype: np.dtype[Any]) -> Generated:
@@ -50,7 +52,7 @@ class _Generator:
             module.interface,
             Reports(self._launch, self._report),
             Primitives(self._float, Elementary(module.body)),
-            Scratch(scratch),
+            Scratch(scratch, self._launch.at(ir.I64, protocol.HISTORY).load(ir.I64)),
             self._forms(module),
             plan.brief_loops,
             Lookahead(module, self._float, is_wanted=plan.interior is not None),
@@ -67,10 +69,14 @@ class _Generator:
             self._plan.layout.visit(chunk, stop, reports, self._each_row, box)
         reports.finish()
         text = str(self._function.module)
-        return Generated(text, tuple(reports.sites), self._frame.scratch.most_used)
+        scratch = self._frame.scratch
+        return Generated(text, tuple(reports.sites), scratch.most_used, scratch.history_bytes)
 
     def _forms(self, module: tree.Module) -> Forms:
-        return Forms(module.body, dict(module.interface.extents))
+        forms = Forms(module.body, dict(module.interface.extents))
+        folds = (each for each in walk.statements(module.body) if isinstance(each, Fold))
+        forms.writes.update(v for f in folds for v in f.blocks or () if type(v) is tree.Variable)
+        return forms
 
     def _spreads_of(self, module: tree.Module) -> Spreads:
         return Spreads(module, self._plan.layout.spreads(), self._plan.layout.crosses_items)
@@ -107,7 +113,8 @@ class _Generator:
                 if isinstance(each, tree.Accumulate) and isinstance(each.target, tree.Variable)
             ]
             for variable in summed:
-                frame.shares[variable] = function.slot(self._float, function.lanes, start=0)
+                kind = frame.primitives.kind(variable.type)
+                frame.shares[variable] = function.slot(kind, function.lanes, start=0)
             if self._plan.layout.row_length == 1:
                 self._run(frame, module.main, scalars, None)
             yield self._each_vector

@@ -11,12 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.backends.cpu import allocation, gradients, jit, variants
-from playground.backends.cpu.launch import Work
-from playground.language import tree
+from playground.backends.cpu.launch import HistoryFullError, Work
+from playground.language import limits, tree
 from playground.language.interface import Shape
 from playground.language.interpreter import Uniforms
 
 _STREAMED_ABOVE = 2**23  # bytes of results
+_FIRST_HISTORY, _HISTORY_GROWTH = 128, 8  # in values
 _NO_UNIFORMS = array("d")
 
 
@@ -32,6 +33,7 @@ class Executable:
         self._interface, self._dtype = module.interface, dtype
         self._variants = variants.Variants(module, dtype)
         self._uniforms = [(name, at) for name, type_ in module.uniforms for at in range(type_.size)]
+        self._history_length = _FIRST_HISTORY
         self.is_adjoint = bool(module.interface.adds_to)
 
     def prepare(self, batch: Shape) -> None:
@@ -43,8 +45,10 @@ class Executable:
         shape = batch + self._interface.output_shape
         output = allocation.empty(shape, self._dtype)
         work = self._work(inputs, uniforms, batch, [id(output)], output, output.nbytes)
-
-        self._variants.run(output.size, variants.Variant.run_all, work, shape, output.size)
+        try:
+            self._variants.run(output.size, variants.Variant.run_all, work, shape, output.size)
+        except HistoryFullError:
+            return self._with_longer_history().run(inputs, uniforms, batch)
         return output
 
     def run_adjoint(
@@ -69,7 +73,15 @@ class Executable:
                 code.launcher.run(work, count, shape, positions.start, positions.stop)
             return buffers.summed(self._dtype)
 
-        return self._variants.run(math.prod(shape) if positions is None else 0, run)
+        try:
+            return self._variants.run(math.prod(shape) if positions is None else 0, run)
+        except HistoryFullError:
+            pass  # out of the handler, the last attempt's memory is free
+        return self._with_longer_history().run_adjoint(inputs, uniforms, batch, positions)
+
+    def _with_longer_history(self) -> Executable:
+        self._history_length = min(self._history_length * _HISTORY_GROWTH, limits.HISTORY)
+        return self
 
     def _work(
         self,
@@ -81,7 +93,8 @@ class Executable:
         result_bytes: int,
     ) -> Work:
         """Written for speed, as it is much of what a small call costs."""
-        arrays, slots, dtype = [], [1 if result_bytes > _STREAMED_ABOVE else 0], self._dtype
+        arrays, dtype = [], self._dtype
+        slots = [1 if result_bytes > _STREAMED_ABOVE else 0, self._history_length]
         for at, declared in enumerate(self._interface.inputs):
             each = inputs[at]
             if each.shape != (batch + declared.shape if declared.batched else declared.shape):

@@ -16,9 +16,9 @@ from playground.backends.cpu import allocation
 from playground.language import tree, walk
 from playground.language.interface import Shape
 from playground.transforms.affine import Affine, Forms
+from playground.transforms.fan_in import sums_many_terms
+from playground.transforms.ranges import Ranges
 
-# A gradient this much smaller than the output sums many terms an element, and does so in float64.
-_MANY_TERMS = 64
 _FEWEST_COPIES, _MOST_COPIES = 2, 32
 _BYTES_FOR_COPIES = 2**21, 2**25  # for a light kernel, and for a heavy one
 _FEWEST_PIECES = 8
@@ -35,20 +35,19 @@ class Target:
     tile_bytes: int
 
 
-def targets(module: tree.Module, dtype: np.dtype[Any]) -> dict[str, Target]:
+def targets(module: tree.Module, ranges: Ranges, dtype: np.dtype[Any]) -> dict[str, Target]:
     interface, found = module.interface, {}
     forms = Forms(module.body, dict(interface.extents))
     output = interface.output_shape
     for name in interface.adds_to:
         input_ = interface.input(name)
         is_shared = interface.has_batch and not input_.batched
-        is_small = math.prod(input_.shape) * _MANY_TERMS <= math.prod(output)
         places = [_axes_followed(module, forms, each) for each in _added(module, name)]
         # In the same index at every place: X(i, j) and X(j, i) belong to neither row nor column.
         followed = {axes[0] for axes in zip(*places, strict=True) if len(set(axes)) == 1}
         is_owned = [n == 1 or not places or axis in followed for axis, n in enumerate(output)]
         owned = [*is_owned, False].index(False)
-        own_dtype = np.dtype(np.float64) if is_shared or is_small else dtype
+        own_dtype = np.dtype(np.float64) if sums_many_terms(module, ranges, name) else dtype
         tile = math.prod(input_.shape[owned:]) * own_dtype.itemsize
         is_tiled = input_.shape[:owned] == output[:owned] and tile <= _LARGEST_TILE
         is_tiled &= all(each[:owned] == list(range(owned)) for each in places)

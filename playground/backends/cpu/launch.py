@@ -6,7 +6,6 @@ import math
 import time
 from array import array
 from collections.abc import Sequence
-from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -16,7 +15,7 @@ from numpy.typing import NDArray
 from playground.backends import stopping
 from playground.backends.cpu import allocation, jit, pool, protocol
 from playground.backends.cpu.codegen import Generated
-from playground.language import faults, tree
+from playground.language import faults, limits, tree
 from playground.language.errors import KernelError, TimeLimitError
 from playground.language.interface import Shape
 
@@ -42,17 +41,22 @@ class Failure:
     index: Shape
 
 
+class HistoryFullError(Exception):
+    """A run must start again, with room for a longer history."""
+
+
 class Launcher:
     def __init__(
         self, module: tree.Module, generated: Generated, work_per_element: float, elements: int
     ) -> None:
         text, is_huge = generated.text, jit.is_huge(generated.text)
         is_quick = max(elements, 1) * work_per_element <= QUICK_RUN
-        self._code = _compiled_aside(text) if is_huge else jit.MachineCode(text, not is_quick)
+        self._code = jit.MachineCode(text, optimise=not (is_quick or is_huge))
         self._to_optimise = text if is_quick and not is_huge else ""
         self._work_per_element, self._work_done = work_per_element, 0.0
         self._interface, self._span = module.interface, module.span
         self._sites, self._scratch_bytes = generated.sites, generated.scratch_bytes
+        self._history_bytes = generated.history_bytes
         # Huge code needs the stack of the pool's threads.
         self._callers_cost = math.inf if is_huge else work_per_element + 1
         most_indices = max([1, *(len(each.shape) for each in module.interface.inputs)])
@@ -77,6 +81,9 @@ class Launcher:
             failure = earlier
         access, element, rest = self._sites[failure.site - 1], [], failure.position
         assert not isinstance(access, tree.Loop)
+        is_history = isinstance(access, tree.Element) and isinstance(access.array, tree.Stack)
+        if is_history and 0 <= failure.index[0] < limits.HISTORY:
+            raise HistoryFullError
         for size in reversed(shape):
             rest, coordinate = divmod(rest, size)
             element.append(coordinate)
@@ -89,7 +96,7 @@ class Launcher:
         if (end - start) * self._callers_cost <= _SMALL_RUN:
             launch = array("q", [end, start, end, chunk, 1, chunks, *work[0], 0])
             report = self._blank_report[:]
-            self._serve(launch, work, report, self._scratch())
+            self._serve(launch, work, report, self._scratch(work))
             return self._failure(report) if report[protocol.SITE] else None
         stopping.raise_if_cancelled()
         parts = min(pool.thread_count(), chunks)
@@ -110,7 +117,7 @@ class Launcher:
         watch, tasks = _Watch(launch), []
         for part, report in enumerate(reports):
             report[protocol.PART] = part
-            tasks.append(functools.partial(self._serve, launch, work, report, self._scratch()))
+            tasks.append(functools.partial(self._serve, launch, work, report, self._scratch(work)))
         own = tasks.pop(0) if chunk_cost <= _LONGEST_TURN else None
         others = [pool.start(task) for task in tasks]
         while own:
@@ -124,8 +131,12 @@ class Launcher:
                 watch.look()
         return not watch.is_late
 
-    def _scratch(self) -> NDArray[np.uint8] | None:
-        return allocation.scratch(self._scratch_bytes) if self._scratch_bytes else None
+    def _scratch(self, work: Work) -> NDArray[np.uint8] | None:
+        """With room for the histories before it."""
+        if not (self._scratch_bytes or self._history_bytes):
+            return None
+        histories = self._history_bytes * work[0][protocol.HISTORY - protocol.STREAMS]
+        return allocation.scratch(histories + self._scratch_bytes + 1)[histories:]
 
     def _serve(
         self,
@@ -160,22 +171,6 @@ class Launcher:
             if site and isinstance(loop := self._sites[site - 1], tree.Loop):
                 return TimeLimitError(f"{message}; does this loop end?", loop.span)
         return TimeLimitError(message, self._span)
-
-
-def _compiled_aside(text: str) -> jit.MachineCode:
-    """LLVM cannot be stopped, but the caller need not wait for it after Ctrl-C."""
-    future: Future[jit.MachineCode] = Future()
-
-    def compile_it() -> None:
-        try:
-            future.set_result(jit.MachineCode(text, optimise=False))
-        except Exception as error:
-            future.set_exception(error)
-
-    done = pool.start(compile_it)
-    while not done.acquire(timeout=_POLL_SECONDS):
-        stopping.raise_if_cancelled()
-    return future.result()
 
 
 class _Watch:

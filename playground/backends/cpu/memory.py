@@ -23,11 +23,11 @@ _PREFETCH_BYTES = 2048
 _MOST_CHANNELS = 4
 
 
-def is_outside(index: Reg, size: int) -> Reg:
+def is_outside(index: Reg, size: Reg | int) -> Reg:
     return index.function.compare("uge", index, size)
 
 
-def clamped(index: Reg, size: int) -> Reg:
+def clamped(index: Reg, size: Reg | int) -> Reg:
     intrinsic = index.function.intrinsic
     return intrinsic("smin", intrinsic("smax", index, 0), size - 1)
 

@@ -14,6 +14,7 @@ from playground.backends.cpu.interior import Interior, find_interior
 from playground.backends.cpu.layout import Layout
 from playground.language import limits, tree, walk
 from playground.transforms.across import Spreader
+from playground.transforms.blocked_sums import SumBlocker
 from playground.transforms.history import lower_history
 from playground.transforms.hoist import hoist_rows
 from playground.transforms.invariants import with_invariants_lifted
@@ -58,11 +59,10 @@ def make_plan(flat: tree.Module, dtype: np.dtype[Any], elements: int) -> Plan:
         return _plan(module, ranges, dtype, range(large_from))
     if goes_by_rows and not (module.prologue or module.epilogue):
         module = hoist_rows(module, shortest_row=2)
-    untuned = module.body
     module = with_invariants_lifted(with_rows_recalled(module, elementary.is_costly))
     counts = range(large_from, COUNTLESS)
     if not goes_by_rows:
-        return _plan(module, ranges, dtype, counts, untuned)
+        return _plan(module, ranges, dtype, counts)
     by_rows = short_rows.row_by_row(module)
     ranges = Ranges(by_rows, whole_output(by_rows))
     return _plan(ranges.module(), ranges, dtype, counts, lane_length=shape[-1])
@@ -80,16 +80,17 @@ def _plan(
     ranges: Ranges,
     dtype: np.dtype[Any],
     elements: range,
-    untuned: tree.Block = (),
     lane_length: int = 1,
 ) -> Plan:
-    shape, targets = module.interface.output_shape, gradients.targets(module, dtype)
-    spreader, layout, interior = Spreader(module, ranges, untuned), _layout(module), None
+    shape, targets = module.interface.output_shape, gradients.targets(module, ranges, dtype)
+    spreader, layout, interior = Spreader(module, ranges), _layout(module), None
     may_spread = not module.prologue and lane_length == 1
     if layout.row_length == 1 or (may_spread and spreader.suits_better_than_elements(module.main)):
         layout = Layout(shape, len(shape), False, _LANES, False)
     elif elements.start:
-        tiled = [name for name, each in targets.items() if each.piece == 1 and each.tile_bytes]
+        tiled = [
+            n for n, t in targets.items() if t.piece == 1 and t.tile_bytes and t.dtype == dtype
+        ]
         interior = find_interior(module, layout, tiled)
     loops = [each for each in walk.statements(module.body) if isinstance(each, tree.Loop)]
     layout = replace(
@@ -109,6 +110,11 @@ def _plan(
         main=spreader.block(module.main) if layout.row_length == 1 else module.main,
         epilogue=spreader.block(module.epilogue),
     )
+    blocker = SumBlocker(module, ranges, interior.main if interior else ())
+    module, interior = (
+        blocker.module(),
+        interior and replace(interior, main=blocker.block(interior.main)),
+    )
     return Plan(module, targets, layout, interior, brief, work, elements, lane_length)
 
 
@@ -117,7 +123,7 @@ def _lanes(module: tree.Module, layout: Layout, interior: Interior | None, trips
     if nodes > _MOST_NODES_TO_TUNE and not interior:
         return _FEW_LANES if nodes >= _FEW_FROM_NODES else _LANES
     if module.prologue or layout.row_length == 1:
-        is_wide = trips >= _WIDE_SUMS_FROM  # lanes set the order of sums, so the batch has no say
+        is_wide = trips >= _WIDE_SUMS_FROM
     elif interior:
         is_wide = interior.suits_more_lanes(module) and layout.row_length >= 4 * _WIDE_LANES
     else:

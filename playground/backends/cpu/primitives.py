@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from playground.backends.cpu.elementary import Elementary
 from playground.backends.cpu.ir import F32, F64, I1, I32, Reg
 from playground.language import tree
-from playground.language.types import BOOL, FLOAT, INT, UINT, Scalar
+from playground.language.types import BOOL, DOUBLE, FLOAT, INT, UINT, Scalar
 
 _OPERATORS: dict[str, Callable[..., Reg]] = {
     "+": operator.add,
@@ -39,7 +39,7 @@ _MULTIPLIED_OUT = (2, 3, 4)  # exponents for which the product is within 2 ulp o
 
 class Primitives:
     def __init__(self, float_kind: str, elementary: Elementary) -> None:
-        self._kinds = {BOOL: I1, INT: I32, UINT: I32, FLOAT: float_kind}
+        self._kinds = {BOOL: I1, INT: I32, UINT: I32, FLOAT: float_kind, DOUBLE: F64}
         self._elementary = elementary
 
     def kind(self, scalar: Scalar) -> str:
@@ -59,6 +59,9 @@ class Primitives:
                 return _divide(a, b, signed=scalar == INT, remainder=name == "%")
             case ">>":
                 return function.binary("ashr" if scalar == INT else "lshr", a, b & 31)
+            case "float" | "double" if scalar in (FLOAT, DOUBLE):
+                kind = self._kinds[node.type]
+                return a if a.kind == kind else a.cast("fpext" if kind == F64 else "fptrunc", kind)
             case "float":
                 return a.cast(f"{sign}itofp", self._kinds[FLOAT])
             case "int" | "uint" if scalar == FLOAT:

@@ -16,10 +16,11 @@ CHUNK = 3  # in elements
 PARTS = 4  # one for each thread
 PART_LENGTH = 5  # in chunks
 STREAMS = 6  # 1 if the results are so large that they should be written past the caches
+HISTORY = 7  # how many values each history has room for; they lie before `scratch`
 # Then each input; then the output, or two slots for each gradient: see `Buffers`. An array is given
 # as its object's `id`, since asking NumPy for an address takes longer than a small kernel does.
 # Last comes a count for each part, of the chunks claimed.
-FIRST_INPUT = 7
+FIRST_INPUT = 8
 DATA_FIELD = object.__basicsize__  # where NumPy's C interface has an array's address
 
 # Offsets into `report`. A thread is given the first two, and fills in the rest when it gives up.

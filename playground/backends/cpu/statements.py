@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import nullcontext
+from typing import cast
 
 from playground.backends.cpu import elementary, memory, turning
 from playground.backends.cpu.frame import Frame, Local
@@ -10,6 +11,7 @@ from playground.backends.cpu.lanes import LaneValue, first_lane, register
 from playground.backends.cpu.slabs import Slab
 from playground.backends.cpu.spread import UNIFORM, VARYING
 from playground.backends.cpu.sums import Adder
+from playground.backends.cpu.terms import Terms
 from playground.backends.cpu.values import Values
 from playground.language import tree, walk
 from playground.transforms.across import Across, Fold
@@ -38,6 +40,8 @@ class Statements:
         self._values = values
         self._output = output
         self._busiest_loop: tuple[Reg, Reg] | None = None  # its site, and its trips so far
+        self._terms: dict[tree.Expression, Terms] = {}  # of the running `Across`'s float sums
+        self._leading: dict[Reg, Reg] = {}  # for a mask of the first so many lanes, their count
 
     def block(self, block: tree.Block) -> None:
         used = self._frame.scratch.used
@@ -96,7 +100,11 @@ class Statements:
 
     def _declare_array(self, array: tree.Array) -> None:
         kind = self._frame.primitives.kind(array.type)
-        local = self._frame.scratch.array(kind, array.length, self._lanes(array))
+        scratch, lanes = self._frame.scratch, self._lanes(array)
+        is_history = isinstance(array, tree.Stack)
+        local = (
+            scratch.history(kind, lanes) if is_history else scratch.array(kind, array.length, lanes)
+        )
         self._frame.arrays[array] = local, self._values.mask
         if isinstance(array, Slab):
             turning.fill(local, self._values.slabs(self._frame.inputs[array.input], local))
@@ -174,6 +182,15 @@ class Statements:
             for each in walk.statements(loop.body)
             if isinstance(each, Fold) and isinstance(each.target, tree.Variable)
         }
+        used = frame.scratch.used
+        for variable, fold in list(folds.items()):
+            if fold.blocks:
+                slots = (
+                    frame.locals[cast(tree.Variable, v)].slot for v in (variable, *fold.blocks)
+                )
+                block, total, count = slots
+                self._terms[variable] = Terms(block, count, total, frame.scratch)
+                del folds[variable]
         for variable, fold in folds.items():
             total = frame.locals[variable].slot
             start = 0 if fold.operation == "+" else total.get()
@@ -184,6 +201,7 @@ class Statements:
             go_on_if((counter.get() < end) & (left >= lanes))
             poll()
             values.mask = function.constant(I1, True, lanes)
+            self._leading[values.mask] = function.constant(I32, lanes)
             frame.lookahead.fetch(loop.counter.variable, counter.get())
             self.block(loop.body)
             counter.set(counter.get() + lanes)
@@ -192,8 +210,11 @@ class Statements:
         if first is None or stop is None or (stop - first) % lanes:
             with function.when(counter.get() < end):
                 values.mask = function.lane_numbers() < left
+                self._leading[values.mask] = left
                 self.block(loop.body)
-        values.mask = outer
+        while self._terms:
+            self._terms.popitem()[1].finish()
+        values.mask, frame.scratch.used = outer, used
         for variable, fold in folds.items():
             total, shares = frame.locals[variable].slot, frame.shares.pop(variable).get()
             while (half := shares.lanes // 2) >= 1:
@@ -212,6 +233,8 @@ class Statements:
             array, _ = self._frame.arrays[fold.target.array]
             address = array.base.at(array.kind, first_lane(values.of(fold.target.index)))
             memory.store_masked(address, value, values.mask)
+        elif fold.target in self._terms:
+            self._terms[fold.target].append(value, values.mask, self._leading.get(values.mask))
         elif isinstance(fold.target, tree.Variable):
             shares = self._frame.shares[fold.target]
             old = shares.get()

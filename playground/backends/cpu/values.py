@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import cast
 
 from playground.backends.cpu import memory
 from playground.backends.cpu.arrays import LocalArray
@@ -74,12 +75,14 @@ class Values:
         return [zero if axis is None else self._coordinates[axis] for axis in axes], "clamp"
 
     def array_policy(self, element: tree.Element) -> OutOfBounds:
-        raises = self._interface.out_of_bounds == "raise" or isinstance(element.array, tree.Stack)
-        return "raise" if raises and not element.in_range else "clamp"
+        raises = self._interface.out_of_bounds == "raise" and not element.in_range
+        return "raise" if raises or isinstance(element.array, tree.Stack) else "clamp"
 
     def safe_index(self, element: tree.Element) -> Reg:
         """In range in every lane."""
-        index, length = self.register(element.index), element.array.length
+        index, length = self.register(element.index), cast(Reg | int, element.array.length)
+        if isinstance(element.array, tree.Stack):
+            length = self._frame.scratch.history_length.cast("trunc", I32)
         if self.array_policy(element) == "raise":
             failed = self.mask & memory.is_outside(index, length)
             self._frame.reports.fail_if(failed, element, [index])
@@ -114,7 +117,7 @@ class Values:
 
     def _element(self, element: tree.Element) -> Reg:
         array, _ = self._frame.arrays[element.array]
-        if array.lanes > 1 or array.kind == I1:
+        if array.lanes > 1 or array.kind == I1 or isinstance(element.array, tree.Stack):
             return array.load(self.safe_index(element), self.mask)
         reader = memory.Reader(array.base, array.kind, (array.length,), self._frame.reports)
         return reader.read(element, [self.of(element.index)], self.array_policy(element), self.mask)

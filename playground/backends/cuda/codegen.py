@@ -11,6 +11,7 @@ from playground.backends.cuda.layout import lay_out, with_needed
 from playground.backends.cuda.statements import Site, Statements
 from playground.language import limits, tree
 from playground.language.types import FLOAT, UINT
+from playground.transforms.blocked_sums import SumBlocker
 from playground.transforms.history import lower_history
 from playground.transforms.ranges import Ranges, whole_output
 
@@ -34,7 +35,8 @@ def generate(module: tree.Module, dtype: np.dtype[Any]) -> Generated:
         module = ranges.module()
         if module.prologue:
             module = teams.with_shared_loops(module, ranges)
-        code = (teams.TeamStatements if module.prologue else Statements)(module, dtype)
+        module = SumBlocker(module, ranges).module()
+        code = (teams.TeamStatements if module.prologue else Statements)(module, ranges, dtype)
         layout = lay_out(module, code)
     interface = module.interface
     indices = max(index_count(site, module) for site in (None, *code.sites))

@@ -31,8 +31,8 @@ def applied(node: tree.Apply, operands: Sequence[Code], real: str, bounds: Bound
             return syntax.infix(first, "!=", Code("0"))
         case "int" | "uint", _ if scalar == FLOAT:
             return call(f"pg::to_{name}", first)
-        case "int" | "uint" | "float", _:
-            return call({"int": "int", "uint": "unsigned", "float": real}[name], first)
+        case "int" | "uint" | "float" | "double", _:
+            return call({"uint": "unsigned", "float": real}.get(name, name), first)
         case "floatBitsToInt", _:
             return call("pg::bits_of", first)
         case "floatBitsToUint", _:

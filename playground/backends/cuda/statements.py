@@ -14,7 +14,8 @@ from playground.backends.cuda.names import Names
 from playground.backends.cuda.syntax import Code, call
 from playground.backends.cuda.tensors import Tensors
 from playground.language import tree, walk
-from playground.language.types import BOOL, FLOAT, INT, Scalar
+from playground.language.types import BOOL, DOUBLE, FLOAT, INT, Scalar
+from playground.transforms.ranges import Ranges
 
 Site: TypeAlias = tree.Access | tree.Loop
 
@@ -25,14 +26,16 @@ _MOST_COST = 2**24
 
 
 class Statements:
-    def __init__(self, module: tree.Module, dtype: np.dtype[Any], lanes: int = 1) -> None:
+    def __init__(
+        self, module: tree.Module, ranges: Ranges, dtype: np.dtype[Any], lanes: int = 1
+    ) -> None:
         self._interface, self._dtype = module.interface, dtype
         self._uniform_sizes = {name: type_.size for name, type_ in module.uniforms}
         self._local_bytes = 0
         self._accesses = 0
         self.real = self.type(FLOAT)
         self.names, self.bounds = Names(), Bounds(module, lanes)
-        self.tensors = Tensors(module, dtype, self.names, self._access_site)
+        self.tensors = Tensors(module, ranges, dtype, self.names, self._access_site)
         self.needs_guard = False
         self.sites: list[Site] = []  # numbered from 1
         self.uniforms: dict[tree.Uniform, str] = {}
@@ -42,7 +45,7 @@ class Statements:
         return syntax.type_name(scalar, self._dtype)
 
     def itemsize(self, scalar: Scalar) -> int:
-        return {BOOL: 1, FLOAT: self._dtype.itemsize}.get(scalar, 4)
+        return {BOOL: 1, DOUBLE: 8, FLOAT: self._dtype.itemsize}.get(scalar, 4)
 
     def name(self, storage: tree.Storage) -> str:
         return self.names.of("local", storage.name)

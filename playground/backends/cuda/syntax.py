@@ -8,7 +8,7 @@ import numpy as np
 
 from playground.language import tree
 from playground.language.interface import Shape
-from playground.language.types import BOOL, FLOAT, INT, UINT, Scalar
+from playground.language.types import BOOL, DOUBLE, FLOAT, INT, UINT, Scalar
 
 _LOOSEST_FIRST = ("?:", "||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+ -", "* / %")
 INFIXES = {symbol: level for level, row in enumerate(_LOOSEST_FIRST) for symbol in row.split()}
@@ -65,7 +65,7 @@ def braced(header: str, lines: Iterable[str]) -> list[str]:
 
 def type_name(scalar: Scalar, dtype: np.dtype[Any]) -> str:
     real = "double" if dtype == np.float64 else "float"
-    return {BOOL: "bool", INT: "int", UINT: "unsigned", FLOAT: real}[scalar]
+    return {BOOL: "bool", INT: "int", UINT: "unsigned", FLOAT: real, DOUBLE: "double"}[scalar]
 
 
 def literal(constant: tree.Constant, dtype: np.dtype[Any]) -> Code:

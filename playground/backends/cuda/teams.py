@@ -1,7 +1,7 @@
 """The code that a team of neighbouring threads runs together: a row's prologue and epilogue.
 
 Every lane runs it and gets the same values. But lanes share out the trips of a loop that hands on
-only sums and extremes, and then join their results. A lane must never miss a join.
+only extremes and sums of ints, and then join their results. A lane must never miss a join.
 """
 
 from dataclasses import replace
@@ -46,19 +46,19 @@ def _folds(loop: Across) -> list[Fold]:
 
 
 def _suits_a_team(loop: Across) -> bool:
-    """Each lane has its own copy of an array, and so must fill all of it."""
+    """Each lane must fill all of its own copy of an array, and add all floats in order."""
     start = loop.counter and loop.counter.value
     return (
         isinstance(start, tree.Constant)
         and abs(start.value) <= _LARGEST_START
-        and all(isinstance(each.target, tree.Variable) for each in _folds(loop))
+        and all(isinstance(f.target, tree.Variable) and not f.is_ordered for f in _folds(loop))
     )
 
 
 class TeamStatements(Statements):
-    def __init__(self, module: tree.Module, dtype: np.dtype[Any]) -> None:
+    def __init__(self, module: tree.Module, ranges: Ranges, dtype: np.dtype[Any]) -> None:
         self.lanes = lanes_for(module)
-        super().__init__(module, dtype, self.lanes)
+        super().__init__(module, ranges, dtype, self.lanes)
         self._is_in_step = False
 
     def in_step(self, block: tree.Block) -> list[str]:

@@ -14,10 +14,11 @@ from playground.language import tree
 from playground.language.interface import Input, accessor, adder
 from playground.language.types import FLOAT
 from playground.transforms.affine import Affine, Forms
+from playground.transforms.fan_in import sums_many_terms
+from playground.transforms.ranges import Ranges
 
-# A gradient this much smaller than the output sums many terms an element. It does so in float64,
-# and in several copies, since atomic additions to one address wait for each other.
-_MANY_TERMS = 64
+# A gradient that sums many terms an element does so in float64, and in several copies, since
+# atomic additions to one address wait for each other.
 _ELEMENTS_OF_ALL_COPIES = 2**16
 _MOST_COPIES = 1024
 
@@ -26,6 +27,7 @@ class Tensors:
     def __init__(
         self,
         module: tree.Module,
+        ranges: Ranges,
         dtype: np.dtype[Any],
         names: Names,
         site: Callable[[tree.Read], str],
@@ -37,7 +39,10 @@ class Tensors:
         self._forms = Forms(module.body, dict(interface.extents))
         self._has_batch = interface.has_batch
         self._checked: dict[str, list[str]] = {}
-        self.gradients = tuple(self._gradient(interface.input(name)) for name in interface.adds_to)
+        self.gradients = tuple(
+            self._gradient(interface.input(name), sums_many_terms(module, ranges, name))
+            for name in interface.adds_to
+        )
         self.loaded_ahead: dict[str, str] = {}  # by input, a local array that `turn` indexes
         for each in interface.inputs:
             names.of("input", each.name)
@@ -45,10 +50,9 @@ class Tensors:
     def _is_per_item(self, input_: Input) -> bool:
         return self._has_batch and input_.batched
 
-    def _gradient(self, input_: Input) -> Gradient:
+    def _gradient(self, input_: Input, has_many_terms: bool) -> Gradient:
         size = math.prod(input_.shape)
-        is_shared = self._has_batch and not input_.batched
-        if not is_shared and size * _MANY_TERMS > math.prod(self._interface.output_shape):
+        if not has_many_terms:
             return Gradient(input_.name, self._dtype.name, 1)
         copies = 1 if self._is_per_item(input_) else _ELEMENTS_OF_ALL_COPIES // max(size, 1)
         return Gradient(input_.name, "float64", min(max(copies, 1), _MOST_COPIES))

@@ -24,7 +24,7 @@ from playground.language.checking.values import (
 from playground.language.errors import CompileError, Span
 from playground.language.interface import Interface
 from playground.language.names import Names
-from playground.language.types import BOOL, INT, ArrayType, Type
+from playground.language.types import BOOL, FLOAT, INT, ArrayType, Type
 
 _Item = TypeVar("_Item")
 _FIXED = (tree.Constant, tree.Extent, tree.Uniform, tree.Coordinate)
@@ -199,6 +199,24 @@ class Builder:
                 self._unchanging.add(array)
                 strips[at] = Stored(array)
         return replace(value, parts=parts, strips=tuple(strips))
+
+    def shielded_from(self, effects: Iterable[tree.Statement], value: Value) -> Value:
+        """As `snapshot`, but `s + f(x)` keeps its `s` if it can, so that it may be a sum."""
+        changed: set[object] = set(self.globals)
+        for each in walk.statements(tuple(effects)):
+            changed.update(each.arguments if isinstance(each, tree.Call) else [walk.stored(each)])
+
+        def shielded(part: tree.Expression) -> tree.Expression:
+            match part:
+                case tree.Variable() if part.type == FLOAT and part not in changed:
+                    return part
+                case tree.Apply("+" | "-", (left, right)) if part.type == FLOAT:
+                    return replace(part, operands=(shielded(left), shielded(right)))
+            return self._copy(part)
+
+        if value.strips:
+            return self.snapshot(value)
+        return replace(value, parts=tuple(map(shielded, value.parts)))
 
     def pinned(self, place: Value) -> Value:
         """The same place, whatever is assigned later to what its indices are made of."""

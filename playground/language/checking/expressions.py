@@ -124,7 +124,11 @@ class Expressions:
             return self.value(node.right, scope)
         if node.operator in ("&&", "||"):
             return scalar(self._short_circuit(_as_condition(left, node.left), node, scope))
-        left, right = self._then(left, self._builder.snapshot, node.right, scope)
+        with self._builder.capture() as effects:
+            right = self.value(node.right, scope)
+        if has_effects(effects):
+            left = self._builder.shielded_from(effects, left)
+        self._builder.emit(*effects)
         if node.operator == "^^":
             sides = _as_condition(left, node.left), _as_condition(right, node.right)
             return scalar(operators.LOGICAL["^^"](*sides))

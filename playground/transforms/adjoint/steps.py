@@ -2,13 +2,21 @@
 
 from dataclasses import replace
 
-from playground.language import tree, walk
+from playground.language import sums, tree, walk
 from playground.language.errors import Span
 from playground.language.names import Names
 from playground.transforms.adjoint.activity import is_active
 from playground.transforms.affine import assignments, count_of
 
 ATOMS = (tree.Constant, tree.Variable, tree.Extent, tree.Uniform, tree.Coordinate)
+
+
+def single_addition(store: tree.Store) -> sums.Addition | None:
+    """That of `a[i] += v`, which stays one step, so that a rerun of a sum is still a sum."""
+    match sums.added_by(store):
+        case [addition] if addition.node is store.value:
+            return addition if addition.node.operands[addition.side] == store.element else None
+    return None
 
 
 class Splitter:
@@ -32,6 +40,13 @@ class Splitter:
                 steps.append(tree.If(each.condition, *branches, each.span))
             case tree.Loop():
                 self._loop(each, steps)
+            case tree.Store(element) if addition := single_addition(each):
+                term = self._named(addition.term, each.span, steps, element.array in self._active)
+                element = replace(
+                    element, index=self._named(element.index, each.span, steps, False)
+                )
+                added = replace(addition.node, operands=(element, term))
+                steps.append(tree.Store(element, added, each.span))
             case tree.Store(element):
                 value = self._named(each.value, each.span, steps, element.array in self._active)
                 index = self._named(element.index, each.span, steps, False)

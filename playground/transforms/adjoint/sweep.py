@@ -13,10 +13,11 @@ from typing import Any, TypeAlias, TypeVar
 from playground.language import limits, tree, walk
 from playground.language.errors import CompileError
 from playground.language.names import Names
-from playground.language.types import INT
+from playground.language.types import FLOAT, INT
 from playground.transforms import affine
 from playground.transforms.adjoint.chain_rule import ChainRule
-from playground.transforms.adjoint.cotangents import Cotangents, Homes, Reversed
+from playground.transforms.adjoint.cotangents import Cotangents, Homes, Reversed, Term
+from playground.transforms.adjoint.steps import single_addition
 from playground.transforms.adjoint.undo import Log, by_counter, counting, counting_down
 from playground.transforms.affine import Forms
 from playground.transforms.effects import Effects
@@ -120,13 +121,24 @@ class Sweeper:
             case tree.Store(element):
                 step.code = walk.renamed((statement,), step.before)
                 if element.array in self._active:
-                    self.rule.store(statement, step.before, cotangents)
+                    self._store(statement, step.before, cotangents)
                 if element.array in step.restored:
                     (store,) = step.code
                     assert isinstance(store, tree.Store)
                     old = tree.Variable(self._names.fresh("old"), element.type)
                     step.code = tree.Declare(old, store.element, span), store
                     cotangents.code.append(tree.Store(store.element, old, cotangents.span))
+
+    def _store(self, store: tree.Store, versions: Versions, cotangents: Cotangents) -> None:
+        if not (addition := single_addition(store)):
+            self.rule.store(store, versions, cotangents)
+        elif isinstance(term := addition.term, tree.Variable) and term in self._active:
+            index = walk.substituted(store.element.index, versions)
+            element = replace(
+                store.element, array=self.rule.arrays[store.element.array], index=index
+            )
+            sign = tree.Constant(1.0 if addition.node.primitive == "+" else -1.0, FLOAT)
+            cotangents.add(term, Term(cotangents.new(term, element), sign))
 
     def _compound(self, step: Step, cotangents: Cotangents, is_used: bool) -> None:
         statement, effect = step.statement, self._effects.of(step.statement)
@@ -261,9 +273,7 @@ class Sweeper:
             return None
         ((limit, is_reached),) = count.limits
         for form in map(self._forms.of, (count.start, limit)):
-            if form is None or not all(
-                isinstance(atom, tree.Extent | tree.Coordinate) for atom in form.terms
-            ):
+            if form is None or not form.is_far_from_overflow:
                 return None
         if isinstance(limit, tree.Constant):
             return affine.integer(int(limit.value) - (not is_reached))

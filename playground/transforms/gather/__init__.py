@@ -4,19 +4,17 @@ The adjoint asks "which elements does this output read?". The gather solves each
 coordinate or a loop counter, and loops over those that are left free.
 """
 
-import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import TypeAlias
 
-from playground.language import tree, walk
+from playground.language import limits, tree, walk
 from playground.language.interface import DY
 from playground.language.names import Names
 from playground.language.types import COMPONENTS, FLOAT, INT
 from playground.transforms.affine import (
     Affine,
-    Count,
     Forms,
     all_of,
     apply,
@@ -31,9 +29,11 @@ from playground.transforms.gather.slices import (
     is_open_loop,
     split_off_fixed,
 )
-from playground.transforms.gather.solving import NoGatherError, Unknown, solve
+from playground.transforms.gather.solving import NoGatherError, Solution, Unknown, solve
+from playground.transforms.gather.windows import Windows
 from playground.transforms.history import has_history
 from playground.transforms.prune import pruned
+from playground.transforms.ranges import Ranges
 
 # Each input's sizes, and the output's under DY. One that the source cannot name is `unnamed`.
 Sizes: TypeAlias = Mapping[str, tuple[tree.Expression, ...]]
@@ -58,12 +58,28 @@ def as_gather(adjoint: tree.Module, sizes: Sizes, extents: Mapping[str, int]) ->
         return None
 
 
+def _ranges_of(adjoint: tree.Module, sizes: Sizes, extents: Mapping[str, int]) -> Ranges:
+    """For all the shapes that the gather is to serve."""
+    interface = replace(adjoint.interface, extents=tuple(extents.items()))
+    ranges, longest = Ranges(replace(adjoint, interface=interface), ()), limits.TENSOR_ELEMENTS
+    for size in (size for own in sizes.values() for size in own):
+        if isinstance(size, tree.Extent):
+            ranges.limit(size, (0, longest))
+    for axis, size in enumerate(sizes[DY]):
+        ranges.limit(tree.Coordinate(axis), (0, min(max(ranges.bounds(size)[1], 1), longest) - 1))
+    if has_loops(adjoint.main):
+        ranges.block(adjoint.main)
+    return ranges
+
+
 class _Transposer:
     def __init__(self, adjoint: tree.Module, sizes: Sizes, extents: Mapping[str, int]) -> None:
         (self._name,) = adjoint.interface.adds_to
         self._adjoint, self._interface, self._span = adjoint, adjoint.interface, adjoint.span
         self._sizes = sizes
         self._forms = Forms(adjoint.main, extents)
+        self._ranges = _ranges_of(adjoint, sizes, extents)
+        self._windows = Windows(adjoint.main, self._forms, self._ranges, sizes)
         self._names = Names.of(adjoint)
         self._total = tree.Variable(self._names.fresh("total"), FLOAT, "total")
 
@@ -83,12 +99,10 @@ class _Transposer:
         return replace(self._adjoint, interface=self._interface.of_gather(self._name), main=main)
 
     def _form(self, expression: tree.Expression) -> Affine:
-        if (form := self._forms.of(expression)) is None or not self._is_solvable(form):
+        form = self._forms.of(expression)
+        if form is None or not self._forms.is_affine_in_counters(form):
             raise NoGatherError
         return form
-
-    def _is_solvable(self, form: Affine) -> bool:
-        return all(a in self._forms.counts for a in form.terms if isinstance(a, tree.Variable))
 
     def _indices(self, read: tree.Read) -> tuple[tree.Expression, ...]:
         """Spells out broadcasting."""
@@ -127,6 +141,7 @@ class _Transposer:
                 Affine({}),
                 self._form(size),
                 shape[axis],
+                self._ranges.bounds(tree.Coordinate(axis))[1],
             )
             for axis, size in enumerate(output)
         ]
@@ -135,7 +150,9 @@ class _Transposer:
         }
         inexact = set()
         for counter in counters:
-            unknown, meanings[counter], is_exact = self._counted(counter, meanings)
+            unknown, meanings[counter], is_exact = self._windows.counted(
+                counter, meanings, self._variable
+            )
             unknowns.append(unknown)
             inexact |= set() if is_exact else {counter}
         solution = solve(
@@ -156,7 +173,7 @@ class _Transposer:
             guards = [each for each in guards if not _has_unnamed(each)]  # dy is zero out there
         body = (*solution.steps, *self._guarded(guards, body))
         for each in reversed(solution.free):
-            body = (self._loop_over(each, body),)
+            body = (self._loop_over(each, solution, body),)
         body = once + body
         own = {
             each: replace(each, name=self._names.fresh(each.name)) for each in walk.declared(body)
@@ -165,41 +182,6 @@ class _Transposer:
 
     def _variable(self, wish: str, label: str = "") -> tree.Variable:
         return tree.Variable(self._names.fresh(wish), INT, label)
-
-    def _counted(
-        self, counter: tree.Variable, meanings: Mapping[tree.Expression, Affine]
-    ) -> tuple[Unknown, Affine, bool]:
-        """The unknown for a loop, its counter in terms of that, and whether that needs no test."""
-        count, variable = self._forms.counts[counter], self._variable(counter.name, counter.label)
-        lows, highs = self._bounds(count)
-        windows = [
-            (low, high)
-            for low in filter(None, lows)
-            for high in filter(None, highs)
-            if (high - low).is_fixed
-        ]
-        if not windows:
-            return Unknown(variable, None, None, math.inf), Affine.of(variable), False
-        low, high = min(windows, key=lambda w: (len((w[1] - w[0]).terms), w[0].is_fixed))
-        is_exact = len(lows) == len(highs) == 1
-        if low.is_fixed:
-            return Unknown(variable, low, high, -1), Affine.of(variable), is_exact
-        offset = self._variable("offset")
-        meaning = low.substituted(meanings) + Affine.of(offset)
-        return Unknown(offset, Affine({}), high - low, -1), meaning, is_exact
-
-    def _bounds(self, count: Count) -> tuple[list[Affine | None], list[Affine | None]]:
-        def among(extreme: str, bound: tree.Expression, shift: int) -> Iterator[Affine | None]:
-            bound = self._forms.looked_through(bound)
-            if isinstance(bound, tree.Apply) and bound.primitive == extreme:
-                for operand in bound.operands:
-                    yield from among(extreme, operand, shift)
-            else:
-                form = self._forms.of(bound)
-                yield form + shift if form and self._is_solvable(form) else None
-
-        highs = [h for limit, reached in count.limits for h in among("min", limit, int(reached))]
-        return list(among("max", count.start, 0)), highs
 
     def _sliced(self, sites: set[int]) -> tree.Block:
         """The adjoint, with only these sites, which add to the total."""
@@ -247,8 +229,11 @@ class _Transposer:
     def _guarded(self, guards: list[tree.Expression], body: tree.Block) -> tree.Block:
         return (tree.If(all_of(guards), body, (), self._span),) if guards else body
 
-    def _loop_over(self, unknown: Unknown, body: tree.Block) -> tree.Loop:
-        if not (unknown.low and unknown.high):
+    def _loop_over(self, unknown: Unknown, solution: Solution, body: tree.Block) -> tree.Loop:
+        if unknown.narrowed and (reach := solution.reach.get(unknown.variable)):
+            low, high = unknown.narrowed(reach)
+        elif unknown.low and unknown.high and not unknown.narrowed:
+            low, high = unknown.low.expression(), unknown.high.expression()
+        else:
             raise NoGatherError
-        low, high = unknown.low.expression(), unknown.high.expression()
         return counting_up(unknown.variable, low, high, body, self._span)
