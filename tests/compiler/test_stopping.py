@@ -4,6 +4,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -142,3 +143,21 @@ def test_the_caller_stops_between_its_turns(threads, monkeypatch):
     }"""
     with pg.time_limit(0.05), pytest.raises(pg.TimeLimitError):
         pg.Kernel(source, "-> [N]")(N=2**22)
+
+
+@posix_only
+@pytest.mark.parametrize(
+    ("upset", "printed"),
+    [
+        ("interrupt_everywhere", []),
+        ("interrupt_the_first_import", ["interrupted"]),
+        ("exit_during_a_compile", ["interrupted", "done"]),
+        ("fork_during_compiles_and_runs", []),
+        ("fork_while_llvmlite_is_locked", []),
+        ("fork_during_the_first_import", []),
+    ],
+)
+def test_the_process_survives(upset, printed):
+    command = [sys.executable, Path(__file__).with_name("upsets.py"), upset]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert (result.returncode, result.stdout.split()) == (0, printed), result.stderr

@@ -54,6 +54,13 @@ def _without_failures(
             "As a whole it disagrees with finite differences, but rounding hides in which "
             "element; try a smaller input.",
         )
+    if not is_covered and any(Skip.STAIRS in each.skipped for each in surveys):
+        return _unjudged(
+            point,
+            "The function is a very fine staircase, and the rule gives the slope of its treads. "
+            "That is right for floor or round; if the stairs come from rounding, as in a cast to "
+            "float32, the rule lacks a term.",
+        )
     if not (here.is_judged or sum(each.is_judged for each in beside) == 2):
         reasons = " and ".join(why.value for why in Skip if why in here.skipped)
         return _unjudged(point, f"Finite differences found only {reasons or Skip.ROUNDING.value}.")

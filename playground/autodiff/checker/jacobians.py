@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 
 from playground.autodiff.checker.check import copies, float_positions
-from playground.autodiff.checker.point import Function, Point, Recording
+from playground.autodiff.checker.point import FINE, Function, Point, Recording
 from playground.autodiff.tape import Tape
 from playground.eager.dtypes import Array
 from playground.eager.tensor import Tensor, TensorLike
@@ -53,8 +53,8 @@ def _column(point: Point, element: int) -> Array:
     """Each entry comes from the step that leaves it the least doubt."""
     best, least_doubt = np.full_like(point.y, np.nan), np.full_like(point.y, np.inf)
     offset = np.zeros_like(point.x)
-    for rung in point.ladder():
-        if (step := point.steps(*rung, np.array([element]))[0]) > 0:
+    for scale, exponent in point.ladder():
+        if exponent < FINE and (step := point.steps(scale, exponent, np.array([element]))[0]) > 0:
             offset[element] = step
             slopes = point.slopes(offset)
             doubt = (slopes.roughness + slopes.rounding) / step

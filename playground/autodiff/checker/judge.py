@@ -2,6 +2,7 @@
 
 One sharp estimate that agrees acquits an element. To convict it takes two that agree with each
 other, and no sign that rounding is to blame: rounding can make a function look flat and smooth.
+So can jumps that are finer than the steps.
 """
 
 from dataclasses import dataclass
@@ -10,12 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from playground.autodiff.checker.columns import RANDOM, Claims, Estimates, Measure
-from playground.autodiff.checker.point import APART, WIDE, Point
+from playground.autodiff.checker.fine_jumps import Accused, excuses
+from playground.autodiff.checker.point import APART, FINE, WIDE, Point
 from playground.autodiff.checker.report import Skip
 from playground.eager.dtypes import Array
 
 _RINGLEADERS = 2  # the worst for a dy of ones, and for a random one
 _FLOOR = 1e-2  # times rtol and the typical gradient: so much is lost where terms cancel
+_STEEPER = 16
 NEGLIGIBLE = 1e-10  # a slope that counts as none, if no step can say more
 
 
@@ -27,6 +30,7 @@ class Verdicts:
         self.claims = claims
         self.right, self.wrong = np.zeros(size, bool), np.zeros(size, bool)
         self.suspect = np.zeros(size, bool)  # a smooth estimate disagreed, whatever came after
+        self.excused = np.zeros(size, bool)  # it looked wrong, but jumps are to blame
         self.expected = np.full_like(claims.gradients, np.nan)  # NaN where it is not known
         self.shown_by = np.zeros(size, int)  # the first dy that shows an element's fault
         self.skipped: set[Skip] = set()
@@ -76,6 +80,8 @@ class Judge:
         for scale, exponent in point.ladder():
             if trials and point.function.evaluations + 4 > limit:
                 pending = pending[suspect[pending]]
+            if exponent >= FINE:
+                pending = pending[self._outruns_the_trend(pending, trials)]
             if (trial := self._trial(scale, exponent, pending)) is None:
                 continue
             acquits, allows, is_sharp, _ = self._compare(trial)
@@ -108,6 +114,13 @@ class Judge:
         elements, steps = elements[steps > 0], steps[steps > 0]
         found = self._measure(self.point, self.claims, elements, steps)
         return _Trial(scale, exponent, elements, steps, found)
+
+    def _outruns_the_trend(self, elements: Array, trials: list[_Trial]) -> Array:
+        """Whether the claim is far steeper than a long step shows, as on the teeth of a hash."""
+        claim, outruns = self.claims.gradients[RANDOM, elements], np.zeros(elements.size, bool)
+        for trial in trials:
+            outruns |= abs(claim) > _STEEPER * trial.of(elements).found.size[RANDOM]
+        return outruns
 
     def _tolerance(self, found: Estimates) -> Array:
         floor = self._floor * np.maximum(self.claims.typical, found.size[RANDOM])
@@ -148,8 +161,8 @@ class Judge:
             is_smooth |= smooth | (roughness <= 30 * rounding)
             is_finite |= np.isfinite(size)
         passes |= is_still & ~has_slope & (claim == 0).all(0)
-        verdicts.right[elements] = passes & ~verdicts.wrong[elements]
-        unjudged = ~(verdicts.right | verdicts.wrong)[elements]
+        verdicts.right[elements] = passes & ~(verdicts.wrong | verdicts.excused)[elements]
+        unjudged = ~(verdicts.right | verdicts.wrong | verdicts.excused)[elements]
         for why, applies in [
             (Skip.NOT_FINITE, ~is_finite),
             (Skip.KINK, is_finite & ~is_smooth),
@@ -178,6 +191,7 @@ class Judge:
         claim = self.claims.gradients.take(elements, 1)
         by_step = {(trial.scale, trial.exponent): trial for trial in trials}
         least_doubt = np.full(elements.size, np.inf)
+        steps, absorbed = np.zeros((2, elements.size))
         for fine in trials:
             if (coarse := by_step.get((fine.scale, fine.exponent - APART))) is None:
                 continue
@@ -199,6 +213,25 @@ class Judge:
             wrong &= doubt[RANDOM] + found.absorbed[RANDOM] < least_doubt
             least_doubt[wrong] = (doubt[RANDOM] + found.absorbed[RANDOM])[wrong]
             _record_wrong(verdicts, fine, shows & wrong)
+            steps[wrong] = fine.steps[wrong]
+            absorbed[wrong] = found.absorbed[verdicts.shown_by[elements[wrong]], wrong]
+        wrong = verdicts.wrong[elements]
+        elements, rows = elements[wrong], verdicts.shown_by[elements[wrong]]
+        expected = verdicts.expected[rows, elements]
+        self._hear_appeal(
+            verdicts, Accused(elements, rows, expected, steps[wrong], absorbed[wrong])
+        )
+
+    def _hear_appeal(self, verdicts: Verdicts, accused: Accused) -> None:
+        is_resolved, is_jagged = excuses(self.point, self.claims, self._measure, accused)
+        excused = accused.elements[is_resolved | is_jagged]
+        verdicts.wrong[excused], verdicts.expected[:, excused] = False, np.nan
+        verdicts.excused[excused] = True
+        if excused.size:
+            verdicts.skipped.add(Skip.KINK)
+        claim = self.claims.gradients[accused.rows, accused.elements]
+        if (is_resolved & (abs(claim) < abs(accused.expected))).any():
+            verdicts.skipped.add(Skip.STAIRS)
 
     def _is_surely_smooth(self, trial: _Trial) -> Array:
         """By the element's own slope: a step across many periods looks flat beside the claim."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from playground.autodiff.checker.foreign import call_refusing_foreign_rules
 from playground.autodiff.tape import Tape
 from playground.eager.dtypes import Array
 from playground.eager.tensor import Tensor
@@ -14,10 +15,11 @@ from playground.process import cached_property
 _DOUBLE, _SINGLE = float(np.finfo(np.float64).eps), float(np.finfo(np.float32).eps)
 
 # An element's steps are 2 ** -exponent of its scale. The likeliest to settle it come first.
-_EXPONENTS = (16, 12, 20, 8, 24, 4)
+_EXPONENTS = (16, 12, 20, 8, 24, 4, 28, 32, 36, 40)
 _EXPONENTS_IN_FLOAT32 = (8, 12, 4, 16, 0)
 APART = 4  # between the exponents of neighbouring steps
 WIDE = 4
+FINE = 28  # and shorter: only for slopes that longer steps miss, as rounding can mislead here
 
 # An index computed from x has jumped out of range, or the function refuses the value.
 _OUTSIDE_THE_DOMAIN = (IndexError, ValueError, ArithmeticError)
@@ -46,8 +48,8 @@ class Recording:
     ) -> None:
         self.function, self.inputs = function, inputs
         with function.new_tape(persistent=True) as self._tape:
-            self._tape.watch([inputs[at] for at in positions])
-            self.output = function(inputs)
+            self._tape.watch(checked := [inputs[at] for at in positions])
+            self.output = call_refusing_foreign_rules(function, inputs, checked)
         self.y = _flat(self.output)
 
     def gradient(self, position: int, dy: Array) -> Array:

@@ -23,6 +23,7 @@ class Skip(Enum):
     """Why finite differences say nothing at a point."""
 
     KINK = "kinks or jumps"
+    STAIRS = "very fine staircases"
     NOT_FINITE = "non-finite points"
     ROUNDING = "slopes lost in rounding"
 
