@@ -29,8 +29,9 @@ def test_every_spelling_of_a_sum_gives_the_same_bits_and_gradient(spelling):
     x = noise(1300)
     kernel = pg.Kernel(SPELLINGS[spelling], "X[N] -> []")
     assert kernel(x).numpy().tobytes() == in_blocks(x).tobytes()
-    assert kernel.trace((), x).output == in_blocks(x)
     np.testing.assert_array_equal(pg.grad(kernel)(x), np.ones(1300))
+    x = x[:600] if spelling == "a long array" else x  # or it is past the limit of a trace
+    assert kernel.trace((), x).output == in_blocks(x)
 
 
 @pytest.mark.parametrize("spelling", SPELLINGS)

@@ -52,13 +52,13 @@ def test_teams_share_a_row(name, length):
     assert_as_on_the_cpu(kernel, *inputs)
 
 
-def test_lanes_share_a_loop_s_sums_and_extremes():
+def test_lanes_share_a_loop_s_extremes_and_sums_of_ints():
     kernel = pg.Kernel(
         """void main() {
           float sum = 5.0, least = getX(0), most = -1.0;
           int hash = 7;
+          for (int c = 1; c < C; c++) sum -= getX(c) * getX(c);  // floats are added in order
           for (int c = 1; c < C; c++) {
-            sum -= getX(c) * getX(c);
             least = min(least, getX(c));
             hash += c * 123456789;
           }
@@ -69,7 +69,7 @@ def test_lanes_share_a_loop_s_sums_and_extremes():
     )
     x = noise(3, 70)
     x[1, [4, 69]] = 9  # a tie, which takes the gradient along another path
-    assert kernel.emit("cuda", x).count("= pg::team_join") == 4
+    assert kernel.emit("cuda", x).count("= pg::team_join") == 3
     assert_as_on_the_cpu(kernel, x)
 
 
