@@ -60,6 +60,11 @@ def of(array: Array) -> str:
     return CPU if isinstance(array, np.ndarray) else CUDA
 
 
+def library(device: str) -> Any:
+    """NumPy or CuPy."""
+    return np if device == CPU else _cupy()
+
+
 def namespace(array: Array) -> Any:
     """NumPy or CuPy. Ufuncs need no namespace: NumPy hands those over to CuPy itself."""
     return np if isinstance(array, np.ndarray) else _cupy()

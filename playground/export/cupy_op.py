@@ -14,63 +14,91 @@ from playground.backends.cuda.launching import AccessError, Launcher, Plan, Shap
 
 
 class Step(NamedTuple):
-    gives: tuple[str, ...]  # inputs' gradients; with none, the next step's `result`
+    reads: tuple[str | None, ...]  # buffers; None where only the shape matters
+    writes: tuple[str, ...]
     sites: dict[int, tuple[str, int]]  # for each access that can fail: where it is, and its rank
     plan: Plan
+
+
+class Program(NamedTuple):
+    steps: Sequence[Step]
+    results: dict[str, str]  # the buffer of the output, or of each input's gradient
 
 
 class Op:
     def __init__(
         self,
-        forward: Step,
-        backward: Sequence[Step],
+        inputs: Sequence[tuple[str, Shape, bool]],
+        output_shape: Shape,
+        forward: Program,
+        backward: Program,
         uniforms: Mapping[str, tuple[str, int]],
         most_elements: int,
     ) -> None:
+        """With each input is whether each item of a batch has its own."""
         self._cupy = importlib.import_module("cupy")
+        self._inputs, self._output_shape = inputs, output_shape
         self._forward, self._backward = forward, backward
+        self._dtype = forward.steps[0].plan.dtype
         self._uniforms = uniforms  # each one's dtype, and how many numbers it has
         self._most_elements = most_elements
-        self._launchers = {each.plan: Launcher(each.plan) for each in (forward, *backward)}
+        self._launchers = {s.plan: Launcher(s.plan) for s in (*forward.steps, *backward.steps)}
 
     def forward(self, inputs: Sequence[Any], uniforms: Mapping[str, Any]) -> Any:
-        return self._run(self._forward, inputs, uniforms)[0]
+        batch, results = self._run(self._forward, inputs, uniforms)
+        return results["Result"].reshape(batch + self._output_shape)
 
     def backward(
         self, inputs: Sequence[Any], dy: Any, result: Any, uniforms: Mapping[str, Any]
     ) -> tuple[Any, ...]:
         result = self.forward(inputs, uniforms) if result is None else result
-        shapes = {name: x.shape for (name, *_), x in zip(self._inputs, inputs, strict=True)}
-        found, handed_on = {}, result
-        for step in self._backward:
-            gradients = self._run(step, [*inputs, dy, handed_on], uniforms)
-            if not step.gives:
-                (handed_on,) = gradients
+        batch, gradients = self._run(self._backward, [*inputs, dy, result], uniforms)
+        for name, shape, is_batched in self._inputs:
+            if (gradient := gradients.get(name)) is None:
                 continue
-            handed_on = result
-            for name, gradient in zip(step.gives, gradients, strict=True):
-                if batch := tuple(range(gradient.ndim - len(shapes[name]))):
-                    gradient = gradient.sum(batch, np.float64).astype(gradient.dtype)
-                found[name] = gradient
-        return tuple(map(found.get, shapes))
+            if batch and not is_batched and gradient.ndim > len(shape):
+                gradient = gradient.sum(tuple(range(len(batch))), np.float64).astype(self._dtype)
+            gradients[name] = gradient.reshape(batch * is_batched + shape)
+        return tuple(gradients.get(name) for name, *_ in self._inputs)
 
-    @property
-    def _inputs(self) -> tuple[tuple[str, Shape, bool], ...]:
-        return self._forward.plan.inputs
+    def _run(
+        self, program: Program, given: Sequence[Any], uniforms: Mapping[str, Any]
+    ) -> tuple[Shape, dict[str, Any]]:
+        """The batch's shape, and the results."""
+        batch, buffers = self._checked(given)
+        numbers = {name: self._numbers(name, value) for name, value in uniforms.items()}
+        for step in program.steps:
+            shapes = (batch * is_batched + own for _, own, is_batched in step.plan.inputs)
+            arrays = [
+                buffers[name].reshape(shape) if name else self._cupy.empty(shape, self._dtype)
+                for name, shape in zip(step.reads, shapes, strict=True)
+            ]
+            buffers.update(
+                zip(step.writes, self._launch(step, arrays, numbers, batch), strict=True)
+            )
+        return batch, {name: buffers[each] for name, each in program.results.items()}
 
-    def _run(self, step: Step, given: Sequence[Any], uniforms: Mapping[str, Any]) -> list[Any]:
-        pairs = zip(step.plan.inputs, given, strict=True)
-        arrays = [self._as_float(name, array) for (name, *_), array in pairs]
+    def _checked(self, given: Sequence[Any]) -> tuple[Shape, dict[str, Any]]:
+        upstream = [(name, self._output_shape, True) for name in ("Dy", "Result")]
+        declared = list(zip([*self._inputs, *upstream], given, strict=False))
+        arrays = {name: self._as_float(name, array) for (name, *_), array in declared}
         batches = (
-            array.shape[: max(array.ndim - len(own), 0)]
-            for (_, own, is_batched), array in zip(self._inputs, arrays, strict=False)
+            arrays[name].shape[: max(arrays[name].ndim - len(own), 0)]
+            for name, own, is_batched in self._inputs
             if is_batched
         )
         batch = next(batches, ())
+        for (name, own, is_batched), _ in declared:
+            if arrays[name].shape != (shape := batch * is_batched + own):
+                raise ValueError(f"{name} must have shape {shape}, but has {arrays[name].shape}")
+        return batch, arrays
+
+    def _launch(
+        self, step: Step, arrays: Sequence[Any], numbers: Mapping[str, list[float]], batch: Shape
+    ) -> list[Any]:
         sizes = [math.prod(batch + step.plan.output_shape), *(each.size for each in arrays)]
         if max(sizes) > self._most_elements:
             raise ValueError(f"an array is past the limit of {self._most_elements:,} elements")
-        numbers = {name: self._numbers(name, value) for name, value in uniforms.items()}
         try:
             return self._launchers[step.plan].run(arrays, numbers, batch)
         except AccessError as error:
@@ -81,7 +109,7 @@ class Op:
             ) from None
 
     def _as_float(self, name: str, given: Any) -> Any:
-        array, dtype = self._cupy.asarray(given), self._forward.plan.dtype
+        array, dtype = self._cupy.asarray(given), self._dtype
         is_integer = array.dtype.kind in "iu"
         if not (is_integer or np.can_cast(array.dtype, dtype)):
             raise TypeError(f"{name} is {array.dtype}, but this op was exported for {dtype}")

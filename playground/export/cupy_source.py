@@ -9,16 +9,18 @@ from types import ModuleType
 from typing import Any
 
 from playground.backends.cuda import codegen, launching
-from playground.eager import dtypes
+from playground.compiler import options, pipeline
+from playground.compiler.ir.program import Launch, Program, whole
+from playground.eager import devices, dtypes
 from playground.eager.dtypes import DType
 from playground.eager.tensor import TensorLike
 from playground.export import calls, cupy_op
 from playground.kernel import cache
 from playground.kernel.kernel import Call, Kernel
 from playground.language import limits, tree
+from playground.language.interface import RESULT
 from playground.language.interpreter import Number
 from playground.language.types import BOOL, FLOAT, INT, UINT
-from playground.transforms.passes import passes_to_run
 
 _UNIFORM_DTYPES = {BOOL: "bool", INT: "int32", UINT: "uint32", FLOAT: "float64"}
 _OUR_NAMES = ("_op", "dy", "result")
@@ -53,9 +55,10 @@ def backward({backward_parameters}):
 {runtime}
 
 _op = Op(
+    inputs={declared!r},
+    output_shape={output_shape!r},
     forward={forward},
-    backward=[
-{backward}    ],
+    backward={backward},
     uniforms={uniform_types!r},
     most_elements={most_elements},
 )
@@ -72,12 +75,12 @@ def to_cupy_source(kernel: Kernel, /, *inputs: TensorLike, **named: Any) -> str:
     call = kernel._bind(inputs, named)
     dtype = dtypes.promote([dtypes.FLOAT32, *(each.dtype for each in call.inputs.values())])
     definition, values = call.launch.definition, call.launch.uniforms
-    forward = cache.prepared(definition.forward(call.bound))
-    backward = (
-        _step(f"_BACKWARD_{number}", gives, module, dtype)
-        for number, (gives, module) in enumerate(_gradients(call, forward), start=1)
+    output = _planned(call, (), dtype)
+    sources, programs = zip(
+        _program("_FORWARD", output.launches, {RESULT: output.results[0]}, dtype),
+        _program("_BACKWARD", *_gradients(call, dtype), dtype),
+        strict=True,
     )
-    sources, steps = zip(_step("_FORWARD", (), forward, dtype), *backward, strict=True)
 
     names = _python_names([*call.inputs, *values])
     arrays = [names[name] for name in call.inputs]
@@ -94,8 +97,10 @@ def to_cupy_source(kernel: Kernel, /, *inputs: TensorLike, **named: Any) -> str:
         uniforms=", ".join(f"{name!r}: {names[name]}" for name in values),
         sources="\n".join(sources),
         runtime=runtime,
-        forward=steps[0],
-        backward="".join(f"        {step},\n" for step in steps[1:]),
+        declared=[(each.name, each.shape, each.batched) for each in call.bound.inputs],
+        output_shape=call.bound.output_shape,
+        forward=programs[0],
+        backward=programs[1],
         uniform_types={
             name: (_UNIFORM_DTYPES[each.type.scalar], each.type.size)
             for name, each in definition.uniforms.items()
@@ -104,24 +109,42 @@ def to_cupy_source(kernel: Kernel, /, *inputs: TensorLike, **named: Any) -> str:
     )
 
 
-def _gradients(call: Call, forward: tree.Module) -> Iterator[tuple[tuple[str, ...], tree.Module]]:
-    """Each module, with the inputs whose gradients it gives; with none, it feeds the next."""
-    definition = call.launch.definition
+def _planned(call: Call, wanted: tuple[str, ...], dtype: DType) -> Program:
+    """Stages are for one size of batch, so a kernel with `...` stays whole."""
+    unit = call.launch.definition.forward(call.bound)
+    if unit.interface.has_batch:
+        return pipeline.unsplit(cache.prepared(unit), wanted, options.current())
+    return cache.planned(unit, wanted, (), dtype, devices.CUDA)
+
+
+def _gradients(call: Call, dtype: DType) -> tuple[list[Launch], dict[str, str]]:
+    """The launches, and the buffer of each input's gradient."""
+    definition, launches, results = call.launch.definition, [], dict[str, str]()
     floats = [name for name, each in call.inputs.items() if dtypes.is_float(each.dtype)]
     for section in definition.texts.sections:
         if not set(section.inputs).isdisjoint(floats):
-            yield section.inputs, cache.prepared(definition.gradient(section.inputs[0], call.bound))
+            module = cache.prepared(definition.gradient(section.inputs[0], call.bound))
+            results |= (own := {name: f"written d {name}" for name in section.inputs})
+            launches.append(whole(module, *own.values()))
     if derived := tuple(name for name in floats if name not in definition.texts.gradients):
-        with limits.deep_stack(forward.span):
-            passes = passes_to_run(forward, derived)
-        for each in passes:
-            if each.first:
-                yield (), each.first
-            yield each.inputs, each.module
+        program = _planned(call, derived, dtype)
+        launches += program.launches
+        results |= zip(derived, program.results, strict=True)
+    return launches, results
 
 
-def _step(name: str, gives: tuple[str, ...], module: tree.Module, dtype: DType) -> tuple[str, str]:
+def _program(
+    prefix: str, launches: Sequence[Launch], results: dict[str, str], dtype: DType
+) -> tuple[str, str]:
+    """The assignments of its CUDA C, and the expression that makes its `Program`."""
+    steps = [_step(f"{prefix}_{n}", each, dtype) for n, each in enumerate(launches, start=1)]
+    listed = "".join(f"        {step},\n" for _, step in steps)
+    return "\n".join(source for source, _ in steps), f"Program([\n{listed}    ], {results!r})"
+
+
+def _step(name: str, launch: Launch, dtype: DType) -> tuple[str, str]:
     """The assignment of its CUDA C to that name, and the expression that makes its `Step`."""
+    module = launch.module
     generated = codegen.generate(module, dtype)
     sites = {
         number: (f"{site.span.place()}: {_subject(site)}", codegen.index_count(site, module))
@@ -131,8 +154,8 @@ def _step(name: str, gives: tuple[str, ...], module: tree.Module, dtype: DType) 
     fields = generated.plan._asdict()
     source = fields.pop("source")
     plan = ", ".join([name, *(f"{key}={value!r}" for key, value in fields.items())])
-    comment = f"# The gradient of {' and '.join(gives)}.\n" if gives else ""
-    return f'{comment}{name} = """\n{source}"""\n', f"Step({gives!r}, {sites!r}, Plan({plan}))"
+    step = f"Step({launch.reads!r}, {launch.writes!r}, {sites!r}, Plan({plan}))"
+    return f'# Gives {" and ".join(launch.writes)}.\n{name} = """\n{source}"""\n', step
 
 
 def _subject(access: tree.Access) -> str:

@@ -1,24 +1,27 @@
-"""Compiles stages, and keeps the most recent ones."""
+"""Compiles kernels' sections, and keeps the most recent ones."""
 
 import functools
+import math
 from collections.abc import Callable
-from typing import NamedTuple
 
 from playground.backends import cpu, cuda, stopping
 from playground.backends.protocol import Executable
+from playground.compiler import options, pipeline
+from playground.compiler.analysis.cost import is_hot
+from playground.compiler.ir.program import Program
+from playground.compiler.options import Options, Target
+from playground.compiler.passes.to_graph import NoGraphError
+from playground.compiler.runtime.programs import CompiledProgram
 from playground.eager import devices
 from playground.eager.dtypes import DType
 from playground.kernel.definition import Stage
-from playground.language import limits, tree
+from playground.language import tree
 from playground.language.checking import check
+from playground.language.interface import RESULT, Input, Shape
 from playground.language.parser import parse_unit
-from playground.transforms import flatten
-from playground.transforms.hoist import hoist_rows
-from playground.transforms.passes import passes_to_run
-from playground.transforms.plain_sums import with_plain_sums
 
 _KERNELS_KEPT = 128
-_BACK_ENDS: dict[str, Callable[[tree.Module, DType], Executable]] = {
+_BACK_ENDS: dict[str, Callable[[tree.Module, DType, bool], Executable]] = {
     devices.CPU: cpu.Executable,
     devices.CUDA: cuda.Executable,
 }
@@ -26,42 +29,91 @@ _TREES_KEPT = 8  # a gradient is soon derived from the tree that has just run
 
 
 @functools.lru_cache(maxsize=_TREES_KEPT)
-def checked(stage: Stage) -> tree.Module:
-    return check([parse_unit(section) for section in stage.sections], stage.interface)
+def checked(unit: Stage) -> tree.Module:
+    return check([parse_unit(section) for section in unit.sections], unit.interface)
 
 
 @functools.lru_cache(maxsize=_TREES_KEPT)
-def prepared(stage: Stage) -> tree.Module:
-    module = checked(stage)
-    with limits.deep_stack(module.span):
-        return hoist_rows(flatten(with_plain_sums(module)))
+def prepared(unit: Stage) -> tree.Module:
+    return pipeline.lowered(checked(unit), options.current())
 
 
 @functools.lru_cache(maxsize=_KERNELS_KEPT)
-def compiled(stage: Stage, dtype: DType, device: str) -> Executable:
-    """The arguments are all that changes the code. Machine code is freed as it drops out."""
+def compiled(unit: Stage, dtype: DType, device: str) -> Executable:
+    """Unsplit. The arguments are all that changes the code, which is freed as it drops out."""
     stopping.raise_if_cancelled()
-    return _BACK_ENDS[device](prepared(stage), dtype)
+    return _BACK_ENDS[device](prepared(unit), dtype, False)
 
 
-class Derived(NamedTuple):
-    """A `Pass`, compiled."""
+def output(unit: Stage, batch: Shape, dtype: DType, device: str) -> Executable | CompiledProgram:
+    """What gives a section's output, for such a batch."""
+    if split := _split(unit, batch, dtype, device):
+        return _compiled_program(unit, split, (), dtype, device)
+    return compiled(unit, dtype, device)
 
-    inputs: tuple[str, ...]
-    executable: Executable
-    first: Executable | None
+
+def derived(
+    unit: Stage, wanted: tuple[str, ...], batch: Shape, dtype: DType, device: str
+) -> CompiledProgram:
+    """What gives these inputs' gradients."""
+    return _compiled_program(unit, _split(unit, batch, dtype, device), wanted, dtype, device)
+
+
+def planned(
+    unit: Stage, wanted: tuple[str, ...], batch: Shape, dtype: DType, device: str
+) -> Program:
+    """What `output` or `derived` compiles."""
+    return _program(unit, _split(unit, batch, dtype, device), wanted)
+
+
+def is_large(unit: Stage, batch: Shape) -> bool:
+    """Whether a run could repay being split."""
+    return math.prod(batch) >= _fewest_items(unit, options.current())
+
+
+def _target(device: str, dtype: DType) -> Target:
+    return cpu.target(dtype) if device == devices.CPU else Target()
+
+
+def _split(unit: Stage, batch: Shape, dtype: DType, device: str) -> pipeline.Split | None:
+    if not is_large(unit, batch):
+        return None
+    chosen = options.current()
+    return _in_stages(unit, math.prod(batch), chosen.target or _target(device, dtype), chosen)
 
 
 @functools.lru_cache(maxsize=_KERNELS_KEPT)
-def derived(forward: Stage, inputs: tuple[str, ...], dtype: DType, device: str) -> list[Derived]:
-    """The runs that give these inputs' gradients."""
+def _fewest_items(unit: Stage, chosen: Options) -> float:
+    return pipeline.fewest_items_to_split(prepared(unit), chosen)
+
+
+@functools.lru_cache(maxsize=_KERNELS_KEPT)
+def _in_stages(unit: Stage, items: int, target: Target, chosen: Options) -> pipeline.Split | None:
+    try:
+        return pipeline.in_stages(prepared(unit), items, target, chosen)
+    except NoGraphError:
+        return None
+
+
+def _program(unit: Stage, split: pipeline.Split | None, wanted: tuple[str, ...]) -> Program:
     stopping.raise_if_cancelled()
-    module, build = prepared(forward), _BACK_ENDS[device]
-    with limits.deep_stack(module.span):
-        passes = passes_to_run(module, inputs)
-    return [
-        Derived(
-            each.inputs, build(each.module, dtype), build(each.first, dtype) if each.first else None
-        )
-        for each in passes
-    ]
+    return (
+        split.program(wanted)
+        if split
+        else pipeline.unsplit(prepared(unit), wanted, options.current())
+    )
+
+
+@functools.lru_cache(maxsize=_KERNELS_KEPT)
+def _compiled_program(
+    unit: Stage, split: pipeline.Split | None, wanted: tuple[str, ...], dtype: DType, device: str
+) -> CompiledProgram:
+    interface = unit.interface.of_adjoint(wanted) if wanted else unit.interface
+    results = [interface.input(name) for name in wanted]
+    return CompiledProgram(
+        _program(unit, split, wanted),
+        interface,
+        results or [Input(RESULT, interface.output_shape, batched=True)],
+        lambda launch: _BACK_ENDS[device](launch.module, dtype, bool(split) and is_hot(launch)),
+        lambda shape: devices.library(device).empty(shape, dtype),
+    )

@@ -12,7 +12,7 @@ from playground.eager.dtypes import Array
 from playground.eager.op import Op, opaque
 from playground.eager.recording import Gradient
 from playground.eager.tensor import Tensor, TensorLike
-from playground.kernel import arguments, cache, files, printing, texts, tracing
+from playground.kernel import arguments, cache, files, plans, printing, texts, tracing
 from playground.kernel.definition import Definition
 from playground.kernel.running import Launch
 from playground.kernel.signature import Bound
@@ -102,20 +102,26 @@ class Kernel:
         return op(*call.inputs.values())
 
     def emit(self, what: str, /, *inputs: TensorLike, **named: Any) -> str:
-        """The code generated for a call with these arguments: "gradient", "llvm", "asm" or "cuda".
+        """The code generated for a call with these arguments: one of the five below.
 
         "gradient" gives the derived gradients as sections to append to the source. Integer inputs
-        and those with a hand-written gradient have none. "cuda" needs no GPU.
+        and those with a hand-written gradient have none. "plan" lists the launches, with their
+        lines, work and memory. "llvm", "asm" and "cuda" are of the kernel unsplit, and need no GPU.
         """
-        if what not in ("gradient", "llvm", "asm", "cuda"):
-            raise ValueError(f"emit gives 'gradient', 'llvm', 'asm' or 'cuda', but got {what!r}")
+        if what not in ("gradient", "plan", "llvm", "asm", "cuda"):
+            choices = "'gradient', 'plan', 'llvm', 'asm' or 'cuda'"
+            raise ValueError(f"emit gives {choices}, but got {what!r}")
         call, definition = self._bind(inputs, named), self._definition
+        floats = (name for name, each in call.inputs.items() if dtypes.is_float(each.dtype))
+        derived = tuple(name for name in floats if name not in definition.texts.gradients)
         if what == "gradient":
-            floats = (name for name, each in call.inputs.items() if dtypes.is_float(each.dtype))
-            derived = tuple(name for name in floats if name not in definition.texts.gradients)
             return printing.derived_source(definition, call.bound, derived)
-        module = cache.prepared(definition.forward(call.bound))
+        unit = definition.forward(call.bound)
         dtype = dtypes.promote([dtypes.FLOAT32, *(each.dtype for each in call.inputs.values())])
+        if what == "plan":
+            device = arguments.device_of(call.arrays)
+            return plans.described(unit, derived, call.bound.batch, dtype, device)
+        module = cache.prepared(unit)
         if what == "cuda":
             return cuda.generate(module, dtype).plan.source
         return cpu.emit(module, dtype, call.bound.batch, assembly=what == "asm")

@@ -8,6 +8,7 @@ from operator import attrgetter
 import numpy as np
 
 from playground.backends.protocol import Executable
+from playground.compiler.runtime.programs import CompiledProgram
 from playground.eager import devices
 from playground.eager.dtypes import Array, DType
 from playground.eager.tensor import wrap
@@ -28,7 +29,7 @@ class Launch:
     bound: Bound
     uniforms: Uniforms
     # For inputs that need no converting. Weak, so that the cache alone decides what stays compiled.
-    _ready: dict[object, weakref.ref[Executable]] = field(
+    _ready: dict[object, weakref.ref[Executable | CompiledProgram]] = field(
         init=False, default_factory=dict, compare=False, repr=False
     )
 
@@ -43,7 +44,7 @@ class Launch:
             return executable.run(inputs, self.uniforms, self.bound.batch)
         arrays, dtype = self.floats(inputs)
         stage, device = self.definition.forward(self.bound), arguments.device_of(arrays)
-        executable = cache.compiled(stage, dtype, device)
+        executable = cache.output(stage, self.bound.batch, dtype, device)
         if inputs and all(each.dtype == dtype for each in inputs):
             self._ready[kinds] = weakref.ref(executable)
         return executable.run(arrays, self.uniforms, self.bound.batch)
@@ -56,17 +57,10 @@ class Launch:
                 found |= self._written(name, arrays, dtype)
         if derived := tuple(name for name in names if name not in written):
             stage = self.definition.forward(self.bound)
-            for each in cache.derived(stage, derived, dtype, devices.of(arrays[0])):
-                found |= self._derived(each, arrays)
+            batch, device = self.bound.batch, devices.of(arrays[0])
+            program = cache.derived(stage, derived, batch, dtype, device)
+            found |= zip(derived, program.results(arrays, self.uniforms, batch), strict=True)
         return [found[name] for name in names]
-
-    def _derived(self, run: cache.Derived, arrays: Sequence[Array]) -> dict[str, Array]:
-        settings = self.uniforms, self.bound.batch
-        if run.first:
-            arrays = [*arrays[:-1], run.first.run(arrays, *settings)]
-        if run.executable.is_adjoint:
-            return run.executable.run_adjoint(arrays, *settings)
-        return {run.inputs[0]: run.executable.run(arrays, *settings)}
 
     def _written(self, name: str, arrays: Sequence[Array], dtype: DType) -> dict[str, Array]:
         section, batch = self.definition.texts.gradients[name], self.bound.batch
@@ -76,7 +70,7 @@ class Launch:
             return cache.compiled(stage, dtype, device).run_adjoint(arrays, self.uniforms, batch)
         shape = batch + stage.interface.output_shape
         refuse_too_large(f"the gradient of {name}", shape, section.heading)
-        gradient = cache.compiled(stage, dtype, device).run(arrays, self.uniforms, batch)
+        gradient = cache.output(stage, batch, dtype, device).run(arrays, self.uniforms, batch)
         if batch and not stage.interface.input(name).batched:
             total = gradient.sum(tuple(range(len(batch))), np.float64)
             gradient = devices.namespace(gradient).asarray(total, dtype)

@@ -16,6 +16,11 @@ from playground.language.types import BOOL, FLOAT, INT, INTEGERS, NUMBERS, UINT,
 
 _ANY = (BOOL, *NUMBERS)
 _FLOAT = (FLOAT,)
+_COSTLY = (
+    *("/", "sqrt", "pow", "exp", "exp2", "expm1", "log", "log2", "log1p", "erf"),
+    *("sin", "cos", "tan", "asin", "acos", "atan", "atan2"),
+    *("sinh", "cosh", "tanh", "asinh", "acosh", "atanh"),
+)
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,19 @@ class Composite:
     size: int | None = None  # the only vector size that it takes
     types: tuple[Scalar, ...] = ()  # each parameter's, where they differ
     stores: str = ""  # the definition of one more argument, an `out` one
+
+
+# What only schedules write. A back end may or may not round a fused product.
+_OF_SCHEDULES: dict[str, Callable[..., Any]] = {"double": float, "fma": lambda a, b, c: a * b + c}
+
+
+def meaning_of(primitive: str) -> Callable[..., Any]:
+    return _OF_SCHEDULES.get(primitive) or PRIMITIVES[primitive].meaning
+
+
+def is_costly(primitive: str) -> bool:
+    """Whether it takes a processor many times as long as a product."""
+    return primitive in _COSTLY
 
 
 def _divide(a: Any, b: Any) -> Any:

@@ -40,6 +40,12 @@ class Interface:
     # Before the first call only names and the output's rank mean anything: reads go unchecked.
     provisional: bool = False
     adds_to: tuple[str, ...] = ()  # an adjoint has no output, and adds to these inputs' gradients
+    # Of an output that `Write` fills. `output_shape` is then only the domain that `main` runs over.
+    written_shape: Shape | None = None
+
+    @property
+    def written(self) -> Shape:
+        return self.output_shape if self.written_shape is None else self.written_shape
 
     @property
     def has_batch(self) -> bool:

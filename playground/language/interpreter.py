@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from playground.language import faults, limits, sums, tree, walk
-from playground.language.builtins import PRIMITIVES
+from playground.language.builtins import meaning_of
 from playground.language.errors import Source, Span
 from playground.language.interface import Interface, Shape
-from playground.language.types import BOOL, FLOAT, Scalar, wrap
+from playground.language.types import BOOL, DOUBLE, FLOAT, Scalar, wrap
 
 Number: TypeAlias = bool | int | float
 Uniforms: TypeAlias = Mapping[str, Sequence[Number]]
@@ -20,9 +20,14 @@ def interpret(
     module: tree.Module, inputs: Sequence[NDArray[Any]], uniforms: Uniforms, dtype: DTypeLike
 ) -> NDArray[Any]:
     """The output for inputs of exactly the interface's shapes."""
-    output = np.empty(module.interface.output_shape, dtype)
-    for position in np.ndindex(output.shape):
-        output[position] = Run(module, inputs, uniforms, dtype, position).finish()
+    interface = module.interface
+    output = np.full(interface.written, np.nan, dtype)
+    for position in np.ndindex(interface.output_shape):
+        value = (run := Run(module, inputs, uniforms, dtype, position)).finish()
+        for index, each in (
+            {position: value} if interface.written_shape is None else run.written
+        ).items():
+            output[index] = each
     return output
 
 
@@ -74,6 +79,7 @@ class Run:
         self._additions: dict[int, tuple[tree.Storage, int]] = {}
         self._open_sums: dict[tree.Storage, dict[int, tuple[Any, sums.Partial]]] = {}
         self.output: Any = 0.0
+        self.written: dict[Shape, Any] = {}
         self.added: list[tuple[str, Shape, Any]] = []  # to inputs' gradients
 
     def finish(self) -> Any:
@@ -107,6 +113,9 @@ class Run:
                 self._push(statement)
             case tree.SetOutput():
                 self.output = self.evaluate(statement.value)
+            case tree.Write():
+                value = self.evaluate(statement.value)
+                self.written[tuple(map(self.evaluate, statement.indices))] = value
             case tree.If():
                 taken = self.evaluate(statement.condition)
                 return self.block(statement.if_true if taken else statement.if_false)
@@ -199,9 +208,7 @@ class Run:
                 operands = [self.evaluate(operand) for operand in expression.operands]
                 if id(expression) in self._additions:
                     return self._add_term(expression, operands)
-                return self._as(
-                    expression.type, PRIMITIVES[expression.primitive].meaning(*operands)
-                )
+                return self._as(expression.type, meaning_of(expression.primitive)(*operands))
             case tree.Select():
                 chosen = self.evaluate(expression.condition)
                 return self.evaluate(expression.if_true if chosen else expression.if_false)
@@ -219,8 +226,8 @@ class Run:
                 return self._history[expression.type].pop()
 
     def _as(self, scalar: Scalar, value: Any) -> Any:
-        if scalar == FLOAT:
-            return self._float(value)
+        if scalar in (FLOAT, DOUBLE):
+            return self._float(value) if scalar == FLOAT else np.float64(value)
         return bool(value) if scalar == BOOL else wrap(value, scalar)
 
     def _index(self, access: tree.Pick | tree.Element, length: int) -> int:

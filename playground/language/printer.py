@@ -96,6 +96,8 @@ class _Printer:
                 return [f"{self._call(PUSH, (statement.value,))};"]
             case tree.SetOutput():
                 return [f"setOutput({self._text(statement.value)});"]
+            case tree.Write():
+                return [f"{self._call('write', (*statement.indices, statement.value))};"]
             case tree.Jump():
                 return [f"{statement.kind};"]
             case tree.Call():

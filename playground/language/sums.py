@@ -82,6 +82,8 @@ def sums_of(
             touched.update(used - {stored})
         elif isinstance(each, tree.Loop):
             touched.update(used, map(walk.stored, each.step))
+        elif isinstance(each, tree.Write) and isinstance(each.value, tree.Variable):
+            touched.update(walk.used(*each.indices))  # a scan writes out its sum so far
         elif not _logs_an_element(each):
             touched.update(used, [stored], globals_ if isinstance(each, tree.Call) else ())
     return {each: added for each, added in found.items() if each not in touched}

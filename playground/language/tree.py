@@ -207,6 +207,15 @@ class SetOutput:
 
 
 @dataclass(frozen=True, slots=True)
+class Write:
+    """Sets any element of an output of the interface's `written_shape`. Each is set just once."""
+
+    indices: tuple[Expression, ...]
+    value: Expression
+    span: Span = field(compare=False)
+
+
+@dataclass(frozen=True, slots=True)
 class If:
     condition: Expression
     if_true: "Block"
@@ -248,6 +257,7 @@ Statement: TypeAlias = (
     | Accumulate
     | Push
     | SetOutput
+    | Write
     | If
     | Loop
     | Jump
@@ -293,6 +303,8 @@ class Module:
     span: Span = field(compare=False)  # of the name `main`
     prologue: Block = ()
     epilogue: Block = ()
+    # A schedule's choice of how many elements run side by side: 1, or all of the last axis.
+    lanes: int | None = None
 
     @property
     def body(self) -> Block:

@@ -89,6 +89,8 @@ def own_expressions(statement: Statement) -> tuple[Expression, ...]:
             return statement.value, statement.element
         case tree.Accumulate():
             return statement.value, statement.target
+        case tree.Write():
+            return statement.value, *statement.indices
         case tree.Call():
             return statement.arguments
     return ()
@@ -113,6 +115,8 @@ def map_own_expressions(
             return replace(statement, value=new[0], element=new[1])
         case tree.Accumulate():
             return replace(statement, value=new[0], target=new[1])
+        case tree.Write():
+            return replace(statement, value=new[0], indices=tuple(new[1:]))
         case tree.Call():
             return replace(statement, arguments=tuple(new))
     return statement

@@ -16,6 +16,7 @@ from playground.transforms.effects import Effects, evaluated
 from playground.transforms.ranges import Ranges
 
 FEWEST_TRIPS = 64  # that repay it
+MOST_TERMS_A_TRIP = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,7 +90,9 @@ class Spreader:
     def _may_fail(self, loop: tree.Loop) -> bool:
         """Errors would come in another order."""
         raises = self._interface.out_of_bounds == "raise"
-        return any(isinstance(each, tree.SetOutput) for each in walk.statements(loop.body)) or any(
+        return any(
+            isinstance(s, tree.SetOutput | tree.Write) for s in walk.statements(loop.body)
+        ) or any(
             walk.fails_itself(each) and (raises or not isinstance(each, tree.Read))
             for each in walk.expressions((loop,))
         )
@@ -103,7 +106,10 @@ class Spreader:
         if isinstance(outer, tree.Variable):
             operations = {each.operation for each in stores if isinstance(each, Fold)}
             if outer.type == FLOAT and "+" in operations and _most_runs(body, outer) > 1:
-                return False  # one trip's terms would have to stay together
+                # A trip's terms must stay together, which is easy only if it is sure to have all.
+                certain = sum(walk.stored(each) == outer for each in body)
+                if not len(stores) == certain <= MOST_TERMS_A_TRIP:
+                    return False
             is_read = any(outer in walk.used(*evaluated(each)) for each in walk.statements(body))
             return len(operations) == 1 and not is_read
         return outer.type != BOOL and all(

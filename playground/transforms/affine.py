@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from playground.language import tree, walk
 from playground.language.errors import Span
 from playground.language.interface import Interface
-from playground.language.types import INT, wrap
+from playground.language.types import INT, Scalar, wrap
 
 _MOST_TERMS = 8
 
@@ -91,6 +91,10 @@ def integer(value: int) -> tree.Constant:
 
 def apply(primitive: str, *operands: tree.Expression) -> tree.Apply:
     return tree.Apply(primitive, operands, operands[0].type)
+
+
+def converted(scalar: Scalar, value: tree.Expression) -> tree.Apply:
+    return tree.Apply(scalar.value, (value,), scalar)
 
 
 def compare(primitive: str, left: tree.Expression, right: tree.Expression) -> tree.Apply:

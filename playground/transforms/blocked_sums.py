@@ -13,7 +13,7 @@ from playground.language.errors import Span
 from playground.language.names import Names
 from playground.language.types import DOUBLE, FLOAT, INT, Scalar
 from playground.transforms.across import Across, Fold
-from playground.transforms.affine import Forms, apply, compare, counting_up, integer
+from playground.transforms.affine import Forms, apply, compare, converted, counting_up, integer
 from playground.transforms.ranges import Ranges
 
 _Storage = TypeVar("_Storage", bound=tree.Storage)
@@ -72,11 +72,13 @@ class SumBlocker:
                 return (replace(each, blocks=blocks),)
             case tree.Assign(place) | tree.Store(place) | Fold(tree.Element() as place) if blocks:
                 return each, *_counted(place, blocks, each)
+            case tree.Write(value=tree.Variable() as variable) if variable in open_sums:
+                return (replace(each, value=_whole(variable, open_sums[variable].total)),)
             case tree.Accumulate(tree.Variable() | tree.Element() as place) if (
                 type(each) is tree.Accumulate and stored in self._wide
             ):
                 wide = _at(self._wide[stored], place)
-                return (tree.Accumulate(wide, _as(DOUBLE, each.value), each.span),)
+                return (tree.Accumulate(wide, converted(DOUBLE, each.value), each.span),)
         return (each,)
 
     def _loop(self, loop: tree.Loop, outer: Mapping[tree.Storage, _Blocks]) -> tree.Block:
@@ -124,17 +126,18 @@ class SumBlocker:
     def _joined(self, storage: tree.Storage, total: tree.Storage, span: Span) -> tree.Statement:
         """Adds a float64 total back into the sum's own storage."""
 
-        def whole(place: sums.Place) -> tree.Expression:
-            done = _at(total, place)
-            joined = _as(FLOAT, apply("+", done, _as(DOUBLE, place)))
-            return tree.Select(compare("==", done, tree.zero(DOUBLE)), place, joined, FLOAT)
-
         if isinstance(storage, tree.Variable):
-            return tree.Assign(storage, whole(storage), span)
+            return tree.Assign(storage, _whole(storage, total), span)
         index = tree.Variable(self._names.fresh("entry"), INT)
         element = tree.Element(storage, index, span, in_range=True)
-        body = (tree.Store(element, whole(element), span),)
+        body = (tree.Store(element, _whole(element, total), span),)
         return counting_up(index, integer(0), integer(storage.length), body, span)
+
+
+def _whole(place: sums.Place, total: tree.Storage) -> tree.Expression:
+    done = _at(total, place)
+    joined = converted(FLOAT, apply("+", done, converted(DOUBLE, place)))
+    return tree.Select(compare("==", done, tree.zero(DOUBLE)), place, joined, FLOAT)
 
 
 def _unfolded(statement: tree.Statement) -> tree.Block:
@@ -157,7 +160,7 @@ def _counted(place: sums.Place, blocks: _Blocks, addition: tree.Statement) -> tr
         return Fold(target, value, span, "=") if is_across else tree.Store(target, value, span)
 
     next_block = (
-        store(total, apply("+", total, _as(DOUBLE, place))),
+        store(total, apply("+", total, converted(DOUBLE, place))),
         store(place, tree.zero(FLOAT)),
         store(terms, integer(0)),
     )
@@ -172,10 +175,6 @@ def _at(storage: tree.Storage, like: sums.Place) -> sums.Place:
         return storage
     assert isinstance(like, tree.Element)
     return replace(like, array=storage)
-
-
-def _as(scalar: Scalar, value: tree.Expression) -> tree.Expression:
-    return tree.Apply(scalar.value, (value,), scalar)
 
 
 def _declaration(storage: tree.Storage, span: Span) -> tree.Statement:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from playground.language import tree, walk
 
 # Statements whose effect is on no variable.
-ACTS = (tree.SetOutput, tree.Accumulate, tree.Push)
+ACTS = (tree.SetOutput, tree.Write, tree.Accumulate, tree.Push)
 
 
 @dataclass(frozen=True, slots=True)

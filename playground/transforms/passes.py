@@ -1,13 +1,15 @@
 """Plans the runs that give derived gradients: gathers where they pay, and one adjoint."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
+from playground.compiler.ir.program import Launch
 from playground.language import tree, walk
-from playground.language.interface import DY
+from playground.language.interface import DY, RESULT
 from playground.transforms.adjoint import derive_adjoint
 from playground.transforms.affine import assignments, count_of, integer
+from playground.transforms.effects import evaluated
 from playground.transforms.gather import Sizes, as_gather
 from playground.transforms.hoist import hoist_rows
 from playground.transforms.peaks import with_single_peaks
@@ -62,6 +64,30 @@ def passes_to_run(module: tree.Module, inputs: tuple[str, ...]) -> list[Pass]:
     )
     candidates = [name for name in inputs if may_gather(name) and not is_shared]
     return _passes(module, inputs, candidates, gather, for_these_shapes=True)
+
+
+def gradient_launches(
+    module: tree.Module, gradients: Mapping[str, str], dy: str, spare: str
+) -> list[Launch]:
+    """`gradients` names the buffer for each wanted input's, and `spare` is one for a seed."""
+
+    def launch(code: tree.Module, kind: str, *writes: str) -> Launch:
+        read = {each.input for each in evaluated_reads(code.body)}
+        names = (each.name for each in code.interface.inputs)
+        reads = ({DY: dy, RESULT: spare}.get(n, n) if n in read else None for n in names)
+        return Launch(code, tuple(reads), writes, kind)
+
+    launches = []
+    for each in passes_to_run(module, tuple(gradients)):
+        launches += [launch(each.first, "map", spare)] if each.first else []
+        kind = "adjoint" if each.module.interface.adds_to else "gather"
+        launches.append(launch(each.module, kind, *(gradients[name] for name in each.inputs)))
+    return launches
+
+
+def evaluated_reads(block: tree.Block) -> list[tree.Read]:
+    parts = walk.subexpressions(*(e for s in walk.statements(block) for e in evaluated(s)))
+    return [each for each in parts if isinstance(each, tree.Read)]
 
 
 def passes_to_print(module: tree.Module, inputs: tuple[str, ...], sizes: Sizes) -> list[Pass]:

@@ -39,7 +39,7 @@ def _overlap(a: Interval, b: Interval) -> Interval:
     return (low, high) if low <= high else a
 
 
-def _bounds(primitive: str, operands: Sequence[Interval]) -> Interval:
+def interval_of(primitive: str, operands: Sequence[Interval]) -> Interval:
     (a, b), (c, d) = operands[0], operands[-1]
     match primitive:
         case "+":
@@ -63,7 +63,7 @@ def _bounds(primitive: str, operands: Sequence[Interval]) -> Interval:
         case "max":
             return max(a, c), max(b, d)
         case "clamp":
-            return _bounds("min", [_bounds("max", operands[:2]), operands[2]])
+            return interval_of("min", [interval_of("max", operands[:2]), operands[2]])
     return ANY
 
 
@@ -312,7 +312,9 @@ class Ranges:
             return _Known(new)
         if (winner := _winner(name, operands)) and not walk.can_fail(new):
             return winner
-        return _Known(new, _bounds(name, bounds), affine.combined(name, [o.form for o in operands]))
+        return _Known(
+            new, interval_of(name, bounds), affine.combined(name, [o.form for o in operands])
+        )
 
     def _select(self, select: tree.Select) -> _Known:
         condition = self._expression(select.condition)

@@ -78,7 +78,7 @@ def results(monkeypatch, kernel, x, *, tuned):
     monkeypatch.setattr(across, "FEWEST_TRIPS", threshold)
     monkeypatch.setattr(launch, "QUICK_RUN", -1 if tuned else math.inf)
     cache.compiled.cache_clear()
-    cache.derived.cache_clear()
+    cache._compiled_program.cache_clear()
     dy = noise(*kernel(x).shape, dtype=np.float64, seed=1)
     return kernel.emit("llvm", x), *pg.value_and_grad(kernel)(x, dy=dy)
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from playground.backends.cpu import allocation, gradients, jit, variants
 from playground.backends.cpu.launch import HistoryFullError, Work
+from playground.compiler.options import Target
 from playground.language import limits, tree
 from playground.language.interface import Shape
 from playground.language.interpreter import Uniforms
@@ -26,12 +27,19 @@ def emit(module: tree.Module, dtype: np.dtype[Any], batch: Shape, *, assembly: b
     return jit.listing(variants.generate(module, dtype, elements)[1].text, assembly=assembly)
 
 
+def target(dtype: np.dtype[Any]) -> Target:
+    """A tile's sums take half of AVX-512's 32 registers, or 12 of the 16 that others have."""
+    rows, size = (8, 128) if jit.has_avx512() else (6, 64)
+    return Target(tile=(rows, size // dtype.itemsize), has_few_threads=True)
+
+
 class Executable:
     """Made from a flat module. It is a `backends.protocol.Executable`."""
 
-    def __init__(self, module: tree.Module, dtype: np.dtype[Any]) -> None:
+    def __init__(self, module: tree.Module, dtype: np.dtype[Any], is_hot: bool = False) -> None:
+        """If `is_hot`, it is part of a large run, and gets the code for those whatever its size."""
         self._interface, self._dtype = module.interface, dtype
-        self._variants = variants.Variants(module, dtype)
+        self._variants = variants.Variants(module, dtype, is_hot)
         self._uniforms = [(name, at) for name, type_ in module.uniforms for at in range(type_.size)]
         self._history_length = _FIRST_HISTORY
         self.is_adjoint = bool(module.interface.adds_to)
@@ -43,10 +51,13 @@ class Executable:
         self, inputs: Sequence[NDArray[Any]], uniforms: Uniforms, batch: Shape = ()
     ) -> NDArray[Any]:
         shape = batch + self._interface.output_shape
-        output = allocation.empty(shape, self._dtype)
+        output, count = (
+            allocation.empty(batch + self._interface.written, self._dtype),
+            math.prod(shape),
+        )
         work = self._work(inputs, uniforms, batch, [id(output)], output, output.nbytes)
         try:
-            self._variants.run(output.size, variants.Variant.run_all, work, shape, output.size)
+            self._variants.run(count, variants.Variant.run_all, work, shape, count)
         except HistoryFullError:
             return self._with_longer_history().run(inputs, uniforms, batch)
         return output

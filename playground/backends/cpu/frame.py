@@ -36,4 +36,5 @@ class Frame:
     arrays: dict[tree.Array, tuple[LocalArray, Reg]] = field(default_factory=dict)  # with masks
     shares: dict[tree.Variable, Slot] = field(default_factory=dict)  # each lane's, of a sum
     inputs: dict[str, Reg] = field(default_factory=dict)
+    written: list[Reg] = field(default_factory=list)  # the output, if `Write` fills it
     gradients: dict[str, tuple[Reg, str]] = field(default_factory=dict)

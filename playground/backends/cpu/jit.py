@@ -78,6 +78,11 @@ def _host() -> tuple[llvm.Target, str, str]:
     return target, llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
 
 
+@functools.cache
+def has_avx512() -> bool:
+    return "+avx512f" in _on_pool_thread(_host)[2].split(",")
+
+
 def is_huge(text: str) -> bool:
     return text.count("\n") > _MOST_LINES_OPTIMISED
 

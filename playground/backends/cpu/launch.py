@@ -15,8 +15,9 @@ from numpy.typing import NDArray
 from playground.backends import stopping
 from playground.backends.cpu import allocation, jit, pool, protocol
 from playground.backends.cpu.codegen import Generated
+from playground.compiler.runtime.overruns import overrun
 from playground.language import faults, limits, tree
-from playground.language.errors import KernelError, TimeLimitError
+from playground.language.errors import KernelError
 from playground.language.interface import Shape
 
 _POLL_SECONDS = 0.005
@@ -54,7 +55,7 @@ class Launcher:
         self._code = jit.MachineCode(text, optimise=not (is_quick or is_huge))
         self._to_optimise = text if is_quick and not is_huge else ""
         self._work_per_element, self._work_done = work_per_element, 0.0
-        self._interface, self._span = module.interface, module.span
+        self._module, self._interface = module, module.interface
         self._sites, self._scratch_bytes = generated.sites, generated.scratch_bytes
         self._history_bytes = generated.history_bytes
         # Huge code needs the stack of the pool's threads.
@@ -105,7 +106,7 @@ class Launcher:
         reports = [self._blank_report[:] for _ in range(parts)]
         try:
             if not self._share_out(launch, work, reports, chunk * self._callers_cost):
-                raise self._out_of_time(reports)
+                raise self._out_of_time(reports, end)
         finally:
             launch[protocol.LIMIT] = 0  # however this ends, the threads stop
         return min(filter(None, map(self._failure, reports)), default=None)
@@ -164,13 +165,10 @@ class Launcher:
         indices = report[protocol.INDICES + lane :: protocol.MOST_LANES]
         return Failure(position, lane, site, tuple(indices[:rank]))
 
-    def _out_of_time(self, reports: Sequence["array[int]"]) -> KernelError:
-        message = f"the kernel ran past its time limit of {stopping.seconds_allowed():g} s"
-        for report in reports:
-            site = report[protocol.SITE]
-            if site and isinstance(loop := self._sites[site - 1], tree.Loop):
-                return TimeLimitError(f"{message}; does this loop end?", loop.span)
-        return TimeLimitError(message, self._span)
+    def _out_of_time(self, reports: Sequence["array[int]"], end: int) -> KernelError:
+        sites = (self._sites[each[protocol.SITE] - 1] for each in reports if each[protocol.SITE])
+        loop = next((each.span for each in sites if isinstance(each, tree.Loop)), None)
+        return overrun(self._module, max(end // math.prod(self._interface.output_shape), 1), loop)
 
 
 class _Watch:

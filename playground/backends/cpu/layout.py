@@ -59,6 +59,7 @@ class Layout:
     crosses_items: bool  # then the whole batch is one row
     lanes: int
     has_prologue: bool
+    is_one_vector: bool = False  # whether each row is exactly that
 
     @property
     def row_length(self) -> int:
@@ -96,7 +97,9 @@ class Layout:
             more_rows_if((position < stop) & reports.is_wanted())
             row = self._row(chunk, position, stop)
             with each_row(row) as each_vector:
-                if self.row_length > 1:
+                if self.is_one_vector:
+                    each_vector(self._vector(row, chunk.function.constant(I32, 0)))
+                elif self.row_length > 1:
                     self._visit_vectors(row, reports, each_vector, interior)
                 reports.position.set(position)
             reports.position.set(row.visited[1])

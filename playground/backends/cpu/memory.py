@@ -214,6 +214,19 @@ class Region:
             self._reports.fail_if(mask, access, indices)
 
 
+class Writer(Region):
+    def write(self, indices: Sequence[LaneValue], value: Reg, mask: Reg) -> None:
+        """The running lanes' indices must be in range, and all different."""
+        value = value.splat(mask.lanes)
+        if mask.lanes == 1 or self._runs_along_row(indices):
+            address = self._base.at(self._kind, self._offset([first_lane(i) for i in indices]))
+            address.store(value) if mask.constant else store_masked(address, value, mask)
+            return
+        offsets = self._offset([register(each) for each in indices]).splat(mask.lanes)
+        with each_lane(mask, offsets, value) as (offset, one):
+            self._base.at(self._kind, offset).store(one)
+
+
 class Reader(Region):
     def read(
         self,

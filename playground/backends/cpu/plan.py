@@ -52,6 +52,8 @@ def make_plan(flat: tree.Module, dtype: np.dtype[Any], elements: int) -> Plan:
     lowered = lower_history(flat, limits.HISTORY)
     ranges = Ranges(lowered, whole_output(lowered))
     module = ranges.module()
+    if module.interface.written_shape is not None:  # a schedule has made its choices
+        return _plan(module, ranges, dtype, range(COUNTLESS))
     shape, large_from = module.interface.output_shape, _large_from(module, ranges.work(module.main))
     if goes_by_rows := short_rows.suits(module, ranges):
         large_from = max(large_from, _FEWEST_SHORT_ROWS * shape[-1])
@@ -85,7 +87,11 @@ def _plan(
     shape, targets = module.interface.output_shape, gradients.targets(module, ranges, dtype)
     spreader, layout, interior = Spreader(module, ranges), _layout(module), None
     may_spread = not module.prologue and lane_length == 1
-    if layout.row_length == 1 or (may_spread and spreader.suits_better_than_elements(module.main)):
+    if module.lanes and module.lanes > 1:
+        layout = Layout(shape, len(shape) - 1, False, module.lanes, False, is_one_vector=True)
+    elif 1 in (module.lanes, layout.row_length) or (
+        may_spread and spreader.suits_better_than_elements(module.main)
+    ):
         layout = Layout(shape, len(shape), False, _LANES, False)
     elif elements.start:
         tiled = [
@@ -119,6 +125,8 @@ def _plan(
 
 
 def _lanes(module: tree.Module, layout: Layout, interior: Interior | None, trips: float) -> int:
+    if layout.is_one_vector:
+        return layout.lanes
     nodes = len(walk.expressions(module.body))
     if nodes > _MOST_NODES_TO_TUNE and not interior:
         return _FEW_LANES if nodes >= _FEW_FROM_NODES else _LANES

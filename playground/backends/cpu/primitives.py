@@ -68,6 +68,8 @@ class Primitives:
                 return _saturate(a, signed=name == "int")
             case "int" | "uint":
                 return a.cast("zext", I32) if scalar == BOOL else a
+            case "fma":
+                return function.intrinsic("fmuladd", *operands)
             case "abs" if scalar == INT:
                 return function.select(a < 0, -a, a)
             case "sign":

@@ -59,6 +59,8 @@ class Statements:
                     self._store(self._frame.locals[statement.variable], values.of(statement.value))
                 case tree.SetOutput() if self._output:
                     self._store(self._output, values.of(statement.value))
+                case tree.Write():
+                    self._write(statement)
                 case tree.If():
                     self._if(statement)
                 case Across():
@@ -115,6 +117,12 @@ class Statements:
         (array, declared_under), mask = self._frame.arrays[element.array], self._values.mask
         index = self._values.safe_index(element)
         array.store(index, value, None if mask is declared_under and index.lanes == 1 else mask)
+
+    def _write(self, write: tree.Write) -> None:
+        frame, values = self._frame, self._values
+        value, indices = values.register(write.value), [values.of(each) for each in write.indices]
+        writer = memory.Writer(frame.written[0], value.kind, frame.interface.written, frame.reports)
+        writer.write(indices, value, values.mask)
 
     def _accumulate(self, target: tree.Read | tree.Variable | tree.Element, value: Reg) -> None:
         frame, values = self._frame, self._values
@@ -189,7 +197,8 @@ class Statements:
                     frame.locals[cast(tree.Variable, v)].slot for v in (variable, *fold.blocks)
                 )
                 block, total, count = slots
-                self._terms[variable] = Terms(block, count, total, frame.scratch)
+                each_trip = sum(walk.stored(s) == variable for s in walk.statements(loop.body))
+                self._terms[variable] = Terms(block, count, total, each_trip, frame.scratch)
                 del folds[variable]
         for variable, fold in folds.items():
             total = frame.locals[variable].slot

@@ -26,6 +26,9 @@ class Tensors:
         self.end_of_slots = self._first_result + (2 * len(plan.targets) or 1)
         self._streams = launch.at(I64, protocol.STREAMS).load(I64).differs(0)
         self._output = None if plan.targets else self._address(self._first_result)
+        if self._output and frame.interface.written_shape is not None:
+            frame.written.append(self._output)
+            self._output = None
         declared = walk.declared(plan.interior.main) if plan.interior else ()
         self._slabs = {each.input: each for each in declared if isinstance(each, GradientSlab)}
         self._output_slab = next((each for each in declared if isinstance(each, OutputSlab)), None)

@@ -3,6 +3,8 @@
 The terms wait in memory. Blocks do not depend on each other, so several are added up at once.
 """
 
+from collections.abc import Sequence
+
 from playground.backends.cpu import memory
 from playground.backends.cpu.arrays import Scratch
 from playground.backends.cpu.ir import F64, I32, Reg, Slot
@@ -15,10 +17,13 @@ _CAPACITY = _BLOCKS * BLOCK
 class Terms:
     """The slots are the sum's own: its unfinished block, how many terms that has, and the rest."""
 
-    def __init__(self, block: Slot, count: Slot, total: Slot, scratch: Scratch) -> None:
+    def __init__(
+        self, block: Slot, count: Slot, total: Slot, each_trip: int, scratch: Scratch
+    ) -> None:
         self._function = function = block.address.function
         self._block, self._count, self._total = block, count, total
-        self._kind = block.kind
+        self._kind, self._each_trip = block.kind, each_trip
+        self._waiting: list[Reg] = []  # the trip's terms so far
         self._start = scratch.array(self._kind, _CAPACITY + BLOCK, 1).base
         self._filled = function.slot(I32, start=count.get())
         self._pad(self._start)
@@ -26,9 +31,13 @@ class Terms:
     def append(self, terms: Reg, mask: Reg, leading: Reg | None) -> None:
         """Those of the running lanes. If they are the first so many, `leading` says so."""
         function, filled = self._function, self._filled
+        self._waiting.append(terms)
+        if len(self._waiting) < self._each_trip:
+            return
+        terms, self._waiting = _interleaved(self._waiting), []
         if leading:
             self._end().store(terms)
-            filled.set(filled.get() + leading)
+            filled.set(filled.get() + leading * self._each_trip)
         else:
             with memory.each_lane(mask, terms) as (term,):
                 self._end().store(term)
@@ -53,6 +62,20 @@ class Terms:
     def _add_up(self, count: Reg) -> None:
         arguments = self._start, count, self._block.get(), self._total.address
         self._block.set(self._function.call_own("add_blocks", _add_blocks, *arguments))
+
+
+def _interleaved(vectors: Sequence[Reg]) -> Reg:
+    """The first lane of each, then the second lane of each, and so on."""
+    whole, *rest = vectors
+    count, lanes = len(vectors), whole.lanes
+    for each in rest:
+        padded = each.shuffled(at % lanes for at in range(whole.lanes))
+        whole = whole.shuffled(range(whole.lanes + lanes), padded)
+    return (
+        whole.shuffled(n * lanes + at for at in range(lanes) for n in range(count))
+        if rest
+        else whole
+    )
 
 
 def _add_blocks(terms: Reg, count: Reg, start: Reg, total: Reg) -> Reg:

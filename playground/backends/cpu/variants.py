@@ -45,13 +45,14 @@ class Variant:
 class Variants:
     """Both give an output the same bits. Adjoints add in other orders, so size alone chooses."""
 
-    def __init__(self, module: tree.Module, dtype: np.dtype[Any]) -> None:
-        self._module, self._dtype = module, dtype
+    def __init__(self, module: tree.Module, dtype: np.dtype[Any], is_hot: bool) -> None:
+        self._module, self._dtype, self._is_hot = module, dtype, is_hot
         self._compiled: list[Variant] = []
         self._middling_seconds = 0.0
 
     def get(self, elements: int) -> Variant:
         """For an output of so many elements."""
+        elements = COUNTLESS - 1 if self._is_hot and elements else elements
         for variant in self._compiled:
             if elements in variant.elements:
                 return variant

@@ -46,7 +46,8 @@ def generate(module: tree.Module, dtype: np.dtype[Any]) -> Generated:
         source=_source(module, code, layout.lines, indices if layout.is_guarded else 0),
         dtype=dtype.name,
         inputs=tuple((each.name, each.shape, each.batched) for each in interface.inputs),
-        output_shape=interface.output_shape,
+        domain=interface.output_shape,
+        output_shape=interface.written,
         gradients=code.tensors.gradients,
         uniforms=tuple(
             (each.name, each.component, {FLOAT: dtype.name, UINT: "uint32"}.get(each.type, "int32"))

@@ -1,5 +1,6 @@
 """A compiled kernel: runs it over CuPy's arrays, and turns what it reports into errors."""
 
+import math
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -9,8 +10,8 @@ from numpy.typing import NDArray
 
 from playground.backends import stopping
 from playground.backends.cuda import codegen, launching
+from playground.compiler.runtime.overruns import overrun
 from playground.language import faults, tree
-from playground.language.errors import TimeLimitError
 from playground.language.interface import Shape
 from playground.language.interpreter import Uniforms
 
@@ -18,7 +19,7 @@ from playground.language.interpreter import Uniforms
 class Executable:
     """Made from a flat module."""
 
-    def __init__(self, module: tree.Module, dtype: np.dtype[Any]) -> None:
+    def __init__(self, module: tree.Module, dtype: np.dtype[Any], is_hot: bool = False) -> None:
         generated = codegen.generate(module, dtype)
         stopping.raise_if_cancelled()
         self._module, self._sites = module, generated.sites
@@ -45,8 +46,7 @@ class Executable:
     ) -> list[NDArray[Any]]:
         self.prepare(batch)  # the time limit leaves it out
         stopping.raise_if_cancelled()
-        seconds = stopping.seconds_allowed()
-        deadline = time.monotonic() + seconds
+        deadline = time.monotonic() + stopping.seconds_allowed()
 
         def is_late() -> bool:
             stopping.raise_if_cancelled()
@@ -60,10 +60,5 @@ class Executable:
             index = error.index[: codegen.index_count(site, self._module)]
             raise faults.out_of_bounds(site, index, error.element, self._module.interface) from None
         except launching.StoppedError as error:
-            message, span = (
-                f"the kernel ran past its time limit of {seconds:g} s",
-                self._module.span,
-            )
-            if error.site:
-                message, span = f"{message}; does this loop end?", self._sites[error.site - 1].span
-            raise TimeLimitError(message, span) from None
+            loop = self._sites[error.site - 1].span if error.site else None
+            raise overrun(self._module, math.prod(batch), loop) from None

@@ -41,6 +41,7 @@ class Plan(NamedTuple):
     source: str
     dtype: str
     inputs: tuple[tuple[str, Shape, bool], ...]  # with whether each item of a batch has its own
+    domain: Shape  # one element of which takes a thread
     output_shape: Shape
     gradients: tuple[Gradient, ...]  # an adjoint has these in place of an output
     uniforms: tuple[tuple[str, int, str], ...]  # name, component and dtype
@@ -137,13 +138,13 @@ class Launcher:
         for array, (name, shape) in zip(arrays, shapes.items(), strict=True):
             if array.shape != shape:
                 raise ValueError(f"{name} must have shape {shape}, but has {array.shape}")
-        values, shape = self._uniform_arguments(uniforms), batch + plan.output_shape
+        values, shape = self._uniform_arguments(uniforms), batch + plan.domain
         capacity = _FIRST_HISTORY
         while True:
             results = [
                 self._cupy.zeros((each.copies, *shapes[each.input]), each.dtype)
                 for each in plan.gradients
-            ] or [self._cupy.empty(shape, plan.dtype)]
+            ] or [self._cupy.empty(batch + plan.output_shape, plan.dtype)]
             try:
                 self._launch([*arrays, *results, *values], shape, capacity, should_stop)
             except AccessError as error:

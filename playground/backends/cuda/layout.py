@@ -59,7 +59,7 @@ def _coordinates(shape: Sequence[int], flat: str) -> dict[str, list[str]]:
 
 def _main(module: tree.Module, code: Statements) -> list[str]:
     lines = code.block(module.main)
-    if module.interface.adds_to:
+    if module.interface.adds_to or module.interface.written_shape is not None:
         return lines
     return [f"{code.real} result = 0;", *lines, "output[position] = result;"]
 

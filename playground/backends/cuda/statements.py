@@ -82,6 +82,9 @@ class Statements:
                 return [f"{self._code(statement.target)} += {value};"]
             case tree.SetOutput():
                 return [f"result = {self._code(statement.value)};"]
+            case tree.Write(indices):
+                value, shape = self._code(statement.value), self._interface.written
+                return [f"output[{syntax.offset([*map(self._code, indices)], shape)}] = {value};"]
             case tree.If():
                 return self._if(statement)
             case tree.Loop():

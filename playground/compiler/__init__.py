@@ -1,0 +1,1 @@
+"""From a kernel's text to launches on a device. It knows nothing of tensors."""

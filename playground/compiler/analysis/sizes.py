@@ -1,0 +1,70 @@
+"""The bounds of a value graph's ints, and how much work its values take."""
+
+import math
+import weakref
+from collections.abc import Iterable
+
+from playground.compiler.ir import values
+from playground.compiler.ir.values import SELECT, Axis, Loop, State, Value
+from playground.language.types import INT
+from playground.transforms.ranges import ANY, Interval, interval_of
+
+_bounds: weakref.WeakKeyDictionary[Value, Interval] = weakref.WeakKeyDictionary()
+
+
+def bounds(value: Value) -> Interval:
+    """They hold wherever the value stands. A counter's are those of its trips."""
+    if value not in _bounds:
+        _bounds[value] = _find_bounds(value) if value.type == INT else ANY
+    return _bounds[value]
+
+
+def _find_bounds(value: Value) -> Interval:
+    match value:
+        case Axis():
+            return 0, value.size - 1
+        case State(counts=(start, end, step)):
+            (first, second), (least, most) = bounds(start), bounds(end)
+            if not ANY[0] <= (most - 1 if step > 0 else least + 1) + step <= ANY[1]:
+                return ANY  # it may wrap around
+            return (first, max(most - 1, first)) if step > 0 else (min(least + 1, second), second)
+        case _ if value.number is not None:
+            return int(value.number), int(value.number)
+        case _ if value.op == SELECT:
+            ends = bounds(value.operands[1]) + bounds(value.operands[2])
+            return min(ends), max(ends)
+        case _ if isinstance(value.op, str) and value.operands[0].type == INT:
+            return interval_of(value.op, [bounds(each) for each in value.operands])
+    return ANY
+
+
+def extent(value: Value) -> int:
+    """How many different numbers an int might be."""
+    low, high = bounds(value)
+    return high - low + 1
+
+
+def volume(ints: Iterable[Value]) -> int:
+    return math.prod(map(extent, ints))
+
+
+def most_trips(loop: Loop) -> int:
+    return -(-extent(loop.counter) // abs(loop.fold.step))
+
+
+def work(value: Value) -> float:
+    """At most about how many operations it takes, with what a loop does not change done once."""
+    return _work(values.nodes(value), frozenset(value.free), frozenset())
+
+
+def _work(found: list[Value], known: frozenset[Value], needed: frozenset[Value]) -> float:
+    """Of the nodes that depend only on what is known, and on some of what is needed."""
+    total = 0.0
+    for each in found:
+        if each.operands and each.free <= known and not (needed and needed.isdisjoint(each.free)):
+            total += 1
+            if loop := Loop.of(each):
+                own = frozenset(loop.fold.states)
+                inner = values.nodes(loop.goes_on, *loop.updates.values())
+                total += most_trips(loop) * _work(inner, known | own, own)
+    return total

@@ -1,0 +1,1 @@
+"""Gradients: the adjoint of a module, its gathers, and the rules of stages."""

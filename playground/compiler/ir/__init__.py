@@ -1,0 +1,1 @@
+"""The intermediate representations. No node is defined elsewhere."""

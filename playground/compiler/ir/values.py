@@ -1,0 +1,239 @@
+"""The value graph: what a kernel computes, without its variables or the order of its statements.
+
+Equal operations on equal operands are one node. Each node knows the axes and the loop states that
+it depends on, which is the one analysis that splitting into stages needs. Nothing here can fail.
+"""
+
+import itertools
+import weakref
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from playground.language import tree
+from playground.language.errors import Span
+from playground.language.types import BOOL, FLOAT, INT, Scalar, wrap
+
+SELECT = "?:"
+_serials = itertools.count()
+
+
+class Value:
+    """`op` is a primitive's name, SELECT, a `Load`, a `Fold`, or a constant or uniform."""
+
+    def __init__(
+        self, op: Hashable, operands: tuple["Value", ...], type_: Scalar, span: Span | None = None
+    ) -> None:
+        self.op, self.operands, self.type, self.span = op, operands, type_, span
+        self.serial = next(_serials)
+        self.label = ""  # the user's name for it
+        self.free: frozenset[Value] = frozenset().union(*(each.free for each in operands))
+        if isinstance(op, Fold):
+            self.free = self.free.difference(op.states)
+
+    @property
+    def number(self) -> float | None:
+        return self.op.value if isinstance(self.op, tree.Constant) else None
+
+
+class Axis(Value):
+    """A coordinate of a stage."""
+
+    def __init__(self, size: int) -> None:
+        super().__init__(None, (), INT)
+        self.size, self.free = size, frozenset([self])
+
+
+class State(Value):
+    """What a loop carries, as a trip finds it."""
+
+    def __init__(self, type_: Scalar, label: str = "") -> None:
+        super().__init__(None, (), type_)
+        self.label, self.free = label, frozenset([self])
+        self.counts: tuple[Value, Value, int] | None = None  # a counter's start, end and step
+
+
+@dataclass(frozen=True)
+class Load:
+    """Its operands are the indices."""
+
+    buffer: str
+
+
+@dataclass(frozen=True)
+class Fold:
+    """A counted loop's last value of one state. `Loop` names the operands.
+
+    It has only the states that this one needs, so a loop is distributed by what it carries.
+    """
+
+    states: tuple[State, ...]  # the counter first
+    result: int
+    step: int
+    is_sum: bool  # as `language.sums` has it
+
+
+@dataclass(frozen=True)
+class Loop:
+    """A fold's parts. It runs while the counter is short of `end`, and `goes_on` holds."""
+
+    fold: Fold
+    end: Value
+    goes_on: Value
+    starts: Mapping[State, Value]
+    updates: Mapping[State, Value]
+
+    @classmethod
+    def of(cls, value: Value) -> "Loop | None":
+        if not isinstance(fold := value.op, Fold):
+            return None
+        (end, goes_on, *rest), count = value.operands, len(fold.states)
+        starts, updates = (
+            dict(zip(fold.states, part, strict=True)) for part in (rest[:count], rest[count:])
+        )
+        return cls(fold, end, goes_on, starts, updates)
+
+    @property
+    def counter(self) -> State:
+        return self.fold.states[0]
+
+    @property
+    def state(self) -> State:
+        return self.fold.states[self.fold.result]
+
+    def value(self, span: Span | None) -> Value:
+        parts = (each[state] for each in (self.starts, self.updates) for state in self.fold.states)
+        value = node(self.fold, (self.end, self.goes_on, *parts), self.state.type, span)
+        value.label = self.state.label
+        return value
+
+
+_nodes: weakref.WeakValueDictionary[Hashable, Value] = weakref.WeakValueDictionary()
+
+
+def node(op: Hashable, operands: Sequence[Value], type_: Scalar, span: Span | None = None) -> Value:
+    # By its text, a constant 0.0 differs from -0.0, and NaN equals itself.
+    key = repr(op) if isinstance(op, tree.Constant) else op, type_, *(o.serial for o in operands)
+    return _nodes.get(key) or _nodes.setdefault(key, Value(op, tuple(operands), type_, span))
+
+
+def constant(number: bool | int | float, type_: Scalar = INT) -> Value:
+    return node(tree.Constant(wrap(int(number), INT) if type_ == INT else number, type_), (), type_)
+
+
+def load(buffer: str, indices: Sequence[Value], span: Span | None = None) -> Value:
+    return node(Load(buffer), indices, FLOAT, span)
+
+
+TRUE, FALSE, ZERO = constant(True, BOOL), constant(False, BOOL), constant(0.0, FLOAT)
+
+
+def operation(primitive: str, *operands: Value, type_: Scalar | None = None) -> Value:
+    return rebuilt(primitive, operands, type_ or operands[0].type, None)
+
+
+def compared(primitive: str, left: Value, right: Value) -> Value:
+    return operation(primitive, left, right, type_=BOOL)
+
+
+def shifted(value: Value, by: int) -> Value:
+    return operation("+", value, constant(by))
+
+
+def select(condition: Value, if_true: Value, if_false: Value) -> Value:
+    return rebuilt(SELECT, (condition, if_true, if_false), if_true.type, None)
+
+
+def all_of(conditions: Iterable[Value]) -> Value:
+    result = TRUE
+    for each in conditions:
+        result = select(result, each, FALSE)
+    return result
+
+
+def rebuilt(op: Hashable, operands: Sequence[Value], type_: Scalar, span: Span | None) -> Value:
+    """As `node`, without what changes nothing."""
+    match op, operands:
+        case "?:", (condition, if_true, if_false):
+            if condition is TRUE or if_true is if_false:
+                return if_true
+            if condition is FALSE or (if_true, if_false) == (TRUE, FALSE):
+                return if_false if condition is FALSE else condition
+        case "+" | "-", (left, right) if type_ == INT and right.number is not None:
+            by = int(right.number) * (1 if op == "+" else -1)
+            if left.op == "+" and (inner := left.operands[1].number) is not None:
+                left, by = left.operands[0], by + int(inner)
+            if left.number is not None:
+                return constant(int(left.number) + by)
+            return node("+", (left, constant(by)), INT, span) if wrap(by, INT) else left
+        case "*" | "/", (left, right) if type_ == INT and right.number == 1:
+            return left
+    return node(op, operands, type_, span)
+
+
+def conjuncts(condition: Value, holds: bool = True) -> Iterator[Value]:
+    """Conditions that are all true if, and only if, this one is as `holds` says."""
+    match condition.op, condition.operands:
+        case "!", (operand,):
+            yield from conjuncts(operand, not holds)
+        case "?:", (first, second, third) if third is FALSE and holds:
+            yield from (*conjuncts(first), *conjuncts(second))
+        case "?:", (first, second, third) if second is TRUE and not holds:
+            yield from (*conjuncts(first, False), *conjuncts(third, False))
+        case "!=", (left, right) if not holds:
+            yield compared("==", left, right)
+        case _ if condition is not (TRUE if holds else FALSE):
+            yield condition if holds else operation("!", condition)
+
+
+def nodes(*roots: Value, stop_at: Callable[[Value], object] = lambda _: False) -> list[Value]:
+    """The roots and everything under them, each once, in the same order on every run."""
+    found = dict.fromkeys(roots)
+    pending = list(found)
+    for each in pending:
+        for operand in () if stop_at(each) else each.operands:
+            if operand not in found:
+                found[operand] = None
+                pending.append(operand)
+    return pending
+
+
+def rewritten(root: Value, change: Callable[[Value], Value | None]) -> Value:
+    """From the root down. What `change` gives in a node's place is not looked into."""
+    done: dict[Value, Value] = {}
+
+    def visit(value: Value) -> Value:
+        if value not in done:
+            done[value] = change(value) or with_operands(value, [visit(o) for o in value.operands])
+        return done[value]
+
+    return visit(root)
+
+
+def with_operands(value: Value, operands: Sequence[Value]) -> Value:
+    if tuple(operands) == value.operands:
+        return value
+    new = rebuilt(value.op, operands, value.type, value.span)
+    new.label = new.label or value.label * bool(new.operands)
+    return new
+
+
+def substituted(root: Value, new: Mapping[Value, Value]) -> Value:
+    return rewritten(root, new.get)
+
+
+def is_carried(value: Value) -> bool:
+    """Whether it depends on what a loop around it carries, other than its counter."""
+    return any(isinstance(each, State) and not each.counts for each in value.free)
+
+
+def needed_states(first: Iterable[State], updates: Mapping[State, Value]) -> tuple[State, ...]:
+    """These, and then all that their updates depend on."""
+    needed = list(dict.fromkeys(first))
+    for state in needed:
+        needed += [each for each in updates if each in updates[state].free and each not in needed]
+    return tuple(needed)
+
+
+def in_order(values: Iterable[Value]) -> list[Value]:
+    """Axes before counters, and outer ones before inner."""
+    return sorted(values, key=lambda each: (isinstance(each, State), each.serial))

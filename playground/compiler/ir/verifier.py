@@ -1,0 +1,105 @@
+"""Checks that a module is what `tree` says that one is. Tests run it after every pass."""
+
+from playground.language import tree, walk
+from playground.language.builtins import PRIMITIVES
+from playground.language.types import BOOL, DOUBLE, FLOAT, INT, INTEGERS
+
+
+class InvalidModuleError(AssertionError):
+    """A fault of the compiler's, never of the user's."""
+
+
+def verify(module: tree.Module) -> None:
+    verifier = _Verifier(module)
+    for function in module.functions:
+        verifier.block(function.body, {*module.globals, *(p.variable for p in function.parameters)})
+    row: set[tree.Storage] = set(module.globals)
+    verifier.block(module.prologue, row)
+    verifier.block(module.main, set(row))
+    verifier.block(module.epilogue, row)
+    last = tree.Coordinate(len(module.interface.output_shape) - 1)
+    _require(
+        last not in walk.expressions(module.prologue + module.epilogue), "a row's code has a column"
+    )
+
+
+def _require(holds: object, problem: str, *about: object) -> None:
+    if not holds:
+        raise InvalidModuleError(problem, *about)
+
+
+class _Verifier:
+    def __init__(self, module: tree.Module) -> None:
+        self._module, self._interface = module, module.interface
+        self._ranks = {each.name: len(each.shape) for each in module.interface.inputs}
+
+    def block(self, block: tree.Block, scope: set[tree.Storage], in_loop: bool = False) -> None:
+        """Adds what the block declares to the scope."""
+        for each in block:
+            if isinstance(each, tree.Loop):
+                self._loop(each, set(scope))
+                continue
+            for part in walk.subexpressions(*walk.own_expressions(each)):
+                self._expression(part, scope)
+            if isinstance(each, tree.If):
+                _require(each.condition.type == BOOL, "a condition is no bool", each)
+                self.block(each.if_true, set(scope), in_loop)
+                self.block(each.if_false, set(scope), in_loop)
+            else:
+                self._statement(each, scope, in_loop)
+
+    def _loop(self, loop: tree.Loop, scope: set[tree.Storage]) -> None:
+        self.block((loop.counter,) if loop.counter else (), scope)
+        self.block((tree.If(loop.condition, loop.body, (), loop.span), *loop.step), scope, True)
+
+    def _statement(self, each: tree.Statement, scope: set[tree.Storage], in_loop: bool) -> None:
+        interface, stored = self._interface, walk.stored(each)
+        if stored and isinstance(each, tree.Declare | tree.DeclareArray):
+            _require(stored.name not in {other.name for other in scope}, "declared twice", stored)
+            scope.add(stored)
+        if stored and not isinstance(each, tree.DeclareArray):
+            _require(stored in scope, "stored to, but not declared", stored)
+            _require(
+                walk.own_expressions(each)[0].type == stored.type, "a store's types differ", each
+            )
+        match each:
+            case tree.SetOutput(value):
+                has_own = not (interface.adds_to or interface.written_shape is not None)
+                _require(has_own and value.type == FLOAT, "there is no such output", each)
+            case tree.Write(indices, value):
+                fits = interface.written_shape is not None and len(indices) == len(
+                    interface.written
+                )
+                _require(fits and value.type == FLOAT, "there is no such output", each)
+            case tree.Accumulate(tree.Read(name)):
+                _require(name in interface.adds_to, "there is no such gradient", each)
+            case tree.Jump(kind):
+                _require(in_loop or kind == "return", "a jump outside a loop", each)
+            case tree.Call(name, arguments):
+                called = [f for f in self._module.functions if f.name == name]
+                types = [[p.variable.type for p in f.parameters] for f in called]
+                _require(types == [[a.type for a in arguments]], "there is no such function", each)
+
+    def _expression(self, part: tree.Expression, scope: set[tree.Storage]) -> None:
+        types = [each.type for each in walk.operands(part)]
+        match part:
+            case tree.Variable():
+                _require(part in scope, "read, but not declared", part)
+            case tree.Element(array):
+                _require(array in scope and types[0] in INTEGERS, "there is no such element", part)
+            case tree.Coordinate(axis):
+                _require(axis < len(self._interface.output_shape), "there is no such axis", part)
+            case tree.Read(name, indices):
+                rank = self._ranks.get(name, -1)
+                _require(
+                    rank >= 0 and (indices is None or types == [INT] * rank), "a bad read", part
+                )
+            case tree.Select():
+                _require(types == [BOOL, part.type, part.type], "a choice's types differ", part)
+            case tree.Apply(name) if name in PRIMITIVES and DOUBLE not in (part.type, *types):
+                primitive = PRIMITIVES[name]
+                _require(types == types[:1] * primitive.arity, "the operands' types differ", part)
+                _require(types[0] in primitive.accepts, "a primitive does not take that type", part)
+                _require(
+                    part.type == (primitive.result or types[0]), "the result's type is off", part
+                )

@@ -1,0 +1,46 @@
+"""What steers the choice of stages and schedules: the machine, and thresholds."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Target:
+    # The rows and lanes of a tile of sums that fit in registers; None where tiles do not pay.
+    tile: tuple[int, int] | None = None
+    # Whether one thread may take a whole scatter, rather than each element searching for its terms.
+    has_few_threads: bool = False
+
+
+@dataclass(frozen=True)
+class Options:
+    """Work is counted in operations, and sizes in elements."""
+
+    least_work_to_split: float = 2**26  # less does not repay compiling several launches
+    least_gain: float = 2  # in work, for stages to replace the kernel as it stands
+    least_work_for_a_stage: float = 2**17
+    least_terms_to_tile: float = 2**13
+    least_tile: tuple[int, int] = 4, 8  # the elements along its shorter side, and each one's terms
+    shortest_row: int = 8  # shorter ones are better off with their elements side by side
+    largest_stage: int = 2**27
+    most_held: int = 2**23  # in a run's own buffers; a batch that needs more goes in slices
+    target: Target | None = None  # in place of the device's own
+    verifies: bool = False  # the IR, after every pass
+
+
+_current: ContextVar[Options] = ContextVar("options", default=Options())  # noqa: B039
+
+
+def current() -> Options:
+    return _current.get()
+
+
+@contextmanager
+def using(options: Options) -> Iterator[None]:
+    token = _current.set(options)
+    try:
+        yield
+    finally:
+        _current.reset(token)

@@ -1,0 +1,1 @@
+"""IR to IR. Each pass keeps the meaning that the interpreter gives."""

@@ -1,0 +1,1 @@
+"""Runs programs: threads, memory, launching and stopping."""

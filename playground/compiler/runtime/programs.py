@@ -1,0 +1,104 @@
+"""Runs a program's launches in order, on either device."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playground.backends import stopping
+from playground.backends.protocol import Executable
+from playground.compiler.ir.program import Launch, Program
+from playground.compiler.runtime.overruns import overrun
+from playground.language.interface import Input, Interface, Shape
+from playground.language.interpreter import Uniforms
+
+_Arrays = list[NDArray[Any]]
+
+
+class CompiledProgram:
+    """Takes the inputs of `interface`, and gives arrays like `results`."""
+
+    def __init__(
+        self,
+        program: Program,
+        interface: Interface,
+        results: Sequence[Input],
+        build: Callable[[Launch], Executable],
+        empty: Callable[[Shape], NDArray[Any]],
+    ) -> None:
+        self.program, self._inputs, self._results, self._empty = (
+            program,
+            interface.inputs,
+            results,
+            empty,
+        )
+        self._executables = [build(each) for each in program.launches]
+        self._last_uses = program.last_uses()
+
+    def prepare(self, batch: Shape) -> None:
+        for each in self._executables:
+            each.prepare(batch if self.program.items is None else ())
+
+    def run(
+        self, inputs: Sequence[NDArray[Any]], uniforms: Uniforms, batch: Shape = ()
+    ) -> NDArray[Any]:
+        """The first result, as an `Executable` gives its output."""
+        return self.results(inputs, uniforms, batch)[0]
+
+    def results(self, inputs: Sequence[NDArray[Any]], uniforms: Uniforms, batch: Shape) -> _Arrays:
+        deadline = seconds = stopping.seconds_allowed()
+        if seconds < math.inf:
+            self.prepare(batch)  # the time limit leaves it out
+            deadline += time.monotonic()
+        shapes = [batch * each.batched + each.shape for each in self._results]
+        count, step = math.prod(batch), self.program.items
+        if step is None or step == count:
+            results = self._launch(inputs, uniforms, batch if step is None else (), deadline)
+            return [each.reshape(shape) for each, shape in zip(results, shapes, strict=True)]
+
+        def by_item(arrays: Sequence[NDArray[Any]], like: Sequence[Input]) -> _Arrays:
+            pairs = zip(arrays, like, strict=True)
+            return [a.reshape(count, -1) if each.batched else a for a, each in pairs]
+
+        results = list(map(self._empty, shapes))
+        inputs, places = by_item(inputs, self._inputs), by_item(results, self._results)
+        totals: dict[int, NDArray[Any]] = {}
+        for items in (slice(first, first + step) for first in range(0, count, step)):
+            own = [a[items] if i.batched else a for a, i in zip(inputs, self._inputs, strict=True)]
+            for at, part in enumerate(self._launch(own, uniforms, (), deadline)):
+                if self._results[at].batched:
+                    places[at][items] = part.reshape(step, -1)
+                else:
+                    totals[at] = part.astype(np.float64) + totals.get(at, 0.0)
+        for at, total in totals.items():
+            results[at][...] = total.reshape(shapes[at])
+        return results
+
+    def _launch(
+        self, inputs: Sequence[NDArray[Any]], uniforms: Uniforms, batch: Shape, deadline: float
+    ) -> _Arrays:
+        buffers = {each.name: array for each, array in zip(self._inputs, inputs, strict=True)}
+        for launch, code, spent in zip(
+            self.program.launches, self._executables, self._last_uses, strict=True
+        ):
+            interface = launch.module.interface
+            if time.monotonic() > deadline:
+                raise overrun(launch.module, math.prod(batch))
+            shapes = (batch * each.batched + each.shape for each in interface.inputs)
+            arrays = [
+                buffers[name].reshape(shape) if name else self._empty(shape)
+                for name, shape in zip(launch.reads, shapes, strict=True)
+            ]
+            if interface.adds_to:
+                results = code.run_adjoint(arrays, uniforms, batch)
+                buffers |= zip(
+                    launch.writes, map(results.__getitem__, interface.adds_to), strict=True
+                )
+            else:
+                buffers[launch.writes[0]] = code.run(arrays, uniforms, batch)
+            for name in spent:
+                del buffers[name]
+        return [buffers[name] for name in self.program.results]

@@ -1,0 +1,1 @@
+"""How things are computed: where, in what order, and in which lanes."""

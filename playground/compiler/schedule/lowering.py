@@ -1,0 +1,53 @@
+"""Gives each stage its schedule, and collects the launches."""
+
+from dataclasses import replace
+
+from playground.compiler.analysis import nests
+from playground.compiler.analysis.sizes import volume, work
+from playground.compiler.ir.program import Launch
+from playground.compiler.ir.stages import Setting, Stage
+from playground.compiler.ir.values import Fold
+from playground.compiler.options import Options, Target
+from playground.compiler.passes.from_graph import as_module
+from playground.compiler.schedule.scans import Scan, scanned
+from playground.compiler.schedule.scatters import scattered
+from playground.compiler.schedule.tiling import Tiling
+from playground.language import limits, tree
+from playground.transforms.hoist import hoist_rows
+
+
+class Scheduler:
+    def __init__(self, setting: Setting, target: Target, options: Options) -> None:
+        self.setting, self.target, self.options = setting, target, options
+        self.launches: list[Launch] = []
+
+    def add(self, stage: Stage, *, is_derived: bool = False) -> None:
+        setting, kind = self.setting, "reduce" if isinstance(stage.value.op, Fold) else "map"
+        own_work = None
+        if scan := Scan.of(stage):
+            module, kind = scanned(stage, scan, setting), "scan"
+        elif scatter := self.scatter(stage):
+            module, kind = scattered(stage, scatter, setting), "scatter"
+        elif tiling := self.tiling(stage, is_derived=is_derived):
+            (packs, module), kind = tiling.lowered(setting), "tiled reduce"
+            own_work = volume(stage.axes) * work(stage.value)  # without the rerun for NaNs
+            self.launches += [setting.launch(self.plain(each), each.name, "pack") for each in packs]
+        else:
+            module = self.plain(stage)
+        self.launches.append(replace(setting.launch(module, stage.name, kind), work=own_work))
+
+    def plain(self, stage: Stage) -> tree.Module:
+        """An element at a time, with what a row shares computed just before it."""
+        return hoist_rows(as_module(stage, self.setting), self.options.shortest_row)
+
+    def scatter(self, stage: Stage) -> nests.Scatter | None:
+        found = nests.as_scatter(stage.value) if self.target.has_few_threads else None
+        return found if found and volume(found.nest.counters) <= limits.TENSOR_ELEMENTS else None
+
+    def tiling(self, stage: Stage, *, is_derived: bool) -> Tiling | None:
+        if not (self.target.tile and (found := nests.as_contraction(stage.value))):
+            return None
+        if not nests.is_worth_tiling(stage.value, self.options):
+            return None
+        tiling = Tiling(stage, found, self.target.tile, is_derived=is_derived)
+        return tiling if tiling.suits(self.options.largest_stage) else None

@@ -1,0 +1,60 @@
+"""Stores an operand of a tiled sum in the order in which tiles read it."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from playground.compiler.analysis.sizes import bounds, extent, volume
+from playground.compiler.ir import values
+from playground.compiler.ir.stages import Setting, Stage
+from playground.compiler.ir.values import Axis, Fold, Load, Value
+from playground.compiler.schedule.indexing import at_most, scaled, unflattened
+from playground.language.interface import Shape
+
+
+@dataclass(frozen=True)
+class Panels:
+    """A buffer, viewed as [*batch, panel, term, place in the panel]."""
+
+    buffer: str
+    batch: tuple[Value, ...]
+    view: Shape
+    stage: Stage | None  # that fills it, unless the operand already lies so
+
+    def at(self, batch: Mapping[Value, Value], panel: Value, term: Value, place: Value) -> Value:
+        return values.load(self.buffer, [*(batch[each] for each in self.batch), panel, term, place])
+
+
+def packed(
+    operand: Value,
+    group: Sequence[Value],
+    counters: Sequence[Value],
+    width: int,
+    setting: Setting,
+) -> Panels:
+    """In panels of `width` elements of the group. What fills up the last means nothing."""
+    batch = tuple(values.in_order(operand.free.difference(group, counters)))
+    view = (*map(extent, batch), math.ceil(volume(group) / width), volume(counters), width)
+    order = [*batch, *group, *counters] if width == 1 else [*batch, *counters, *group]
+    if (
+        isinstance(operand.op, Load)
+        and width in (1, volume(group))
+        and [each for each in operand.operands if each.number != 0] == order
+        and [n for n in setting.shapes[operand.op.buffer] if n > 1]
+        == [extent(e) for e in order if extent(e) > 1]
+        and not any(bounds(each)[0] for each in order)
+    ):
+        return Panels(setting.view(operand.op.buffer, view), batch, view, None)
+    own = {each: Axis(extent(each)) for each in (*batch, *counters, *(group if width == 1 else ()))}
+    new = {each: values.shifted(axis, bounds(each)[0]) for each, axis in own.items()}
+    if width == 1:
+        axes = [own[each] for each in order]
+    else:
+        panel, place = Axis(view[-3]), Axis(width)
+        flat = values.operation("+", scaled(panel, width), place) if panel.size > 1 else place
+        # Past the end a read is harmless, and stays a plain load; but a loop might run long.
+        has_loops = any(isinstance(each.op, Fold) for each in values.nodes(operand))
+        new |= unflattened(at_most(flat, volume(group) - 1) if has_loops else flat, group)
+        axes = [*(own[each] for each in batch), panel, *(own[each] for each in counters), place]
+    stage = setting.stage(f"packed_{operand.label}", tuple(axes), values.substituted(operand, new))
+    return Panels(setting.view(stage.name, view), batch, view, stage)

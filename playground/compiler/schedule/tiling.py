@@ -1,0 +1,273 @@
+"""Computes a contraction a tile at a time, with the tile's sums in registers.
+
+Lanes run along one group of axes, and the loop is unrolled and jammed along the other. What depends
+on only one group is computed once and packed. Each sum still adds its terms in their order.
+"""
+
+import itertools
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import cast
+
+from playground.compiler.analysis.nests import Contraction, Nest
+from playground.compiler.analysis.sizes import extent, volume
+from playground.compiler.ir import values
+from playground.compiler.ir.stages import Setting, Stage
+from playground.compiler.ir.values import SELECT, Axis, Fold, Load, Loop, State, Value
+from playground.compiler.passes.from_graph import Writer
+from playground.compiler.schedule.indexing import at_most, scaled, unflattened
+from playground.compiler.schedule.packing import Panels, packed
+from playground.language import sums, tree
+from playground.language.types import DOUBLE, FLOAT
+from playground.transforms.affine import apply, converted, integer
+
+_InTile = Callable[..., Value]
+_FULL_ENOUGH = 0.8  # of the lanes, for a further axis not to be worth flattening into them
+
+
+class Tiling:
+    """`is_derived` frees the sums from the language's order, as no user can compare them."""
+
+    def __init__(
+        self, stage: Stage, found: Contraction, tile: tuple[int, int], *, is_derived: bool
+    ) -> None:
+        nest = _in_memory_order(found.nest) if is_derived else found.nest
+        self._stage, self._nest, self._is_derived = stage, nest, is_derived
+        self._height, self._width = tile
+        self._rows, self._lanes, self._is_trailing = _sides(stage, found.groups, self._width)
+        if _fullness(self._lanes, self._width // 2) * _FULL_ENOUGH > _fullness(
+            self._lanes, self._width
+        ):
+            self._width //= 2
+        self._height = min(self._height, volume(self._rows))
+        self._batch = [each for each in stage.axes if each not in (*self._rows, *self._lanes)]
+
+        tests = [*nest.conditions, *nest.limits]
+        self._outer_tests = [each for each in tests if each.free.isdisjoint(nest.counters)]
+        self._tests = [each for each in tests if each not in self._outer_tests]
+        self._terms = [_unguarded(each) for each in nest.terms]
+        self._blocks_go_by_trip = is_derived or _fills_blocks_evenly(nest, self._tests)
+        if self._blocks_go_by_trip:
+            self._fold_tests_into_factors()
+        untouched = list(nest.terms), len(tests) - len(self._outer_tests)
+        self._may_differ_at_nan = (self._terms, len(self._tests)) != untouched
+        parts = values.nodes(*self._terms, *self._tests, stop_at=self._side)
+        self._operands = [each for each in parts if self._side(each) and each.operands]
+        self._has_inner_loops = any(isinstance(e.op, Fold) and not self._side(e) for e in parts)
+
+    def suits(self, largest_buffer: int) -> bool:
+        counters = self._nest.counters
+        sizes = (volume({*each.free, *counters, *self._side(each)}) for each in self._operands)
+        return not self._has_inner_loops and max(sizes, default=0) <= largest_buffer
+
+    def _side(self, value: Value) -> Sequence[Value]:
+        """The group of a float that changes from trip to trip, if it has only one."""
+        counters = self._nest.counters
+        own = {*counters, *self._stage.axes}
+        if value.type != FLOAT or value.free.isdisjoint(counters) or not value.free <= own:
+            return ()
+        if value.free.isdisjoint(self._lanes):
+            return self._rows
+        return self._lanes if value.free.isdisjoint(self._rows) else ()
+
+    def _fold_tests_into_factors(self) -> None:
+        """A zero factor leaves a term out, unless the other factor is NaN or infinite."""
+        if len(self._terms) > 1 or self._terms[0].op != "*":
+            return
+        factors, kept = list(self._terms[0].operands), []
+        for test in self._tests:
+            masked = [values.select(test, each, values.ZERO) for each in factors]
+            sizes = {
+                at: volume(each.free) / volume(factors[at].free)
+                for at, each in enumerate(masked)
+                if self._side(each) and self._side(each) == self._side(factors[at])
+            }
+            if sizes:
+                at = min(sizes, key=sizes.__getitem__)
+                factors[at] = masked[at]
+            else:
+                kept.append(test)
+        self._terms, self._tests = [values.operation("*", *factors)], kept
+
+    def lowered(self, setting: Setting) -> tuple[list[Stage], tree.Module]:
+        """The stages that pack, and the module that reads them."""
+        panels = {each: self._packed(each, setting) for each in self._operands}
+        batch: dict[Value, Value] = {each: Axis(extent(each)) for each in self._batch}
+        panel = Axis(math.ceil(volume(self._lanes) / self._width))
+        tile, lane = Axis(math.ceil(volume(self._rows) / self._height)), Axis(self._width)
+        column = values.operation("+", scaled(panel, self._width), lane) if panel.size > 1 else lane
+        across = batch | unflattened(at_most(column, volume(self._lanes) - 1), self._lanes)
+
+        def in_tile(value: Value, row: Value, trip: Value | None = None) -> Value:
+            """The value for a row of the tile, and in a trip."""
+            flat = at_most(
+                values.operation("+", scaled(tile, self._height), row), volume(self._rows) - 1
+            )
+            new = across | unflattened(flat, self._rows)
+            if trip:
+                new |= unflattened(trip, self._nest.counters)
+                for operand, own in panels.items():
+                    first, last = cast(tuple[Value, Value], (panel, lane))
+                    if self._side(operand) == self._rows:
+                        first, last = _in_panel(tile, row, self._height, own.view[-1]) or (
+                            flat,
+                            zero,
+                        )
+                    new[operand] = own.at(batch, first, trip, last)
+            return values.substituted(value, new)
+
+        zero, domain = (
+            values.constant(0),
+            (*cast(Iterable[Axis], batch.values()), panel, tile, lane),
+        )
+        roots = [in_tile(each, zero, zero) for each in (*self._terms, *self._tests)]
+        roots += (
+            [self._stage.value]
+            if self._may_differ_at_nan
+            else [self._nest.start, *self._outer_tests]
+        )
+        empty = setting.module(tuple(each.size for each in domain), *roots)
+        writer = Writer(replace(empty, span=self._stage.value.span or empty.span), domain)
+        results = self._add_up(writer, in_tile)
+
+        with writer.each(self._height) as row:
+            flat = values.operation("+", scaled(tile, self._height), row)
+            sizes = {flat: volume(self._rows), column: volume(self._lanes)}
+            inside = (values.compared("<", i, values.constant(n)) for i, n in sizes.items())
+            with writer.when(values.all_of(inside)):
+                writer.know(
+                    total := State(FLOAT), tree.Element(results, writer.of(row), writer.span)
+                )
+                tests = in_tile(values.all_of(self._outer_tests), row)
+                result = values.select(tests, total, in_tile(self._nest.start, row))
+                if self._may_differ_at_nan:
+                    is_nan = values.compared("!=", result, result)
+                    result = values.select(is_nan, in_tile(self._stage.value, row), result)
+                leading = self._stage.axes[: -len(self._lanes) if self._is_trailing else None]
+                indices = [in_tile(each, row) for each in leading] + [column] * self._is_trailing
+                writer.write(indices, writer.of(result))
+        shape = (*(each.size for each in leading), *[volume(self._lanes)] * self._is_trailing)
+        return [own.stage for own in panels.values() if own.stage], writer.module(
+            shape, self._width
+        )
+
+    def _packed(self, operand: Value, setting: Setting) -> Panels:
+        group, counters = self._side(operand), self._nest.counters
+        loads = [each for each in values.nodes(operand) if isinstance(each.op, Load)]
+        is_along_rows = any(group[-1] in each.operands[-1].free for each in loads if each.operands)
+        rows_at_once = math.ceil(min(self._width, volume(group)) / self._height) * self._height
+        width = self._width if group == self._lanes else rows_at_once if is_along_rows else 1
+        return packed(operand, group, counters, width, setting)
+
+    def _add_up(self, writer: Writer, in_tile: _InTile) -> tree.Array:
+        """Emits the loops, and returns an array of each row's sums."""
+        span, rows = writer.span, [values.constant(each) for each in range(self._height)]
+        blocks = [writer.variable("sum", writer.of(in_tile(self._nest.start, r))) for r in rows]
+        count, step = volume(self._nest.counters), max(sums.BLOCK // len(self._terms), 1)
+
+        def add(first: Value, trips: int) -> None:
+            with writer.each(trips) as offset:
+                trip = values.operation("+", offset, first)
+                for block, row in zip(blocks, rows, strict=True):
+                    with writer.when(in_tile(values.all_of(self._tests), row, trip)):
+                        for term in self._terms:
+                            self._add(writer, block, in_tile(term, row, trip))
+
+        results: list[tree.Expression] = list(blocks)
+        if count <= step or not self._blocks_go_by_trip:
+            add(values.constant(0), count)
+        else:
+            totals = [writer.variable("total", tree.zero(DOUBLE)) for _ in rows]
+            whole = [
+                apply("+", t, converted(DOUBLE, b)) for t, b in zip(totals, blocks, strict=True)
+            ]
+            with writer.each(count // step) as number:
+                add(scaled(number, step), step)
+                writer.emit(*map(tree.Assign, totals, whole, itertools.repeat(span)))
+                writer.emit(*(tree.Assign(each, tree.zero(FLOAT), span) for each in blocks))
+            if count % step:
+                add(values.constant(count - count % step), count % step)
+            results = [converted(FLOAT, each) for each in whole]
+        array = tree.Array(writer.name("sums"), FLOAT, len(rows), integer(len(rows)))
+        writer.emit(tree.DeclareArray(array, span))
+        for at, result in enumerate(results):
+            writer.emit(tree.Store(tree.Element(array, integer(at), span), result, span))
+        return array
+
+    def _add(self, writer: Writer, block: tree.Variable, term: Value) -> None:
+        if self._is_derived and term.op == "*":
+            new = apply("fma", *map(writer.of, term.operands), block)
+        else:
+            new = apply("+", block, writer.of(term))
+        # Through a copy it is no sum, and is not given blocks a second time.
+        value = writer.variable("", new) if self._blocks_go_by_trip else new
+        writer.emit(tree.Assign(block, value, writer.span))
+
+
+def _in_panel(tile: Value, row: Value, height: int, width: int) -> tuple[Value, Value] | None:
+    """Where a tile's row is, if its operand is packed several tiles to a panel."""
+    if width == 1:
+        return None
+    panel, within = (
+        values.operation(each, tile, values.constant(width // height)) for each in "/%"
+    )
+    return panel, values.operation("+", scaled(within, height), row)
+
+
+def _in_memory_order(nest: Nest) -> Nest:
+    """With the loops nested as the largest read's indices are, so that packing it is quick."""
+    loads = [each for each in values.nodes(*nest.terms) if isinstance(each.op, Load)]
+    indices = max(loads, key=lambda each: volume(each.free)).operands
+
+    def depth(loop: Loop) -> int:
+        return max(
+            (at for at, index in enumerate(indices) if loop.counter in index.free), default=-1
+        )
+
+    return replace(nest, loops=tuple(sorted(nest.loops, key=depth)))
+
+
+def _fullness(group: Sequence[Value], width: int) -> float:
+    return volume(group) / (math.ceil(volume(group) / width) * width)
+
+
+def _sides(
+    stage: Stage, groups: Sequence[Sequence[Value]], width: int
+) -> tuple[Sequence[Value], Sequence[Value], bool]:
+    """The axes of the rows and of the lanes, and whether those are the stage's last."""
+    ordered = [[each for each in stage.axes if each in group] for group in groups]
+    rows, lanes = sorted(ordered, key=lambda group: stage.axes.index(group[-1]))
+    if _fullness(lanes, width // 2) * 2 <= _fullness(rows, width // 2):
+        rows, lanes = lanes, rows
+    count = 1
+    while count < len(lanes) and _fullness(lanes[-count:], width) < _FULL_ENOUGH:
+        count += 1
+    return rows, lanes[-count:], tuple(lanes[-count:]) == stage.axes[-count:]
+
+
+def _fills_blocks_evenly(nest: Nest, tests: Sequence[Value]) -> bool:
+    """Whether each sum's blocks end at the same trips."""
+    outermost = nest.loops[0]
+    ends_early = values.compared("<", outermost.counter, outermost.end)
+    return volume(nest.counters) * len(nest.terms) <= sums.BLOCK or (
+        sums.BLOCK % len(nest.terms) == 0 and all(each is ends_early for each in tests)
+    )
+
+
+def _unguarded(term: Value) -> Value:
+    """`d == 0.0 ? 0.0 : d * t` as `d * t`, which is the same unless it is NaN."""
+
+    def has_factor(product: Value, factor: Value) -> bool:
+        parts = {"*": product.operands, "/": product.operands[:1], "unary -": product.operands}
+        return product is factor or any(
+            has_factor(p, factor) for p in parts.get(str(product.op), ())
+        )
+
+    if term.op in ("*", "unary -"):
+        return values.with_operands(term, [_unguarded(each) for each in term.operands])
+    if term.op != SELECT:
+        return term
+    test, if_zero, product = term.operands
+    is_guard = test.op == "==" and test.operands[1] is if_zero is values.ZERO
+    return _unguarded(product) if is_guard and has_factor(product, test.operands[0]) else term

@@ -1,0 +1,133 @@
+"""Each way of sharing work fires, keeps the output's bits, and leaves the algorithm's cost."""
+
+import numpy as np
+import pytest
+
+import playground as pg
+from compiler.splitting import EAGER, KERNELS, UNSPLIT, assert_as_unsplit, inputs_of, planned
+from playground.compiler import options
+from playground.compiler.options import Options
+from support import noise
+
+
+@pytest.mark.parametrize("name", KERNELS)
+def test_a_real_op_is_split_as_expected_and_keeps_its_results(name):
+    source, sizes, kinds = KERNELS[name]
+    inputs = inputs_of(source, sizes)
+    with options.using(EAGER):
+        assert [k for k in planned(pg.Kernel(source), inputs).kinds if k != "pack"] == kinds
+    assert_as_unsplit(source, inputs, EAGER)
+
+
+@pytest.mark.parametrize(
+    ("name", "sizes", "grown", "power"),
+    [
+        ("softmax down columns", {"R": 600, "C": 64}, "R", 1),
+        ("softmax, picked in the loop", {"R": 64, "C": 600}, "C", 1),
+        ("group norm", {"C": 64, "H": 2000}, "C", 1),
+        ("attention", {"T": 128, "D": 64}, "D", 1),
+        ("attention", {"T": 128, "D": 64}, "T", 2),
+        ("online attention", {"T": 128, "D": 64}, "D", 1),
+        ("cumulative sum", {"R": 16, "T": 2000}, "T", 1),
+        ("recurrence", {"T": 500, "D": 16, "S": 8}, "T", 1),
+        ("histogram", {"N": 200_000}, "N", 1),
+    ],
+)
+def test_work_grows_as_the_algorithm_s_does(name, sizes, grown, power):
+    source = KERNELS[name][0]
+    kernel = pg.Kernel(source)
+    for wanted in ((), kernel._definition.signature.inputs):
+        small, large = (
+            planned(kernel, inputs_of(source, each), wanted).work
+            for each in (sizes, sizes | {grown: 10 * sizes[grown]})
+        )
+        assert large <= 1.3 * 10**power * small
+
+
+@pytest.mark.parametrize("name", ["L1 distances", "convolution"])
+def test_both_gradients_of_a_contraction_are_tiled(name):
+    source, sizes, _ = KERNELS[name]
+    with options.using(EAGER):
+        kernel = pg.Kernel(source)
+        plan = planned(kernel, inputs_of(source, sizes), kernel._definition.signature.inputs)
+    assert plan.kinds.count("tiled reduce") == 2
+
+
+@pytest.mark.parametrize("name", ["softmax", "layer_norm", "blur"])
+def test_what_rows_already_share_stays_one_launch(name):
+    shapes = [(4096, 4096), *[(4096,)] * 2 * (name == "layer_norm")]
+    plan = planned(pg.gallery.load(name), [pg.zeros(each) for each in shapes])
+    assert (plan.kinds, plan.items) == (["map"], None)
+
+
+def test_a_small_run_is_not_split():
+    source, sizes, _ = KERNELS["attention"]
+    assert planned(pg.Kernel(source), inputs_of(source, sizes)).kinds == ["map"]
+
+
+def test_a_large_batch_goes_in_slices_and_shared_gradients_add_up():
+    source = """#pragma signature X[..., R, C], W[C] -> [..., R, C]
+    void main() {
+      int c = getOutputCoords().y;
+      float s = 0.0;
+      for (int r = 0; r < R; r++) s += getX(r, c) * getW(c);
+      setOutput(getXAtOutCoords() * s);
+    }"""
+    inputs = [noise(2, 3, 9, 10), noise(10, seed=1)]
+    sliced = Options(**vars(EAGER) | {"most_held": 25})
+    with options.using(sliced):
+        assert planned(pg.Kernel(source), inputs).items == 2
+    assert_as_unsplit(source, inputs, sliced)
+
+
+def test_what_a_mask_leaves_out_may_be_nan():
+    source, sizes, _ = KERNELS["attention"]
+    q, k, v = inputs_of(source, sizes)
+    k[-1], v[-1] = np.nan, np.inf
+    with options.using(EAGER):
+        output = pg.Kernel(source)(q, k, v).numpy()
+    assert np.isfinite(output[:-1]).all()
+    assert np.isnan(output[-1]).all()
+
+
+def test_a_zero_in_dy_silences_a_nan_in_a_tiled_gradient():
+    a, b, dy = noise(20, 30), noise(30, 40, seed=1), np.ones((20, 40), np.float32)
+    b[3, 7], dy[:, 7] = np.nan, 0
+    with options.using(EAGER):
+        gradient = pg.grad(pg.gallery.load("matmul"))(a, b, dy=dy)
+    np.testing.assert_allclose(gradient, dy @ np.nan_to_num(b).T, rtol=1e-4, atol=1e-5)
+
+
+def test_a_long_scan_and_its_gradient_do_not_drift():
+    kernel, tenths = pg.Kernel(KERNELS["cumulative sum"][0]), np.full((1, 10**6), 0.1, np.float32)
+    value, gradient = pg.value_and_grad(kernel)(tenths, dy=tenths)
+    expected = 0.1 * np.arange(1, 10**6 + 1)
+    np.testing.assert_allclose(value[0], expected, rtol=1e-5)
+    np.testing.assert_allclose(gradient[0], expected[::-1], rtol=1e-5)
+
+
+def test_a_kernel_that_could_fail_is_not_split_and_its_plan_says_why():
+    source = KERNELS["softmax down columns"][0].replace("exp(getX(r, c)", "exp(getX(r + 1, c)")
+    with options.using(EAGER):
+        assert "at line 6 this access might be out of range" in pg.Kernel(source).emit(
+            "plan", noise(9, 9)
+        )
+        with pytest.raises(pg.OutOfBoundsError, match=r"X\[9, 0\].*element \[0, 0\]"):
+            pg.Kernel(source)(noise(9, 9))
+
+
+def test_a_plan_lists_each_launch_with_its_lines_domain_work_and_memory():
+    plan = pg.Kernel(KERNELS["softmax down columns"][0]).emit("plan", pg.zeros((1000, 500)))
+    output, gradient = plan.split("\n\n")
+    rows = [line.split() for line in output.splitlines()[2:]]
+    assert [row[:2] for row in rows] == [["m", "reduce"], ["z", "reduce"], ["output", "map"]]
+    assert (rows[0][2:4], rows[0][-2:], rows[2][-2:]) == (["5", "500"], ["2", "kB"], ["2", "MB"])
+    assert gradient.startswith("The gradient of X: about")
+
+
+def test_a_run_that_would_end_is_told_its_size():
+    kernel = pg.Kernel(KERNELS["softmax down columns"][0])
+    with options.using(UNSPLIT), pg.time_limit(0.01), pytest.raises(pg.TimeLimitError) as caught:
+        kernel(pg.zeros((30_000, 100)))
+    assert "it would end, but takes up to" in str(caught.value)
+    assert "3,000,000 elements" in str(caught.value)
