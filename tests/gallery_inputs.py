@@ -16,6 +16,8 @@ def gallery_inputs(name, dtype=np.float32, seed=0):
     inputs = {
         # Some rays stop early, and some never do.
         "alpha_compositing": lambda: [between(0, 1, 6, 9), between(0.1, 0.9, 6, 9)],
+        "attention": lambda: [normal(2, 5, 3), normal(2, 5, 3), normal(2, 5, 3)],
+        "batch_norm": lambda: [normal(2, 3, 4, 5), normal(3), normal(3)],
         # Some of the flow points beyond the edge.
         "bilinear_warp": lambda: [normal(5, 6), between(-2, 2, 5, 6, 2)],
         "blur": lambda: [normal(7, 9)],
@@ -27,6 +29,13 @@ def gallery_inputs(name, dtype=np.float32, seed=0):
         "max_pool": lambda: [normal(2, 4, 7)],
         "rms_norm": lambda: [normal(2, 3, 5), normal(5)],
         "running_product": lambda: [normal(3, 5)],
+        "selective_scan": lambda: [
+            normal(2, 5, 3),
+            between(0.1, 1, 2, 5, 3),
+            between(-1, 0, 3, 4),
+            normal(2, 5, 4),
+            normal(2, 5, 4),
+        ],
         "sobel": lambda: [normal(5, 7)],
         "softmax": lambda: [normal(2, 3, 5)],
         "square_and_add": lambda: [normal(3, 7)],

@@ -17,6 +17,16 @@ def alpha_compositing(colour, alpha):
     return np.sum(np.where(light < 1e-3, 0, light) * alpha * colour, axis=1)
 
 
+def attention(q, k, v):
+    weights = np.tril(np.exp(q @ k.mT / np.sqrt(q.shape[-1])))
+    return weights / weights.sum(-1, keepdims=True) @ v
+
+
+def batch_norm(x, weight, bias):
+    mean, variance = (f(x, (0, 2, 3), keepdims=True) for f in (np.mean, np.var))
+    return (x - mean) / np.sqrt(variance + 1e-5) * weight[:, None, None] + bias[:, None, None]
+
+
 def bilinear_warp(image, flow):
     spots = np.indices(image.shape) + np.moveaxis(flow, -1, 0)
     rows, columns = (
@@ -48,6 +58,13 @@ def mandelbrot(height, width):
     return steps
 
 
+def selective_scan(u, dt, a, b, c):
+    """With no recurrence: what step j takes in has decayed, by step i, for the time between."""
+    clock = np.cumsum(dt, 1)
+    decay = np.exp((clock[:, :, None] - clock[:, None])[..., None] * a)
+    return np.einsum("ij,nijds,njd,njs,nis->nid", np.tri(u.shape[1]), decay, dt * u, b, c)
+
+
 def sobel(x):
     down = np.outer([-1, 0, 1], [1, 2, 1])
     windows = sliding_window_view(x, (3, 3))
@@ -56,6 +73,8 @@ def sobel(x):
 
 IN_NUMPY = {
     "alpha_compositing": alpha_compositing,
+    "attention": attention,
+    "batch_norm": batch_norm,
     "bilinear_warp": bilinear_warp,
     "blur": lambda x: sliding_window_view(np.pad(x, 2), (5, 5)).mean((2, 3)),
     "gaussian_splats": gaussian_splats,
@@ -66,6 +85,7 @@ IN_NUMPY = {
     "max_pool": lambda x: sliding_window_view(x, (2, 2), (1, 2))[:, ::2, ::2].max((3, 4)),
     "rms_norm": lambda x, weight: x * weight / np.sqrt(np.mean(x**2, -1, keepdims=True) + 1e-5),
     "running_product": lambda x: np.cumprod(x, -1),
+    "selective_scan": selective_scan,
     "sobel": sobel,
     "softmax": lambda x: np.exp(x) / np.exp(x).sum(-1, keepdims=True),
     "square_and_add": lambda x: x * x + x,
