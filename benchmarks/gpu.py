@@ -1,4 +1,4 @@
-"""Times the gallery on the GPU beside CuPy's own ops, jax.jit, torch.compile and a device copy.
+"""Times the workloads on the GPU beside CuPy's own ops, jax.jit, torch.compile and a device copy.
 
 Fails if an element-wise kernel reaches less than 85% of the copy's bandwidth.
 """
@@ -18,7 +18,7 @@ import numpy as np
 import playground as pg
 from benchmarks.kernels import libraries, workloads
 from benchmarks.kernels.timing import require_agreement
-from benchmarks.kernels.workloads import Workload
+from benchmarks.kernels.workloads import RECIPES, Workload
 
 TARGET = 0.85
 ELEMENT_WISE = ("square_and_add", "gelu")
@@ -33,17 +33,9 @@ class Run(NamedTuple):
 
 
 def in_playground(workload: Workload, with_gradients: bool) -> Run:
-    kernel = functools.partial(pg.gallery.load(workload.name), **workload.sizes)
-    dy, *inputs = (pg.tensor(each) for each in (workload.dy, *workload.inputs))
-    if not with_gradients:
-        return Run(lambda: [kernel(*inputs)], pg.Tensor.numpy)
-    both = pg.value_and_grad(kernel, tuple(range(len(inputs))))
-
-    def start() -> list[pg.Tensor]:
-        output, gradients = both(*inputs, dy=dy)
-        return [output, *gradients]
-
-    return Run(start, pg.Tensor.numpy)
+    module = libraries.load(OURS)
+    prepare = module.with_gradients if with_gradients else module.forward
+    return Run(prepare(workload), pg.Tensor.numpy)
 
 
 def in_cupy(workload: Workload, with_gradients: bool) -> Run | None:
@@ -68,7 +60,7 @@ def in_cupy(workload: Workload, with_gradients: bool) -> Run | None:
         "rms_norm": lambda x, weight: normalised(x) * weight,
         "layer_norm": lambda x, w, bias: normalised(x - x.mean(-1, keepdims=True)) * w + bias,
         "matmul": cupy.matmul,
-    }.get(workload.name)
+    }.get(workload.op)
     if with_gradients or not f:
         return None
     inputs = [cupy.asarray(each) for each in workload.inputs]
@@ -81,16 +73,9 @@ def in_jax(workload: Workload, with_gradients: bool) -> Run:
     jax = module.jax
     jax.config.update("jax_platforms", "cuda")
     jax.config.update("jax_default_matmul_precision", "float32")
-    f = getattr(module, workload.name, jax.numpy.matmul)
-    f = functools.partial(f, *workload.sizes.values())
-
-    @jax.jit
-    def results(dy: Any, *inputs: Any) -> list[Any]:
-        if not with_gradients:
-            return [f(*inputs)]
-        output, pull_back = jax.vjp(f, *inputs)
-        return [output, *pull_back(dy)]
-
+    f = module.function(workload)
+    forward = jax.jit(lambda _, *inputs: [f(*inputs)])
+    results = module.differentiated(f, workload.floats) if with_gradients else forward
     arrays = [jax.numpy.array(each) for each in (workload.dy, *workload.inputs)]
     return Run(lambda: results(*arrays), np.asarray, jax.block_until_ready)
 
@@ -99,15 +84,9 @@ def in_torch(workload: Workload, with_gradients: bool) -> Run:
     module = libraries.load("torch")
     torch = module.torch
     torch.set_default_device("cuda")
-    f = torch.compile(getattr(module, workload.name, torch.matmul), dynamic=False)
-    inputs = [torch.tensor(each, requires_grad=with_gradients) for each in workload.inputs]
-    dy = torch.tensor(workload.dy)
-
-    def start() -> list[Any]:
-        output = f(*inputs, *workload.sizes.values())
-        return [output, *(torch.autograd.grad(output, inputs, dy) if with_gradients else ())]
-
-    return Run(start, lambda tensor: tensor.detach().cpu().numpy())
+    f = torch.compile(getattr(module, workload.op), dynamic=False)
+    prepare = module.with_gradients if with_gradients else module.forward
+    return Run(prepare(workload, f), lambda tensor: tensor.cpu().numpy())
 
 
 PEERS = {"cupy": in_cupy, "jax.jit": in_jax, "torch.compile": in_torch}
@@ -161,9 +140,9 @@ def measure(workload: Workload, with_gradients: bool, peers: Sequence[str]) -> d
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.gpu", description=__doc__)
     add = parser.add_argument
-    add("-w", "--workloads", nargs="+", choices=workloads.SHAPES, default=list(workloads.SHAPES))
+    add("-w", "--workloads", nargs="+", choices=RECIPES, default=list(RECIPES))
     add("-p", "--peers", nargs="*", choices=PEERS, default=list(PEERS))
-    add("--scale", type=float, default=4, help="of the CPU benchmark's extents (default: 4)")
+    add("--scale", type=float, default=4, help="of each workload's first two sizes (default: 4)")
     arguments = parser.parse_args()
 
     columns, missed = [OURS, *arguments.peers, COPY], []
@@ -172,19 +151,21 @@ def main() -> int:
 
         gpu = cupy.cuda.runtime.getDeviceProperties(cupy.cuda.runtime.getDevice())["name"]
         print(f"{gpu.decode()}, CuPy {cupy.__version__}; median milliseconds, float32")
-        print(" " * 48 + "".join(f"{name:>15}" for name in columns))
+        print(" " * 60 + "".join(f"{name:>15}" for name in columns))
         for name in arguments.workloads:
-            shape = [max(round(each * arguments.scale), 8) for each in workloads.SHAPES[name]]
-            workload = workloads.make(name, shape)
+            sizes = dict(RECIPES[name].sizes)
+            for size in list(sizes)[:2]:
+                sizes[size] = math.ceil(sizes[size] * arguments.scale)
+            workload = workloads.make(name, sizes)
             for with_gradients in (False, True)[: 1 + bool(workload.inputs)]:
                 times = measure(workload, with_gradients, arguments.peers)
-                label = f"{name} {shape}" + ", with gradients" * with_gradients
+                label = f"{name} {list(sizes.values())}" + ", with gradients" * with_gradients
                 cells = [f"{1e3 * times[c]:15.3f}" if c in times else " " * 15 for c in columns]
                 if COPY in times:
                     share = times[COPY] / times[OURS]
                     cells.append(f"  {share:.0%} of the copy's bandwidth")
                     missed += [name] * (share < TARGET)
-                print(f"{label:48}{''.join(cells)}".rstrip(), flush=True)
+                print(f"{label:60}{''.join(cells)}".rstrip(), flush=True)
             cupy.get_default_memory_pool().free_all_blocks()
     if missed:
         print(f"Below the target of {TARGET:.0%}: {', '.join(missed)}")

@@ -3,16 +3,59 @@
 import numpy as np
 import pytest
 
-from benchmarks.kernels import libraries, workloads
+from benchmarks.kernels import libraries, measures, timing, workloads
+from benchmarks.kernels.measures import Settings
 from benchmarks.kernels.results import Row, at_least, at_most
+from benchmarks.kernels.sections import BASIC, OBVIOUS, SECTIONS, Measure
 from benchmarks.kernels.timing import require_agreement
+from benchmarks.kernels.workloads import RECIPES
+
+TINY = Settings(peers=[], rounds=1, shrink=10**6, time_limit=60)
 
 
-@pytest.mark.parametrize("name", workloads.SHAPES)
+def small(name):
+    """No two sizes are alike, so that axes in the wrong order are noticed."""
+    sizes = RECIPES[name].sizes
+    extents = (20, 40) if len(sizes) <= 2 else (4, 2, 7, 5, 6)
+    return workloads.make(name, dict(zip(sizes, extents, strict=False)))
+
+
+@pytest.mark.parametrize("name", [*BASIC, "matmul"])
 def test_a_workload_is_the_same_in_numpy(name):
-    workload = workloads.make(name, (20, 40))
+    workload = small(name)
     runs = {each: libraries.load(each).forward(workload) for each in ("playground", "numpy")}
     require_agreement(runs, workload.outliers)
+
+
+@pytest.mark.parametrize("peer", libraries.DERIVE_GRADIENTS)
+@pytest.mark.parametrize("name", OBVIOUS)
+def test_a_workload_and_its_gradients_are_the_same_in_a_peer(name, peer):
+    pytest.importorskip(peer)
+    workload = small(name)
+    runs = {each: libraries.load(each).with_gradients(workload) for each in ("playground", peer)}
+    require_agreement(runs, workload.outliers)
+
+
+@pytest.mark.parametrize(
+    ("name", "size", "factor"),
+    [("matmul", "K", 10), ("attention", "T", 80 * 81 / (8 * 9)), ("scatter_add", "K", 88 / 16)],
+)
+def test_growth_is_held_to_the_count_of_operations(monkeypatch, name, size, factor):
+    monkeypatch.setattr(timing, "medians", lambda *_: {"base": 2.0, "tenfold": 60.0})
+    assert measures.growth(TINY, name, "forward", size, {}).ratio == pytest.approx(30 / factor)
+
+
+def test_a_kernel_that_passes_the_time_limit_is_a_miss():
+    hurried = Settings(peers=[], rounds=1, shrink=1, time_limit=1e-3)
+    row = Measure("matmul", None, measures.speed_up, ["forward", []]).row(hurried)
+    assert row.missed
+    assert "MISSED: a kernel passed the time limit" in row.line(["playground"], 1)
+
+
+def test_a_mean_that_lacks_a_workload_is_a_miss():
+    rows = [Row(name, {}, 2.0, at_least(0.4)) for name in OBVIOUS]
+    assert not SECTIONS["obvious"].mean(rows)[0].missed
+    assert SECTIONS["obvious"].mean([*rows[1:], Row(OBVIOUS[0], failure="too slow")])[0].missed
 
 
 @pytest.mark.parametrize(

@@ -8,17 +8,21 @@ import sys
 from importlib.metadata import version
 from pathlib import Path
 
-# A cap inherited from the shell would handicap a peer. These are read when the library loads.
+# A cap on threads inherited from the shell would handicap a peer, and so would BLAS routines chosen
+# for another processor. These are read when the library loads.
 for _library in ("OPENBLAS", "MKL", "OMP", "NUMBA"):
     os.environ.pop(f"{_library}_NUM_THREADS", None)
+for _variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
+    os.environ.pop(_variable, None)
 
 from tqdm import tqdm
 
 from benchmarks.kernels import timing
 from benchmarks.kernels.libraries import PEERS
+from benchmarks.kernels.measures import Settings
 from benchmarks.kernels.results import Row, line
-from benchmarks.kernels.sections import SECTIONS, Settings
-from benchmarks.kernels.workloads import SHAPES
+from benchmarks.kernels.sections import SECTIONS, Measure
+from benchmarks.kernels.workloads import RECIPES
 from playground.backends.cpu.pool import thread_count
 
 
@@ -26,15 +30,18 @@ def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.kernels", description=__doc__)
     add = parser.add_argument
     add("-s", "--sections", nargs="+", choices=SECTIONS, default=list(SECTIONS))
-    add("-w", "--workloads", nargs="+", choices=SHAPES)
+    add("-w", "--workloads", nargs="+", choices=RECIPES)
     add("-p", "--peers", nargs="*", choices=PEERS, default=PEERS, help="give none for only ours")
     add("--rounds", type=int, default=7, help="how many turns each library gets (default: 7)")
-    add("--shrink", type=int, default=1, help="divide every extent by this, to try things out")
+    add("--shrink", type=int, default=1, help="divide every size by this, to try things out")
+    add("--time-limit", type=float, default=3, help="seconds for one of our kernels (default: 3)")
     add("--default-malloc", action="store_true", help="let glibc give freed arrays back")
-    add("--plot", type=Path, help="draw the forward and gradient sections into this file")
+    add("--plot", type=Path, help="draw the times beside the peers' into this file")
     arguments = parser.parse_args()
     if min(arguments.rounds, arguments.shrink) < 1:
         parser.error("--rounds and --shrink must be at least 1")
+    if not arguments.time_limit > 0:
+        parser.error("--time-limit must be positive")
     return arguments
 
 
@@ -42,16 +49,19 @@ def main() -> int:
     arguments = _arguments()
     if not arguments.default_malloc:
         timing.keep_freed_memory()
-    settings = Settings(arguments.peers, arguments.rounds, arguments.shrink)
-    plan: dict[str, list[str]] = {}
-    for name in arguments.sections:
-        for workload in SECTIONS[name].workloads:
-            if not arguments.workloads or workload in arguments.workloads:
-                plan.setdefault(name, []).append(workload)
+    settings = Settings(arguments.peers, arguments.rounds, arguments.shrink, arguments.time_limit)
+    plan: dict[str, list[Measure]] = {}
+    for name in dict.fromkeys(arguments.sections):
+        for measure in SECTIONS[name].measures:
+            if not arguments.workloads or measure.workload in arguments.workloads:
+                plan.setdefault(name, []).append(measure)
     if not plan:
         sys.exit("none of those sections has any of those workloads")
-    if arguments.plot and not {"forward", "gradient"} & plan.keys():
-        sys.exit("--plot needs a workload of the forward or the gradient section")
+    if arguments.plot:
+        from benchmarks.kernels import plot  # matplotlib is slow to import
+
+        if not plot.PANELS.keys() & plan.keys():
+            sys.exit(f"--plot needs a workload of one of these sections: {', '.join(plot.PANELS)}")
     versions = ", ".join(f"{name} {version(name)}" for name in ("llvmlite", *settings.peers))
     print(f"{platform.machine()}, {thread_count()} threads, {versions}; medians, float32")
 
@@ -61,20 +71,17 @@ def main() -> int:
             section, rows = SECTIONS[name], results.setdefault(name, [])
             columns = list(section.columns)
             progress.write(f"\n{name}: {section.title}\n{line('', [*columns, 'ratio', 'target'])}")
-            for workload in chosen:
-                progress.set_description(f"{name}, {workload}")
-                for row in section.measure(workload, settings):
-                    rows.append(row)
-                    progress.write(row.line(columns, section.per_unit))
-                    sys.stdout.flush()
+            for measure in chosen:
+                progress.set_description(f"{name}, {measure.label}")
+                rows.append(measure.row(settings))
+                progress.write(rows[-1].line(columns, section.per_unit))
+                sys.stdout.flush()
                 progress.update()
             for row in section.mean(rows):
                 rows.append(row)
                 progress.write(row.line(columns, section.per_unit))
 
     if arguments.plot:
-        from benchmarks.kernels import plot  # matplotlib is slow to import
-
         plot.save(results, arguments.plot)
     missed = [f"{name} ({row.label})" for name in results for row in results[name] if row.missed]
     print(f"\nMissed: {', '.join(missed)}" if missed else "\nNo target that was measured is missed")

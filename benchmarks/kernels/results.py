@@ -26,20 +26,26 @@ def at_most(bound: float) -> Target:
 
 @dataclass(frozen=True)
 class Row:
-    """`ratio` is None when the peers that it needs were left out."""
+    """`ratio` is None when the peers that it needs were left out.
+
+    `failure` says why nothing could be measured. That is a miss, with or without a target.
+    """
 
     label: str
     figures: Mapping[str, float] = field(default_factory=dict)
     ratio: float | None = None
     target: Target | None = None
+    failure: str = ""
 
     @property
     def missed(self) -> bool:
-        return self.ratio is not None and bool(
-            self.target and not self.target.is_met_by(self.ratio)
-        )
+        if self.target and self.ratio is not None:
+            return not self.target.is_met_by(self.ratio)
+        return bool(self.failure)
 
     def line(self, columns: list[str], per_unit: float) -> str:
+        if self.failure:
+            return line(self.label, [f" MISSED: {self.failure}"])
         cells = [
             f"{self.figures[name] * per_unit:.2f}"
             if name in self.figures
@@ -54,4 +60,4 @@ class Row:
 
 
 def line(label: str, cells: list[str]) -> str:
-    return f"  {label:24}" + "".join(f"{cell:>11}" for cell in cells)
+    return f"  {label:42}" + "".join(f"{cell:>11}" for cell in cells)

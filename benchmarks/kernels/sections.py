@@ -1,43 +1,48 @@
-"""The measures and their targets."""
+"""Which workloads are measured in which way, and the target of each."""
 
 import statistics
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from benchmarks.kernels import footprint, libraries, timing, workloads
-from benchmarks.kernels.libraries import DERIVE_GRADIENTS, OURS, PEERS, Run
+import playground as pg
+from benchmarks.kernels import measures
+from benchmarks.kernels.libraries import DERIVE_GRADIENTS, OURS, PEERS
+from benchmarks.kernels.measures import Reading, Settings
 from benchmarks.kernels.results import Row, Target, at_least, at_most
-from benchmarks.kernels.workloads import SHAPES, Workload
-
-# RMS norm is timed with these, but has no target.
-_SCORED = tuple(name for name in SHAPES if name not in ("rms_norm", "matmul"))
-_DIFFERENTIABLE = tuple(name for name in _SCORED if name != "mandelbrot")
+from benchmarks.kernels.timing import DisagreementError
+from benchmarks.kernels.workloads import RECIPES, Sizes
 
 
 @dataclass(frozen=True)
-class Settings:
-    peers: Sequence[str]
-    rounds: int
-    shrink: int
+class Measure:
+    """One row of the report, before it is measured."""
 
-    def workload(self, name: str, shape: Sequence[int] | None = None) -> Workload:
-        return workloads.make(name, workloads.shrunk(shape or SHAPES[name], self.shrink))
+    workload: str
+    target: Target | None
+    take: Callable[..., Reading]
+    arguments: Sequence[object] = ()  # of `take`, after the settings and the workload
+    detail: str = ""
 
-    def runs(self, how: str, workload: Workload, peers: Sequence[str]) -> dict[str, Run]:
-        chosen = [OURS, *(name for name in peers if name in self.peers)]
-        return {name: getattr(libraries.load(name), how)(workload) for name in chosen}
+    @property
+    def label(self) -> str:
+        return f"{self.workload}{self.detail}"
 
-    def race(self, runs: dict[str, Run], workload: Workload) -> dict[str, float]:
-        timing.require_agreement(runs, workload.outliers)
-        return timing.medians(runs, self.rounds)
+    def row(self, settings: Settings) -> Row:
+        try:
+            return Row(
+                self.label, *self.take(settings, self.workload, *self.arguments), self.target
+            )
+        except (pg.TimeLimitError, TimeoutError):
+            return Row(self.label, failure="a kernel passed the time limit")
+        except (pg.KernelError, DisagreementError) as error:
+            return Row(self.label, failure=str(error).splitlines()[0])
 
 
 @dataclass(frozen=True)
 class Section:
     title: str
     columns: Sequence[str]
-    workloads: Sequence[str]
-    measure: Callable[[str, Settings], Iterable[Row]]
+    measures: Sequence[Measure]
     per_unit: float = 1e3
     mean_target: Target | None = None
 
@@ -46,142 +51,171 @@ class Section:
         ratios = [row.ratio for row in rows if row.target and row.ratio]
         if not self.mean_target or len(ratios) < 2:
             return []
-        is_whole = len(rows) == len(self.workloads)
-        target = self.mean_target if is_whole else None
+        if any(row.failure for row in rows):
+            return [Row("geometric mean", failure="a workload has no time")]
+        target = self.mean_target if len(rows) == len(self.measures) else None
         return [Row("geometric mean", {}, statistics.geometric_mean(ratios), target)]
 
 
-def _speed_up(label: str, times: dict[str, float], target: Target | None) -> Row:
-    fastest = min((each for name, each in times.items() if name != OURS), default=None)
-    return Row(label, times, fastest and fastest / times[OURS], target)
+# Kernels that share work along the last axis at most.
+BASIC = (
+    "square_and_add", "gelu", "blur", "softmax", "layer_norm", "bilinear_warp", "mandelbrot",
+    "alpha_compositing", "rms_norm",
+)  # fmt: skip
+# Ops as people write them, whose cost depends on what the compiler finds to share.
+OBVIOUS = tuple(name for name in RECIPES if name not in BASIC)
+
+_BOTH_WAYS = {"forward": "", "with_gradients": ", gradients"}
+# Where a workload's own sizes would take too long or too much memory, with one ten times as large.
+_GROWTH_BASES: dict[str, Sizes] = {
+    "attention": {"T": 128},
+    "attention_online": {"T": 128},
+    "softmax_columns": {"R": 512, "C": 512},
+    "softmax_picked_in_the_loop": {"R": 512, "C": 512},
+    "selective_scan": {"T": 256},
+    "mean_loss": {"N": 2**18},
+    "matmul": {"M": 256, "N": 256, "K": 256},
+    "conv_channels_last": {"N": 2},
+    "conv_channels_first": {"N": 2},
+}
+# A workload, the other spelling of its op, and how many times as long the slower may take.
+_SPELLINGS = [
+    ("attention_online", "attention", 3),
+    ("softmax_picked_in_the_loop", "softmax", 2),
+    ("conv_channels_first", "conv_channels_last", 2),
+]
+_SHORT_ROWS = (48, 64, 100, 128, 256, 500, 1000)
+_LONG_ATTENTION = {"B": 1, "H": 8, "T": 4096, "D": 64}
 
 
-def _slowdown(label: str, times: dict[str, float], target: Target) -> Row:
-    speed_up = _speed_up(label, times, None).ratio
-    return Row(label, times, speed_up and 1 / speed_up, target)
+def _basic(how: str, peers: Sequence[str]) -> list[Measure]:
+    """RMS norm is timed with the others, but has no target."""
+    return [
+        Measure(
+            name, None if name == "rms_norm" else at_least(0.8), measures.speed_up, [how, peers]
+        )
+        for name in BASIC
+        if how == "forward" or RECIPES[name].inputs
+    ]
 
 
-def _editing(name: str, settings: Settings) -> Iterable[Row]:
-    workload = settings.workload(name, (256, 256))
-    times = settings.race(settings.runs("edited", workload, ["jax"]), workload)
-    yield _speed_up(name, times, at_least(3))
+def _obvious(how: str, target: Target | None) -> list[Measure]:
+    return [Measure(name, target, measures.speed_up, [how, DERIVE_GRADIENTS]) for name in OBVIOUS]
 
 
-def _against_fastest(how: str, peers: Sequence[str]) -> Callable[[str, Settings], Iterable[Row]]:
-    def measure(name: str, settings: Settings) -> Iterable[Row]:
-        workload = settings.workload(name)
-        times = settings.race(settings.runs(how, workload, peers), workload)
-        yield _speed_up(name, times, at_least(1 / 1.25) if name in _SCORED else None)
-
-    return measure
-
-
-def _long_rows(name: str, settings: Settings) -> Iterable[Row]:
-    ours, (rows, columns) = libraries.load(OURS), settings.workload(name).dy.shape
-    short, long = (workloads.make(name, (rows, each)) for each in (columns, 10 * columns))
-    for label, prepare in [(name, ours.forward), (f"{name}, gradients", ours.with_gradients)]:
-        runs = {"short": prepare(short), "long": prepare(long)}
-        for run in runs.values():
-            run()  # compiles
-        times = timing.medians(runs, settings.rounds)
-        yield Row(label, times, times["long"] / times["short"], at_most(13))
+def _growth(name: str, size: str) -> list[Measure]:
+    base = _GROWTH_BASES.get(name, {})
+    return [
+        Measure(name, at_most(1.3), measures.growth, [how, size, base], f", {size}{detail}")
+        for how, detail in _BOTH_WAYS.items()
+    ]
 
 
-def _memory(name: str, settings: Settings) -> Iterable[Row]:
-    if footprint.STATUS.exists():
-        shape = workloads.shrunk(SHAPES[name], settings.shrink)
-        allowed = max(2 * sum(each.nbytes for each in settings.workload(name).inputs), 64e6)
-        extra = footprint.extra_bytes(name, shape)
-        yield Row(name, {"extra": extra, "allowed": allowed}, extra / allowed, at_most(1))
-
-
-def _call(name: str, settings: Settings) -> Iterable[Row]:
-    workload = workloads.make(name, (4,))
-    runs = settings.runs("forward", workload, ["torch"])
-    timing.require_agreement(runs)
-    if "torch" in runs:
-        runs["torch"] = libraries.load("torch").add(workload)
-    yield _slowdown(name, timing.medians(runs, settings.rounds), at_most(8))
-
-
-def _fusion(name: str, settings: Settings) -> Iterable[Row]:
-    ours, workload = libraries.load(OURS), settings.workload(name)
-    for label, how in [(name, "forward"), (f"{name}, gradients", "with_gradients")]:
-        runs = settings.runs(how, workload, ["jax"])
-        runs[OURS] = getattr(ours, how)(workload, ours.gelu_from_ops)
-        runs[OURS]()  # traces, so that it is the fused results that are checked
-        yield _speed_up(label, settings.race(runs, workload), at_least(1))
-    for direction, count in ours.passes_of_gelu(workload).items():
-        yield Row(f"kernels or ops {direction}", {}, count, at_most(1))
-
-
-def _matmul(name: str, settings: Settings) -> Iterable[Row]:
-    workload = settings.workload(name)
-    times = settings.race(settings.runs("forward", workload, ["numpy"]), workload)
-    yield _slowdown(name, times, at_most(6))
-
-
-def _import(name: str, settings: Settings) -> Iterable[Row]:
-    modules = (OURS, "numpy")
-    rounds = [list(map(footprint.import_seconds, modules)) for _ in range(2 * settings.rounds + 1)]
-    medians = map(statistics.median, zip(*rounds, strict=True))
-    yield _slowdown(name, dict(zip(modules, medians, strict=True)), at_most(2))
+def _short_rows(length: int) -> Measure:
+    arguments = ["with_gradients", ["torch"], {"R": 2**20 // length, "C": length}]
+    return Measure("softmax", at_least(1), measures.speed_up, arguments, f", rows of {length}")
 
 
 SECTIONS = {
     "edit": Section(
         "New source to output and derived gradient, in ms; ratio: jax.jit's time over ours",
         (OURS, "jax"),
-        ("gelu", "blur"),
-        _editing,
+        [
+            Measure(name, at_least(3), measures.speed_up, ["edited", ["jax"], {"R": 256, "C": 256}])
+            for name in ("gelu", "blur")
+        ],
     ),
     "forward": Section(
         "Forward, in ms; ratio: the fastest peer's time over ours",
         (OURS, *PEERS),
-        (*_SCORED, "rms_norm"),
-        _against_fastest("forward", PEERS),
+        _basic("forward", PEERS),
         mean_target=at_least(1.3),
     ),
     "gradient": Section(
         "Forward and derived gradients, in ms; ratio: the fastest peer's time over ours",
         (OURS, *DERIVE_GRADIENTS),
-        (*_DIFFERENTIABLE, "rms_norm"),
-        _against_fastest("with_gradients", DERIVE_GRADIENTS),
+        _basic("with_gradients", DERIVE_GRADIENTS),
         mean_target=at_least(2),
     ),
+    "obvious-forward": Section(
+        "Ops as people write them, forward, in ms; ratio: the faster peer's time over ours",
+        (OURS, *DERIVE_GRADIENTS),
+        _obvious("forward", None),
+    ),
+    "obvious": Section(
+        "Ops as people write them, with gradients, in ms; ratio: the faster peer's time over ours",
+        (OURS, *DERIVE_GRADIENTS),
+        _obvious("with_gradients", at_least(0.4)),
+        mean_target=at_least(1),
+    ),
     "rows": Section(
-        "Rows ten times as long, in ms; ratio: long over short",
-        ("short", "long"),
-        ("softmax", "layer_norm"),
-        _long_rows,
+        "Rows ten times as long, in ms; ratio: the time over what the operations predict",
+        ("base", "tenfold", "predicted"),
+        [*_growth("softmax", "C"), *_growth("layer_norm", "C")],
+    ),
+    "growth": Section(
+        "One size ten times as large, in ms; ratio: the time over what the operations predict",
+        ("base", "tenfold", "predicted"),
+        [each for name in OBVIOUS for size in RECIPES[name].sizes for each in _growth(name, size)],
+    ),
+    "spellings": Section(
+        "Two spellings of one op, in ms; ratio: the slower over the faster",
+        ("this", "other"),
+        [
+            Measure(name, at_most(bound), measures.spelling, [how, other], detail)
+            for name, other, bound in _SPELLINGS
+            for how, detail in _BOTH_WAYS.items()
+        ],
+    ),
+    "short-rows": Section(
+        "With gradients, on a million elements, in ms; ratio: PyTorch's time over ours",
+        (OURS, "torch"),
+        [_short_rows(length) for length in _SHORT_ROWS],
     ),
     "memory": Section(
         "Peak memory beyond inputs, outputs and gradients, in MB; ratio: extra over allowed",
         ("extra", "allowed"),
-        (*_SCORED, "rms_norm"),
-        _memory,
+        [
+            Measure(name, at_most(1), measures.memory, [lambda inputs: max(2 * inputs, 64e6)])
+            for name in BASIC
+        ],
+        per_unit=1e-6,
+    ),
+    "attention-memory": Section(
+        "Extra memory with gradients at 8 heads, T = 4096, D = 64, in MB; ratio: over allowed",
+        ("extra", "allowed"),
+        [
+            Measure(name, at_most(1), measures.memory, [lambda _: 128e6, _LONG_ATTENTION])
+            for name in ("attention", "attention_online")
+        ],
         per_unit=1e-6,
     ),
     "call": Section(
         "A compiled kernel on four elements, in microseconds; ratio: ours over PyTorch's add",
         (OURS, "torch"),
-        ("square_and_add",),
-        _call,
+        [Measure("square_and_add", at_most(8), measures.call)],
         per_unit=1e6,
     ),
     "fusion": Section(
         "pg.function on GELU written with ops, in ms; ratio: jax.jit's time over ours",
         (OURS, "jax"),
-        ("gelu",),
-        _fusion,
+        [
+            Measure("gelu", at_least(1), measures.fusion, [how], detail)
+            for how, detail in _BOTH_WAYS.items()
+        ]
+        + [
+            Measure("gelu", at_most(1), measures.fused_passes, [way], f", kernels or ops {way}")
+            for way in ("forward", "backward")
+        ],
     ),
     "matmul": Section(
-        "The textbook kernel, in ms; ratio: ours over NumPy's BLAS",
+        "The textbook kernel, forward, in ms; ratio: ours over NumPy's BLAS",
         (OURS, "numpy"),
-        ("matmul",),
-        _matmul,
+        [Measure("matmul", at_most(1.5), measures.slowdown, ["forward", ["numpy"]])],
     ),
     "import": Section(
-        "In a new process, in ms; ratio: ours over NumPy's", (OURS, "numpy"), ("import",), _import
+        "In a new process, in ms; ratio: ours over NumPy's",
+        (OURS, "numpy"),
+        [Measure("import", at_most(2), measures.importing)],
     ),
 }

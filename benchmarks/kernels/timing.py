@@ -17,6 +17,10 @@ _SHORTEST_SAMPLE_SECONDS = 2e-4
 _TOLERANCE = 1e-3
 
 
+class DisagreementError(AssertionError):
+    """Two runs that should compute the same do not."""
+
+
 def keep_freed_memory() -> None:
     """Holds glibc's allocator in its best state, for every library alike.
 
@@ -39,13 +43,13 @@ def require_agreement(runs: Mapping[str, Run], outliers: float = 0.0) -> None:
         for position, (want, got) in enumerate(zip(expected, map(np.asarray, run()), strict=True)):
             about = f"{name} and {first} disagree on result {position}"
             if (got.shape, got.dtype) != (want.shape, want.dtype):
-                raise AssertionError(
+                raise DisagreementError(
                     f"{about}: {got.dtype}{got.shape} against {want.dtype}{want.shape}"
                 )
             size = np.abs(want)
             close = np.abs(got - want) <= _TOLERANCE * (size + size.mean())
             if (wrong := close.size - np.count_nonzero(close)) > outliers * close.size:
-                raise AssertionError(f"{about}, at {wrong} of {close.size} elements")
+                raise DisagreementError(f"{about}, at {wrong} of {close.size} elements")
 
 
 def medians(runs: Mapping[str, Run], rounds: int) -> dict[str, float]:

@@ -2,7 +2,8 @@
 
 A module has `forward(workload)` and, if the library derives gradients, `with_gradients(workload)`.
 Both give a `Run`. Inputs are the library's own arrays, made beforehand; a run allocates its results
-and may use every core.
+and may use every core. Gradients are those of the float inputs. A peer has a function for each op
+that it is timed on.
 """
 
 import importlib

@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -34,9 +34,7 @@ def softmax(x: Array) -> Array:
 
 
 def layer_norm(x: Array, weight: Array, bias: Array) -> Array:
-    deviation = x - x.mean(-1, keepdims=True)
-    variance = (deviation * deviation).mean(-1, keepdims=True)
-    return deviation * jax.lax.rsqrt(variance + 1e-5) * weight + bias
+    return _standardised(x, -1) * weight + bias
 
 
 def rms_norm(x: Array, weight: Array) -> Array:
@@ -72,14 +70,73 @@ def alpha_compositing(colour: Array, alpha: Array) -> Array:
     return jax.lax.scan(step, start, (colour.T, alpha.T))[0][0]
 
 
+def attention(q: Array, k: Array, v: Array) -> Array:
+    length, depth = q.shape[-2:]
+    scores = jnp.where(jnp.tri(length, dtype=bool), q @ k.mT * depth**-0.5, -jnp.inf)
+    return jax.nn.softmax(scores) @ v
+
+
+def softmax_columns(x: Array) -> Array:
+    return jax.nn.softmax(x, 0)
+
+
+def batch_norm(x: Array, weight: Array, bias: Array) -> Array:
+    return _standardised(x, (0, 2, 3)) * weight[:, None, None] + bias[:, None, None]
+
+
+def group_norm(x: Array, weight: Array, bias: Array) -> Array:
+    groups = _standardised(x.reshape(len(x), 8, -1), -1)
+    return groups.reshape(x.shape) * weight[:, None, None] + bias[:, None, None]
+
+
+def _standardised(x: Array, axes: int | tuple[int, ...]) -> Array:
+    deviation = x - x.mean(axes, keepdims=True)
+    return deviation * jax.lax.rsqrt((deviation * deviation).mean(axes, keepdims=True) + 1e-5)
+
+
+def cumulative_sum(x: Array) -> Array:
+    return jnp.cumsum(x, -1)
+
+
+def selective_scan(u: Array, dt: Array, a: Array, b: Array, c: Array) -> Array:
+    def step(state: Array, now: list[Array]) -> tuple[Array, Array]:
+        u, dt, b, c = now
+        state = jnp.exp(dt[..., None] * a) * state + (dt * u)[..., None] * b[:, None]
+        return state, (state * c[:, None]).sum(-1)
+
+    steps = [each.swapaxes(0, 1) for each in (u, dt, b, c)]
+    return jax.lax.scan(step, jnp.zeros((len(u), *a.shape)), steps)[1].swapaxes(0, 1)
+
+
+def scatter_add(values: Array, bins: Array, count: int) -> Array:
+    return jax.ops.segment_sum(values, bins, count)
+
+
+def mean_loss(a: Array, b: Array) -> Array:
+    difference = a - b
+    return (difference * difference + abs(difference)).mean()
+
+
+def matmul(a: Array, b: Array) -> Array:
+    return a @ b
+
+
+def conv_channels_last(x: Array, filters: Array) -> Array:
+    layouts = ("NHWC", "HWIO", "NHWC")
+    return jax.lax.conv_general_dilated(x, filters, (1, 1), "SAME", dimension_numbers=layouts)
+
+
+def conv_channels_first(x: Array, filters: Array) -> Array:
+    return jax.lax.conv(x, filters, (1, 1), "SAME")
+
+
 def forward(workload: Workload) -> Run:
-    f = jax.jit(functools.partial(globals()[workload.name], *workload.sizes.values()))
-    inputs = [jnp.array(each) for each in workload.inputs]
+    f, inputs = jax.jit(function(workload)), [jnp.array(each) for each in workload.inputs]
     return lambda: [f(*inputs).block_until_ready()]
 
 
 def with_gradients(workload: Workload) -> Run:
-    f = _differentiated(globals()[workload.name])
+    f = differentiated(function(workload), workload.floats)
     arrays = [jnp.array(each) for each in (workload.dy, *workload.inputs)]
     return lambda: jax.block_until_ready(f(*arrays))
 
@@ -90,16 +147,21 @@ def edited(workload: Workload) -> Run:
     edits = itertools.count(1)
 
     def run() -> list[Array]:
-        f = functools.partial(globals()[workload.name], edit=1 + 1e-6 * next(edits))
-        return jax.block_until_ready(_differentiated(f)(*arrays))
+        f = functools.partial(globals()[workload.op], edit=1 + 1e-6 * next(edits))
+        return jax.block_until_ready(differentiated(f, workload.floats)(*arrays))
 
     return run
 
 
-def _differentiated(f: Callable[..., Array]) -> Callable[..., list[Array]]:
+def function(workload: Workload) -> Callable[..., Array]:
+    return lambda *inputs: globals()[workload.op](*inputs, *workload.named_sizes.values())
+
+
+def differentiated(f: Callable[..., Array], floats: Sequence[int]) -> Callable[..., list[Array]]:
     @jax.jit
     def both(dy: Array, *inputs: Array) -> list[Array]:
         output, pull_back = jax.vjp(f, *inputs)
-        return [output, *pull_back(dy)]
+        gradients = pull_back(dy)
+        return [output, *(gradients[position] for position in floats)]
 
     return both

@@ -126,7 +126,7 @@ def alpha_compositing(colour: ndarray, alpha: ndarray, out: ndarray) -> None:
 
 
 def forward(workload: Workload) -> Run:
-    f, inputs = globals()[workload.name], workload.inputs
+    f, inputs = globals()[workload.op], workload.inputs
 
     def run() -> list[ndarray]:
         out = np.empty_like(workload.dy)  # NumPy's allocator asks for huge pages; Numba's does not

@@ -74,5 +74,5 @@ def matmul(a: ndarray, b: ndarray) -> ndarray:
 
 
 def forward(workload: Workload) -> Run:
-    f, arguments = globals()[workload.name], [*workload.inputs, *workload.sizes.values()]
+    f, arguments = globals()[workload.op], [*workload.inputs, *workload.named_sizes.values()]
     return lambda: [f(*arguments)]

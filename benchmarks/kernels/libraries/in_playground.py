@@ -1,8 +1,10 @@
-"""The gallery's kernels, through the public API."""
+"""The kernels of the gallery and of ../sources, through the public API."""
 
+import functools
 import itertools
 from collections.abc import Callable
 from importlib import resources
+from pathlib import Path
 from typing import Any
 
 import playground as pg
@@ -23,34 +25,45 @@ def passes_of_gelu(workload: Workload) -> dict[str, int]:
     return {name: len(f.graph(*workload.inputs).nodes) for name, f in functions.items()}
 
 
+def source(name: str) -> str:
+    in_gallery = name in pg.gallery.names()
+    folder = resources.files(pg.gallery) if in_gallery else Path(__file__).parents[1] / "sources"
+    return (folder / f"{name}.glsl").read_text("utf-8")
+
+
+@functools.cache
+def kernel(name: str) -> pg.Kernel:
+    return pg.Kernel(source(name))
+
+
 def forward(workload: Workload, f: Callable[..., Any] | None = None) -> Run:
-    f, sizes = f or pg.gallery.load(workload.name), workload.sizes
+    f, sizes = f or kernel(workload.name), workload.named_sizes
     inputs = [pg.tensor(each) for each in workload.inputs]
     return lambda: [f(*inputs, **sizes)]
 
 
 def with_gradients(workload: Workload, f: Callable[..., Any] | None = None) -> Run:
-    f = f or pg.gallery.load(workload.name)
-    inputs, dy = [pg.tensor(each) for each in workload.inputs], pg.tensor(workload.dy)
-    return lambda: _differentiate(f, inputs, dy)
+    return functools.partial(_differentiator(workload), f or kernel(workload.name))
 
 
 def edited(workload: Workload) -> Run:
     """Each run has a constant that no run had before, so no cache can answer."""
-    source = (resources.files(pg.gallery) / f"{workload.name}.glsl").read_text("utf-8")
     constant, edits = _CONSTANTS[workload.name], itertools.count(1)
-    before, after = source.split(repr(constant))
-    inputs, dy = [pg.tensor(each) for each in workload.inputs], pg.tensor(workload.dy)
+    before, after = source(workload.name).split(repr(constant))
+    differentiate = _differentiator(workload)
 
     def run() -> list[pg.Tensor]:
-        kernel = pg.Kernel(f"{before}{constant * (1 + 1e-6 * next(edits))!r}{after}")
-        return _differentiate(kernel, inputs, dy)
+        return differentiate(pg.Kernel(f"{before}{constant * (1 + 1e-6 * next(edits))!r}{after}"))
 
     return run
 
 
-def _differentiate(
-    f: Callable[..., Any], inputs: list[pg.Tensor], dy: pg.Tensor
-) -> list[pg.Tensor]:
-    output, gradients = pg.value_and_grad(f, tuple(range(len(inputs))))(*inputs, dy=dy)
-    return [output, *gradients]
+def _differentiator(workload: Workload) -> Callable[[Callable[..., Any]], list[pg.Tensor]]:
+    inputs, dy = [pg.tensor(each) for each in workload.inputs], pg.tensor(workload.dy)
+    floats, sizes = workload.floats, workload.named_sizes
+
+    def differentiate(f: Callable[..., Any]) -> list[pg.Tensor]:
+        output, gradients = pg.value_and_grad(f, floats)(*inputs, dy=dy, **sizes)
+        return [output, *gradients]
+
+    return differentiate

@@ -1,5 +1,7 @@
 """The workloads in eager PyTorch, with its built-in op wherever it has one."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -57,19 +59,72 @@ def alpha_compositing(colour: Tensor, alpha: Tensor) -> Tensor:
     return torch.where(light >= 1e-3, light * alpha * colour, 0.0).sum(-1)
 
 
-def forward(workload: Workload) -> Run:
-    f = globals()[workload.name]
-    arguments = [*map(torch.tensor, workload.inputs), *workload.sizes.values()]
+def attention(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+    return functional.scaled_dot_product_attention(q, k, v, is_causal=True)
+
+
+def softmax_columns(x: Tensor) -> Tensor:
+    return torch.softmax(x, 0)
+
+
+def batch_norm(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    return functional.batch_norm(x, None, None, weight, bias, training=True, eps=1e-5)
+
+
+def group_norm(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    return functional.group_norm(x, 8, weight, bias, 1e-5)
+
+
+def cumulative_sum(x: Tensor) -> Tensor:
+    return torch.cumsum(x, -1)
+
+
+def selective_scan(u: Tensor, dt: Tensor, a: Tensor, b: Tensor, c: Tensor) -> Tensor:
+    decays, drives = torch.exp(dt[..., None] * a), (dt * u)[..., None] * b[:, :, None]
+    states = [u.new_zeros(len(u), *a.shape)]
+    # With an index in place of unbind, each step's gradient would be as large as the whole tensor.
+    for decay, drive in zip(decays.unbind(1), drives.unbind(1), strict=True):
+        states.append(torch.addcmul(drive, decay, states[-1]))
+    return torch.einsum("ntds,nts->ntd", torch.stack(states[1:], 1), c)
+
+
+def scatter_add(values: Tensor, bins: Tensor, count: int) -> Tensor:
+    return values.new_zeros(count).index_add_(0, bins, values)
+
+
+def mean_loss(a: Tensor, b: Tensor) -> Tensor:
+    difference = a - b
+    return (difference * difference + difference.abs()).mean()
+
+
+def matmul(a: Tensor, b: Tensor) -> Tensor:
+    return a @ b
+
+
+def conv_channels_last(x: Tensor, filters: Tensor) -> Tensor:
+    # The permuted image is in the channels_last memory format, which conv2d takes with no copy.
+    output = functional.conv2d(x.permute(0, 3, 1, 2), filters.permute(3, 2, 0, 1), padding=1)
+    return output.permute(0, 2, 3, 1)
+
+
+def conv_channels_first(x: Tensor, filters: Tensor) -> Tensor:
+    return functional.conv2d(x, filters, padding=1)
+
+
+def forward(workload: Workload, f: Callable[..., Tensor] | None = None) -> Run:
+    f = f or globals()[workload.op]
+    arguments = [*map(torch.tensor, workload.inputs), *workload.named_sizes.values()]
     return lambda: [f(*arguments)]
 
 
-def with_gradients(workload: Workload) -> Run:
-    f, dy = globals()[workload.name], torch.tensor(workload.dy)
-    inputs = [torch.tensor(each, requires_grad=True) for each in workload.inputs]
+def with_gradients(workload: Workload, f: Callable[..., Tensor] | None = None) -> Run:
+    f, dy = f or globals()[workload.op], torch.tensor(workload.dy)
+    arguments = [*map(torch.tensor, workload.inputs), *workload.named_sizes.values()]
+    leaves = [arguments[position].requires_grad_() for position in workload.floats]
 
     def run() -> list[Tensor]:
-        output = f(*inputs)
-        return [output.detach(), *torch.autograd.grad(output, inputs, dy)]
+        output = f(*arguments)
+        return [output.detach(), *torch.autograd.grad(output, leaves, dy)]
 
     return run
 
