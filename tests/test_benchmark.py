@@ -1,8 +1,11 @@
 """The benchmark compares like with like. Nothing here is about time."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
+import playground as pg
 from benchmarks.kernels import libraries, measures, timing, workloads
 from benchmarks.kernels.measures import Settings
 from benchmarks.kernels.results import Row, at_least, at_most
@@ -45,9 +48,14 @@ def test_growth_is_held_to_the_count_of_operations(monkeypatch, name, size, fact
     assert measures.growth(TINY, name, "forward", size, {}).ratio == pytest.approx(30 / factor)
 
 
-def test_a_kernel_that_passes_the_time_limit_is_a_miss():
-    hurried = Settings(peers=[], rounds=1, shrink=1, time_limit=1e-3)
-    row = Measure("matmul", None, measures.speed_up, ["forward", []]).row(hurried)
+def test_a_kernel_that_passes_the_time_limit_is_a_miss(monkeypatch):
+    endless = pg.Kernel(
+        "void main() { float x = getXAtOutCoords(); while (x < 1e9) x = sin(x); setOutput(x); }"
+    )
+    monkeypatch.setattr(libraries.load("playground"), "kernel", lambda _: endless)
+    row = Measure("gelu", None, measures.speed_up, ["forward", []]).row(
+        replace(TINY, time_limit=0.05)
+    )
     assert row.missed
     assert "MISSED: a kernel passed the time limit" in row.line(["playground"], 1)
 
