@@ -8,16 +8,21 @@ from playground_widgets.widget import STATIC, PanelWidget
 
 
 class TensorView(PanelWidget):
-    """A tensor as a number, a line, a heat map or an image, with sliders for its further axes."""
+    """A tensor as a number, a line, a heat map or an image, with sliders for its further axes.
+
+    `fingerprint` adds to the text form a figure that depends on where the values lie.
+    """
 
     _esm = STATIC / "tensor_view.js"
     _css = STATIC / "tensor_view.css"
 
-    def __init__(self, x: pg.Tensor | ArrayLike, /, *, title: str = "") -> None:
+    def __init__(
+        self, x: pg.Tensor | ArrayLike, /, *, title: str = "", fingerprint: bool = False
+    ) -> None:
         if not isinstance(title, str):
             raise TypeError(f"a TensorView's title is a str, but got {type(title).__name__}")
         tensor = pg.tensor(x)
-        self._title = title
+        self._title, self._fingerprint = title, fingerprint
         super().__init__()
         self.tensor = tensor
 
@@ -31,4 +36,5 @@ class TensorView(PanelWidget):
         self._panels.show(self._title, pg.tensor(x))
 
     def __repr__(self) -> str:
-        return f"{self._title or 'TensorView'}: {describe(self._panels.all()[0].array)}"
+        figures = describe(self._panels.all()[0].array, fingerprint=self._fingerprint)
+        return f"{self._title or 'TensorView'}: {figures}"

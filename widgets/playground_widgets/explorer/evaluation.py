@@ -54,10 +54,13 @@ class Exploration:
             tidy[name] = pg.tensor(np.where(is_noise, 0, values), device="cpu")
         return tidy
 
-    def _figures(self) -> list[str]:
+    def _figures(self, *, fingerprint: bool) -> list[str]:
         tensors = {"output": self.output} if self.output is not None else {}
         tensors |= {f"gradient of {name}": each for name, each in self._tidy_gradients().items()}
-        lines = [f"{title}: {describe(each.numpy())}" for title, each in tensors.items()]
+        lines = [
+            f"{title}: {describe(each.numpy(), fingerprint=fingerprint)}"
+            for title, each in tensors.items()
+        ]
         return [*lines, f"recorded: {self._graph}"] if self._graph else lines
 
 

@@ -30,7 +30,8 @@ class OpExplorer(PanelWidget):
     """An op's value, gradients, Jacobians and recorded graph, beside its gradient rules.
 
     `op` is a built-in op, its name, or any function of tensors. Inputs that are not given are made,
-    in `shapes` if those are. `arguments` is what the op takes by name.
+    in `shapes` if those are. `arguments` is what the op takes by name. `fingerprint` adds to the
+    text form a figure for each tensor that depends on where its values lie.
     """
 
     _esm = STATIC / "explorer.js"
@@ -42,6 +43,7 @@ class OpExplorer(PanelWidget):
         *inputs: pg.Tensor | ArrayLike,
         shapes: Sequence[Sequence[int]] | None = None,
         arguments: Mapping[str, Any] | None = None,
+        fingerprint: bool = False,
     ) -> None:
         if inputs and shapes is not None:
             raise TypeError("give an OpExplorer either inputs or shapes, not both")
@@ -52,6 +54,7 @@ class OpExplorer(PanelWidget):
         self._form = self._home = form if shapes is None else form.with_shapes(shapes)
         self._rules: dict[str, str] = {}
         self._edit = ""
+        self._fingerprint = fingerprint
         self._changing = threading.RLock()  # messages may come on another thread than assignments
         self._worker: Worker[Exploration] = Worker()
         super().__init__()
@@ -121,7 +124,7 @@ class OpExplorer(PanelWidget):
             edited = [f"edited rules: {', '.join(self._rules)}"] if self._rules else []
             lines = [
                 f"OpExplorer of {self._form.subject.name}: {found}",
-                *found._figures(),
+                *found._figures(fingerprint=self._fingerprint),
                 *edited,
             ]
             return "\n  ".join(lines)

@@ -7,6 +7,8 @@ from typing import Any, Literal, SupportsFloat, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from playground_widgets.pictures.fingerprint import fingerprint_of
+
 Array: TypeAlias = NDArray[Any]
 Index: TypeAlias = tuple[int, ...]
 # Only values can be taken for an image. An error keeps its outliers, and its NaN means "not known".
@@ -74,8 +76,10 @@ def first_index(scores: Array) -> Index:
     return tuple(map(int, np.unravel_index(scores.argmax(), scores.shape)))
 
 
-def describe(array: Array) -> str:
+def describe(array: Array, *, fingerprint: bool = False) -> str:
     """Rounded to three digits of the largest value, so that it reads the same on any machine."""
+    if fingerprint:
+        return f"{describe(array)}, fingerprint {fingerprint_of(array)}"
     summary = summarise(array, "values")
     size = max(map(abs, summary.range))
     decimals = 2 - math.floor(math.log10(size)) if size else 0
