@@ -3,7 +3,7 @@
 import { button, element, setText, slider } from "../common/dom.ts";
 import type { LineNote } from "../common/line_notes.ts";
 import { formatIndex } from "../common/numbers.ts";
-import type { Step, Trace } from "./protocol.ts";
+import type { Selection, Step, Trace } from "./trace_protocol.ts";
 
 const MOST_VARIABLES = 6; // on a line
 
@@ -14,6 +14,7 @@ interface Handlers {
   showNotes(notes: Notes): void;
   goTo(editor: string, line?: number): void;
   close(): void;
+  select?(selection: Selection): void;
 }
 
 export class Stepper {
