@@ -1,8 +1,10 @@
 """Lark's complaints, put in words that say what to do."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Callable, Sequence
 
-from playground.language.errors import CompileError
+from playground.language import spelling
+from playground.language.errors import CompileError, suggestion
 from playground.language.lexer import NAME, Token
 from playground.language.types import TYPES
 
@@ -14,6 +16,44 @@ _HINTS = {
     ("=", "["): "a list of values is written with its type, as in float[](1.0, 2.0)",
 }
 _PYTHON = {"and": "&&", "or": "||"}
+_ELSE_IFS = ("elif", "elsif", "elseif")
+_MOST_REPAIRS = 4  # each parses the text again
+
+
+def misspelling(
+    tokens: Sequence[Token], is_start: Callable[[Sequence[Token]], bool]
+) -> CompileError | None:
+    """The last token cannot follow the others. Is a keyword in its statement misspelt?
+
+    It is if, with the keyword in its place, `is_start` finds that a valid text can start so.
+    """
+    declared = {
+        name.text
+        for type_, name in itertools.pairwise(tokens[:-1])
+        if type_.type == NAME and type_.text not in spelling.KEYWORDS
+    }
+    ends = [at for at, each in enumerate(tokens[:-1]) if each.text in (";", "{", "}")]
+    repairs = (
+        (at, keyword)
+        for at in range(ends[-1] + 1 if ends else 0, len(tokens))
+        if tokens[at].type == NAME and tokens[at].text not in declared
+        for keyword in _keywords_like(tokens[at].text)
+    )
+    for at, keyword in itertools.islice(repairs, _MOST_REPAIRS):
+        written = [tokens[at]._replace(text=word) for word in keyword.split()]
+        if is_start([*tokens[:at], *written, *tokens[at + 1 :]]):
+            message = f"unknown word '{tokens[at].text}'{spelling.did_you_mean([keyword])}"
+            return CompileError(message, tokens[at].span)
+    return None
+
+
+def _keywords_like(name: str) -> list[str]:
+    if name in _ELSE_IFS:
+        return ["else if"]
+    if name in TYPES or name in spelling.KEYWORDS:
+        return []
+    less_near = (each for each in spelling.KEYWORDS if suggestion(name, [each]))
+    return list(dict.fromkeys([*spelling.meant(name, spelling.KEYWORDS), *less_near]))
 
 
 def explain(token: Token, before: Sequence[Token], accepted: set[str]) -> CompileError:

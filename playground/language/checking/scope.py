@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from playground.language import syntax
+from playground.language import spelling, syntax
 from playground.language.checking.values import Value
-from playground.language.errors import CompileError, suggestion
+from playground.language.errors import CompileError
 from playground.language.types import TYPES, Struct, Type
 
 _UNSUPPORTED = {
@@ -78,7 +78,9 @@ class Scope:
         if meaning or name.text in TYPES:
             message = f"'{name.text}' is a type; a value of it is written {name.text}(...)"
             raise CompileError(message, name.span)
-        hint = suggestion(name.text, [*self._names(Binding), "true", "false"])
+        hint = spelling.hint(
+            name.text, [*self._names(Binding), "true", "false"], spelling.LIKE_NAMES
+        )
         unknown = f"unknown name '{name.text}'{hint}"
         raise CompileError(unknown if hint else unsupported(name.text) or unknown, name.span)
 

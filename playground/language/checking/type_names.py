@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
-from playground.language import limits, syntax, tree
+from playground.language import limits, spelling, syntax, tree
 from playground.language.checking import operators
 from playground.language.checking.builder import Builder
 from playground.language.checking.scope import Scope, unsupported
 from playground.language.checking.values import Value, layout
-from playground.language.errors import CompileError, Span, suggestion
+from playground.language.errors import CompileError, Span
 from playground.language.types import INT, INTEGERS, VOID, ArrayType, Struct, Type
 
 _MOST_AXES = 8
@@ -35,7 +35,9 @@ class TypeNames:
                 return self._struct(name, scope)
         type_ = scope.type_named(name.text)
         if type_ is None:
-            unknown = f"unknown type '{name.text}'{suggestion(name.text, scope.type_names())}"
+            types = scope.type_names()
+            words = () if name.text in scope else (*types, *spelling.LIKE_TYPES)
+            unknown = f"unknown type '{name.text}'{spelling.hint(name.text, types, words)}"
             raise CompileError(unsupported(name.text) or unknown, name.span)
         if type_ == VOID:
             raise CompileError("only a function's result can be void", name.span)
