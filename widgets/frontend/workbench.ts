@@ -8,6 +8,7 @@ import { Knobs } from "./workbench/knobs.ts";
 import type { Draft, Message, Send, State, Trace, Traits } from "./workbench/protocol.ts";
 import { Stepper } from "./workbench/stepper.ts";
 import { Tabs } from "./workbench/tabs.ts";
+import type { Selection } from "./workbench/trace_protocol.ts";
 import { Verdict } from "./workbench/verdict.ts";
 
 const COPY = "Copy as cell";
@@ -27,11 +28,13 @@ class View {
     edit: (change) => this.#edit(change),
     send: this.#send,
   });
-  readonly #gallery = new Gallery(this.#state, this.#send, (gradient, index) => {
+  readonly #select = (selection: Selection) => {
     this.#isTraceAwaited = true;
-    this.#send({ type: "select", gradient, index });
-  });
+    this.#send({ type: "select", ...selection });
+  };
+  readonly #gallery = new Gallery(this.#state, this.#send, this.#select);
   readonly #stepper = new Stepper({
+    select: this.#select,
     showNotes: (notes) => this.#tabs.showNotes(notes),
     goTo: (editor, line) => this.#tabs.open(editor, line),
     close: () => this.#send({ type: "select", gradient: null, index: null }),

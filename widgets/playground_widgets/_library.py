@@ -13,7 +13,7 @@ from playground.autodiff.checker.jacobians import jacobians_on
 from playground.autodiff.checker.report import GradientReport, InputReport
 from playground.backends.stopping import Cancelled, cancel_when, raise_if_cancelled
 from playground.eager.recording import Rule, Step
-from playground.kernel import cache, texts
+from playground.kernel import cache, inspection, texts
 from playground.kernel.files import write as write_atomically
 from playground.kernel.inspection import derived_source, trace_forward, trace_gradient
 from playground.kernel.texts import checked_gradients
@@ -36,6 +36,7 @@ __all__ = [
     "checked_gradients",
     "derived_source",
     "export",
+    "inspection",
     "jacobians_on",
     "primitives_of",
     "raise_if_cancelled",

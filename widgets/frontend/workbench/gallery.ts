@@ -7,6 +7,7 @@ import { Panels } from "../pictures/panels.ts";
 import type { Index } from "../pictures/protocol.ts";
 import { InputForm } from "./input_form.ts";
 import type { Device, Dy, Input, Send, State, Status, Trace } from "./protocol.ts";
+import type { Selection } from "./trace_protocol.ts";
 
 const OUTPUTS = ["Output", "Output error"];
 
@@ -28,7 +29,7 @@ export class Gallery {
   constructor(
     readonly state: State,
     send: Send,
-    readonly select: (gradient: string | null, index: Index) => void,
+    readonly select: (selection: Selection) => void,
   ) {
     this.panels = new Panels(send);
     this.#dy = new Choice("dy", (dy) => send({ type: "dy", dy }));
@@ -65,7 +66,8 @@ export class Gallery {
       );
       if (input && !panel.tools.children.length) panel.tools.append(this.#changeButton(input));
       if (gradient || OUTPUTS.includes(title)) {
-        panel.onPick = (index) => this.select(gradient?.name ?? null, index);
+        panel.onPick = (index: Index, channelAxis?: number | null) =>
+          this.select({ gradient: gradient?.name ?? null, index, channelAxis });
       }
       panel.stale = !input && (!isCurrent || status.stale.includes(title));
       const traced = gradient?.gradientPanel ?? (input ? null : OUTPUTS[0]);

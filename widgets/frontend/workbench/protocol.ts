@@ -2,6 +2,9 @@
 
 import type { Place } from "../common/editor.ts";
 import type { Index, PanelRequest, PictureHeader } from "../pictures/protocol.ts";
+import type { Selection, Trace } from "./trace_protocol.ts";
+
+export type { Trace };
 
 /** An editor goes by the name of the input whose gradient it holds, but for this one. */
 export const KERNEL_EDITOR = "";
@@ -75,25 +78,6 @@ export interface Words {
   inGradients: Pairs;
 }
 
-export type Step = [editor: string, line: number, variable: string, value: string];
-
-export interface Trace {
-  /** Why this element: the user's choice, a read out of range, or the first NaN. */
-  why: "selected" | "error" | "nan";
-  panel: string;
-  index: Index;
-  editor: string;
-  steps: Step[];
-  /** By panel. */
-  reads: Record<string, Index[]>;
-  counts: [input: string, elementsRead: number][];
-  /** Where the element's NaN began. */
-  nan: { editor: string; line: number; step: number } | null;
-  /** Null if the run ended early. */
-  value: string | null;
-  remark: string | null;
-}
-
 export interface Keeping {
   draft: string;
   /** The same for every Workbench that began from this op. */
@@ -130,7 +114,7 @@ export type Request =
   | { type: "dy"; dy: Dy }
   | { type: "device"; device: Device }
   | { type: "code"; code: string | null }
-  | { type: "select"; gradient: string | null; index: Index | null }
+  | ({ type: "select" } & Selection)
   | { type: "input"; input: string; source: string; shape: string | null }
   | { type: "upload"; input: string; file: string; size: number; offset: number }
   | { type: "keep"; action: "restore" | "discard"; name: string }

@@ -13,9 +13,10 @@ from playground_widgets import _library
 from playground_widgets._library import KERNEL_EDITOR
 from playground_widgets.pictures.summary import Index, first_index
 from playground_widgets.workbench import exports
-from playground_widgets.workbench.request import Request, Selection, is_inside
+from playground_widgets.workbench.request import Request, is_inside
 from playground_widgets.workbench.result import OUTPUT, Result, gradient_title, input_title
 from playground_widgets.workbench.run import Run
+from playground_widgets.workbench.selection import Selection
 
 _Message = dict[str, Any]
 

@@ -2,16 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from playground_widgets._library import Parts
 from playground_widgets.pictures.summary import Index
 from playground_widgets.workbench.inputs import Choice
-
-
-class Selection(NamedTuple):
-    gradient: str | None  # the input whose gradient the element is in; None for the output
-    element: Index
+from playground_widgets.workbench.selection import Selection
 
 
 @dataclass(frozen=True)

@@ -26,8 +26,9 @@ from playground_widgets.workbench.draft import Draft, as_cell
 from playground_widgets.workbench.evaluation import Evaluator
 from playground_widgets.workbench.inputs import UPLOADED, Choice, own_copy
 from playground_widgets.workbench.keeper import Keeper
-from playground_widgets.workbench.request import Request, Selection
+from playground_widgets.workbench.request import Request
 from playground_widgets.workbench.result import Result
+from playground_widgets.workbench.selection import Selection
 from playground_widgets.workbench.storage import BoundFile
 from playground_widgets.workbench.uploads import Receiver
 from playground_widgets.worker import Worker
@@ -187,7 +188,7 @@ class Workbench(PanelWidget):
                 self._change(selected=None)
             case {"type": "select", "gradient": name, "index": index}:
                 element = self._request.element if name else tuple(index)
-                self._change(selected=Selection(name, tuple(index)), element=element)
+                self._change(selected=Selection.of_json(message), element=element)
             case {"type": "input", "input": name, "source": source, "shape": text}:
                 self._choose(
                     name, source=source, shape=None if text is None else shapes.parse(text)
