@@ -18,3 +18,5 @@ class BundleFrontEnd(BuildHookInterface):
             )
         frontend = Path(self.root, "widgets", "frontend")
         subprocess.run([deno, "task", "bundle"], cwd=frontend, check=True)
+        extensions = Path(self.root, "widgets", "playground_widgets", "static", "labextensions")
+        build_data["shared_data"][str(extensions)] = "share/jupyter/labextensions"
