@@ -5,52 +5,104 @@ import {
   autocompletion,
   type Completion,
   type CompletionContext,
+  completionKeymap,
   type CompletionResult,
+  selectedCompletionIndex,
 } from "@codemirror/autocomplete";
-import { StreamLanguage, syntaxTree } from "@codemirror/language";
+import { StreamLanguage } from "@codemirror/language";
 import { shader } from "@codemirror/legacy-modes/mode/clike";
-import { type Extension, Prec } from "@codemirror/state";
-import { keymap } from "@codemirror/view";
+import { type EditorState, type Extension, Prec } from "@codemirror/state";
+import { type EditorView, keymap } from "@codemirror/view";
 
 type Word = [name: string, parameters: string];
 
-const KEYWORDS = "break case const continue default do else false for if in inout out return " +
-  "struct switch true uniform while";
-const PRAGMAS = ["signature", "out_of_bounds", "gradient", "adjoint"];
+const KEYWORDS = ("break case const continue default do else false for highp if in inout lowp " +
+  "mediump out precision return struct switch true uniform while").split(" ");
+/** What can follow each start of a directive. */
+const IN_DIRECTIVES: [RegExp, string[]][] = [
+  [/#\s*pragma\s+\w*$/, ["signature", "out_of_bounds", "gradient", "adjoint"]],
+  [/#\s*pragma\s+out_of_bounds\s+\w*$/, ["raise", "zero", "clamp"]],
+];
+const COMMENTS = /\/\/.*|\/\*[^]*?(\*\/|$)/g;
 
 export const highlighted = StreamLanguage.define(shader);
 
 export function kernelLanguage(words: () => Word[]): Extension {
   return [
     highlighted,
-    autocompletion({ override: [(context) => complete(context, words())], icons: false }),
-    Prec.high(keymap.of([{ key: "Tab", run: acceptCompletion }])),
+    autocompletion({
+      override: [(context) => complete(context, words())],
+      icons: false,
+      defaultKeymap: false,
+    }),
+    Prec.highest(keymap.of([
+      ...completionKeymap.filter(({ key }) => key !== "Enter"),
+      { key: "Enter", run: (view) => isEnterAChoice(view, words()) && acceptCompletion(view) },
+      { key: "Tab", run: acceptCompletion },
+    ])),
   ];
 }
 
-function complete(context: CompletionContext, words: Word[]): CompletionResult | null {
-  const { state, pos, explicit } = context;
-  const typed = context.matchBefore(/[\w.]*/)!;
-  const isComment = /comment/i.test(syntaxTree(state).resolveInner(pos, -1).name);
-  if (isComment || !/^([A-Za-z_]\w*)?$/.test(typed.text)) return null;
-  if (context.matchBefore(/#pragma\s+\w*/)) {
-    return { from: typed.from, options: PRAGMAS.map((label) => ({ label })) };
-  }
-  // A name that is being declared is a new one.
-  const isDeclared = context.matchBefore(/\b(float|u?int|bool|void|[biu]?vec\d|mat\w+)\s+\w*/);
-  if (!explicit && (typed.text.length < 2 || isDeclared)) return null;
+/** Where a line may well end, Enter ends it: in a directive, and after a word that is whole. */
+function isEnterAChoice({ state }: EditorView, words: Word[]): boolean {
+  const { head } = state.selection.main;
+  const line = codeBefore(state, head);
+  if (line === null || isDirective(line)) return false;
+  const typed = lastWord(line);
+  const hasChosen = !!selectedCompletionIndex(state);
+  return hasChosen || !knownWords(state, head - typed.length, head, words).has(typed);
+}
 
-  const others = state.sliceDoc(0, typed.from) + " " + state.sliceDoc(pos);
-  const written = others.replace(/\/\/.*|#.*/g, "").match(/\b[A-Za-z_]\w+/g) ?? [];
-  const plain = [...written, ...KEYWORDS.split(" ")].map((name): Word => [name, ""]);
-  const known = new Map([...plain, ...words]);
-  // Else Enter after a whole name would put another in its place.
-  if (!explicit && known.get(typed.text) === "") return null;
-  const hasBracket = state.sliceDoc(pos, pos + 1) === "(";
+function complete({ state, pos, explicit }: CompletionContext, words: Word[]) {
+  const line = codeBefore(state, pos);
+  if (line === null) return null;
+  const typed = lastWord(line);
+  const from = pos - typed.length;
+  if (!/^([A-Za-z_]\w*)?$/.test(typed)) return null;
+  const labels = IN_DIRECTIVES.find(([start]) => start.test(line))?.[1];
+  if (labels?.includes(typed)) return null;
+  if (labels) return { from, options: labels.map((label) => ({ label })) };
+
+  const next = state.sliceDoc(pos, pos + 1);
+  const isUnwanted = typed.length < 2 || /\w/.test(next) || isDirective(line) || isNewName(line);
+  if (!explicit && isUnwanted) return null;
+  const known = knownWords(state, from, pos, words);
+  if (!explicit && known.get(typed) === "") return null;
   const options = [...known].map(([label, detail]): Completion => ({
     label,
     detail,
-    apply: !detail || hasBracket ? label : detail === "()" ? `${label}()` : `${label}(`,
+    apply: !detail || next === "(" ? label : detail === "()" ? `${label}()` : `${label}(`,
   }));
-  return { from: typed.from, options };
+  return { from, options } satisfies CompletionResult;
+}
+
+/** The line up to a position, with those that it continues and no comments. Null in a comment. */
+function codeBefore(state: EditorState, position: number): string | null {
+  const cursor = "\0";
+  const text = (state.sliceDoc(0, position) + cursor).replace(/\\[ \t]*\n/g, "");
+  const code = text.replace(COMMENTS, " ");
+  return code.endsWith(cursor) ? code.slice(code.lastIndexOf("\n") + 1, -1) : null;
+}
+
+/** With its dots, so that a number or a member is not taken for a name. */
+function lastWord(line: string): string {
+  return line.split(/[^\w.]/).at(-1)!;
+}
+
+function isDirective(line: string): boolean {
+  return line.trimStart().startsWith("#");
+}
+
+/** Whether the last word follows a type, and so is being declared. */
+function isNewName(line: string): boolean {
+  const before = line.match(/\b([A-Za-z_]\w*)\s+\w*$/)?.[1];
+  return before !== undefined && (before === "struct" || !KEYWORDS.includes(before));
+}
+
+/** With their parameters. The word that is being typed does not count. */
+function knownWords(state: EditorState, from: number, to: number, words: Word[]) {
+  const others = `${state.sliceDoc(0, from)} ${state.sliceDoc(to)}`.replace(COMMENTS, " ");
+  const code = others.replace(/#\s*(define\s+(\w+))?.*/g, "$2");
+  const written = code.match(/\b[A-Za-z_]\w+/g) ?? [];
+  return new Map([...[...written, ...KEYWORDS].map((name): Word => [name, ""]), ...words]);
 }
