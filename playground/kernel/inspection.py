@@ -9,7 +9,26 @@ from playground.eager.tensor import TensorLike, as_tensor
 from playground.kernel import printing, texts, tracing
 from playground.kernel.definition import Definition
 from playground.kernel.kernel import Kernel
-from playground.language.tracing import Inspection
+from playground.kernel.terms import Terms, terms
+from playground.language.builtins import SPELLINGS
+from playground.language.interface import DY, RESULT, Shape
+from playground.language.limits import TRACED_STATEMENTS
+from playground.language.tracing import Inspection, Operation, Origin, Reading
+
+__all__ = [
+    "DY",
+    "RESULT",
+    "SPELLINGS",
+    "TRACED_STATEMENTS",
+    "GradientElement",
+    "Inspection",
+    "Operation",
+    "Origin",
+    "Reading",
+    "Terms",
+    "derived_source",
+    "trace_forward",
+]
 
 
 def derived_source(
@@ -27,23 +46,37 @@ def trace_forward(
     return tracing.trace_forward(call.launch, element, call.host_arrays)
 
 
-def trace_gradient(
-    kernel: Kernel,
-    name: str,
-    index: Sequence[int],
-    dy: TensorLike,
-    inputs: Sequence[TensorLike],
-    values: Mapping[str, Any],
-) -> Inspection:
-    """A derived gradient is traced in the text that `derived_source` gives."""
-    call, own = kernel._bind(inputs, values), kernel._definition.texts
-    launch = call.launch
-    if name not in own.gradients:
-        text = derived_source(kernel, name, inputs, values)
-        section = texts.given_gradient(name, text, own.forward)
-        definition = Definition(replace(own, gradients={**own.gradients, name: section}))
-        launch = replace(launch, definition=definition)
-    arrays = call.host_arrays
-    result = launch.forward(*arrays)
-    upstream = devices.moved(as_tensor(dy)._array, devices.CPU).astype(result.dtype)
-    return tracing.trace_gradient(launch, name, index, [*arrays, upstream, result])
+class GradientElement:
+    """One element of an input's gradient."""
+
+    def __init__(
+        self,
+        kernel: Kernel,
+        element: Reading,
+        dy: TensorLike,
+        result: TensorLike,
+        values: Mapping[str, Any],
+    ) -> None:
+        """`values` has all of the call's arguments, by name."""
+        call = kernel._bind((), values)
+        self._launch, self._element = call.launch, element
+        upstream, output = (devices.moved(as_tensor(x)._array, devices.CPU) for x in (dy, result))
+        self._arrays = [*call.host_arrays, upstream.astype(output.dtype, copy=False), output]
+
+    def terms(self) -> Terms:
+        return terms(self._launch, *self._element, self._arrays)
+
+    def trace(self, term: Shape | None) -> Inspection | None:
+        """A derived gradient is traced in the text that `derived_source` gives."""
+        launch, name = self._launch, self._element.input
+        own = launch.definition.texts
+        if name not in own.gradients:
+            text = printing.derived_source(launch.definition, launch.bound, (name,)).lstrip()
+            section = texts.given_gradient(name, text, own.forward)
+            definition = Definition(replace(own, gradients={**own.gradients, name: section}))
+            launch = replace(launch, definition=definition)
+        return tracing.trace_gradient(launch, self._element, term, self._arrays)
+
+    def steep_operation(self, term: Shape) -> Origin | None:
+        """What in the kernel itself makes that term NaN or infinite."""
+        return tracing.steep_operation(self._launch, self._element, term, self._arrays[:-2])

@@ -1,71 +1,63 @@
-"""Finds the run behind one element of an output or of a gradient, and traces it.
+"""Traces one run of a kernel or of a hand-written gradient.
 
 Tracing is done on the CPU, so the arrays are NumPy's.
 """
 
-import math
 import operator
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import cast
 
 import numpy as np
 
-from playground.backends import cpu, stopping
-from playground.eager import devices
+from playground.backends import stopping
 from playground.eager.dtypes import Array
 from playground.kernel import cache
 from playground.kernel.definition import Stage
 from playground.kernel.running import Launch
 from playground.language import limits
-from playground.language.errors import OutOfBoundsError
 from playground.language.interface import Shape
-from playground.language.tracing import Inspection, Reading, Tracer
+from playground.language.slopes import SlopeTracer
+from playground.language.tracing import Inspection, Origin, Reading, Tracer
 
 
 def trace_forward(
     launch: Launch, element: int | Sequence[int], inputs: Sequence[Array]
 ) -> Inspection:
     position = _position(element, launch.bound.batch + launch.bound.output_shape)
-    return _trace(launch, launch.definition.forward(launch.bound), position, inputs)
+    return _trace(Tracer, launch, launch.definition.forward(launch.bound), position, inputs)
 
 
 def trace_gradient(
-    launch: Launch, name: str, element: Sequence[int], inputs_dy_result: Sequence[Array]
-) -> Inspection:
-    """Of a hand-written gradient. Of the runs that add to the element, one that is not finite."""
-    stage, batch = launch.definition.gradient(name, launch.bound), launch.bound.batch
-    input_ = stage.interface.input(name)
-    index = _position(element, (batch if input_.batched else ()) + input_.shape)
-    own = index[len(index) - len(input_.shape) :]
-    arrays, dtype = launch.floats(inputs_dy_result)
-    executable = cast(cpu.Executable, cache.compiled(stage, dtype, devices.CPU))
-    shape = batch + stage.interface.output_shape
+    launch: Launch, element: Reading, term: Shape | None, inputs_dy_result: Sequence[Array]
+) -> Inspection | None:
+    """The run that adds an output element's `term` to an input element's gradient.
 
-    def added_by(positions: range) -> float:
-        return float(executable.run_adjoint(arrays, launch.uniforms, batch, positions)[name][index])
-
-    try:
-        if executable.is_adjoint:
-            positions = range(math.prod(shape))
-            while len(positions) > 1:
-                halves = positions[: len(positions) // 2], positions[len(positions) // 2 :]
-                positions = max(halves, key=lambda half: _interest(added_by(half)))
-            position = _position(np.unravel_index(positions.start, shape), shape)
-        elif input_.batched or not batch:
-            position = index
-        else:
-            items = executable.run(arrays, launch.uniforms, batch)
-            position = (
-                max(np.ndindex(batch), key=lambda item: _interest(items.item(item + own))) + own
-            )
-    except OutOfBoundsError as error:
-        position = error._element
-    return _trace(launch, stage, position, inputs_dy_result, (name, own))
+    A gather runs whether there are terms or not. It is only the batch that they choose from.
+    """
+    stage, batch = launch.definition.gradient(element.input, launch.bound), launch.bound.batch
+    own = _unbatched(stage, element)
+    if stage.interface.adds_to:
+        if term is None:
+            return None
+        position = term
+    else:
+        item = element.index if own != element else term or (0,) * len(batch)
+        position = item[: len(batch)] + own.index
+    position = _position(position, batch + stage.interface.output_shape)
+    return _trace(Tracer, launch, stage, position, inputs_dy_result, own)
 
 
-def _interest(value: float) -> tuple[bool, float]:
-    return (True, 0.0) if math.isnan(value) else (False, abs(value))
+def steep_operation(
+    launch: Launch, element: Reading, term: Shape, inputs: Sequence[Array]
+) -> Origin | None:
+    """Where an output element's derivative by an input's element stops being finite."""
+    stage = launch.definition.forward(launch.bound)
+    return _trace(SlopeTracer, launch, stage, term, inputs, _unbatched(stage, element)).origin
+
+
+def _unbatched(stage: Stage, element: Reading) -> Reading:
+    rank = len(stage.interface.input(element.input).shape)
+    return Reading(element.input, element.index[len(element.index) - rank :])
 
 
 def _position(element: object, shape: Shape) -> Shape:
@@ -80,11 +72,12 @@ def _position(element: object, shape: Shape) -> Shape:
 
 
 def _trace(
+    kind: type[Tracer],
     launch: Launch,
     stage: Stage,
     position: Shape,
     given: Sequence[Array],
-    added_to: tuple[str, Shape] | None = None,
+    element: Reading | None = None,
 ) -> Inspection:
     module, (arrays, dtype) = cache.checked(stage), launch.floats(given)
     item = position[: len(launch.bound.batch)]
@@ -92,8 +85,14 @@ def _trace(
     own = [
         np.asarray(array[prefix]) for array, prefix in zip(arrays, prefixes.values(), strict=True)
     ]
-    tracer = Tracer(module, own, launch.uniforms, dtype, position[len(item) :])
+    tracer = kind(module, own, launch.uniforms, dtype, position[len(item) :])
     with limits.deep_stack(module.span):
-        found = tracer.inspect(stopping.raise_if_cancelled, added_to)
-    reads = tuple(Reading(name, prefixes[name] + index) for name, index in found.reads)
-    return replace(found, reads=reads)
+        found = tracer.inspect(stopping.raise_if_cancelled, element)
+
+    def batched(reading: Reading) -> Reading:
+        return Reading(reading.input, prefixes[reading.input] + reading.index)
+
+    origin = found.origin
+    if origin and isinstance(origin.cause, Reading):
+        origin = replace(origin, cause=batched(origin.cause))
+    return replace(found, reads=tuple(map(batched, found.reads)), origin=origin)

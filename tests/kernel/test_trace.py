@@ -1,6 +1,3 @@
-import math
-
-import numpy as np
 import pytest
 
 import playground as pg
@@ -58,16 +55,42 @@ def test_a_nan_is_followed_back_to_where_it_began():
       setOutput(scaled);
     }"""
     found = inspection.trace_forward(pg.Kernel(source), (0,), [[-1]], {})
-    assert found.first_nan[:2] == (3, "root")
-    assert inspection.trace_forward(pg.Kernel(source), (0,), [[1]], {}).first_nan is None
+    assert (found.origin.place.line, found.origin.cause) == (3, ("sqrt", (-1,)))
+    assert inspection.trace_forward(pg.Kernel(source), (0,), [[1]], {}).origin is None
 
 
-def test_a_gradient_s_nan_is_traced_in_the_output_element_that_added_it():
-    source = "void main() { setOutput(sqrt(getX(0) * getY(int(getAtAtOutCoords())))); }"
-    kernel = pg.Kernel(source, "X[1], Y[N], At[K] -> [K]")
-    inputs = [[1], [4, -1], np.array([0, 0, 0, 1, 0])]
-    found = inspection.trace_gradient(kernel, "Y", (1,), np.ones(5), inputs, {})
-    line = inspection.derived_source(kernel, "Y", inputs, {}).split("\n")[found.first_nan.line - 1]
-    assert math.isnan(found.output)
-    assert ("At", (3,)) in found.reads
-    assert "sqrt" in line
+@pytest.mark.parametrize(
+    ("code", "counts"),
+    [
+        ("for (int i = 0; i < 3; i++) n++;", [1, 2, 3]),
+        ("for (int i = 0; i < 2; i++) for (int j = 0; j < 2; j++) n++;", [1, 2, 3, 4]),
+        ("for (int i = 0; i < 2; i++) { for (int j = 0; j < 2; j++) n++; n += 5; }", [1, 7, 8, 14]),
+        ("for (int i = 0; i < 3; i++) for (int j = 0; j < i; j++) n++;", [0, 1, 2, 3]),
+        ("for (int i = 0; i < 2; i++) n++; for (int i = 0; i < 2; i++) n++;", [1, 2, 3, 4]),
+        ("for (int i = 0, j = 0; i < 3; i++, j++) n++;", [1, 2, 3]),
+        ("for (int i = 0; less(i, 3); i++) n++;", [1, 2, 3]),
+        ("for (int i = 0; i < 3; i += int(less(0, 1))) n++;", [1, 2, 3]),
+        ("for (int i = 0; i < 3; i++) { if (i == 1) continue; n++; }", [1, 1, 2]),
+        ("for (int i = 0; i < 9; i++) { n++; if (i == 1) break; }", [1, 2]),
+        ("for (int i = 0; i < 9; i++) { n++; if (i == 1) return; }", [1, 2]),
+        ("for (int i = 0; i < 2; i++) { n++; n++; less(0, 1); less(0, 1); }", [2, 4]),
+        ("for (int i = 0; i < 2; i++) { switch (i) { case 0: n++; break; } n++; }", [2, 3]),
+        ("while (n < 3) n++;", [1, 2, 3]),
+        ("do n++; while (n < 3);", [1, 2, 3]),
+        ("float a[4], b[4]; a = b; n++; less(0, 1); less(0, 1);", [1]),
+    ],
+)
+def test_the_trips_are_those_that_ran(code, counts):
+    source = f"bool less(int a, int b) {{ return a < b; }} void main() {{ int n = 0; {code} }}"
+    found = inspection.trace_forward(pg.Kernel(source, "-> []"), (), [], {})
+    shown = [
+        {
+            step.variable: step.value
+            for at, step in enumerate(found.steps[:end])
+            if at not in found.overshoots
+        }
+        for end in found.trip_ends
+    ]
+    assert [each["n"] for each in shown] == counts
+    assert shown[-1].get("i", 0) < 3
+    assert shown[-1].get("j", 0) < 3

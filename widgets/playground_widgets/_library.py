@@ -15,12 +15,11 @@ from playground.backends.stopping import Cancelled, cancel_when, raise_if_cancel
 from playground.eager.recording import Rule, Step
 from playground.kernel import cache, inspection, texts
 from playground.kernel.files import write as write_atomically
-from playground.kernel.inspection import derived_source, trace_forward, trace_gradient
+from playground.kernel.inspection import derived_source
 from playground.kernel.texts import checked_gradients
 from playground.language import builtins, directives, limits, syntax
 from playground.language.errors import Span, suggestion
 from playground.language.interface import accessor, adder
-from playground.language.tracing import Inspection
 from playground.language.types import TYPES
 from playground.ops.catalog import FUNCTIONS, PRIMITIVES, primitives_of
 
@@ -28,7 +27,6 @@ __all__ = [
     "Cancelled",
     "GradientReport",
     "InputReport",
-    "Inspection",
     "accessor",
     "adder",
     "cancel_when",
@@ -41,8 +39,6 @@ __all__ = [
     "primitives_of",
     "raise_if_cancelled",
     "suggestion",
-    "trace_forward",
-    "trace_gradient",
     "write_atomically",
 ]
 

@@ -1,59 +1,47 @@
-"""What is worked out beside the pictures: one element's trace, and the texts that nobody wrote."""
+"""Explains one element of the output or of a gradient."""
 
 import functools
 import math
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
 import playground as pg
 from playground_widgets import _library
-from playground_widgets._library import KERNEL_EDITOR
+from playground_widgets._library import KERNEL_EDITOR, inspection
 from playground_widgets.pictures.summary import Index, first_index
-from playground_widgets.workbench import exports
+from playground_widgets.workbench import exports, limits
 from playground_widgets.workbench.request import Request, is_inside
 from playground_widgets.workbench.result import OUTPUT, Result, gradient_title, input_title
 from playground_widgets.workbench.run import Run
 from playground_widgets.workbench.selection import Selection
+from playground_widgets.workbench.traces import wording
+from playground_widgets.workbench.traces.regions import regions
+from playground_widgets.workbench.traces.steps import steps
+from playground_widgets.workbench.traces.sums import Sum
 
 _Message = dict[str, Any]
 
-_MOST_STEPS = 20_000
-_PANELS_READ = {"Dy": OUTPUT, "Result": OUTPUT}
+_MOST_CHANNELS = 4
 
 
 def trace(request: Request, run: Run, result: Result, dy: pg.Tensor | None) -> _Message | None:
     """A `Trace` of the front end's protocol, if there is an element to explain."""
     if (subject := _subject(request, run, result)) is None:
         return None
-    why, (name, index) = subject
-    message: _Message = {
-        "why": why,
-        "panel": OUTPUT if name is None else gradient_title(name),
-        "index": index,
-        "editor": KERNEL_EDITOR if name is None else run.parts.editors().get(name, name),
-    }
-    if why == "error" and name and _library.runs_per_output(run.kernel, name):
-        message["panel"], index = OUTPUT, (0,) * run.inputs[name].ndim
-    try:
-        if name is None or dy is None:
-            found = _library.trace_forward(run.kernel, index, (), run.arguments)
+    why, selection = subject
+    explanation = _Explanation(run, selection)
+    with explanation.noting_errors():
+        if selection.gradient is None or dy is None:
+            explanation.of_output(result.output)
+        elif why == "error":
+            explanation.of_failed_gradient(selection.gradient, dy)
         else:
-            found = _library.trace_gradient(run.kernel, name, index, dy, (), run.arguments)
-    except _library.Cancelled:
-        raise
-    except Exception as error:
-        return message | {
-            "steps": [],
-            "reads": {},
-            "counts": [],
-            "nan": None,
-            "value": None,
-            "remark": str(error),
-        }
-    return message | _described(found)
+            explanation.of_gradient(selection.gradient, result.gradients[selection.gradient], dy)
+    return {"why": why, **explanation.message}
 
 
 def _subject(request: Request, run: Run, result: Result) -> tuple[str, Selection] | None:
@@ -63,8 +51,6 @@ def _subject(request: Request, run: Run, result: Result) -> tuple[str, Selection
             return "error", Selection(None, element)
         for name in run.floats:
             if name not in result.gradients:
-                if not _library.runs_per_output(run.kernel, name):
-                    element = element[len(element) - run.inputs[name].ndim :]
                 return "error", Selection(name, element)
     if result.output is None:
         return None
@@ -80,35 +66,138 @@ def _subject(request: Request, run: Run, result: Result) -> tuple[str, Selection
     return None
 
 
-def _described(found: _library.Inspection) -> _Message:
-    reads: dict[str, list[Index]] = {}
-    distinct = dict.fromkeys(found.reads)
-    for name, index in distinct:
-        reads.setdefault(_PANELS_READ.get(name) or input_title(name), []).append(index)
-    steps = list(zip(found.steps[:_MOST_STEPS], found.places, strict=False))
-    nan = None
-    if place := found.nan_place:
-        nans = [at for at, (step, _) in enumerate(steps) if math.isnan(step.value)]
-        step = next((at for at in nans if steps[at][1] == place), [*nans, len(steps) - 1][0])
-        nan = {"editor": _library.editor_of(place), "line": place.line, "step": step}
-    is_cut = found.truncated or len(found.steps) > len(steps)
+class _Explanation:
+    """Fills in a message part by part, so that an error leaves what was found before it."""
+
+    def __init__(self, run: Run, selection: Selection) -> None:
+        self._run, self._selection = run, selection
+        name = selection.gradient
+        self.message: _Message = {
+            "gradient": name,
+            "panel": OUTPUT if name is None else gradient_title(name),
+            "index": selection.element,
+            "editor": KERNEL_EDITOR if name is None else run.parts.editors().get(name, name),
+            **dict.fromkeys(["value", "channels", "sum", "term", "counts"]),
+            **dict.fromkeys(["trip", "nan", "inKernel"]),
+            "steps": [],
+            "trips": [],
+            "reads": {},
+            "remarks": [],
+        }
+
+    @contextmanager
+    def noting_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except _library.Cancelled:
+            raise
+        except pg.TimeLimitError:
+            self._remark(f"Its terms take over {limits.SECONDS_TO_RUN:g} s to find.")
+        except Exception as error:
+            self._remark(str(error))
+
+    def of_output(self, output: pg.Tensor | None) -> None:
+        """A pixel in colour is traced in all its channels, and stepped through in one."""
+        index, axis = self._selection.element, self._selection.channel_axis
+        pixel = [index]
+        if output is not None:
+            values = np.asarray(output)
+            self.message["value"] = wording.pictured(values[index])
+            if axis is not None and axis < values.ndim and values.shape[axis] <= _MOST_CHANNELS:
+                pixel = [(*index[:axis], c, *index[axis + 1 :]) for c in range(values.shape[axis])]
+                texts = [wording.pictured(values[each]) for each in pixel]
+                self.message["channels"] = {"axis": axis, "values": texts}
+        run = self._run
+        runs = {
+            each: inspection.trace_forward(run.kernel, each, (), run.arguments) for each in pixel
+        }
+        self._light(list(runs.values()))
+        self._step_through(runs[index])
+
+    def of_failed_gradient(self, name: str, dy: pg.Tensor) -> None:
+        """The failed element is an adjoint's in the output, or a gather's with any batch."""
+        failed, rank = self._selection.element, self._run.inputs[name].ndim
+        if _library.runs_per_output(self._run.kernel, name):
+            index, self.message["panel"] = (0,) * rank, OUTPUT
+        else:
+            index = self.message["index"] = failed[len(failed) - rank :]
+        if found := self._element(name, index, dy).trace(failed):
+            self._light([found])
+            self._step_through(found)
+
+    def of_gradient(self, name: str, gradient: pg.Tensor, dy: pg.Tensor) -> None:
+        index, term = self._selection.element, None
+        self.message["value"] = wording.pictured(np.asarray(gradient)[index])
+        element, total = self._element(name, index, dy), None
+        with self.noting_errors():
+            total = Sum(element.terms())
+        if total:
+            self.message["sum"] = total.json(dy.ndim)
+            self._remark(*total.remarks())
+            self._light([], total.terms)
+        if total and total.listed:
+            term = self._selection.term if self._selection.term in total.listed else total.listed[0]
+            self.message["term"] = term
+            if name not in self._run.parts.editors() and not math.isfinite(
+                total.terms.values[term]
+            ):
+                self.message["inKernel"] = _fault(element.steep_operation(term))
+        if found := element.trace(term):
+            self._light([found], total.terms if total else None)
+            self._step_through(found, term if total and len(total.listed) > 1 else None)
+
+    def _element(self, name: str, index: Index, dy: pg.Tensor) -> inspection.GradientElement:
+        run, element = self._run, inspection.Reading(name, index)
+        return inspection.GradientElement(run.kernel, element, dy, run.output(), run.arguments)
+
+    def _light(
+        self, runs: Sequence[inspection.Inspection], terms: inspection.Terms | None = None
+    ) -> None:
+        """An input that was not read has an empty list, which dims all of it."""
+        is_whole = bool(runs) and not any(each.truncated for each in runs)
+        reads: dict[str, list[Any]] = {input_title(n): [] for n in self._run.inputs if is_whole}
+        distinct = dict.fromkeys(reading for each in runs for reading in each.reads)
+        for name, index in distinct:
+            is_output = name in (inspection.DY, inspection.RESULT)
+            reads.setdefault(OUTPUT if is_output else input_title(name), []).append(index)
+        if terms and terms.is_term.ndim == len(self._run.shape()):
+            lit = terms.is_term.copy()
+            for index in reads.pop(OUTPUT, ()):
+                lit[index] = True
+            if (boxes := regions(lit)) is not None:
+                reads[OUTPUT] = boxes
+        self.message["reads"] = reads
+        if is_whole:
+            self.message["counts"] = list(Counter(name for name, _ in distinct).items())
+
+    def _step_through(self, found: inspection.Inspection, term: Index | None = None) -> None:
+        """Turns to the trip where the NaN began, or where a gather reads that term's dy."""
+        origin = found.origin if self.message["value"] == "NaN" else None
+        trip = nan = origin.trip if origin else None
+        is_gather = term is not None and not found.is_adjoint
+        if is_gather and (origin is None or term == self._selection.term):
+            reads = zip(found.reads, found.read_trips, strict=True)
+            trip = next((at for read, at in reads if read == (inspection.DY, term)), trip)
+        self.message |= steps(found, trip, nan) | {"nan": _fault(origin)}
+        if found.truncated:
+            self._remark(
+                f"Its steps and reads are those of the first {inspection.TRACED_STATEMENTS:,} "
+                "statements, where a trace ends."
+            )
+
+    def _remark(self, *remarks: str) -> None:
+        self.message["remarks"] += remarks
+
+
+def _fault(origin: inspection.Origin | None) -> _Message | None:
+    if origin is None:
+        return None
     return {
-        "steps": [
-            (_library.editor_of(place), line, variable, _text(value))
-            for (line, variable, value), place in steps
-        ],
-        "reads": reads,
-        "counts": list(Counter(name for name, _ in distinct).items()),
-        "nan": nan,
-        "value": None if found.error else _text(found.output),
-        "remark": f"Only the first {len(steps):,} steps are shown." if is_cut else None,
+        "editor": _library.editor_of(origin.place),
+        "line": origin.place.line,
+        "trip": origin.trip,
+        "cause": wording.cause(origin),
     }
-
-
-def _text(value: float) -> str:
-    if isinstance(value, int):
-        return str(value).lower()
-    return f"{value:.5g}".replace("nan", "NaN")
 
 
 def texts(request: Request, run: Run) -> _Message:

@@ -1,0 +1,1 @@
+"""The parts of a `Trace` of the front end's protocol."""
