@@ -74,7 +74,7 @@ class _Runs:
 
     def of_gather(self) -> Terms:
         gather = cache.compiled(self.stage, self.dtype, devices.CPU)
-        own = (*[slice(None)] * len(self.batch), *self.index)
+        own: Any = (..., *self.index)
         runs = np.asarray(gather.run(self.arrays, self.launch.uniforms, self.batch)[own])
         each_run = np.ones(self.batch, bool)
         if not (compiled := _compiled(self.stage, self.name, self.dtype, is_gather=True)):

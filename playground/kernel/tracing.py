@@ -28,23 +28,12 @@ def trace_forward(
 
 
 def trace_gradient(
-    launch: Launch, element: Reading, term: Shape | None, inputs_dy_result: Sequence[Array]
-) -> Inspection | None:
-    """The run that adds an output element's `term` to an input element's gradient.
-
-    A gather runs whether there are terms or not. It is only the batch that they choose from.
-    """
-    stage, batch = launch.definition.gradient(element.input, launch.bound), launch.bound.batch
-    own = _unbatched(stage, element)
-    if stage.interface.adds_to:
-        if term is None:
-            return None
-        position = term
-    else:
-        item = element.index if own != element else term or (0,) * len(batch)
-        position = item[: len(batch)] + own.index
-    position = _position(position, batch + stage.interface.output_shape)
-    return _trace(Tracer, launch, stage, position, inputs_dy_result, own)
+    launch: Launch, element: Reading, run: Shape, inputs_dy_result: Sequence[Array]
+) -> Inspection:
+    """`run` is an element of the output for an adjoint, and else of the input, after any batch."""
+    stage = launch.definition.gradient(element.input, launch.bound)
+    position = _position(run, launch.bound.batch + stage.interface.output_shape)
+    return _trace(Tracer, launch, stage, position, inputs_dy_result, _unbatched(stage, element))
 
 
 def steep_operation(

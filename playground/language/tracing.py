@@ -56,10 +56,10 @@ class Inspection(Trace):
     places: tuple[Span, ...]  # of the steps, which may lie in several texts
     trip_ends: tuple[int, ...]  # for each trip of the innermost loops, the steps up to its end
     read_trips: tuple[int, ...]  # the trip of each read
+    added_in: int | None  # the last trip in which an adjoint added to the element
     overshoots: frozenset[int]  # the steps that moved a counter on to a trip that never ran
     error: KernelError | None
     truncated: bool
-    is_adjoint: bool
     origin: Origin | None  # of the result's NaN
 
 
@@ -84,6 +84,7 @@ class Tracer(Run):
         self._last: tree.Statement | None = None
         self._declared: dict[tree.Storage | None, Span] = {}
         self._overshoots: set[int] = set()
+        self._added_in: int | None = None
         error = None
         try:
             self.finish()
@@ -99,10 +100,10 @@ class Tracer(Run):
             places,
             (*self._trips.ends, len(places)),
             tuple(min(trip, last) for _, trip in self._reads),
+            self._added_in and min(self._added_in, last),
             frozenset(self._overshoots),
             error,
             isinstance(error, _TooLongError),
-            bool(self._interface.adds_to),
             origin and replace(origin, trip=min(origin.trip, last)),
         )
 
@@ -153,6 +154,7 @@ class Tracer(Run):
                 self.output = self.output + value
                 self._follow(self.output, operands, "+")
                 self._steps.append((self._span, _TERM, self.output, None))
+                self._added_in = self._trips.current
 
     def assign(self, storage: tree.Storage, index: int | None, value: Any) -> None:
         super().assign(storage, index, value)

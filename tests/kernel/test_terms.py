@@ -53,7 +53,7 @@ def test_the_terms_are_dy_times_a_column_of_finite_differences(case, is_written)
                 for each in (nudge, -nudge)
             )
             element = element_of(kernel, inputs, name, index, dy)
-            terms = element.terms()
+            terms = element.terms
             np.testing.assert_allclose(terms.values, dy * (up - down) / 2e-6, atol=1e-7)
             if name != "W":  # which also has terms of zero, from beyond the edge of X
                 assert (terms.is_term == (up != down)).all()
@@ -62,7 +62,7 @@ def test_the_terms_are_dy_times_a_column_of_finite_differences(case, is_written)
             term = tuple(np.argwhere(terms.is_term)[-1].tolist())
             found = element.trace(term)
             batch = kernel._bind(inputs, {}).bound.batch
-            own = terms.values[term if found.is_adjoint else term[: len(batch)]]
+            own = terms.values[term[: len(batch)] if element.is_gather else term]
             assert found.output == pytest.approx(own.sum())
             assert ("Dy", term) in found.reads
 
@@ -70,7 +70,7 @@ def test_the_terms_are_dy_times_a_column_of_finite_differences(case, is_written)
 def test_a_term_of_zero_is_still_a_term():
     terms = element_of(
         gallery.load("running_product"), [[2, 0, 4, 5]], "X", (1,), np.eye(4)[2]
-    ).terms()
+    ).terms
     assert terms.values.tolist() == [0, 0, 8, 0]
     assert terms.is_term.tolist() == [False, True, True, True]
 
@@ -89,7 +89,7 @@ def test_a_gather_that_cannot_be_taken_apart_has_a_term_for_each_run(code, is_li
         "X[..., N], W[] -> [..., N]",
         gradients={"W": f"void main() {{ {code} }}"},
     )
-    terms = element_of(kernel, [np.ones((3, 2)), 3.0], "W", (), np.full((3, 2), 0.5)).terms()
+    terms = element_of(kernel, [np.ones((3, 2)), 3.0], "W", (), np.full((3, 2), 0.5)).terms
     assert terms.values.tolist() == [0.25 if "* getDy" in code else 3] * 3
     assert terms.is_linear == is_linear
 

@@ -104,11 +104,11 @@ def test_a_gradient_s_element_is_the_sum_of_its_terms(view):
     assert (found["value"], found["sum"]["count"], found["term"]) == ("76", 4, [3])
     assert terms(found) == [("[3]", "60"), ("[2]", "12"), ("[1]", "3"), ("[0]", "1")]
     assert found["reads"]["Output"] == [[0], [1], [2], [3]]
-    assert values_at(found, found["trips"][-1][0])["term"] == "60"
+    assert values_at(found, found["trip"])["term"] == "60"
 
     found = select(viewer, "X", [0], term=[1])
     assert (found["value"], found["term"]) == ("76", [1])
-    assert values_at(found, found["trips"][-1][0])["term"] == "3"
+    assert values_at(found, found["trip"])["term"] == "3"
     assert (found["reads"]["Input X"], len(found["reads"]["Output"])) == ([[0], [1]], 4)
     assert select(viewer, "X", [2], term=[1])["term"] == [3]  # Output [1] adds nothing to it
 
@@ -127,6 +127,24 @@ def test_a_gather_turns_to_the_trip_of_the_term(view):
     assert values_at(found, found["trip"]) == {"sum": "-20", "o": "1"}
     found = select(viewer, "X", [1], term=[0])
     assert values_at(found, found["trip"]) == {"sum": "10", "o": "0"}
+
+
+@pytest.mark.parametrize("limit", [100, 300], ids=["by its count", "by its trace"])
+def test_a_term_beyond_the_end_of_a_gather_s_trace_is_stepped_through_in_the_kernel(
+    view, monkeypatch, limit
+):
+    monkeypatch.setattr("playground.language.limits.TRACED_STATEMENTS", limit)
+    source = """#pragma signature X[N], W[1] -> [N]
+    void main() { int i = getOutputCoords(); setOutput(getX(i) * getW(0)); }"""
+    gather = """void main() {
+      float sum = 0.0;
+      for (int i = 0; i < N; i++) { float x = getX(i), dy = getDy(i); sum += x * dy; }
+      setOutput(sum);
+    }"""
+    found = select(view(pg.Kernel(source, gradients={"W": gather}), np.arange(70.0), [1]), "W", [0])
+    assert (found["value"], found["term"], found["editor"]) == ("2415", [69], "")
+    assert (values_at(found, 0), found["reads"]["Input X"]) == ({"i": "69"}, [[69]])
+    assert len(found["reads"]["Output"]) == 70
 
 
 def test_a_gather_that_ignores_dy_is_summed_over_the_batch(view):

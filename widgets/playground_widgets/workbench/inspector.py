@@ -6,8 +6,10 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
+from numpy.typing import NDArray
 
 import playground as pg
 from playground_widgets import _library
@@ -26,6 +28,10 @@ from playground_widgets.workbench.traces.sums import Sum
 _Message = dict[str, Any]
 
 _MOST_CHANNELS = 4
+# With its dy, so that a click on another of its terms does not start from nothing.
+_last_elements: WeakKeyDictionary[
+    Run, tuple[inspection.Reading, pg.Tensor, inspection.GradientElement]
+] = WeakKeyDictionary()
 
 
 def trace(request: Request, run: Run, result: Result, dy: pg.Tensor | None) -> _Message | None:
@@ -71,6 +77,8 @@ class _Explanation:
 
     def __init__(self, run: Run, selection: Selection) -> None:
         self._run, self._selection = run, selection
+        self._count = 0  # of terms
+        self._dy_added: NDArray[np.bool_] | None = None
         name = selection.gradient
         self.message: _Message = {
             "gradient": name,
@@ -107,12 +115,9 @@ class _Explanation:
                 pixel = [(*index[:axis], c, *index[axis + 1 :]) for c in range(values.shape[axis])]
                 texts = [wording.pictured(values[each]) for each in pixel]
                 self.message["channels"] = {"axis": axis, "values": texts}
-        run = self._run
-        runs = {
-            each: inspection.trace_forward(run.kernel, each, (), run.arguments) for each in pixel
-        }
-        self._light(list(runs.values()))
+        runs = {each: self._forward(each) for each in pixel}
         self._step_through(runs[index])
+        self._light(list(runs.values()))
 
     def of_failed_gradient(self, name: str, dy: pg.Tensor) -> None:
         """The failed element is an adjoint's in the output, or a gather's with any batch."""
@@ -122,37 +127,49 @@ class _Explanation:
         else:
             index = self.message["index"] = failed[len(failed) - rank :]
         if found := self._element(name, index, dy).trace(failed):
-            self._light([found])
             self._step_through(found)
 
     def of_gradient(self, name: str, gradient: pg.Tensor, dy: pg.Tensor) -> None:
-        index, term = self._selection.element, None
+        index = self._selection.element
         self.message["value"] = wording.pictured(np.asarray(gradient)[index])
-        element, total = self._element(name, index, dy), None
+        element, term = self._element(name, index, dy), None
         with self.noting_errors():
-            total = Sum(element.terms())
-        if total:
-            self.message["sum"] = total.json(dy.ndim)
-            self._remark(*total.remarks())
-            self._light([], total.terms)
-        if total and total.listed:
-            term = self._selection.term if self._selection.term in total.listed else total.listed[0]
-            self.message["term"] = term
-            if name not in self._run.parts.editors() and not math.isfinite(
-                total.terms.values[term]
-            ):
-                self.message["inKernel"] = _fault(element.steep_operation(term))
-        if found := element.trace(term):
-            self._light([found], total.terms if total else None)
-            self._step_through(found, term if total and len(total.listed) > 1 else None)
+            term = self._take_apart(element, is_derived=name not in self._run.parts.editors())
+        if term is not None and len(term) == dy.ndim and element.is_out_of_reach(term):
+            self._remark("The gradient's run is too long to trace: the run shown is the kernel's.")
+            self.message["editor"] = KERNEL_EDITOR
+            self._step_through(self._forward(term))
+        elif found := element.trace(term):
+            self._step_through(found, term if self._count > 1 else None)
+
+    def _take_apart(self, element: inspection.GradientElement, *, is_derived: bool) -> Index | None:
+        """Returns the term to step through: the one chosen, or else the largest."""
+        total, rank = Sum(element.terms), len(self._run.shape())
+        self.message["sum"], self._count = total.json(rank), total.count
+        self._remark(*total.remarks())
+        if element.terms.is_term.ndim == rank:
+            self._dy_added = element.terms.is_term
+            self._light([])
+        if not total.listed:
+            return None
+        term = self._selection.term if self._selection.term in total.listed else total.listed[0]
+        self.message["term"] = term
+        if is_derived and not math.isfinite(element.terms.values[term]):
+            self.message["inKernel"] = _fault(element.steep_operation(term))
+        return term
+
+    def _forward(self, index: Index) -> inspection.Inspection:
+        return inspection.trace_forward(self._run.kernel, index, (), self._run.arguments)
 
     def _element(self, name: str, index: Index, dy: pg.Tensor) -> inspection.GradientElement:
-        run, element = self._run, inspection.Reading(name, index)
-        return inspection.GradientElement(run.kernel, element, dy, run.output(), run.arguments)
+        run, key = self._run, inspection.Reading(name, index)
+        last = _last_elements.get(run)
+        if last is None or last[0] != key or last[1] is not dy:
+            element = inspection.GradientElement(run.kernel, key, dy, run.output(), run.arguments)
+            last = _last_elements[run] = key, dy, element
+        return last[2]
 
-    def _light(
-        self, runs: Sequence[inspection.Inspection], terms: inspection.Terms | None = None
-    ) -> None:
+    def _light(self, runs: Sequence[inspection.Inspection]) -> None:
         """An input that was not read has an empty list, which dims all of it."""
         is_whole = bool(runs) and not any(each.truncated for each in runs)
         reads: dict[str, list[Any]] = {input_title(n): [] for n in self._run.inputs if is_whole}
@@ -160,8 +177,8 @@ class _Explanation:
         for name, index in distinct:
             is_output = name in (inspection.DY, inspection.RESULT)
             reads.setdefault(OUTPUT if is_output else input_title(name), []).append(index)
-        if terms and terms.is_term.ndim == len(self._run.shape()):
-            lit = terms.is_term.copy()
+        if self._dy_added is not None:
+            lit = self._dy_added.copy()
             for index in reads.pop(OUTPUT, ()):
                 lit[index] = True
             if (boxes := regions(lit)) is not None:
@@ -171,11 +188,13 @@ class _Explanation:
             self.message["counts"] = list(Counter(name for name, _ in distinct).items())
 
     def _step_through(self, found: inspection.Inspection, term: Index | None = None) -> None:
-        """Turns to the trip where the NaN began, or where a gather reads that term's dy."""
+        """Turns to the trip where the NaN began, or else where the term was added."""
+        self._light([found])
         origin = found.origin if self.message["value"] == "NaN" else None
-        trip = nan = origin.trip if origin else None
-        is_gather = term is not None and not found.is_adjoint
-        if is_gather and (origin is None or term == self._selection.term):
+        nan = origin.trip if origin else None
+        trip = nan if origin else found.added_in
+        is_gathered = term is not None and found.added_in is None
+        if is_gathered and (origin is None or term == self._selection.term):
             reads = zip(found.reads, found.read_trips, strict=True)
             trip = next((at for read, at in reads if read == (inspection.DY, term)), trip)
         self.message |= steps(found, trip, nan) | {"nan": _fault(origin)}

@@ -14,13 +14,13 @@ _MOST_LISTED = 100
 
 class Sum:
     def __init__(self, terms: inspection.Terms) -> None:
-        self.terms = terms
+        self._terms = terms
         places = np.flatnonzero(terms.is_term)
         values = terms.values.ravel()[places]
         largest = _largest(values)
         indices = (np.unravel_index(at, terms.values.shape) for at in places[largest])
         self.listed: list[Index] = [tuple(map(int, each)) for each in indices]
-        self._count = len(values)
+        self.count = len(values)
         with np.errstate(all="ignore"):
             self._rest = np.delete(values, largest).sum(dtype=np.float64)
 
@@ -30,15 +30,15 @@ class Sum:
             {
                 "index": index,
                 "label": f"[{', '.join([*map(str, index), *':' * (rank - len(index))])}]",
-                "value": wording.pictured(self.terms.values[index]),
+                "value": wording.pictured(self._terms.values[index]),
             }
             for index in self.listed
         ]
-        return {"count": self._count, "terms": listed, "rest": wording.pictured(self._rest)}
+        return {"count": self.count, "terms": listed, "rest": wording.pictured(self._rest)}
 
     def remarks(self) -> list[str]:
-        values = self.terms.values
-        if not self.terms.is_linear:
+        values = self._terms.values
+        if not self._terms.is_linear:
             return ["The code is not linear in dy, as a gradient is, so it has no term for each."]
         infinities = [values == np.inf, values == -np.inf]
         if np.isnan(values).any() or not all(each.any() for each in infinities):
