@@ -141,8 +141,10 @@ def test_a_term_beyond_the_end_of_a_gather_s_trace_is_stepped_through_in_the_ker
       for (int i = 0; i < N; i++) { float x = getX(i), dy = getDy(i); sum += x * dy; }
       setOutput(sum);
     }"""
-    found = select(view(pg.Kernel(source, gradients={"W": gather}), np.arange(70.0), [1]), "W", [0])
-    assert (found["value"], found["term"], found["editor"]) == ("2415", [69], "")
+    found = select(
+        view(pg.Kernel(source, gradients={"W": gather}), np.arange(1.0, 71), [1]), "W", [0]
+    )
+    assert (found["value"], found["term"], found["editor"]) == ("2485", [69], "")
     assert (values_at(found, 0), found["reads"]["Input X"]) == ({"i": "69"}, [[69]])
     assert len(found["reads"]["Output"]) == 70
 
