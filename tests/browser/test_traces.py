@@ -124,5 +124,5 @@ def test_enter_ends_a_line_and_completes_only_a_word_that_needs_it(page):
         ("#pragma out_of_bounds ", "cla", ["Tab"], "#pragma out_of_bounds clamp"),
     ]:
         type_then(page, before, word)
-        expect(page.get_by_role("option").first).to_be_visible()
+        expect(page.get_by_role("listbox", name="Completions")).to_be_visible()
         assert type_then(page, before, word, *keys) == [line]
