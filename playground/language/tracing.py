@@ -79,7 +79,7 @@ class Tracer(Run):
         self._reads: list[tuple[Reading, int]] = []
         self._operands: list[Any] = []
         self._origins: dict[int, tuple[Any, Origin]] = {}
-        self._trips = Trips()
+        self._stops = Trips()
         self._loops: list[tree.Loop] = []
         self._last: tree.Statement | None = None
         self._declared: dict[tree.Storage | None, Span] = {}
@@ -91,14 +91,14 @@ class Tracer(Run):
         except (OutOfBoundsError, _TooLongError) as stopped:
             error = stopped
         places = tuple(span for span, *_ in self._steps)
-        lines, last = {span: span.line for span in set(places)}, self._trips.current
+        lines, last = {span: span.line for span in set(places)}, self._stops.current
         origin = self._origin_of_result()
         return Inspection(
             tuple(Step(lines[span], name, _plain(value)) for span, name, value, _ in self._steps),
             tuple(reading for reading, _ in self._reads),
             float(self.output),
             places,
-            (*self._trips.ends, len(places)),
+            (*self._stops.ends, len(places)),
             tuple(min(trip, last) for _, trip in self._reads),
             self._added_in and min(self._added_in, last),
             frozenset(self._overshoots),
@@ -117,8 +117,8 @@ class Tracer(Run):
         jump = super().block(block)
         loop = self._loops[-1] if self._loops else None
         if loop and block is loop.body and not is_own_exit(self._last, loop):
-            self._trips.finish()
-            self._trips.start(len(self._steps))
+            self._stops.finish()
+            self._stops.start(len(self._steps))
         return jump
 
     def execute(self, statement: tree.Statement) -> str | None:
@@ -138,10 +138,10 @@ class Tracer(Run):
     def _trace_loop(self, loop: tree.Loop) -> str | None:
         """A trip is always started ahead, so the last one started is one that never ran."""
         self._loops.append(loop)
-        self._trips.start(len(self._steps))
+        self._stops.start(len(self._steps))
         jump = super().execute(loop)
         self._loops.pop()
-        for at in range(self._trips.cancel(), len(self._steps)):
+        for at in range(self._stops.cancel(), len(self._steps)):
             declared = self._declared.get(self._steps[at][3])
             if declared and loop.span.to(declared) == loop.span:
                 self._overshoots.add(at)
@@ -154,7 +154,7 @@ class Tracer(Run):
                 self.output = self.output + value
                 self._follow(self.output, operands, "+")
                 self._steps.append((self._span, _TERM, self.output, None))
-                self._added_in = self._trips.current
+                self._added_in = self._stops.current
 
     def assign(self, storage: tree.Storage, index: int | None, value: Any) -> None:
         super().assign(storage, index, value)
@@ -175,7 +175,7 @@ class Tracer(Run):
             source = expression.primitive
         elif isinstance(expression, tree.Read) and self._located is not None:
             source = Reading(expression.input, self._located)
-            self._reads.append((source, self._trips.current))
+            self._reads.append((source, self._stops.current))
         self._follow(value, self._operands, source)
         self._operands = outer
         outer.append(value)
@@ -186,7 +186,7 @@ class Tracer(Run):
         if isinstance(value, int) or not math.isnan(value) or id(value) in self._origins:
             return
         cause = Operation(source, (*map(float, operands),)) if isinstance(source, str) else source
-        here = Origin(self._span, self._trips.current, cause)
+        here = Origin(self._span, self._stops.current, cause)
         self._origins[id(value)] = value, self._origin_of(*operands) or here
 
     def _origin_of(self, *values: Any) -> Origin | None:

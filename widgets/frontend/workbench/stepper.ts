@@ -41,6 +41,11 @@ export class Stepper {
     this.root.hidden = true;
   }
 
+  /** Dims the trace, as no longer that of the code and the element shown. */
+  set stale(isStale: boolean) {
+    this.root.dataset.stale = String(isStale);
+  }
+
   show(trace: Trace | null): void {
     const before = this.#trace;
     if (trace === before) return;
