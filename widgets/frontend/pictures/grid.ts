@@ -1,9 +1,17 @@
 /** A picture's values, and how its cells relate to the tensor's elements. */
 
 import { clamp, format, formatIndex, fraction } from "../common/numbers.ts";
-import type { Index, PictureHeader, Window } from "./protocol.ts";
+import type { Point } from "./pointer.ts";
+import type { Index, PictureHeader, Region, Window } from "./protocol.ts";
 
 export type Cell = [row: number, column: number];
+
+export interface Lone {
+  value: number;
+  index: Index;
+}
+
+const MOST_ASPECT = 8; // as in figure.py
 
 export class Grid {
   readonly values: Float32Array | Float64Array;
@@ -11,6 +19,7 @@ export class Grid {
   readonly rows: number;
   readonly columns: number;
   readonly planes: number;
+  readonly lone: Lone[];
 
   constructor(readonly header: PictureHeader, [values, colours]: DataView[]) {
     [this.rows, this.columns, this.planes] = header.grid;
@@ -19,10 +28,24 @@ export class Grid {
       ? alongScale(values, header.scale)
       : new (isSingle ? Float32Array : Float64Array)(aligned(values));
     this.colours = new Uint32Array(aligned(colours));
+    this.lone = header.lone.map(([text, index]) => {
+      return { value: Number(text.replace("inf", "Infinity")), index };
+    });
   }
 
-  get isWhole(): boolean {
-    return !this.header.dtype.startsWith("float");
+  /** The width over the height, true to the tensor short of a sliver. */
+  get aspect(): number {
+    const [top, bottom, left, right] = this.header.window;
+    return clamp((right - left) / (bottom - top) || 1, 1 / MOST_ASPECT, MOST_ASPECT);
+  }
+
+  get hasCells(): boolean {
+    return this.header.kind !== "number" && this.header.kind !== "empty";
+  }
+
+  /** The axis that is drawn as colours. */
+  get colourAxis(): number | null {
+    return this.header.kind === "rgb" ? this.header.channelAxis : null;
   }
 
   get showsNoError(): boolean {
@@ -57,12 +80,38 @@ export class Grid {
 
   /** Null if the element is in another slice, or outside the window. */
   cellOf(index: Index): Cell | null {
-    const { axes, at, steps, window: [top, bottom, left, right] } = this.header;
-    if (index.length !== at.length) return null;
-    if (index.some((each, axis) => each !== at[axis] && !this.#isDrawn(axis))) return null;
-    const [row, column] = axes.map((axis) => axis === null ? 0 : index[axis]);
-    if (row < top || row >= bottom || column < left || column >= right) return null;
-    return [Math.floor((row - top) / steps[0]), Math.floor((column - left) / steps[1])];
+    const cells = this.cellsOf(index);
+    return cells && [cells[0], cells[2]];
+  }
+
+  /** The rows and columns of cells that a region touches. Null if none of it is in sight. */
+  cellsOf(region: Region): Window | null {
+    const { axes, at, steps, window } = this.header;
+    if (region.length !== at.length) return null;
+    const spans = region.map((each) => typeof each === "number" ? [each, each + 1] : each);
+    const isElsewhere = ([start, stop]: number[], axis: number) =>
+      !this.#isDrawn(axis) && (at[axis] < start || at[axis] >= stop);
+    if (spans.some(isElsewhere)) return null;
+    const cells = axes.flatMap((axis, side) => {
+      const [first, end] = window.slice(2 * side);
+      const span = axis === null ? [0, 1] : spans[axis];
+      const [start, stop] = span.map((each) => (clamp(each, first, end) - first) / steps[side]);
+      return start < stop ? [Math.floor(start), Math.ceil(stop)] : [];
+    });
+    return cells.length === 4 ? cells as Window : null;
+  }
+
+  /** The nearest lone element within a reach of a point, all in fractions of the picture. */
+  loneNear([x, y]: Point, [across, down]: Point): Lone | undefined {
+    let [nearest, least]: [Lone | undefined, number] = [undefined, 1];
+    for (const each of this.lone) {
+      const centre = this.centre(this.cellOf(each.index)!);
+      // A line's spike or NaN is an upright stroke.
+      const rise = this.header.kind === "line" ? 0 : (centre[1] - y) / down;
+      const distance = Math.hypot((centre[0] - x) / across, rise);
+      if (distance < least) [nearest, least] = [each, distance];
+    }
+    return nearest;
   }
 
   /** The elements that the cells from one corner to another stand for. */
@@ -82,30 +131,40 @@ export class Grid {
     return at.map((each, axis) => axis === down ? top : axis === across ? left : each);
   }
 
-  /** An integer keeps all its digits. */
-  text(value: number, digits: number): string {
-    return this.isWhole ? String(value) : format(value, digits);
+  /** An element's index and value; or its cell's, if only that was sent. Null if out of sight. */
+  describeElement(index: Index): string | null {
+    const cell = this.cellOf(index);
+    if (!cell) return null;
+    const { outliers, specials, steps, isRough } = this.header;
+    const isAt = (other: Index) => String(other) === String(index);
+    const special = specials.find(({ first }) => isAt(first));
+    const channel = this.colourAxis !== null && !isRough && steps[0] * steps[1] === 1
+      ? this.valuesAt(cell)[index[this.colourAxis]]
+      : undefined;
+    const value = this.lone.find((each) => isAt(each.index))?.value ??
+      outliers.find(([, at]) => isAt(at))?.[0] ?? channel;
+    const text = value === undefined ? special?.kind : this.#text(value, 6);
+    return text ? `${formatIndex(index)} = ${text}` : this.describe(cell);
   }
 
   /** A cell's index and value, as in "[3, 4] = 0.5". */
   describe(cell: Cell): string {
-    const { axes: [down, across], at, kind, channelAxis } = this.header;
+    const { axes: [down, across], at, kind } = this.header;
     const [top, bottom, left, right] = this.windowOf(cell, cell);
     const span = (start: number, end: number) => end - start > 1 ? `${start}:${end}` : start;
     const index = formatIndex(at.map((each, axis) => {
       if (axis === down) return span(top, bottom);
       if (axis === across) return span(left, right);
-      return kind === "rgb" && axis === channelAxis ? ":" : each;
+      return axis === this.colourAxis ? ":" : each;
     }));
     if (this.header.isRough) return `${index} …`;
-    const values = this.valuesAt(cell).map((each) => this.text(each, kind === "rgb" ? 3 : 6));
+    const values = this.valuesAt(cell).map((each) => this.#text(each, kind === "rgb" ? 3 : 6));
     if (values.includes("NaN") && this.header.role === "error") return `${index} not known`;
     if ((bottom - top) * (right - left) === 1) {
       return `${index} = ${kind === "line" ? values[0] : values.join(", ")}`;
     }
-    return kind === "line"
-      ? `${index} ${values.join(" to ")}`
-      : `${index} peak ${values.join(", ")}`;
+    if (kind === "line") return `${index} ${values.join(" to ")}`;
+    return `${index} ${this.header.role === "error" ? "worst" : "mean"} ${values.join(", ")}`;
   }
 
   /** Where a cell is drawn, as fractions of the picture. */
@@ -120,9 +179,14 @@ export class Grid {
     return 0.92 - 0.84 * (Number.isNaN(value) ? 0.5 : fraction(value, this.header.scale));
   }
 
+  /** An integer keeps all its digits. */
+  #text(value: number, digits: number): string {
+    const isWhole = !this.header.dtype.startsWith("float") && Number.isInteger(value);
+    return isWhole ? String(value) : format(value, digits);
+  }
+
   #isDrawn(axis: number): boolean {
-    const { axes, kind, channelAxis } = this.header;
-    return axes.includes(axis) || (kind === "rgb" && axis === channelAxis);
+    return this.header.axes.includes(axis) || axis === this.colourAxis;
   }
 }
 

@@ -2,17 +2,23 @@
 
 import { button, element, setChildren, setText, slider } from "../common/dom.ts";
 import { clamp, format, formatApart, formatIndex } from "../common/numbers.ts";
-import type { Grid } from "./grid.ts";
-import { mapSize, paint, paintPixels, ring, type Room, spotlight } from "./painting.ts";
-import { followPointer } from "./pointer.ts";
-import type { Index, Look } from "./protocol.ts";
+import { Cursor } from "./cursor.ts";
+import { Enlarging } from "./enlarging.ts";
+import type { Grid, Lone } from "./grid.ts";
+import { lineNumbers, paint, ring, spotlight } from "./painting.ts";
+import { canvasSize, paintPixels, type Size } from "./pixels.ts";
+import { followPointer, type Point } from "./pointer.ts";
+import type { Index, Look, Region } from "./protocol.ts";
 
 /** What a widget points out in a picture. */
 export interface Marks {
   selected?: Index;
   wrong?: Index;
-  lit?: Index[];
+  /** All else is veiled, so an empty list veils the whole picture. */
+  lit?: Region[];
 }
+
+const MARK_RADIUS = 6; // pixels
 
 const ARROWS: Record<string, [down: number, across: number]> = {
   ArrowUp: [-1, 0],
@@ -25,13 +31,15 @@ export class Panel {
   readonly root: HTMLElement;
   /** Beside the title, for a widget's own controls. */
   readonly tools = element("span", "pg-tools");
-  /** Set this to let a click or an arrow key select an element. */
-  onPick?: (index: Index) => void;
+  /** Set this to let a click or an arrow key select an element. An image names its channels' axis. */
+  onPick?: (index: Index, channelAxis: number | null) => void;
 
   readonly #canvas = element("canvas", "pg-picture");
   readonly #layers = element("div", "pg-layers");
-  readonly #markLayers = element("div", "pg-layers");
-  readonly #frame = element("div", "pg-frame", this.#canvas, this.#layers, this.#markLayers);
+  readonly #veil = element("div", "pg-layers");
+  readonly #rings = element("div", "pg-layers");
+  readonly #frame = element("div", "pg-frame", this.#canvas, this.#layers, this.#veil, this.#rings);
+  readonly #list = element("div", "");
   readonly #bar = element("canvas", "pg-bar");
   readonly #ends = [element("span", ""), element("span", "")];
   readonly #readout = element("div", "pg-readout");
@@ -42,11 +50,14 @@ export class Panel {
   readonly #colours = button("RGB", "Draw the last axis as colours, or channel by channel", () => {
     this.#look({ rgb: this.#grid?.header.kind !== "rgb" });
   });
+  readonly #enlarging: Enlarging;
+  readonly #cursor = new Cursor();
   #grid?: Grid;
-  #room: Room = [Infinity, Infinity];
+  #isStale = false;
+  #room: Size = [Infinity, Infinity];
   #marks: Marks = {};
   #lastFocus?: string;
-  #hovered: [number, number] | null = null;
+  #hovered: Point | null = null;
   /** One request is out at a time, so that a dragged slider does not queue up pictures. */
   #asked?: Look;
   #next?: Look;
@@ -57,30 +68,36 @@ export class Panel {
     const name = element("span", "pg-title", ...title ? parts : []);
     name.title = title;
     this.#frame.append(element("span", "pg-stale-badge", "stale"));
-    this.root = element(
-      "figure",
-      "pg-panel",
-      element("figcaption", "pg-heading", name, this.tools),
-      this.#frame,
-      element("div", "pg-legend", this.#ends[0], this.#bar, this.#ends[1]),
+    const sheet = element("div", "pg-sheet");
+    this.#enlarging = new Enlarging(sheet);
+    const scale = element("div", "pg-scale", this.#ends[0], this.#bar, this.#ends[1]);
+    sheet.append(
+      element("div", "pg-heading", name, this.tools),
+      element("div", "pg-stage", this.#frame),
+      this.#list,
+      element("div", "pg-legend", scale, this.#enlarging.button),
       this.#readout,
       this.#sliders,
       this.#chips,
     );
+    this.root = element("figure", "pg-panel", sheet);
     this.root.ariaLabel = title;
     this.root.dataset.blank = "true";
     this.#canvas.role = "img";
     this.#frame.tabIndex = 0;
     new ResizeObserver(([{ contentRect }]) => this.#resize(contentRect)).observe(this.#frame);
     this.#frame.addEventListener("keydown", (event) => this.#step(event));
+    this.#frame.addEventListener("blur", () => {
+      this.#cursor.forgetPicks();
+      this.#refreshRings();
+    });
     followPointer(this.#frame, {
       hover: (point) => {
         this.#hovered = point;
         this.#refreshReadout();
       },
       click: (point) => {
-        const grid = this.#grid;
-        if (grid?.values.length) this.onPick?.(grid.indexOf(grid.cellAt(...point)));
+        if (this.#grid?.values.length) this.#pick(this.#elementAt(this.#grid, point));
       },
       drag: (from, to) => {
         const grid = this.#grid;
@@ -96,21 +113,23 @@ export class Panel {
 
   /** Dims the picture, as no longer that of the code shown. */
   set stale(isStale: boolean) {
-    this.root.dataset.stale = String(isStale);
+    this.#isStale = isStale;
+    this.#refreshStale();
   }
 
   draw(grid: Grid): void {
+    if (String(this.shape) !== String(grid.header.shape)) this.#cursor.forgetPicks();
     this.#grid = grid;
     this.#asked = undefined;
     if (this.#next) this.#look(this.#next);
-    const { kind, range, role, specials, window: [top, bottom, left, right] } = grid.header;
+    this.#refreshStale();
+    const { kind, range, role, specials, numbers } = grid.header;
     this.root.dataset.kind = kind;
     this.root.dataset.blank = String(role === "error" && !range[1] && !specials.length);
-    // True to the tensor, short of making the picture a sliver or a tower.
-    this.root.style.setProperty(
-      "--aspect",
-      `${clamp((right - left) / (bottom - top) || 1, 0.8, 4)}`,
-    );
+    // A table of numbers or a line may take any shape.
+    this.root.dataset.stretches = String(kind !== "rgb" && (kind !== "map" || numbers.length > 0));
+    this.root.style.setProperty("--aspect", `${grid.aspect}`);
+    this.#list.replaceChildren(...lineNumbers(grid));
     this.#layers.replaceChildren(...paint(this.#canvas, grid, this.#room));
     this.#canvas.ariaLabel = `${this.title}, from ${formatApart(range).join(" to ")}`;
     this.#refreshLegend(grid);
@@ -124,19 +143,26 @@ export class Panel {
     const isSame = (key: keyof Marks) => marks[key] === this.#marks[key];
     if (isSame("selected") && isSame("wrong") && isSame("lit")) return;
     this.#marks = marks;
+    this.#cursor.answer(marks.selected);
     this.#refreshMarks();
-    const focus = marks.selected ?? marks.lit?.[0] ?? marks.wrong;
+    const firstLit = marks.lit?.[0]?.map((each) => typeof each === "number" ? each : each[0]);
+    const focus = marks.selected ?? firstLit ?? marks.wrong;
     if (!focus || String(focus) === this.#lastFocus) return;
     this.#lastFocus = String(focus);
-    const isInSight = !marks.selected && marks.lit?.some((each) => this.#grid?.cellOf(each));
+    const isInSight = !marks.selected && marks.lit?.some((each) => this.#grid?.cellsOf(each));
     if (!isInSight) this.#reveal(focus);
+  }
+
+  /** For a panel that leaves the page. */
+  destroy(): void {
+    this.#enlarging.close();
   }
 
   #resize({ width, height }: DOMRectReadOnly): void {
     if (!width || !height) return;
     const [grid, old] = [this.#grid, this.#room];
     this.#room = [height * devicePixelRatio, width * devicePixelRatio];
-    if (grid && String(mapSize(grid, old)) !== String(mapSize(grid, this.#room))) {
+    if (grid && String(canvasSize(grid, old)) !== String(canvasSize(grid, this.#room))) {
       this.#layers.replaceChildren(...paint(this.#canvas, grid, this.#room));
     }
   }
@@ -155,18 +181,50 @@ export class Panel {
     this.#next = { at, window, rgb, ...change };
     if (this.#asked) return;
     [this.#asked, this.#next] = [this.#next, undefined];
+    this.#refreshStale();
     this.request(this.#asked);
   }
 
+  #loneAt(grid: Grid, point: Point): Lone | undefined {
+    const [height, width] = this.#room.map((side) => side / devicePixelRatio);
+    return grid.loneNear(point, [MARK_RADIUS / width, MARK_RADIUS / height]);
+  }
+
+  /** In an image, a channel that is not finite comes first, and each further click takes the next. */
+  #elementAt(grid: Grid, point: Point): Index {
+    const lone = this.#loneAt(grid, point)?.index;
+    const cell = lone ? grid.cellOf(lone)! : grid.cellAt(...point);
+    const index = lone ?? grid.indexOf(cell);
+    const [axis, last] = [grid.colourAxis, this.#cursor.index];
+    if (axis === null) return index;
+    if (last && String(last) === String(index.with(axis, last[axis]))) {
+      return index.with(axis, (last[axis] + 1) % grid.planes);
+    }
+    const special = grid.valuesAt(cell).findIndex((value) => !Number.isFinite(value));
+    return lone ?? index.with(axis, Math.max(0, special));
+  }
+
   #step(event: KeyboardEvent): void {
-    const [move, header] = [ARROWS[event.key], this.#grid?.header];
-    if (!move || !header || !this.onPick || header.kind === "empty") return;
+    const [move, grid] = [ARROWS[event.key], this.#grid];
+    if (!move || !grid?.values.length || !this.onPick) return;
     event.preventDefault();
-    const from = this.#marks.selected;
-    const index = from?.map((each, axis) =>
-      clamp(each + (move[header.axes.indexOf(axis)] ?? 0), 0, header.shape[axis] - 1)
+    const { axes, shape } = grid.header;
+    const index = this.#cursor.index?.map((each, axis) =>
+      clamp(each + (move[axes.indexOf(axis)] ?? 0), 0, shape[axis] - 1)
     );
-    this.onPick(index ?? this.#grid!.indexOf([0, 0]));
+    this.#pick(index?.length === shape.length ? index : grid.indexOf([0, 0]));
+  }
+
+  #pick(index: Index): void {
+    if (!this.onPick) return;
+    this.#cursor.pick(index);
+    this.#refreshRings();
+    this.onPick(index, this.#grid!.colourAxis);
+  }
+
+  /** So is a picture that has yet to follow its slider or zoom. */
+  #refreshStale(): void {
+    this.root.dataset.stale = String(this.#isStale || this.#asked !== undefined);
   }
 
   #refreshLegend({ header: { kind, scale, range }, colours }: Grid): void {
@@ -203,7 +261,7 @@ export class Panel {
     const { specials, outliers, scale, channelAxis, kind, role } = grid.header;
     const leadingTo = (index: Index, label: string) =>
       button(label, `Go to ${formatIndex(index)}`, () => {
-        if (this.onPick) this.onPick(index);
+        if (this.onPick) this.onPick(index, grid.colourAxis);
         else this.mark({ ...this.#marks, selected: index });
         this.#reveal(index);
       });
@@ -222,31 +280,29 @@ export class Panel {
   }
 
   #refreshMarks(): void {
+    const [grid, { lit }] = [this.#grid, this.#marks];
+    this.#veil.replaceChildren(...grid?.values.length && lit ? [spotlight(grid, lit)] : []);
+    this.#refreshRings();
+  }
+
+  #refreshRings(): void {
     const grid = this.#grid;
-    const layers: Element[] = [];
-    if (grid && grid.header.kind !== "number" && grid.header.kind !== "empty") {
-      const { lit, wrong, selected } = this.#marks;
-      if (lit) {
-        const cells = lit.map((each) => grid.cellOf(each));
-        layers.push(spotlight(grid, cells.filter((cell) => cell !== null)));
-      }
-      for (const [index, className] of [[wrong, "pg-wrong"], [selected, "pg-selected"]] as const) {
-        const cell = index && grid.cellOf(index);
-        if (cell) layers.push(ring(grid, cell, className));
-      }
-    }
-    this.#markLayers.replaceChildren(...layers);
+    const marks = { "pg-wrong": this.#marks.wrong, "pg-selected": this.#cursor.index };
+    const rings = Object.entries(marks).flatMap(([className, index]) => {
+      const cell = index && grid?.hasCells && grid.cellOf(index);
+      return cell ? [ring(grid!, cell, className)] : [];
+    });
+    this.#rings.replaceChildren(...rings);
     this.#refreshReadout();
   }
 
   #refreshReadout(): void {
-    const grid = this.#grid;
+    const [grid, point] = [this.#grid, this.#hovered];
     if (!grid) return;
-    const { shape, dtype, kind } = grid.header;
-    const { selected } = this.#marks;
-    const cell = this.#hovered ? grid.cellAt(...this.#hovered) : selected && grid.cellOf(selected);
-    const hasCells = kind !== "number" && kind !== "empty";
-    const summary = `${shape.join("×") || "scalar"} · ${dtype}`;
-    setText(this.#readout, cell && hasCells ? grid.describe(cell) : summary);
+    const { shape, dtype } = grid.header;
+    const index = point ? this.#loneAt(grid, point)?.index : this.#cursor.index;
+    const text = grid.hasCells &&
+      (index ? grid.describeElement(index) : point && grid.describe(grid.cellAt(...point)));
+    setText(this.#readout, text || `${shape.join("×") || "scalar"} · ${dtype}`);
   }
 }

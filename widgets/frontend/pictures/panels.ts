@@ -26,8 +26,10 @@ export class Panels {
 
   /** Forgets the other panels. */
   keep(titles: string[]): void {
-    for (const title of this.#panels.keys()) {
-      if (!titles.includes(title)) this.#panels.delete(title);
+    for (const [title, panel] of this.#panels) {
+      if (titles.includes(title)) continue;
+      panel.destroy();
+      this.#panels.delete(title);
     }
   }
 }

@@ -2,6 +2,9 @@
 
 export type Index = number[];
 
+/** A box of elements: on each axis a position, or a range that ends before `stop`. */
+export type Region = (number | [start: number, stop: number])[];
+
 /** The first row, the row after the last, and likewise the columns. */
 export type Window = [top: number, bottom: number, left: number, right: number];
 
@@ -34,12 +37,16 @@ export interface PictureHeader extends Look {
   /** The axis that can be drawn as colours. */
   channelAxis: number | null;
   window: Window;
-  /** How many rows and columns of the tensor one cell stands for. */
+  /** How many rows and columns of the tensor one cell stands for. It holds their mean. */
   steps: [number, number];
   /** The values at the ends of the colour bar, or at the bottom and top of a line. */
   scale: [number, number];
   /** The planes are a map's one, a line's low and high, or an image's channels. */
   grid: [rows: number, columns: number, planes: number];
+  /** The text of each cell, if there are few. */
+  numbers: string[];
+  /** Elements that a thumbnail would lose. The values are as Python writes them, such as "-inf". */
+  lone: [value: string, index: Index][];
   /** Whether the values are only bytes, from 0 to 255 along the scale. The true ones will follow. */
   isRough: boolean;
 }

@@ -12,8 +12,10 @@ import numpy as np
 
 import playground as pg
 from playground_widgets.outbox import Send
-from playground_widgets.pictures.picture import Look, Picture, picture
+from playground_widgets.pictures.picture import Detail, Look, Picture, Plane, picture
 from playground_widgets.pictures.summary import Array, Role, Summary, summarise
+
+_LARGEST_EXACT = 2**13  # elements; fewer take no time to draw and to send
 
 
 @dataclass(frozen=True)
@@ -24,9 +26,10 @@ class Panel:
     role: Role
     summary: Summary
     look: Look
+    plane: Plane | None
 
-    def picture(self) -> Picture:
-        return picture(self.array, self.summary, self.role, self.look)
+    def picture(self, **detail: Any) -> Picture:
+        return picture(self.array, self.summary, self.role, self.look, self.plane, Detail(**detail))
 
 
 class Panels:
@@ -40,26 +43,33 @@ class Panels:
         self._rough: set[str] = set()
 
     def show(
-        self, title: str, tensor: pg.Tensor, role: Role = "values", scale_of: Array | None = None
+        self,
+        title: str,
+        tensor: pg.Tensor,
+        role: Role = "values",
+        scale_of: Array | None = None,
+        plane: Plane | None = None,
     ) -> None:
         """Sends nothing if this very tensor is shown. The viewer's slice and zoom are kept.
 
-        Pictures that are to be compared take their colours from the same `scale_of`.
+        Pictures that are to be compared take their colours from the same `scale_of`. `plane` has
+        the axes to draw, where the caller knows better than the shape tells.
         """
         with self._lock:
             old = self._panels.get(title)
-            if old is None or old.tensor is not tensor:
+            if old is None or old.tensor is not tensor or old.plane != plane:
                 array = _values(tensor)
-                look = old.look if old and old.array.shape == array.shape else Look()
+                is_alike = old is not None and (old.array.shape, old.plane) == (array.shape, plane)
+                look = old.look if old and is_alike else Look()
                 summary = summarise(array, role, scale_of)
-                self._put(Panel(title, tensor, array, role, summary, look))
+                self._put(Panel(title, tensor, array, role, summary, look, plane))
 
     def hurry(self) -> None:
-        """Until `refine`, large pictures are sent as their colours alone: a quarter of the size."""
+        """Until `refine`, large pictures are sent as their colours alone, with no spike marked."""
         self._is_hurried = True
 
     def refine(self) -> None:
-        """Sends the values that were left out, which a view shows under the pointer."""
+        """Sends what was left out: the marks, and the values that hovering shows."""
         with self._lock:
             self._is_hurried = False
             for title, panel in self._panels.items():
@@ -89,9 +99,11 @@ class Panels:
 
     def _put(self, panel: Panel) -> None:
         self._panels[panel.title] = panel
-        drawn = panel.picture()
-        levels = drawn.levels() if self._is_hurried and panel.role != "error" else None
-        (self._rough.discard if levels is None else self._rough.add)(panel.title)
+        is_rough = self._is_hurried and panel.array.size > _LARGEST_EXACT
+        (self._rough.add if is_rough else self._rough.discard)(panel.title)
+        drawn = panel.picture(has_spikes=not is_rough)
+        is_bulky = drawn.grid.size > _LARGEST_EXACT and panel.role != "error"
+        levels = drawn.levels() if is_rough and is_bulky else None
         header = {
             "type": "picture",
             "panel": panel.title,
@@ -110,6 +122,9 @@ class Panels:
             "steps": drawn.steps,
             "scale": drawn.scale,
             "grid": drawn.grid.shape,
+            "numbers": drawn.numbers,
+            # JSON has no NaN or infinity.
+            "lone": [(repr(value), index) for value, index in drawn.lone],
             "isRough": levels is not None,
         }
         cells = drawn.grid if levels is None else levels

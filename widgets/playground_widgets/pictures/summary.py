@@ -1,6 +1,7 @@
 """What holds for a whole tensor, whichever part of it is drawn: its range, colours and NaNs."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, SupportsFloat, TypeAlias
 
@@ -13,6 +14,12 @@ Array: TypeAlias = NDArray[Any]
 Index: TypeAlias = tuple[int, ...]
 # Only values can be taken for an image. An error keeps its outliers, and its NaN means "not known".
 Role: TypeAlias = Literal["values", "gradient", "error"]
+
+SPECIALS: dict[str, Callable[[Array], Array]] = {
+    "NaN": np.isnan,
+    "+inf": lambda array: array == np.inf,
+    "-inf": lambda array: array == -np.inf,
+}
 
 _SAMPLE = 4096
 _FEWEST_TO_TRIM = 200
@@ -42,7 +49,7 @@ def summarise(array: Array, role: Role, scale_of: Array | None = None) -> Summar
     known, specials = array, []
     low, high = _range(array)
     if not (math.isfinite(low) and math.isfinite(high)):
-        kinds = {"NaN": np.isnan(array), "+inf": array == np.inf, "-inf": array == -np.inf}
+        kinds = {kind: is_kind(array) for kind, is_kind in SPECIALS.items()}
         specials = [
             Special(kind, int(np.count_nonzero(flags)), first_index(flags))
             for kind, flags in kinds.items()

@@ -6,11 +6,23 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 import playground as pg
 from playground_widgets.pictures.summary import Array
 from playground_widgets.workbench import limits
+
+_PNG_BIT_DEPTH = 24  # the offset of that byte in the file
+# What stands an image upright, by its EXIF orientation.
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,14 +85,27 @@ def _read_image(name: str, file: io.BytesIO) -> Upload:
     opened = Image.open(file, formats=["PNG", "JPEG"])
     if opened.width * opened.height > limits.MOST_PIXELS:
         raise ValueError(f"it has over {limits.MOST_PIXELS:,} pixels")
-    image = ImageOps.exif_transpose(opened)
+    opened.load()
+    image: Image.Image = opened
+    remarks = []
+    try:
+        # `ImageOps.exif_transpose` also writes the EXIF anew, and fails on any tag that is odd.
+        turn = _TURNS.get(opened.getexif().get(ExifTags.Base.Orientation, 1))
+        image = opened if turn is None else opened.transpose(turn)
+    except Exception:  # the parser raises many kinds
+        remarks.append(f"{name} has damaged EXIF data, so it is shown as stored, and not turned.")
     if image.mode.startswith("I"):
         image, white = image.convert("F"), 65535
     else:
         colours = "L" if image.mode in ("1", "L", "LA") else "RGB"
         image, white = image.convert(colours + "A" * image.has_transparency_data), 255
+        if opened.format == "PNG" and file.getbuffer()[_PNG_BIT_DEPTH] == 16:
+            remarks.append(
+                f"{name} has 16 bits a channel, of which 8 were read. A .npy would keep them all."
+            )
     size = image.size
     image.thumbnail((limits.LARGEST_IMAGE_SIDE,) * 2, Image.Resampling.BOX)
-    remark = f"{name} was shrunk to {image.height} rows of {image.width} pixels."
+    if image.size != size:
+        remarks.append(f"{name} was shrunk to {image.height} rows of {image.width} pixels.")
     data = np.atleast_3d(np.asarray(image, np.float32) / white)
-    return Upload(name, data, is_image=True, remark=None if image.size == size else remark)
+    return Upload(name, data, is_image=True, remark=" ".join(remarks) or None)
