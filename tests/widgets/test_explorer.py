@@ -302,6 +302,98 @@ def test_memory_and_the_count_of_widgets_stay_flat(opened):
     assert later_objects - objects < 50
 
 
+@pytest.mark.parametrize(
+    ("op", "options", "reason"),
+    [
+        ("conv2d", {"shapes": [(1, 5, 5, 1), (7, 7, 1, 1)]}, "window is larger than the input"),
+        ("max_pool", {"arguments": {"window": 9}}, "window is larger than the input"),
+        ("add", {"shapes": [(3, 0), (1,)]}, "The input x has no elements"),
+        (lambda x: x[:0], {}, "its shape is (0, 4)"),
+    ],
+)
+def test_an_empty_output_proves_nothing(opened, op, options, reason):
+    explorer = opened(op, **options)
+    found = from_view(explorer, "resend")
+    scene = explorer.sent["scene"]
+    assert (found.check.ok, scene["verdict"], scene["blamesSettings"]) == (False, "unchecked", True)
+    assert scene["text"].startswith("Nothing was compared, since the output is empty")
+    assert reason in scene["text"]
+
+
+def test_a_gradient_that_is_stopped_on_purpose_is_not_red(opened):
+    explorer = opened("stop_gradient")
+    from_view(explorer, "resend")
+    scene = explorer.sent["scene"]
+    assert (scene["verdict"], scene["text"][:28]) == ("none", "The gradient is 0 on purpose")
+    assert not any("wrong" in marks for _, marks in scene["marks"])
+    explorer.op = lambda x: x * pg.stop_gradient(x)
+    explorer.wait()
+    assert explorer.sent["scene"]["verdict"] == "unchecked"
+    assert "It calls stop_gradient" in explorer.sent["scene"]["text"]
+
+
+@pytest.mark.parametrize("name", pg.gallery.names())
+def test_each_kernel_of_the_gallery_gets_inputs(opened, name):
+    found = opened(pg.gallery.load(name)).wait()
+    assert found.error is None
+    assert found.output.size
+    assert found.check.ok if found.inputs else found.check is None
+
+
+@pytest.mark.parametrize(
+    ("head", "value", "shapes"),
+    [
+        ("#pragma signature X[..., C] -> [..., C]", "getX(0)", ((3, 4),)),
+        ("", "getX(getOutputCoords())", ((4,),)),
+        ("#pragma signature X, B", "getXAtOutCoords() * getB()", ((3, 4), ())),
+        ("#pragma signature X[H, W] -> [H - 4, W - 4]", "getX(4, 4)", ((6, 7),)),
+        ("#pragma signature X[H, W, 3], K[R] -> [N]", "getK(0)", ((2, 3, 3), (2,))),
+        ("uniform vec2 gain; uniform bool on;", "gain.y * getXAtOutCoords()", ((3, 4),)),
+    ],
+)
+def test_inputs_fit_any_kernel(opened, head, value, shapes):
+    explorer = opened(pg.Kernel(f"{head}\nvoid main() {{ setOutput({value}); }}"))
+    assert (explorer.wait().error, explorer.shapes) == (None, shapes)
+    assert "gradient of x0" in repr(explorer)
+
+
+@pytest.mark.parametrize(
+    ("op", "shapes", "arguments", "axes"),
+    [
+        ("conv2d", [(2, 4, 4, 3), (3, 3, 3, 2)], {}, [(1, 2), (0, 1), (1, 2)]),
+        ("conv2d", [(1, 2, 6, 3), (2, 2, 2, 1)], {"data_format": "NCHW"}, [(2, 3), (0, 1), (2, 3)]),
+        ("conv1d", [(1, 8, 2), (3, 2, 1)], {}, [(2, 1), (1, 0), (2, 1)]),
+        ("conv3d", None, {}, [(2, 3), (1, 2), (2, 3)]),
+        ("conv", [(5, 5, 5, 3), (2, 5, 2, 2)], {}, [(2, 3)] * 3),
+        ("avg_pool", [(1, 4, 4, 2)], {"layout": "NHWC"}, [(1, 2)] * 2),
+    ],
+)
+def test_a_window_op_is_drawn_along_its_spatial_axes(opened, op, shapes, arguments, axes):
+    explorer = opened(op, shapes=shapes, arguments=arguments)
+    drawn = {each.title: each.picture() for each in explorer._panels.all()}
+    names = list(explorer.wait().inputs)
+    assert [drawn[each].axes for each in [*(f"Input {n}" for n in names), "Output"]] == axes
+    assert [drawn[f"Gradient of {name}"].axes for name in names] == axes[:-1]
+    x = picture(explorer, "Input x")
+    first = np.moveaxis(x, axes[0], (0, 1)).reshape(*drawn["Input x"].grid.shape[:2], -1)[..., 0]
+    np.testing.assert_array_equal(drawn["Input x"].grid[..., 0], first)
+
+
+@pytest.mark.parametrize(
+    ("op", "key", "text"),
+    [
+        *(("conv2d", "data_format", each) for each in ("3", "NC", "NHHC", "'NC'")),
+        *(("conv2d", each, "3") for each in ("shape of x", "shape of w")),
+        *(("conv", "layout", each) for each in ("NCHW", "1, 2, 3", "'NCHW', 'OI', 'N'")),
+        ("max_pool", "shape of x", ""),
+    ],
+)
+def test_a_bad_layout_is_reported_by_the_fields(opened, op, key, text):
+    explorer = opened(op)
+    assert str(from_view(explorer, "field", key=key, text=text).error).startswith(op)
+    assert explorer.sent["scene"]["blamesSettings"]
+
+
 def test_the_two_jacobians_share_a_colour_scale(opened):
     explorer = opened("exp", [0.0, 0.0])
     explorer.rules = {"exp": "def rule(dy, result, x):\n    return [2 * dy * result]"}

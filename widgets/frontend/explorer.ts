@@ -1,7 +1,9 @@
 /** The OpExplorer's view. Python owns the state; a view keeps only what is open. */
 
-import type { RenderProps } from "@anywidget/types";
+import type { AnyModel, RenderProps } from "@anywidget/types";
 import { element, keepKeysInside, setText } from "./common/dom.ts";
+import { FullWindow } from "./common/full_window.ts";
+import { Requests, UNHEARD, VerdictBox } from "./common/waiting.ts";
 import { Fields } from "./explorer/fields.ts";
 import { Graph } from "./explorer/graph.ts";
 import { OpMenu } from "./explorer/menu.ts";
@@ -22,26 +24,30 @@ class Explorer {
   );
   readonly #pictures: Pictures;
   readonly #printed = element("div", "pg-printed");
-  readonly #status = element("div", "pg-status", "Running…");
-  readonly #verdict = element("div", "pg-verdict", this.#status);
+  readonly #verdict = new VerdictBox();
+  /** The verdict again, for when it concerns the fields: from there the first is off the screen. */
+  readonly #problem = new VerdictBox();
+  readonly #requests: Requests<Request>;
+  readonly #full: FullWindow;
   #form?: Form;
   #scene?: Scene;
   /** The latest edit, until Python's form has it. An older form must not undo the typing. */
   #unanswered?: string;
 
-  constructor(readonly send: (request: Request) => void) {
-    const { values, gradients, jacobians } = this.#pictures = new Pictures(send);
+  constructor(model: AnyModel) {
+    this.#requests = new Requests(model);
+    const { values, gradients, jacobians } = this.#pictures = new Pictures(this.send);
     const recorded = element("span", "pg-eyebrow", "Recorded graph");
     this.#graphSection = element("section", "pg-graph-section", recorded, this.#graph.root);
-    this.#status.role = "status";
-    const working = element("span", "pg-working", "Running…");
-    const code = element("div", "pg-code", this.#rules.root, this.#printed, this.#verdict);
-    this.root = element(
-      "div",
-      "pg-widget pg-explorer",
-      element("div", "pg-op-head", this.#menu.opener, this.#summary, working),
+    const code = element("div", "pg-code", this.#rules.root, this.#printed, this.#verdict.root);
+    this.root = element("div", "pg-widget pg-explorer");
+    this.#full = new FullWindow(this.root);
+    this.#problem.root.firstElementChild!.role = null; // a screen reader has heard it once
+    this.root.append(
+      element("div", "pg-op-head", this.#menu.opener, this.#summary, this.#full.button),
       this.#menu.root,
       this.#fields.root,
+      element("div", "pg-problem", this.#problem.root),
       element("div", "pg-tensors", values.root, gradients.root),
       this.#graphSection,
       element("div", "pg-derivatives", code, jacobians.root),
@@ -49,10 +55,17 @@ class Explorer {
     keepKeysInside(this.root);
   }
 
+  send = (request: Request): void => {
+    this.#requests.send(request);
+    this.#refreshVerdict();
+  };
+
   receive(message: Message, buffers: DataView[]): void {
     if (message.type === "picture") return void this.#pictures.panels.receive(message, buffers);
     if (message.type === "menu") return this.#menu.setMenu(message);
-    if (message.type === "form") {
+    if (message.type === "heard") {
+      this.#requests.hear(message.id);
+    } else if (message.type === "form") {
       if (message.edit === this.#unanswered) this.#unanswered = undefined;
       if (this.#unanswered) return;
       if (message.op !== this.#form?.op) this.#rules.opened = undefined;
@@ -64,16 +77,18 @@ class Explorer {
       this.#scene = message;
       this.#pictures.show(message);
       this.#fields.blame(message.field);
-      this.#verdict.dataset.verdict = this.#status.dataset.verdict = message.verdict;
-      setText(this.#status, message.text);
       setText(this.#printed, message.printed);
       this.#refreshRules();
     }
-    this.#refreshBusy();
+    this.#refreshVerdict();
   }
 
   destroy(): void {
     this.#rules.destroy();
+    this.#verdict.destroy();
+    this.#problem.destroy();
+    this.#full.destroy();
+    this.#pictures.panels.keep([]);
   }
 
   get #isCurrent(): boolean {
@@ -83,7 +98,6 @@ class Explorer {
   #edit(edit: Edit): void {
     this.#unanswered = String(Math.random());
     this.send({ ...edit, edit: this.#unanswered });
-    this.#refreshBusy();
   }
 
   #open(op: string): void {
@@ -99,17 +113,26 @@ class Explorer {
     this.#graphSection.hidden = !this.#scene.graph?.nodes.some((each) => each.inputs.length);
   }
 
-  #refreshBusy(): void {
-    this.root.dataset.busy = this.#status.ariaBusy = String(!this.#isCurrent);
+  #refreshVerdict(): void {
+    const [scene, { areUnheard }] = [this.#scene, this.#requests];
+    const isCurrent = this.#isCurrent && !areUnheard;
+    if (scene) this.#pictures.dim(scene, isCurrent);
+    if (scene && isCurrent) {
+      this.#verdict.say(scene.verdict, scene.text);
+      this.#problem.say(scene.verdict, scene.blamesSettings ? scene.text : "");
+    } else {
+      const text = areUnheard ? UNHEARD : "Running…";
+      for (const each of [this.#verdict, this.#problem]) each.wait(text);
+    }
   }
 }
 
 function render({ model, el }: RenderProps): () => void {
-  const explorer = new Explorer((request) => model.send(request));
+  const explorer = new Explorer(model);
   const receive = (message: Message, buffers: DataView[]) => explorer.receive(message, buffers);
   el.append(explorer.root);
   model.on("msg:custom", receive);
-  model.send({ type: "resend" });
+  explorer.send({ type: "resend" });
   return () => {
     model.off("msg:custom", receive);
     explorer.destroy();

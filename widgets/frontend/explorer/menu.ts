@@ -2,6 +2,7 @@
 
 import { button, element, setText } from "../common/dom.ts";
 import type { Form, Menu } from "./protocol.ts";
+import { rank } from "./search.ts";
 
 export class OpMenu {
   readonly opener = button("", "Choose an op", () => this.#setOpen(Boolean(this.root.hidden)));
@@ -10,6 +11,8 @@ export class OpMenu {
   readonly #groups = element("div", "pg-op-groups");
   #menu: Menu["groups"] = [];
   #form?: Form;
+  /** What Enter chooses. */
+  #best?: HTMLElement;
 
   constructor(readonly choose: (op: string | null) => void) {
     this.opener.classList.add("pg-op-name");
@@ -19,7 +22,7 @@ export class OpMenu {
     this.root.hidden = true;
     this.root.addEventListener("keydown", (event) => {
       if (event.key === "Escape") this.#setOpen(false);
-      else if (event.key === "Enter" && event.target === this.#search) this.#best()?.click();
+      else if (event.key === "Enter" && event.target === this.#search) this.#best?.click();
       else return;
       event.preventDefault();
     });
@@ -42,16 +45,10 @@ export class OpMenu {
     (isOpen ? this.#search : this.opener).focus({ preventScroll: true });
   }
 
-  /** The shortest name, so that "log" gives log, and not log10. */
-  #best(): HTMLElement | undefined {
-    const length = (each: Element) => each.textContent!.length;
-    return [...this.#groups.querySelectorAll("button")].sort((a, b) => length(a) - length(b))[0];
-  }
-
   #list(): void {
-    const wanted = this.#search.value.trim().toLowerCase();
+    const typed = this.#search.value.trim();
     const rowOf = (title: string, names: string[], isBuiltIn: boolean) => {
-      const buttons = names.filter((name) => name.toLowerCase().includes(wanted)).map((name) => {
+      const buttons = names.filter((name) => rank(name, typed) < Infinity).map((name) => {
         const each = button(name, "", () => {
           this.#setOpen(false);
           this.choose(isBuiltIn ? name : null);
@@ -68,5 +65,9 @@ export class OpMenu {
     ];
     const nothing = element("span", "pg-note", "No such op");
     this.#groups.replaceChildren(...rows.length ? rows : [nothing]);
+    const rankOf = (each: Element) => rank(each.textContent!, typed);
+    const found = typed ? [...this.#groups.querySelectorAll("button")] : [];
+    [this.#best] = found.sort((a, b) => rankOf(a) - rankOf(b));
+    this.#best?.classList.add("pg-best");
   }
 }

@@ -44,14 +44,13 @@ export class Pictures {
     this.jacobians = new Section("Jacobian", [this.#by.root]);
   }
 
-  show({ groups, stale, marks, jacobians, by, isPicked }: Scene): void {
+  show({ groups, marks, jacobians, by, isPicked }: Scene): void {
     const { inputs, output, gradients } = groups;
     const titles = Object.values(groups).flatMap((each) => each.titles);
     const pickable = jacobians.length ? [...output.titles, ...groups.jacobians.titles] : [];
     this.panels.keep(titles);
     for (const title of titles) {
       const panel = this.panels.get(title);
-      panel.stale = stale.includes(title);
       panel.mark(new Map(marks).get(title) ?? {});
       panel.onPick = pickable.includes(title)
         ? (index) => this.send({ type: "pick", panel: title, index })
@@ -65,5 +64,12 @@ export class Pictures {
     this.#unpick.hidden = !isPicked;
     this.#by.show(jacobians.map((name) => [name, `by ${name}`]), by);
     this.#by.root.hidden = jacobians.length < 2;
+  }
+
+  /** `isCurrent` says whether the scene is of all that the viewer has done. */
+  dim({ groups, stale }: Scene, isCurrent: boolean): void {
+    for (const title of Object.values(groups).flatMap((each) => each.titles)) {
+      this.panels.get(title).stale = !isCurrent || stale.includes(title);
+    }
   }
 }

@@ -48,6 +48,8 @@ export interface Scene {
   edit: string;
   verdict: "right" | "wrong" | "unchecked" | "none" | "error";
   text: string;
+  /** Whether the shapes or the arguments left no output. The text then stands by their fields too. */
+  blamesSettings: boolean;
   printed: string;
   /** The key of the field that has the error. */
   field: string | null;
@@ -64,7 +66,7 @@ export interface Scene {
   isPicked: boolean;
 }
 
-export type Message = Menu | Form | Scene | PictureHeader;
+export type Message = Menu | Form | Scene | PictureHeader | { type: "heard"; id: string };
 
 /** A null op is the user's own function. */
 export type Edit =

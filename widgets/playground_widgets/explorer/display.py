@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from playground_widgets import _library
 from playground_widgets.explorer import pictures
-from playground_widgets.explorer.evaluation import Exploration
+from playground_widgets.explorer.evaluation import STOPPED, Exploration
 from playground_widgets.explorer.form import FieldError
 from playground_widgets.explorer.graph import Graph
 from playground_widgets.explorer.pictures import Focus
@@ -37,8 +38,7 @@ class Display:
                 self._graph, self._titles, self._focus = None, {}, Focus()
             if self._found is None or _sizes(self._found) != _sizes(found):
                 self._focus = Focus(self._focus.by)
-            failures = () if found.check is None else found.check.failures
-            worth_seeing = [str(each.input) for each in failures] or list(found.gradients)
+            worth_seeing = [str(each.input) for each in found._failures()] or list(found.gradients)
             if worth_seeing and self._focus.by not in worth_seeing:
                 self._focus = Focus(worth_seeing[0], self._focus.row)
             self._edit, self._op, self._found = edit, op, found
@@ -77,6 +77,7 @@ class Display:
             if (found := self._found) is None:
                 return
             groups = pictures.groups(found, self._focus)
+            planes = pictures.planes(found)
             self._stale = []
             for name, group in groups.items():
                 if group.pictures or found.error is None:
@@ -84,7 +85,8 @@ class Display:
                 else:
                     self._stale += self._titles.setdefault(name, [])
                 for title, (tensor, role) in group.pictures.items():
-                    self._panels.show(title, tensor, role, group.scales_of.get(title))
+                    scale_of = group.scales_of.get(title)
+                    self._panels.show(title, tensor, role, scale_of, planes.get(title))
             self._panels.keep([title for name in groups for title in self._titles[name]])
             self._send(self._scene(found, groups))
 
@@ -94,7 +96,8 @@ class Display:
             "type": "scene",
             "edit": self._edit,
             "verdict": _verdict(found),
-            "text": str(found),
+            "text": " ".join(filter(None, [str(found), found._excuse])),
+            "blamesSettings": found.output is None or not found.output.size,
             "printed": found._printed,
             "field": error.key if isinstance(error, FieldError) else None,
             "place": _place(error) if isinstance(error, RuleError) else None,
@@ -120,9 +123,11 @@ def _sizes(found: Exploration) -> dict[str, tuple[int, ...]]:
 def _verdict(found: Exploration) -> str:
     if found.error is not None:
         return "error"
-    if found.check is None:
+    if found.check is None or found._unjudged == STOPPED:
         return "none"
-    return "right" if found.check.ok else "wrong" if found.check.failures else "unchecked"
+    if found._failures() and not found._excuse:
+        return "wrong"
+    return "right" if found.check.ok and not _library.has_caveat(found.check) else "unchecked"
 
 
 def _place(error: RuleError) -> dict[str, Any]:

@@ -4,17 +4,27 @@ import functools
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 import playground as pg
 from playground_widgets import _library
-from playground_widgets.explorer import limits
+from playground_widgets.explorer import layouts, limits
 from playground_widgets.explorer.form import Form
 from playground_widgets.explorer.graph import Graph, graph_of
 from playground_widgets.explorer.rules import GuardedRules
+from playground_widgets.pictures.picture import Plane
 from playground_widgets.pictures.summary import describe
 from playground_widgets.worker import OutOfTimeError, interruptible, time_allowed
+
+STOPPED = (
+    "The gradient is 0 on purpose: stop_gradient makes a constant of its input. Finite differences"
+    " still see the values pass through, so there is nothing to judge."
+)
+_STOPPED_INSIDE = (
+    "It calls stop_gradient, which finite differences ignore, so this may be as meant."
+)
 
 
 @dataclass(repr=False, eq=False)
@@ -30,17 +40,23 @@ class Exploration:
     error: Exception | None = None
     _graph: Graph | None = None
     _printed: str = ""
+    _unjudged: str | None = None  # why the check says nothing of the rules
+    _excuse: str | None = None  # why a failure may be no fault
+    _planes: dict[str | None, Plane | None] = field(default_factory=dict)  # None is the output
 
     def __repr__(self) -> str:
         if self.error is not None:
             is_ours = type(self.error).__module__.startswith("playground")
             return str(self.error) if is_ours else f"{type(self.error).__name__}: {self.error}"
         if self.check is not None:
-            return str(self.check)
+            return self._unjudged or str(self.check)
         assert self.output is not None
         if _is_float(self.output):
             return "There is no gradient, since no input is a float tensor."
         return f"There is no gradient, since the output is {self.output.dtype}."
+
+    def _failures(self) -> tuple[Any, ...]:
+        return () if self.check is None or self._unjudged else self.check.failures
 
     def _tidy_gradients(self) -> dict[str, pg.Tensor]:
         """With 0 where terms cancel, as in softmax: what rounding leaves differs by machine."""
@@ -83,6 +99,10 @@ def explore(form: Form, rules: Mapping[str, str]) -> Exploration:
 def _fill(found: Exploration, form: Form, rules: GuardedRules) -> None:
     found.inputs, arguments = form.call()
     subject, names, inputs = form.subject, list(found.inputs), list(found.inputs.values())
+    is_windowed = subject.is_built_in and subject.name in layouts.WINDOWED
+    if is_windowed:
+        planes = layouts.planes(subject.name, arguments, inputs[0].ndim)
+        found._planes = dict(zip([*names, None], planes, strict=True))
     is_users_python = not (subject.is_built_in or isinstance(subject.function, pg.Kernel))
 
     def f(*tensors: pg.Tensor) -> pg.Tensor:
@@ -115,6 +135,26 @@ def _fill(found: Exploration, form: Form, rules: GuardedRules) -> None:
                 found.jacobians[name] = ours, theirs
     labels = {at: name for at, name in enumerate(names) if name in floats}
     found.check = _library.check_inputs(f, inputs, labels, new_tape=new_tape)
+    if subject.function is pg.stop_gradient:
+        found._unjudged = STOPPED
+    elif subject.mentions_stop_gradient and found.check.failures:
+        found._excuse = _STOPPED_INSIDE
+    elif not output.size and any(each.size for each in floats.values()):
+        _disown_check(found, output, is_windowed=is_windowed)
+
+
+def _disown_check(found: Exploration, output: pg.Tensor, *, is_windowed: bool) -> None:
+    """With no output every gradient is 0, and any rule would pass."""
+    cause = f"Nothing was compared, since the output is empty: its shape is {output.shape}."
+    if empty := [name for name, each in found.inputs.items() if not each.size]:
+        cause += f" The input {empty[0]} has no elements."
+    elif is_windowed:
+        cause += ' The window is larger than the input: try a smaller one, or padding "same".'
+    reports: dict[int | str, _library.InputReport] = {
+        name: _library.InputReport("unjudged", np.full(each.shape, np.nan), cause=cause)
+        for name, each in found.gradients.items()
+    }
+    found.check, found._unjudged = _library.GradientReport(reports), cause
 
 
 def _is_float(tensor: pg.Tensor) -> bool:

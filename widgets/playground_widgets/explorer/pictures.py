@@ -8,6 +8,7 @@ import numpy as np
 import playground as pg
 from playground_widgets.explorer import limits
 from playground_widgets.explorer.evaluation import Exploration
+from playground_widgets.pictures.picture import Plane
 from playground_widgets.pictures.summary import Array, Index, Role, first_index
 
 OUTPUT, AUTODIFF, DIFFERENCES, MISMATCH = "Output", "Autodiff", "Finite differences", "Mismatch"
@@ -47,6 +48,18 @@ def groups(found: Exploration, focus: Focus) -> dict[str, Group]:
     }
 
 
+def planes(found: Exploration) -> dict[str, Plane]:
+    """By title. A gradient is drawn as its input is."""
+    tensors: dict[str | None, pg.Tensor | None] = {None: found.output}
+    tensors.update(found.inputs.items())
+    return {
+        title: plane
+        for name, plane in found._planes.items()
+        if plane and (tensor := tensors[name]) is not None and max(plane) < tensor.ndim
+        for title in ([OUTPUT] if name is None else [f"Input {name}", gradient_title(name)])
+    }
+
+
 def _inputs(found: Exploration, focus: Focus) -> Group:
     group = Group({f"Input {name}": (each, "values") for name, each in found.inputs.items()})
     if focus.row is not None:
@@ -76,8 +89,8 @@ def _gradients(found: Exploration, focus: Focus) -> Group:
         group.pictures[gradient_title(name)] = gradient, "gradient"
     if found.output is not None and focus.row is not None:
         group.note = f"of {_element('output', focus.row, found.output)} alone"
-    elif found.check is not None:
-        for failure in reversed(found.check.failures):
+    else:
+        for failure in reversed(found._failures()):
             group.marks[gradient_title(str(failure.input))] = {"wrong": failure.index}
     return group
 
@@ -103,7 +116,7 @@ def _jacobians(found: Exploration, focus: Focus) -> Group:
         note = f"∂ {_element('output', focus.row, found.output)} / ∂ {by}"
     elif focus.row is not None:
         marks["lit"] = [(focus.row, column) for column in range(ours.shape[1])]
-    elif found.check is not None and found.check.failures and (mismatch > 0).any():
+    elif found._failures() and (mismatch > 0).any():
         marks["wrong"] = first_index(np.nan_to_num(mismatch))
     pictures = {title: (pg.tensor(x, device="cpu"), role) for title, (x, role) in shown.items()}
     marked = [AUTODIFF, DIFFERENCES] + [MISMATCH] * bool(mismatch.any())

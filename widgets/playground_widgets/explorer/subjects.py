@@ -1,12 +1,14 @@
 """What can be explored, a built-in op or a function, and the inputs that it starts with."""
 
 import inspect
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import playground as pg
 from playground_widgets import _library
+from playground_widgets.explorer import kernels
 from playground_widgets.pictures.summary import Index
 
 Span = tuple[float, float]
@@ -82,6 +84,11 @@ class Subject:
     arguments: Mapping[str, Any]
     is_built_in: bool
 
+    @property
+    def mentions_stop_gradient(self) -> bool:
+        code = getattr(self.function, "__code__", None)
+        return code is not None and pg.stop_gradient.__name__ in code.co_names
+
 
 def _is_input(parameter: inspect.Parameter) -> bool:
     is_operand = parameter.kind is parameter.POSITIONAL_ONLY and parameter.name != "dtype"
@@ -118,6 +125,8 @@ def subject_of(
         return _built_in(op, inputs)
     if not callable(op):
         raise TypeError(f"the op must be a name or a function, but got {type(op).__name__}")
+    if isinstance(op, pg.Kernel):
+        return _kernel(op, inputs, count, keywords)
     name = next((name for name, each in BUILT_IN.items() if each is op), None)
     return _built_in(name, inputs) if name else _own(op, inputs, count, keywords)
 
@@ -151,6 +160,25 @@ def _typed(op: str, slot: Slot) -> Slot:
     if op.startswith("logical_") or op in ("any", "all") or slot.name == "condition":
         return Slot(slot.name, slot.shape, (0, 1), "bool")
     return slot
+
+
+def _kernel(
+    kernel: pg.Kernel, inputs: Sequence[pg.Tensor], count: int, keywords: Sequence[str]
+) -> Subject:
+    """Its inputs go by position, as those of any `*args` do: stored text forms have these names."""
+    made = {name: each for name, each in kernels.shapes(kernel).items() if name not in keywords}
+    names = [f"x{at}" for at in range(len(inputs) or count or len(made))]
+    shapes = itertools.chain(made.values(), itertools.repeat((3, 4)))
+    slots = [Slot(name, shape, _POSITIVE) for name, shape in zip(names, shapes, strict=False)]
+    meanings = [f"{ours} is {own}" for ours, own in zip(names, made, strict=False)]
+    return Subject(
+        "kernel",
+        ", ".join([repr(kernel), *meanings]),
+        kernel,
+        _filled("kernel", names, slots, inputs),
+        kernels.arguments(kernel),
+        is_built_in=False,
+    )
 
 
 def _own(

@@ -189,3 +189,4 @@ class OpExplorer(PanelWidget):
                     self._display.choose(name)
                 case {"type": "pick", "panel": title, "index": index}:
                     self._display.pick(title, index)
+        self.send({"type": "heard", "id": message.get("id")})

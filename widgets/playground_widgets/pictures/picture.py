@@ -88,6 +88,7 @@ def picture(
     if is_rgb := is_image and channel is not None:
         drawn[channel] = slice(0, None)
     part = array[tuple(drawn.get(axis, each) for axis, each in enumerate(at))]
+    part = part.T if plane and plane[0] > plane[1] else part
     part = np.reshape(part, (bottom - top, right - left, -1))
     is_small = max(part.shape) <= _MOST_NUMBERS_A_SIDE
     texts = tuple(numbers.texts(part)) if is_small and not is_rgb else ()

@@ -1,0 +1,78 @@
+"""Small inputs that fit a Kernel's signature, and values for what it takes by name."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+import playground as pg
+from playground_widgets import _library
+from playground_widgets.pictures.summary import Index
+
+# The sizes of the first input's last axes. Later ones are tried if the output would be empty.
+_FIRST_SIZES = ((3, 4), (6, 7), (8, 8), (16, 16))
+_OTHER_SIZES = (2, 3)
+_SIZES_BY_NAME = (5, 6)
+_RANKS = (2, 1, 3, 4, 0)  # tried for an input that declares none
+_MOST_TRIES = 60
+
+
+def arguments(kernel: pg.Kernel) -> dict[str, Any]:
+    outline = _library.outline(kernel)
+    found: dict[str, Any] = dict(zip(outline.sizes, itertools.cycle(_SIZES_BY_NAME)))
+    for name, uniform in outline.uniforms.items():
+        middle = sum(uniform.range) / 2 if uniform.range else 1
+        kind = {"float": float, "bool": bool}.get(uniform.kind, int)
+        values = tuple(map(kind, uniform.default or [middle] * len(uniform.components)))
+        found[name] = values if uniform.components[0] else values[0]
+    return found
+
+
+def shapes(kernel: pg.Kernel) -> dict[str, Index]:
+    """By input. If none that are tried fit, the first, on which the kernel will say why."""
+    values = arguments(kernel)
+    plans = list(itertools.islice(_plans(_library.outline(kernel)), _MOST_TRIES))
+
+    def has_output(plan: dict[str, Index]) -> bool:
+        inputs = {name: np.zeros(shape, np.float32) for name, shape in plan.items()}
+        with suppress(pg.KernelError, TypeError, ValueError):
+            size = math.prod(_library.output_shape(kernel, inputs | values))
+            return size > 0 and _library.fits(kernel, plan, values)
+        return False
+
+    return next(filter(has_output, plans), plans[0])
+
+
+def _plans(outline: _library.Outline) -> Iterator[dict[str, Index]]:
+    undeclared = [name for name, axes in outline.inputs.items() if axes is None]
+    mixes = itertools.islice(itertools.product(_RANKS, repeat=len(undeclared)), len(_RANKS) ** 3)
+    alike = [(rank,) * len(undeclared) for rank in _RANKS if rank]
+    for ranks in dict.fromkeys([*alike, *mixes]):
+        for sizes in _FIRST_SIZES[:1] if undeclared and ranks not in alike else _FIRST_SIZES:
+            yield _plan(outline, dict(zip(undeclared, ranks, strict=True)), sizes)
+
+
+def _plan(outline: _library.Outline, ranks: dict[str, int], sizes: Index) -> dict[str, Index]:
+    def last(count: int) -> Index:
+        return ((2,) * count + sizes)[len(sizes) :]
+
+    others = itertools.cycle(_OTHER_SIZES)
+    named: dict[str, int] = {}
+    batch: Index | None = None
+    plan = {}
+    for name, axes in outline.inputs.items():
+        if axes is None:
+            plan[name] = last(ranks[name])
+            continue
+        wished = itertools.islice(others, len(axes.sizes)) if named else last(len(axes.sizes))
+        own = tuple(
+            axis if isinstance(axis, int) else named.setdefault(axis, size)
+            for axis, size in zip(axes.sizes, wished, strict=True)
+        )
+        if axes.batched and batch is None:
+            batch = sizes[: max(0, len(sizes) - len(own))]
+        plan[name] = (*(batch or ()), *own) if axes.batched else own
+    return plan
