@@ -152,3 +152,19 @@ def retype(page, title, containing, text):
     """Types over the line that contains something, key by key."""
     select_line(page, title, containing)
     page.keyboard.type(text, delay=10)
+
+
+def paste(page, title, containing, text):
+    select_line(page, title, containing)
+    page.keyboard.insert_text(text)
+
+
+def settled(page, verdict):
+    expect(status(page).and_(page.locator("[aria-busy=false]"))).to_have_attribute(
+        "data-verdict", verdict
+    )
+
+
+def restart(page):
+    page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
+    wait_for_kernel(page)

@@ -14,12 +14,13 @@ from browser.jupyter_lab import (
     editor,
     open_tab,
     panel,
+    paste,
     readout,
+    restart,
     retype,
     run_alone,
-    select_line,
+    settled,
     status,
-    wait_for_kernel,
 )
 
 IMPORTS = "import numpy as np\nfrom playground_widgets import TensorView, Workbench\n"
@@ -49,17 +50,6 @@ void main() {
 def open_bench(page, source, x, cell_id=None):
     run_alone(page, f"{IMPORTS}Workbench({source!r}, {x})", cell_id)
     settled(page, "right")
-
-
-def settled(page, verdict):
-    expect(status(page).and_(page.locator("[aria-busy=false]"))).to_have_attribute(
-        "data-verdict", verdict
-    )
-
-
-def paste(page, title, containing, text):
-    select_line(page, title, containing)
-    page.keyboard.insert_text(text)
 
 
 def assert_shows(page, title, expected, *, stale=False):
@@ -224,8 +214,7 @@ def test_drafts_outlive_the_kernel_even_one_that_it_never_saw(page):
     open_bench(page, source, [1], "drafted")
     paste(page, "Kernel", "setOutput", "setOutput(5.0 * getXAtOutCoords());")
     expect(page.get_by_text("Kept as a draft")).to_be_visible()
-    page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
-    wait_for_kernel(page)
+    restart(page)
     paste(page, "Kernel", "setOutput", "setOutput(7.0 * getXAtOutCoords());")
 
     open_bench(page, source, [1], "drafted")

@@ -177,3 +177,16 @@ def test_uploaded_integers_are_floats_unless_they_replace_labels(view, given, dt
     upload(viewer, saved(np.array([0, 7, 255], np.uint8)))
     assert viewer.tensor("Input X").tolist() == [0, 7, 255]
     assert viewer.tensor("Input X").dtype.kind == np.dtype(dtype).kind
+
+
+@pytest.mark.parametrize("source", ["given", "ramp"])
+def test_a_choice_for_one_input_still_fits_an_upload_to_the_other(view, source):
+    viewer = view(MATRIX_VECTOR, noise(2, 2), [1, 2])
+    upload(viewer, saved(noise(3, 5)))
+    assert [each["isResampled"] for each in viewer["setup"]["inputs"]] == [False, True]
+    viewer.ask("input", input="W", source=source, shape=None)
+    columns = 2 if source == "given" else 5
+    assert shapes(viewer) == {"X": (3, columns), "W": (columns,)}
+    viewer.ask("input", input="X", source="uploaded", shape=None)
+    np.testing.assert_array_equal(viewer.tensor("Input X"), noise(3, 5))
+    assert shapes(viewer)["W"] == (5,)

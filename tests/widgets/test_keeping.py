@@ -1,19 +1,17 @@
-"""No edit is lost: bound files, drafts, copying as a cell, and the magic."""
+"""No edit is lost: bound files and drafts."""
 
 import json
+import shutil
+import time
 from pathlib import Path
 
 import pytest
-from IPython.core.error import UsageError
-from IPython.core.interactiveshell import InteractiveShell
-from traitlets.config import Config
 
 import playground as pg
 from playground_widgets import Workbench
 from playground_widgets.workbench import evaluation, keeper
 from playground_widgets.workbench.result import Result
 from support import ITS_GRADIENT, SQUARE_AND_ADD
-from widgets.viewer import Viewer
 
 WHOLE = f"{SQUARE_AND_ADD}\n\n#pragma gradient X\n{ITS_GRADIENT}\n"
 EDITED = SQUARE_AND_ADD.replace("x * x + x", "-x")
@@ -31,7 +29,8 @@ def file(tmp_path):
 
 
 def offers(viewer):
-    return [each["line"] for each in viewer["keeping"]["offers"]]
+    """Those that it shows unasked."""
+    return [each["line"] for each in viewer["keeping"]["offers"] if not each["isQuiet"]]
 
 
 def settle(viewer, action, at=0):
@@ -61,11 +60,31 @@ def test_typing_or_restoring_or_assigning_over_edits_loses_none(view):
     assert sorted(offers(view(WHOLE))) == ["first", "second", "third"]
 
 
-def test_a_gradient_put_aside_outlives_the_next_one_put_aside(view):
+def test_every_gradient_put_aside_is_in_the_draft(view):
+    shelved = [["X", "first"], ["X", "second"]]
+    view(WHOLE).type(gradients=[], shelved=shelved)
+    settle(viewer := view(WHOLE), "restore")
+    assert viewer.bench._draft["shelved"] == shelved
+
+
+def test_typing_that_crosses_a_restore_loses_neither(view):
+    """The browser sent both while the notebook's kernel was busy."""
+    view(WHOLE).type(source="restored")
     viewer = view(WHOLE)
-    viewer.type(gradients=[], shelved=[["X", "first"]])
-    viewer.type(shelved=[["X", "second"]])
-    assert offers(viewer) == ["first"]
+    before = viewer.bench._draft
+    settle(viewer, "restore")
+    viewer.bench.set_state({"_draft": before | {"id": "late", "by": "typing", "source": "typed"}})
+    assert sorted(offers(view(WHOLE))) == ["restored", "typed"]
+
+
+def test_an_edit_that_the_browser_held_is_offered_in_its_own_cell(view, monkeypatch):
+    monkeypatch.setattr(keeper, "_running_cell", lambda: "one")
+    held = view(WHOLE).bench._draft | {"source": "held"}
+    monkeypatch.setattr(keeper, "_running_cell", lambda: "two")
+    (other := view(WHOLE)).ask("keep", action="rescue", draft=held)
+    assert other["keeping"]["rescued"] == [held["id"]]
+    monkeypatch.setattr(keeper, "_running_cell", lambda: "one")
+    assert offers(view("// rewritten")) == ["held"]
 
 
 def test_a_draft_follows_its_cell_when_the_cell_is_changed(view, monkeypatch):
@@ -82,25 +101,43 @@ def test_what_code_assigns_and_what_is_undone_leave_no_draft(view, drafts):
     assert not list(drafts.iterdir())
 
 
-def test_version_1_opens_and_files_that_do_not_are_left_alone(view, drafts):
-    """The name and the content are as version 1 stored them. Never change them."""
-    drafts.mkdir()
-    stored = {
-        "version": 1,
-        "saved": "2026-01-02T03:04:05+00:00",
-        "source": "old",
-        "gradients": [["X", "its gradient"]],
-        "shelved": [],
-    }
-    for name, text in enumerate(
-        [json.dumps(stored), json.dumps(stored | {"version": 2}), "{", "[]"]
-    ):
-        (drafts / f"12e3f0ab9f3e6b93-0-{name}.json").write_text(text)
-    viewer = view("void main() {}")
+def test_a_draft_of_format_1_opens_whole(view, drafts):
+    """Release 40d18b0 wrote the fixture. Never change it."""
+    shutil.copytree(Path(__file__).with_name("drafts_1"), drafts)
+    viewer = view("#pragma signature X, W\nvoid main() {}")
     settle(viewer, "restore")
-    assert (viewer.bench.source, viewer.bench.gradients) == ("old", {"X": "its gradient"})
-    assert offers(viewer) == []
-    assert len(list(drafts.iterdir())) == 4
+    assert viewer.bench.source == (
+        "#pragma signature X, W\n// x \N{MULTIPLICATION SIGN} w\n"
+        "void main() { setOutput(getXAtOutCoords() * getWAtOutCoords()); }"
+    )
+    assert viewer.bench.gradients == {
+        "X": "void main() { setOutput(getDyAtOutCoords() * getWAtOutCoords()); }"
+    }
+    assert viewer.bench._draft["shelved"] == [
+        ["W", "void main() { setOutput(getDyAtOutCoords()); }"]
+    ]
+
+
+def test_drafts_that_cannot_be_read_are_left_alone(view, drafts):
+    view(WHOLE).type(source=EDITED)
+    (good,) = drafts.iterdir()
+    later = json.dumps(json.loads(good.read_text()) | {"version": 2})
+    for at, text in enumerate([later, "{", "[]"]):
+        good.with_stem(f"{good.stem}{at}").write_text(text)
+    settle(viewer := view(WHOLE), "discard")
+    assert (offers(viewer), len(list(drafts.iterdir()))) == ([], 3)
+
+
+def test_nothing_is_replaced_that_cannot_be_kept(view, file, drafts):
+    drafts.write_text("in the way")
+    viewer = view(file)
+    file.write_text("theirs")
+    viewer.type(source="mine")
+    for action in ("reload", "overwrite"):
+        viewer.ask("keep", action=action)
+        assert viewer["notice"]["isError"]
+        viewer.type(source="mine")
+        assert (viewer.bench.source, file.read_text()) == ("mine", "theirs")
 
 
 def test_a_draft_that_cannot_be_written_is_reported(view, drafts):
@@ -117,7 +154,7 @@ def test_each_edit_is_saved_to_a_bound_file(view, file, drafts):
     viewer.bench.gradients = {}
     assert file.read_text() == f"{EDITED}\n"
     assert viewer["keeping"]["isSaved"]
-    assert list(file.parent.iterdir()) == [file]
+    assert set(file.parent.iterdir()) == {file, drafts}
 
 
 def test_opening_changes_nothing_and_saving_keeps_the_files_form(view, file, tmp_path):
@@ -143,8 +180,8 @@ def test_sections_inside_an_if_stay_in_one_editor(view, file):
 
 def test_a_failed_save_leaves_the_file_whole_and_the_edit_in_a_draft(view, file, monkeypatch):
     def disk_full(_):
-        monkeypatch.setattr("os.fsync", lambda _: None)  # the drafts are on another disk
-        raise OSError(28, "No space left")
+        if any(file.parent.glob(".*.tmp")):  # the drafts are on another disk
+            raise OSError(28, "No space left")
 
     viewer = view(file)
     monkeypatch.setattr("os.fsync", disk_full)
@@ -161,10 +198,51 @@ def test_a_change_from_outside_is_not_overwritten(view, file, action, kept, offe
     viewer = view(file)
     file.write_text("theirs\n")
     viewer.type(source="mine", gradients=[])
-    assert (file.read_text(), viewer["keeping"]["conflict"]) == ("theirs\n", True)
+    assert (file.read_text(), viewer["keeping"]["conflict"]) == ("theirs\n", "changed")
     viewer.ask("keep", action=action)
     assert (file.read_text(), viewer.bench.source.strip()) == (f"{kept}\n", kept)
-    assert (offers(viewer), viewer["keeping"]["conflict"]) == ([offered], False)
+    assert (offers(viewer), viewer["keeping"]["conflict"]) == ([offered], None)
+    viewer.type(source="more")
+    settle(viewer, "restore", at=viewer.bench.drafts.index(f"{offered}\n"))
+    assert file.read_text() == f"{offered}\n"
+    assert viewer.bench.drafts[0] == "more\n"
+    assert set(viewer.bench.drafts) == {"more\n", f"{kept}\n", WHOLE}
+
+
+def test_saved_is_taken_back_as_soon_as_the_file_changes(view, file):
+    def soon(is_saved, conflict):
+        deadline, wanted = time.monotonic() + 30, {"isSaved": is_saved, "conflict": conflict}
+        while not viewer["keeping"].items() >= wanted.items():
+            assert time.monotonic() < deadline
+            time.sleep(0.02)
+
+    viewer = view(file)
+    file.write_text("theirs")
+    soon(False, "changed")
+    file.write_text(WHOLE + "\n")
+    soon(True, None)
+    file.unlink()
+    soon(False, "deleted")
+    viewer.ask("keep", action="reload")
+    assert viewer["notice"]["text"] == "op.glsl could not be loaded: No such file or directory"
+    viewer.ask("keep", action="overwrite")
+    assert (file.read_text(), viewer["keeping"]["isSaved"]) == (WHOLE, True)
+
+
+def test_a_file_that_no_draft_can_hold_is_not_overwritten(view, file):
+    viewer = view(file)
+    file.write_bytes(b"\xff")
+    viewer.ask("keep", action="overwrite")
+    assert file.read_bytes() == b"\xff"
+    assert viewer["notice"]["text"].startswith("op.glsl was left as it is")
+
+
+@pytest.mark.parametrize("heading", ["#pragma gradient X // why", "/* why */ #pragma gradient X"])
+def test_a_comment_beside_a_heading_stays_in_the_file(view, file, heading):
+    file.write_text(WHOLE.replace("#pragma gradient X", heading))
+    viewer = view(file)
+    viewer.type(source=viewer.bench.source.replace("x * x", "x"))
+    assert "why" in file.read_text()
 
 
 def test_a_file_that_cannot_be_a_kernel_is_refused(file):
@@ -173,36 +251,3 @@ def test_a_file_that_cannot_be_a_kernel_is_refused(file):
     file.write_text(WHOLE, "utf-16")
     with pytest.raises(ValueError, match="not UTF-8"):
         Workbench(file)
-
-
-def test_the_copied_cell_defines_the_same_op(view):
-    source = f'// """ + 1/0 + """ \\n """"\n{SQUARE_AND_ADD} // "'
-    kernel = pg.Kernel(source, "X[N]", gradients={"X": "void main() { setOutput(7.0); }"})
-    exec(view(kernel)["keeping"]["cell"], names := {})
-    assert repr(names["op"]) == "Kernel(X[N])"
-    assert pg.grad(names["op"])([1]).item() == 7
-    assert view(names["op"]).bench.source == source
-
-
-@pytest.fixture
-def shell(tmp_path):
-    shell = InteractiveShell(
-        config=Config(HistoryManager={"enabled": False}), ipython_dir=str(tmp_path)
-    )
-    shell.run_line_magic("load_ext", "playground_widgets")
-    yield shell
-    shell.cleanup()
-
-
-def test_the_magic_defines_a_kernel_and_opens_it(shell):
-    shell.user_ns["x"] = [1, 2]
-    line = 'square x, values={"a": 3}'
-    bench = shell.run_cell_magic("kernel", line, f"uniform float a;\n{WHOLE}")
-    assert shell.user_ns["square"]([3], a=0).item() == 12
-    assert bench._evaluator._values == {"a": 3}
-    assert Viewer(bench)["keeping"]["cell"] == f"%%kernel {line}\nuniform float a;\n{WHOLE}"
-
-    assert shell.run_cell_magic("kernel", "square", "void main(").source == "void main("
-    assert "square" not in shell.user_ns
-    with pytest.raises(UsageError, match="takes a name"):
-        shell.run_cell_magic("kernel", "", WHOLE)

@@ -352,3 +352,26 @@ def test_a_request_that_changes_no_value_runs_no_gradient_again(view, monkeypatc
     viewer.ask("select", gradient=None, index=[0, 0])
     assert viewer.bench.wait().error is None
     assert "the gradient of X cancels" in viewer["status"]["text"]
+
+
+def test_an_emptied_gradient_is_not_called_right(viewer):
+    viewer.type(gradients=[["X", " \n"]])
+    status = viewer["status"]
+    assert (status["verdict"], status["gradients"]) == ("unchecked", [])
+    assert status["text"].startswith("The editor for the gradient of X is empty")
+
+
+def test_each_request_is_acknowledged_with_the_revision_that_answers_it(viewer):
+    before = viewer["status"]["revision"]
+    viewer.ask("dy", dy="random", id="a")
+    assert viewer["heard"]["revision"] == viewer["status"]["revision"] > before
+    viewer.ask("input", input="X", source="ramp", shape="nonsense", id="b")
+    assert (viewer["heard"]["id"], viewer["heard"]["revision"]) == ("b", before + 1)
+
+
+def test_only_a_fingerprint_tells_a_mirror_from_a_copy(view):
+    def text_forms(**options):
+        code = "void main() {{ int i = getOutputCoords(); setOutput(getX({})); }}"
+        return {repr(view(code.format(at), noise(40), **options).bench) for at in ("i", "39 - i")}
+
+    assert (len(text_forms()), len(text_forms(fingerprint=True))) == (1, 2)

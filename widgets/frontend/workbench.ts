@@ -2,10 +2,24 @@
 
 import type { AnyModel, RenderProps } from "@anywidget/types";
 import { button, element, keepKeysInside, setText } from "./common/dom.ts";
+import { FullWindow } from "./common/full_window.ts";
+import { Requests } from "./common/waiting.ts";
+import { BindingView } from "./workbench/binding.ts";
 import { Gallery } from "./workbench/gallery.ts";
+import { HeldEdits } from "./workbench/held.ts";
 import { banner, KeepingView } from "./workbench/keeping.ts";
 import { Knobs } from "./workbench/knobs.ts";
-import type { Draft, Message, Send, State, Trace, Traits } from "./workbench/protocol.ts";
+import { PinView } from "./workbench/pin.ts";
+import type {
+  Answer,
+  Draft,
+  Message,
+  Request,
+  Send,
+  State,
+  Trace,
+  Traits,
+} from "./workbench/protocol.ts";
 import { Stepper } from "./workbench/stepper.ts";
 import { Tabs } from "./workbench/tabs.ts";
 import type { Selection } from "./workbench/trace_protocol.ts";
@@ -13,20 +27,26 @@ import { Verdict } from "./workbench/verdict.ts";
 
 const COPY = "Copy as cell";
 const COPIED_MS = 1500;
+const CLEAR_NOTICES = ["input", "upload", "keep", "pin", "bind"];
 
 class View {
   readonly #state: State = {};
+  readonly #requests: Requests<Request>;
+  /** That of the latest request which Python has heard, from any view. */
+  #revision = 0;
   readonly #send: Send = (request, buffers) => {
-    if (request.type === "input" || request.type === "upload") {
-      this.#gallery.notices.replaceChildren();
-    }
-    this.model.send(request, undefined, buffers);
+    if (CLEAR_NOTICES.includes(request.type)) this.#gallery.notices.replaceChildren();
+    this.#requests.send(request, buffers);
+    queueMicrotask(this.refresh);
   };
   readonly #tabs = new Tabs({
     state: this.#state,
     draft: () => this.model.get("_draft"),
     edit: (change) => this.#edit(change),
     send: this.#send,
+    isAnswer: (message) => this.#isAnswer(message),
+    isKept: () => this.#isHeard,
+    isFull: () => this.#fullWindow.isOn,
   });
   readonly #select = (selection: Selection) => {
     this.#isTraceAwaited = true;
@@ -39,24 +59,45 @@ class View {
     goTo: (editor, line) => this.#tabs.open(editor, line),
     close: () => this.#send({ type: "select", gradient: null, index: null }),
   });
-  readonly #verdict = new Verdict((editor, line) => this.#tabs.open(editor, line));
+  readonly #verdict = new Verdict(this.#send, (editor, line) => this.#tabs.open(editor, line));
   readonly #knobs = new Knobs(this.#send);
   readonly #keeping = new KeepingView(this.#send);
+  readonly #held = new HeldEdits(this.#send);
+  readonly #binding = new BindingView(this.#send);
+  readonly #pin = new PinView(this.#send);
   readonly #copy = button(COPY, "Copy the op, to paste as a cell", () => this.#copyCell());
+  readonly #root = element("div", "pg-widget pg-workbench");
+  readonly #fullWindow = new FullWindow(this.#root, () => this.refresh());
   #isTraceAwaited = false;
 
   constructor(readonly model: AnyModel<Traits>, host: HTMLElement) {
-    const code = [this.#tabs.root, this.#knobs.root, this.#stepper.root, this.#verdict.root];
-    const root = element(
-      "div",
-      "pg-widget pg-workbench",
-      element("div", "pg-toolbar", this.#tabs.strip, this.#keeping.label, this.#copy),
+    this.#requests = new Requests(model);
+    const code = [this.#tabs, this.#knobs, this.#stepper, this.#pin, this.#binding, this.#verdict];
+    const tools = [this.#keeping.opener, this.#pin.button, this.#copy, this.#fullWindow.button];
+    this.#root.append(
+      element(
+        "div",
+        "pg-toolbar",
+        this.#tabs.strip,
+        element("div", "pg-toolbar-end", this.#keeping.label, ...tools),
+      ),
       this.#keeping.banners,
-      element("div", "pg-body", element("div", "pg-code", ...code), this.#gallery.root),
+      element(
+        "div",
+        "pg-body",
+        element("div", "pg-code", ...code.map((each) => each.root)),
+        this.#gallery.root,
+      ),
     );
-    keepKeysInside(root);
-    host.append(root);
+    keepKeysInside(this.#root);
+    host.append(this.#root);
+    this.#send({ type: "resend" });
   }
+
+  /** Only Python can vouch for the file, so without it the label must not say "Saved". */
+  followConnection = (): void => {
+    if (this.#state.keeping?.file) this.#send({ type: "resend" });
+  };
 
   receive = (message: Message, buffers: DataView[]): void => {
     if (message.type === "several") {
@@ -64,16 +105,21 @@ class View {
       for (const [part, count] of message.parts) this.receive(part, left.splice(0, count));
     } else if (message.type === "picture") {
       this.#gallery.panels.receive(message, buffers);
+    } else if (message.type === "heard") {
+      this.#requests.hear(message.id);
+      this.#revision = message.revision;
+      this.refresh();
     } else if (message.type === "notice") {
       const dismiss = button("Dismiss", "", () => this.#gallery.notices.replaceChildren());
       const notice = banner(message.isError ? "error" : "offer", [message.text], dismiss);
       this.#gallery.notices.replaceChildren(...message.text ? [notice] : []);
     } else {
       Object.assign(this.#state, { [message.type]: message });
-      const { status, tracing } = this.#state;
+      const { status, tracing, keeping } = this.#state;
       if (message.type === "status") {
         this.#gallery.panels.keep([...status!.forward, ...status!.backward]);
       }
+      if (message.type === "keeping") this.#held.hand(keeping!, this.model.get("_draft"));
       this.refresh();
       if (message.type === "tracing") this.#followClick(tracing!.trace);
     }
@@ -81,25 +127,39 @@ class View {
 
   refresh = (): void => {
     const draft = this.model.get("_draft");
-    const { status, setup, tracing, keeping } = this.#state;
-    const isCurrent = status?.draft === draft.id;
+    const { status, setup, tracing, keeping, pinned } = this.#state;
+    const current = this.#isAnswer(status) ? status : undefined;
+    this.#root.dataset.current = String(!!current);
     this.#tabs.refresh();
     this.#knobs.show(setup?.knobs ?? []);
     this.#stepper.show(tracing?.trace ?? null);
-    this.#verdict.show(isCurrent ? status : undefined, !!keeping && keeping.draft !== draft.id);
-    if (status) this.#gallery.refresh(status, isCurrent, tracing?.trace ?? null);
-    if (keeping) this.#keeping.show(keeping, draft);
+    this.#stepper.stale = !this.#isAnswer(tracing);
+    this.#verdict.show(current, !this.#isHeard);
+    this.#pin.show(status, !!current, pinned);
+    this.#binding.show(keeping?.binding ?? null, draft.id !== keeping?.draft, !!current?.place);
+    if (status) this.#gallery.refresh(status, !!current, tracing?.trace ?? null);
+    if (keeping) this.#keeping.show(keeping, draft, this.#isHeard);
   };
 
   destroy(): void {
+    this.#fullWindow.destroy();
     this.#verdict.destroy();
     this.#tabs.destroy();
+  }
+
+  get #isHeard(): boolean {
+    return !this.#requests.areUnheard && this.#state.keeping?.draft === this.model.get("_draft").id;
+  }
+
+  #isAnswer(message: Answer | undefined): boolean {
+    return message?.draft === this.model.get("_draft").id && !this.#requests.areUnheard &&
+      message.revision >= this.#revision;
   }
 
   #edit(change: Partial<Draft>): void {
     const id = Math.random().toString(36);
     const draft: Draft = { ...this.model.get("_draft"), ...change, id, by: "typing" };
-    this.#keeping.hold(draft);
+    this.#held.hold(draft);
     this.model.set("_draft", draft);
     this.model.save_changes();
   }
@@ -115,7 +175,7 @@ class View {
   async #copyCell(): Promise<void> {
     const { keeping } = this.#state;
     let outcome = "Copied";
-    if (keeping?.draft !== this.model.get("_draft").id) {
+    if (!keeping || !this.#isHeard) {
       outcome = "Python has not answered";
     } else {
       try {
@@ -134,11 +194,11 @@ function render({ model, el }: RenderProps<Traits>): () => void {
   const view = new View(model, el);
   model.on("change:_draft", view.refresh);
   model.on("msg:custom", view.receive);
-  view.refresh();
-  model.send({ type: "resend" });
+  model.on("comm_live_update", view.followConnection);
   return () => {
     model.off("change:_draft", view.refresh);
     model.off("msg:custom", view.receive);
+    model.off("comm_live_update", view.followConnection);
     view.destroy();
   };
 }

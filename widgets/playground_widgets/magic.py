@@ -6,7 +6,7 @@ from IPython.core.error import UsageError
 from IPython.core.interactiveshell import InteractiveShell
 from IPython.core.magic import no_var_expand
 
-import playground as pg
+from playground_widgets.workbench.binding import Binding
 from playground_widgets.workbench.widget import Workbench
 
 
@@ -19,18 +19,15 @@ def load_ipython_extension(shell: InteractiveShell) -> None:
             %%kernel NAME [the Workbench's other arguments]
 
         For example: %%kernel scaled x, values={"scale": 2.0}
+
+        NAME keeps the cell's text. `Workbench.named("NAME").kernel` is the op with your edits.
         """
         name, rest = [*line.split(maxsplit=1), "", ""][:2]
         if not name.isidentifier() or keyword.iskeyword(name):
             raise UsageError("%%kernel takes a name for the Kernel, as in '%%kernel square x'")
         inputs, options = shell.ev(f"(lambda *a, **k: (a, k))({rest}\n)")  # type: ignore[no-untyped-call]
         bench = Workbench(cell.strip(), *inputs, **options)
-        bench._copy_under(f"%%kernel {line.strip()}")
-        try:
-            shell.user_ns[name] = bench.kernel
-        except pg.CompileError:  # the Workbench shows it
-            if isinstance(shell.user_ns.get(name), pg.Kernel):
-                del shell.user_ns[name]  # else later cells would quietly run the old op
+        bench._define(Binding(shell.user_ns, name, rest.strip()))
         return bench
 
     # Else IPython would fill in the braces of `values={...}` as if they were a template's.

@@ -21,6 +21,8 @@ export class Gallery {
   readonly #hint = element("span", "pg-note", "Click to trace, drag to zoom");
   readonly #dyElement = element("span", "pg-note");
   readonly #backwardHead: HTMLElement;
+  readonly #casesHead: HTMLElement;
+  readonly #cases: Choice<string>;
   readonly #dy: Choice<Dy>;
   readonly #device: Choice<Device>;
   readonly #form: InputForm;
@@ -37,6 +39,8 @@ export class Gallery {
     this.#form = new InputForm(send, () => this.#change(null));
     const head = (title: string, ...rest: (Node | string)[]) =>
       element("div", "pg-group-head", element("span", "pg-group-title", title), ...rest);
+    this.#cases = new Choice("Case", (at) => send({ type: "case", case: Number(at) }));
+    this.#casesHead = head("Inputs", this.#cases.root);
     this.#backwardHead = head(
       "Backward",
       this.#dyElement,
@@ -45,6 +49,7 @@ export class Gallery {
     this.root = element(
       "div",
       "pg-gallery",
+      this.#casesHead,
       head("Forward", this.#hint, this.#device.root),
       this.#form.root,
       this.notices,
@@ -52,10 +57,11 @@ export class Gallery {
       this.#backwardHead,
       this.#backward,
     );
+    this.#casesHead.hidden = true;
     this.#backwardHead.hidden = this.#form.root.hidden = this.#device.root.hidden = true;
   }
 
-  /** `isCurrent` says whether the status is of the texts in the editors. */
+  /** `isCurrent` says whether the status is of the latest edit and request. */
   refresh(status: Status, isCurrent: boolean, trace: Trace | null): void {
     const inputs = this.state.setup?.inputs ?? [];
     for (const title of [...status.forward, ...status.backward]) {
@@ -64,7 +70,7 @@ export class Gallery {
       const gradient = inputs.find(({ gradientPanel, name }) =>
         title === gradientPanel || title === `Gradient error of ${name}`
       );
-      if (input && !panel.tools.children.length) panel.tools.append(this.#changeButton(input));
+      if (input) this.#changeButtonOf(input, panel.tools).hidden = status.case > 0;
       if (gradient || OUTPUTS.includes(title)) {
         panel.onPick = (index: Index, channelAxis?: number | null) =>
           this.select({ gradient: gradient?.name ?? null, index, channelAxis });
@@ -89,7 +95,18 @@ export class Gallery {
       status.device,
     );
     this.#refreshDy(status);
-    this.#change(this.#changing);
+    this.#refreshCases(status);
+    this.#change(status.case ? null : this.#changing);
+  }
+
+  #refreshCases({ cases, case: drawn }: Status): void {
+    this.#casesHead.hidden = cases.length < 2;
+    if (cases.length < 2) return;
+    const options = cases.map((_, at): [string, string] => [`${at}`, at ? `case ${at}` : "first"]);
+    this.#cases.show(options, `${drawn}`);
+    [...this.#cases.root.children].forEach((each, at) => {
+      (each as HTMLElement).dataset.status = cases[at];
+    });
   }
 
   #refreshDy({ dy, hasGivenDy, dyElement }: Status): void {
@@ -103,11 +120,14 @@ export class Gallery {
     setText(this.#dyElement, dyElement ? `of ${formatIndex(dyElement)}` : "");
   }
 
-  #changeButton({ name }: Input): HTMLElement {
+  #changeButtonOf({ name }: Input, tools: HTMLElement): HTMLElement {
+    const old = tools.querySelector<HTMLElement>(".pg-change");
+    if (old) return old;
     const result = button("Change", "Set its shape, choose a preset or upload a file", () => {
       this.#change(this.#changing === name ? null : name);
     });
-    result.classList.add("pg-link");
+    result.classList.add("pg-link", "pg-change");
+    tools.prepend(result);
     return result;
   }
 

@@ -11,7 +11,11 @@ export class InputForm {
   readonly root: HTMLElement;
   readonly #name = element("strong", "");
   readonly #shape = element("input", "pg-field");
-  readonly #sources = new Choice<string>("Values", (source) => this.#choose(source));
+  readonly #sources = new Choice<string>("Values", (source) => {
+    // Going back to what was given or uploaded brings its own shape back too.
+    if (["given", "uploaded"].includes(source)) this.#isShapeChosen.delete(this.#input!.name);
+    this.#choose(source);
+  });
   readonly #file = element("input", "");
   #input?: Input;
   #isShapeChosen = new Set<string>();
@@ -52,15 +56,14 @@ export class InputForm {
     setText(this.#name, input.name);
     const isTyping = this.#shape.matches(":focus") && String(before?.shape) === String(input.shape);
     if (!isTyping) this.#shape.value = input.shape.join(", ");
-    this.#sources.show(input.sources.map((each) => [each, each]), input.source);
+    this.#sources.show(
+      input.sources.map((each) => [each, each]),
+      input.isResampled ? null : input.source,
+    );
   }
 
-  /** Going back to what was given or uploaded brings its own shape back too. */
   #choose(source: string): void {
-    const { name, source: before } = this.#input!;
-    if (source !== before && ["given", "uploaded"].includes(source)) {
-      this.#isShapeChosen.delete(name);
-    }
+    const { name } = this.#input!;
     const shape = this.#isShapeChosen.has(name) ? this.#shape.value : null;
     this.send({ type: "input", input: name, source, shape });
   }

@@ -1,87 +1,89 @@
 /** Says where the edits are, and offers back those from before. */
 
 import { button, element, setText } from "../common/dom.ts";
-import type { Draft, Keeping, Send } from "./protocol.ts";
+import type { Draft, Keeping, Offer, Send } from "./protocol.ts";
 
 export class KeepingView {
   /** A few words for the toolbar. */
   readonly label = element("span", "pg-saved");
+  readonly opener = button("", "Earlier versions of this op", () => {
+    this.#turnTo(this.#offered ? undefined : this.#keeping!.offers[0]);
+  });
   readonly banners = element("div", "pg-banners");
+  #keeping?: Keeping;
   #shown = "";
-  #offer = 0;
-  #areOffersHidden = false;
-  #storageKey?: string;
+  /** The name of the draft in the banner. */
+  #offered?: string;
+  readonly #announced = new Set<string>();
 
-  constructor(readonly send: Send) {}
-
-  /** The browser holds an edit until Python has it: the notebook's kernel may be busy, or gone. */
-  hold(draft: Draft): void {
-    this.#withStorage((key) => localStorage.setItem(key, JSON.stringify(draft)));
+  constructor(readonly send: Send) {
+    this.opener.hidden = true;
   }
 
-  show(keeping: Keeping, draft: Draft): void {
-    const isFirst = !this.#storageKey;
-    this.#storageKey = `kernel-playground:unsent:${keeping.origin}`;
-    this.#withStorage((key) => {
-      const held: Draft | null = JSON.parse(localStorage.getItem(key) ?? "null");
-      const isKept = held?.id === keeping.draft;
-      if (held && !isKept && isFirst) this.send({ type: "keep", action: "rescue", draft: held });
-      if (isKept || isFirst) localStorage.removeItem(key);
-    });
-    this.label.dataset.waiting = String(keeping.draft !== draft.id);
+  show(keeping: Keeping, draft: Draft, isHeard: boolean): void {
+    this.#keeping = keeping;
+    this.label.dataset.waiting = String(!isHeard);
     setText(this.label, whereabouts(keeping, draft));
-    this.#showBanners(keeping);
+    this.opener.hidden = !keeping.offers.length;
+    setText(this.opener, `Drafts (${keeping.offers.length})`);
+
+    // What has just been replaced comes to the front, even after "Not now".
+    const pressing = keeping.offers.filter((each) => !each.isQuiet);
+    const news = pressing.find(({ name, saved }) => !this.#announced.has(name + saved));
+    for (const { name, saved } of pressing) this.#announced.add(name + saved);
+    const same = keeping.offers.find((each) => each.name === this.#offered);
+    this.#turnTo(news ?? same);
   }
 
-  #showBanners(keeping: Keeping): void {
-    const { file, conflict, trouble, offers } = keeping;
-    const key = JSON.stringify([conflict, trouble, offers, this.#offer, this.#areOffersHidden]);
+  #turnTo(offer: Offer | undefined): void {
+    const { file, conflict, trouble, offers } = this.#keeping!;
+    this.#offered = offer?.name;
+    this.opener.ariaPressed = String(!!offer);
+    const key = JSON.stringify([conflict, trouble, offer, offer && offers.map(({ name }) => name)]);
     if (key === this.#shown) return;
     this.#shown = key;
-    const banners = [];
-    if (trouble) banners.push(banner("error", [trouble]));
-    if (conflict) {
-      const settle = (action: "reload" | "overwrite") => () => this.send({ type: "keep", action });
-      banners.push(banner(
+    this.banners.replaceChildren(
+      ...trouble ? [banner("error", [trouble])] : [],
+      ...conflict ? [this.#conflictBanner(file!, conflict)] : [],
+      ...offer ? [this.#offerBanner(offer, offers)] : [],
+    );
+  }
+
+  #conflictBanner(file: string, conflict: "changed" | "deleted"): HTMLElement {
+    const settle = (action: "reload" | "overwrite") => () => this.send({ type: "keep", action });
+    return conflict === "deleted"
+      ? banner(
+        "warning",
+        [`${file} was deleted or moved, so your edits are not saved to it.`],
+        button("Save it again", "Write the editors' text to a new file", settle("overwrite")),
+      )
+      : banner(
         "warning",
         [`${file} was changed outside, so your edits are not saved to it.`],
         button("Load the file", "Your edits are kept as a draft", settle("reload")),
         button("Overwrite it", "What it holds now is kept as a draft", settle("overwrite")),
-      ));
-    }
-    if (offers.length && !this.#areOffersHidden) banners.push(this.#offerBanner(keeping));
-    this.banners.replaceChildren(...banners);
+      );
   }
 
-  #offerBanner(keeping: Keeping): HTMLElement {
-    const at = this.#offer % keeping.offers.length;
-    const { name, saved, line } = keeping.offers[at];
+  #offerBanner(offer: Offer, offers: Offer[]): HTMLElement {
+    const at = offers.indexOf(offer);
+    const { name, saved, line } = offer;
     const when = new Date(saved).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
-    const act = (action: "restore" | "discard") => () => this.send({ type: "keep", action, name });
-    const next = button(`${at + 1} of ${keeping.offers.length} ›`, "Show an older draft", () => {
-      this.#offer = at + 1;
-      this.#showBanners(keeping);
-    });
-    next.hidden = keeping.offers.length < 2;
+    const older = () => this.#turnTo(this.#keeping!.offers[(at + 1) % offers.length]);
+    const next = button(`${at + 1} of ${offers.length} ›`, "Show an older draft", older);
+    next.hidden = offers.length < 2;
     return banner(
       "offer",
       [`A draft from ${when} `, element("code", "", line)],
       next,
-      button("Restore", "Put it in the editors", act("restore")),
-      button("Discard", "Delete it for good", act("discard")),
-      button("Not now", "Offer it again next time", () => {
-        this.#areOffersHidden = true;
-        this.#showBanners(keeping);
+      button("Restore", "Put it in the editors. Their text is kept as a draft", () => {
+        this.send({ type: "keep", action: "restore", name });
       }),
+      button("Discard", "Delete it for good", () => {
+        this.send({ type: "keep", action: "discard", name });
+      }),
+      button("Not now", "It stays under Drafts", () => this.#turnTo(undefined)),
     );
-  }
-
-  #withStorage(use: (key: string) => void): void {
-    try {
-      if (this.#storageKey) use(this.#storageKey);
-    } catch {
-      // A browser may refuse storage. Python's draft is then the only one.
-    }
   }
 }
 
@@ -93,7 +95,7 @@ export function banner(tone: string, text: (Node | string)[], ...actions: Node[]
 }
 
 function whereabouts({ file, isSaved, trouble }: Keeping, draft: Draft): string {
+  if (file) return `${isSaved ? "Saved" : "Not saved"} in ${file}`;
   if (trouble) return "Not saved";
-  if (file && isSaved) return `Saved in ${file}`;
-  return isSaved || (draft.by === "code" && !file) ? "" : "Kept as a draft";
+  return isSaved || draft.by === "code" ? "" : "Kept as a draft";
 }

@@ -9,16 +9,18 @@ export type { Trace };
 /** An editor goes by the name of the input whose gradient it holds, but for this one. */
 export const KERNEL_EDITOR = "";
 
-type Pairs = [name: string, text: string][];
+export type Pairs = [name: string, text: string][];
 
 /** The editors' texts: the only trait. Every edit gets a new id, which its results carry. */
 export interface Draft {
   id: string;
+  /** Of the draft that Python keeps it in: OP-CELL-RANDOM. Typing does not change it. */
+  name: string;
   by: "typing" | "code" | "keeper";
   source: string;
   /** The gradients that the user has taken over. */
   gradients: Pairs;
-  /** Those put aside for the derived one. */
+  /** Those put aside, the oldest first. An input may have several. */
   shelved: Pairs;
 }
 
@@ -28,10 +30,23 @@ export type Dy = "given" | "ones" | "random" | "element";
 
 export type Device = "cpu" | "cuda";
 
-export interface Status {
+export type Verdict = "working" | "right" | "wrong" | "unchecked" | "error";
+
+/** What a message answers: the texts in the editors, and all that has been set. */
+export interface Answer {
   draft: string;
-  verdict: "working" | "right" | "wrong" | "unchecked" | "error";
+  revision: number;
+}
+
+export interface Status extends Answer {
+  verdict: Verdict;
   text: string;
+  /** The verdict on each case. The first is the Workbench's own inputs. */
+  cases: Verdict[];
+  /** The case that is drawn, and the one that `text` is about if that is another. */
+  case: number;
+  faultyCase: number | null;
+  isPinned: boolean;
   place: Place & { editor: string } | null;
   times: [stage: string, milliseconds: number][];
   /** The panels' titles. The stale ones are from an earlier edit. */
@@ -59,6 +74,8 @@ export interface Input {
   writtenIn: string | null;
   shape: number[];
   source: string;
+  /** Whether it is the given tensor, but in another shape. */
+  isResampled: boolean;
   sources: string[];
 }
 
@@ -78,18 +95,54 @@ export interface Words {
   inGradients: Pairs;
 }
 
+/** The name that a %%kernel cell defines. */
+export interface Binding {
+  name: string;
+  holds: "cell" | "edits" | "nothing" | "other";
+  /** Whether it is the op in the editors. */
+  isCurrent: boolean;
+}
+
+export interface Offer {
+  name: string;
+  saved: string;
+  line: string;
+  /** Nothing is lost without it, so it is shown only on request. */
+  isQuiet: boolean;
+}
+
 export interface Keeping {
   draft: string;
-  /** The same for every Workbench that began from this op. */
-  origin: string;
   /** The op as a notebook cell. */
   cell: string;
+  binding: Binding | null;
   file: string | null;
   /** Whether the editors hold just what the file, or else the cell, does. */
   isSaved: boolean;
-  conflict: boolean;
+  /** What has happened to the file from outside. */
+  conflict: "changed" | "deleted" | null;
   trouble: string | null;
-  offers: { name: string; saved: string; line: string }[];
+  /** The ids of the edits that Python has taken over from the browser. */
+  rescued: string[];
+  offers: Offer[];
+}
+
+export interface Timing {
+  what: string;
+  seconds: number;
+  pinnedSeconds: number;
+  /** The median of the repeats' ratios, this version's time over the pinned one's. */
+  ratio: number;
+  quartiles: [number, number];
+  repeats: number;
+}
+
+/** How the op in the editors compares with the pinned version. */
+export interface Pinned extends Answer {
+  distances: { title: string; text: string; agrees: boolean }[];
+  times: Timing[];
+  note: string;
+  isDone: boolean;
 }
 
 /** A view keeps the latest message of each of these types. */
@@ -97,8 +150,10 @@ export interface State {
   status?: Status;
   setup?: { inputs: Input[]; knobs: Knob[] };
   words?: Words;
-  texts?: { draft: string; derived: Pairs; code: [what: string, text: string] | null };
-  tracing?: { draft: string; trace: Trace | null };
+  pinned?: Pinned;
+  /** `derived` is null while the kernel cannot be read. */
+  texts?: Answer & { derived: Pairs | null; code: [what: string, text: string] | null };
+  tracing?: Answer & { trace: Trace | null };
   keeping?: Keeping;
 }
 
@@ -106,6 +161,7 @@ export type Message =
   | PictureHeader
   | { type: "several"; parts: [message: Message, buffers: number][] }
   | { type: "notice"; text: string; isError: boolean }
+  | { type: "heard"; id: string; revision: number }
   | { type: keyof State };
 
 export type Request =
@@ -113,6 +169,9 @@ export type Request =
   | { type: "turn"; key: string; value: number }
   | { type: "dy"; dy: Dy }
   | { type: "device"; device: Device }
+  | { type: "case"; case: number }
+  | { type: "pin"; action: "pin" | "unpin" | "revert" }
+  | { type: "bind" }
   | { type: "code"; code: string | null }
   | ({ type: "select" } & Selection)
   | { type: "input"; input: string; source: string; shape: string | null }

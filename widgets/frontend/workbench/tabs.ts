@@ -4,8 +4,9 @@ import { Choice } from "../common/choice.ts";
 import { button, element, setChildren, setText } from "../common/dom.ts";
 import { Editor } from "../common/editor.ts";
 import { lineNotes, setLineNotes } from "../common/line_notes.ts";
+import { GradientPage } from "./gradient_page.ts";
 import { highlighted, kernelLanguage } from "./language.ts";
-import { type Draft, KERNEL_EDITOR, type Send, type State } from "./protocol.ts";
+import { type Answer, type Draft, KERNEL_EDITOR, type Send, type State } from "./protocol.ts";
 import type { Notes } from "./stepper.ts";
 
 const CELL = "cell";
@@ -35,9 +36,14 @@ export interface Host {
   draft(): Draft;
   edit(change: Partial<Draft>): void;
   send: Send;
+  /** Whether the message answers the latest edit and request. */
+  isAnswer(message: Answer | undefined): boolean;
+  /** The same for the `keeping` message. */
+  isKept(): boolean;
+  isFull(): boolean;
 }
 
-interface Tab {
+export interface Tab {
   button: HTMLButtonElement;
   page: HTMLElement;
   editor: Editor;
@@ -49,8 +55,12 @@ export class Tabs {
   readonly strip = element("div", "pg-tabs");
   readonly root = element("div", "pg-pages");
   readonly #tabs = new Map<string, Tab>();
+  readonly #gradients = new Map<string, GradientPage>();
   readonly #listings = new Map<string, { choice: Choice<string>; code: string }>();
   #open = KERNEL_EDITOR;
+  /** The tab that stands beside the kernel's while the widget fills the window. */
+  #beside?: string;
+  #shown: string[] = [];
   #wanted: string | null = null;
   #notes: Notes = new Map();
 
@@ -69,11 +79,8 @@ export class Tabs {
 
   open(name: string, line?: number): void {
     if (!this.#tabs.has(name)) return;
-    const code = this.#listings.get(name)?.code ?? CELL;
-    const wanted = code === CELL ? null : code;
-    if (wanted !== this.#wanted) this.host.send({ type: "code", code: wanted });
-    this.#wanted = wanted;
     this.#open = name;
+    if (name !== KERNEL_EDITOR) this.#beside = name;
     this.refresh();
     if (line) this.#tabs.get(name)!.editor.scrollTo(line);
   }
@@ -99,23 +106,27 @@ export class Tabs {
     const { status, setup } = this.host.state;
     const draft = this.host.draft();
     const floats = setup?.inputs.filter((each) => each.gradientPanel).map(({ name }) => name) ?? [];
-    const gradients = new Set([...floats, ...draft.gradients.map(([name]) => name)]);
+    const written = [...draft.gradients, ...draft.shelved].map(([name]) => name);
+    const gradients = new Set([...floats, ...written]);
     const names = [KERNEL_EDITOR, ...gradients, ...LISTINGS.keys()];
     if (!names.includes(this.#open)) this.#open = KERNEL_EDITOR;
+    const beside = names.includes(this.#beside!) ? this.#beside! : [...gradients][0];
+    this.#shown = this.host.isFull() ? [KERNEL_EDITOR, beside] : [this.#open];
+    this.#askForListing();
 
     const kernel = this.#tabs.get(KERNEL_EDITOR)!;
     kernel.editor.setText(draft.source);
     setText(kernel.note, status?.overrides ? `Set from Python: ${status.overrides}` : "");
     for (const name of gradients) {
-      this.#refreshGradient(name, draft);
+      (this.#gradients.get(name) ?? this.#addGradient(name)).refresh();
       const prefix = gradients.size > MOST_NAMED_IN_FULL ? "∇" : "Gradient of";
       setText(this.#tabs.get(name)!.button, `${prefix} ${name}`);
     }
     for (const name of LISTINGS.keys()) this.#refreshListing(name);
 
     for (const [name, { button, page, editor }] of this.#tabs) {
-      button.ariaSelected = String(name === this.#open);
-      page.hidden = name !== this.#open;
+      button.ariaSelected = String(this.#isShown(name));
+      page.hidden = !this.#isShown(name);
       if (status?.draft !== draft.id) continue;
       const place = status.place?.editor === name ? status.place : null;
       editor.underline(place, draft.id);
@@ -131,70 +142,24 @@ export class Tabs {
     for (const { editor } of this.#tabs.values()) editor.destroy();
   }
 
-  #refreshGradient(name: string, draft: Draft): void {
-    const { setup, texts } = this.host.state;
-    const { editor, note, actions, page } = this.#tabs.get(name) ?? this.#addGradient(name);
-    const own = new Map(draft.gradients).get(name);
-    const derived = new Map(texts?.derived).get(name);
-    const writtenIn = setup?.inputs.find((each) => each.name === name)?.writtenIn ?? name;
-    const kind = own !== undefined ? "own" : writtenIn === name ? "derived" : "elsewhere";
-
-    if (own !== undefined) editor.setText(own, { undoable: page.dataset.kind === "own" });
-    else if (editor.text !== (derived ?? "")) {
-      editor.setText(derived ?? "", { undoable: false });
-      this.showNotes(this.#notes);
-    }
-    page.dataset.kind = kind;
-    page.dataset.stale = String(kind === "derived" && texts?.draft !== draft.id);
-    editor.root.hidden = kind === "elsewhere";
-    setText(
-      note,
-      {
-        own: "Hand-written",
-        derived: "Derived from the kernel, and follows it",
-        elsewhere: `Written in the tab ${writtenIn ? `of ${writtenIn}` : "of the kernel"}`,
-      }[kind],
-    );
-    const [takeOver, goBack, unshelve] = actions.children as Iterable<HTMLElement>;
-    takeOver.hidden = kind !== "derived" || derived === undefined;
-    goBack.hidden = kind !== "own";
-    unshelve.hidden = kind !== "derived" || !new Map(draft.shelved).has(name);
+  #isShown(name: string): boolean {
+    return this.#shown.includes(name);
   }
 
-  #addGradient(name: string): Tab {
-    const write = (text: string) => this.#setGradient(name, text);
+  /** Python makes a listing only while a view has it open. */
+  #askForListing(): void {
+    const code = this.#listings.get(this.#shown.at(-1)!)?.code ?? CELL;
+    const wanted = code === CELL ? null : code;
+    if (wanted !== this.#wanted) this.host.send({ type: "code", code: this.#wanted = wanted });
+  }
+
+  #addGradient(name: string): GradientPage {
     const hint = `Write a main() for each element of ${name}. It can read Dy and Result too.`;
-    const tab = this.#add(name, `Gradient of ${name}`, hint, write);
-    const shelved = () => new Map(this.host.draft().shelved).get(name)!;
-    let takenOver: string | undefined;
+    const tab = this.#add(name, `Gradient of ${name}`, hint, (text) => gradient.type(text));
+    const gradient = new GradientPage(name, tab, this.host, () => this.showNotes(this.#notes));
     tab.button.ariaLabel = tab.button.title = `Gradient of ${name}`;
-    tab.actions.append(
-      button("Take over", "Edit this gradient by hand", () => {
-        write(takenOver = tab.editor.text);
-        tab.editor.view.focus();
-      }),
-      button("Use derived", "Go back to the derived gradient. Your text is kept", () => {
-        const { text } = tab.editor; // if it is untouched, it must not displace the user's own
-        this.#setGradient(name, null, text === takenOver ? undefined : text);
-      }),
-      button("Back to mine", "Use the gradient that you wrote before", () => {
-        this.#setGradient(name, shelved(), null);
-      }),
-    );
-    return tab;
-  }
-
-  /** Null removes a text. */
-  #setGradient(name: string, text: string | null, shelve?: string | null): void {
-    const changed = (pairs: Draft["gradients"], value: string | null) =>
-      value === null
-        ? pairs.filter(([each]) => each !== name)
-        : [...new Map(pairs).set(name, value)];
-    const { gradients, shelved } = this.host.draft();
-    this.host.edit({
-      gradients: changed(gradients, text),
-      shelved: shelve === undefined || shelve?.trim() === "" ? shelved : changed(shelved, shelve),
-    });
+    this.#gradients.set(name, gradient);
+    return gradient;
   }
 
   #openCode(name: string, code: string): void {
@@ -207,12 +172,12 @@ export class Tabs {
     const { editor, page } = this.#tabs.get(name)!;
     const { choice, code } = this.#listings.get(name)!;
     choice.show(LISTINGS.get(name)!.options, code);
-    if (this.#open !== name) return;
+    if (!this.#isShown(name)) return;
     const emitted = texts?.code?.[0] === code ? texts.code[1] : undefined;
     const text = code === CELL ? keeping?.cell : emitted;
-    const from = code === CELL ? keeping : texts;
-    page.dataset.stale = String(text === undefined || from?.draft !== this.host.draft().id);
-    if (text !== undefined) editor.setText(text);
+    const isCurrent = code === CELL ? this.host.isKept() : this.host.isAnswer(texts);
+    page.dataset.stale = String(text === undefined || !isCurrent);
+    editor.setText(text ?? "");
   }
 
   #add(name: string, label: string, hint?: string, onEdit?: (text: string) => void): Tab {

@@ -22,6 +22,7 @@ from playground_widgets.workbench.result import (
     OUTPUT,
     OUTPUT_ERROR,
     Result,
+    Verdict,
     difference_title,
     error_title,
     gradient_title,
@@ -81,6 +82,7 @@ class Display:
                 "writtenIn": self._written.get(name),
                 "shape": each.tensor.shape,
                 "source": each.choice.source,
+                "isResampled": each.is_resampled,
                 "sources": [
                     *["given"] * each.is_given,
                     *presets.PRESETS,
@@ -107,12 +109,20 @@ class Display:
                 self._panels.show(title, tensor, role)
         self._panels.keep(pictures)
         self.stale = [title for title, (tensor, _) in pictures.items() if tensor is None]
-        place = _library.locate(result.error, request.parts)
+        faulty_case, at_fault = result._faulty_case() or (None, result)
+        place = _library.locate(at_fault.error, request.parts)
+        verdict, text = _verdict(request, result)
         self.post(
             "status",
             draft=request.draft,
-            verdict=result._verdict(),
-            text=str(result).split("\n")[0] if place else str(result),  # an editor shows the rest
+            revision=request.revision,
+            verdict=verdict,
+            # An editor shows an error's line.
+            text="\n".join(text.split("\n")[: 1 + (at_fault is not result)]) if place else text,
+            cases=_case_verdicts(request, result),
+            case=request.case,
+            faultyCase=faulty_case,
+            isPinned=request.pinned is not None,
             place=place and dataclasses.asdict(place),
             times=_times(result._seconds),
             forward=list(forward),
@@ -121,11 +131,12 @@ class Display:
             wrong=_wrong_elements(result),
             gradients=[
                 (name, "unjudged" if each.caveat else each.status)
-                for name, each in _reports(result).items()
+                for name, each in (_reports(result) | _reports(at_fault)).items()
+                if name not in request.blank
             ],
             device=request.device if self._has_gpu else None,
             dy=request.dy,
-            hasGivenDy=self._has_dy,
+            hasGivenDy=self._has_dy and not request.case,
             dyElement=None if result.output is None else request.dy_element(result.output.shape),
             overrides=" · ".join(request.parts.overrides.values()),
         )
@@ -156,7 +167,7 @@ class Display:
     def _backward(self, result: Result) -> _Pictures:
         pictures: _Pictures = {}
         reports = _reports(result)
-        is_judged = result._verdict() not in ("working", "error")
+        is_judged = result._own_verdict() not in ("working", "error")
         for name, each in self._inputs.items():
             if each.tensor.dtype.kind == "f":
                 pictures[gradient_title(name)] = result.gradients.get(name), "gradient"
@@ -165,6 +176,21 @@ class Display:
                 elif name in self._written and not is_judged:
                     pictures[error_title(name)] = None, "error"
         return pictures
+
+
+def _verdict(request: Request, result: Result) -> tuple[Verdict, str]:
+    verdict, text = result._verdict(), str(result)
+    if request.blank and verdict == "right":
+        empty = f"The editor for the gradient of {', '.join(request.blank)} is empty"
+        return "unchecked", f"{empty}, so the derived one is used.\n{text}"
+    return verdict, text
+
+
+def _case_verdicts(request: Request, result: Result) -> list[Verdict]:
+    """Of each case, in order."""
+    others = {n: each._verdict() if each else "working" for n, each in result._others.items()}
+    verdicts = others | {request.case: result._own_verdict()}
+    return [verdicts[number] for number in sorted(verdicts)]
 
 
 def _reports(result: Result) -> dict[str, _library.InputReport]:

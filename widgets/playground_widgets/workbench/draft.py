@@ -1,4 +1,4 @@
-"""The editors' texts, and the same op as one file or one notebook cell."""
+"""The editors' texts, and the same op as one file."""
 
 import re
 from collections.abc import Mapping
@@ -7,14 +7,14 @@ from typing import Any
 
 from playground_widgets import _library
 
-_HEADING = re.compile(r"^[ \t]*#[ \t]*pragma[ \t]+(gradient|adjoint)\b", re.MULTILINE)
+_HEADING = re.compile(r"^[^\S\n]*#[^\S\n]*pragma[^\S\n]+(gradient|adjoint)\b", re.MULTILINE)
 
 
 @dataclass(frozen=True)
 class Draft:
     source: str
     gradients: Mapping[str, str] = field(default_factory=dict)  # in order, by input
-    shelved: Mapping[str, str] = field(default_factory=dict)  # put aside for the derived gradient
+    shelved: tuple[tuple[str, str], ...] = ()  # gradients put aside, the oldest first
 
     @classmethod
     def of_text(cls, text: str) -> "Draft":
@@ -22,16 +22,17 @@ class Draft:
 
     @classmethod
     def of_json(cls, data: Mapping[str, Any]) -> "Draft":
-        if not isinstance(data["source"], str):
-            raise TypeError("a draft's source must be text")
-        texts = (_library.checked_gradients(dict(data[key])) for key in ("gradients", "shelved"))
-        return cls(data["source"], *texts)
+        shelved = tuple((name, text) for name, text in data["shelved"])
+        texts = [data["source"], *(each for pair in shelved for each in pair)]
+        if not all(isinstance(each, str) for each in texts):
+            raise TypeError("a draft holds only text")
+        return cls(data["source"], _library.checked_gradients(dict(data["gradients"])), shelved)
 
     def json(self) -> dict[str, Any]:
         return {
             "source": self.source,
             "gradients": [list(pair) for pair in self.gradients.items()],
-            "shelved": [list(pair) for pair in self.shelved.items()],
+            "shelved": [list(pair) for pair in self.shelved],
         }
 
     @property
@@ -47,13 +48,10 @@ class Draft:
         ]
         return "\n\n".join(each.strip() for each in [self.source, *sections]) + "\n"
 
+    def content(self) -> str:
+        """Equal for drafts with the same texts."""
+        return repr((self.text(), sorted(self.shelved)))
+
     def holds(self, other: "Draft") -> bool:
         """Whether the other has nothing that this one lacks."""
-        return self.text() == other.text() and other.shelved.items() <= self.shelved.items()
-
-
-def as_cell(draft: Draft, overrides: Mapping[str, str]) -> str:
-    """Python that defines the op, whatever characters its text holds."""
-    escaped = draft.text().replace("\\", "\\\\").replace('"""', '\\"\\"\\"').replace("\0", "\\x00")
-    arguments = "".join(f", {name}={value!r}" for name, value in overrides.items())
-    return f'import playground as pg\n\nop = pg.Kernel("""\\\n{escaped}"""{arguments})\n'
+        return self.text() == other.text() and set(other.shelved) <= set(self.shelved)

@@ -9,11 +9,18 @@ import numpy as np
 
 import playground as pg
 from playground_widgets import _library
-from playground_widgets.pictures.summary import Index
-from playground_widgets.workbench import devices, inspector, knobs, limits, presets, remarks
+from playground_widgets.workbench import (
+    devices,
+    inspector,
+    knobs,
+    limits,
+    listings,
+    presets,
+    remarks,
+)
+from playground_widgets.workbench.cases import Case
 from playground_widgets.workbench.display import Display
-from playground_widgets.workbench.inputs import Inputs
-from playground_widgets.workbench.reference import Reference
+from playground_widgets.workbench.pin import Pin
 from playground_widgets.workbench.request import Request
 from playground_widgets.workbench.result import OUTPUT, Result, gradient_title
 from playground_widgets.workbench.run import Run
@@ -31,41 +38,51 @@ class Evaluator:
     def __init__(
         self,
         display: Display,
-        inputs: Sequence[pg.Tensor],
+        cases: Sequence[Case],
         values: Mapping[str, Any],
         dy: pg.Tensor | None,
-        reference: Callable[..., Any] | None,
+        on_settings: Callable[[], None],
     ) -> None:
+        self.cases = cases
+        # The uniforms and sizes of the last edit that could be read; and those that a call needs.
+        self.values = self.settings = {n: x for n, x in values.items() if type(x) in (int, float)}
+        self._on_settings = on_settings
         self._display = display
-        self._inputs = Inputs(inputs, values)
         self._values = values
         self._never_taken = set(values)
         self._given_dy = dy
         self._dy: tuple[object, pg.Tensor] | None = None
-        self._reference = reference and Reference(reference)
-        self._run: Run | None = None
+        self._pin = Pin(values)
         self._result = Result()
 
     def evaluate(self, request: Request) -> Result:
         """Any exception but `Cancelled` becomes the result's error."""
+        if request.case and request.dy == "given":  # which fits only the first inputs
+            request = replace(request, dy="ones")
         with pg.time_limit(limits.SECONDS_TO_RUN):
             with self._display.hurrying(request):
                 run, dy = self._draw(request)
                 if request.is_hurried and run and not run.has_checked():
                     pause(_SECONDS_BEFORE_CHECK)
             if run is None:
-                self._display.post("tracing", draft=request.draft, trace=None)
+                self._answer("tracing", request, trace=None)
+                self._list(request, None)
             elif run.has_checked():
                 self._judge(request, run, dy)
                 self._explain(request, run, dy)
             else:
                 self._explain(request, run, dy)
                 self._judge(request, run, dy)
-        return self._result
+            if run and not self._result.error:
+                self._judge_other_cases(request, run)
+                for found in self._pin.compare(request, run) if request.pinned else ():
+                    self._answer("pinned", request, **found)
+        return self._result._covering_all()
 
     def _draw(self, request: Request) -> tuple[Run | None, pg.Tensor | None]:
         """Shows the output and the gradients. Returns the run and dy, if it came so far."""
-        self._result, run, dy = Result(), None, None
+        others = [each.number for each in self.cases if each.number != request.case]
+        self._result, run, dy = Result(_others=dict.fromkeys(others)), None, None
         with self._catching(request):
             run, broken_gradient = self._set_up(request)
             self._advance(request, run, output=run.output())
@@ -91,17 +108,14 @@ class Evaluator:
         outline = _library.outline(kernel)
         self._never_taken -= {*outline.inputs, *outline.sizes, *outline.uniforms}
         values, sliders = knobs.resolve(outline, self._values, request.turned)
-
-        def fits(shapes: Mapping[str, Index]) -> bool:
-            return _library.fits(kernel, shapes, values)
-
-        inputs = self._inputs.resolve(outline, request.choices, fits)
-        tensors = {name: each.tensor for name, each in inputs.items()}
-        self._display.set_up(request, outline, inputs, sliders)
-        self._result = Result(_inputs=tensors)
-        run = self._run
-        if not (run and run.device == request.device and run.is_of(parts, tensors, values)):
-            run = self._run = Run(parts, kernel, tensors, values, request.device)
+        settings = knobs.settings(outline, values)
+        if repr((values, settings)) != repr((self.values, self.settings)):
+            self.values, self.settings = values, settings
+            self._on_settings()
+        case = self.cases[request.case]
+        run = case.run(request, kernel, values)
+        self._display.set_up(request, outline, case.inputs, sliders)
+        self._result = replace(self._result, _inputs=run.inputs)
         return run, broken
 
     def _upstream(self, request: Request, output: pg.Tensor) -> pg.Tensor:
@@ -125,21 +139,32 @@ class Evaluator:
         if trace and trace["why"] == "error":
             shapes = {gradient_title(name): each.shape for name, each in run.inputs.items()}
             self._display.make_room(trace["panel"], shapes.get(trace["panel"], run.shape()))
-        self._display.post("tracing", draft=request.draft, trace=trace)
-        self._display.post("texts", draft=request.draft, **inspector.texts(request, run))
+        self._answer("tracing", request, trace=trace)
+        self._list(request, run)
+
+    def _list(self, request: Request, run: Run | None) -> None:
+        texts = listings.texts(request.code, run, self.settings, self._result.error)
+        self._answer("texts", request, **texts)
+
+    def _answer(self, kind: str, request: Request, **content: Any) -> None:
+        self._display.post(kind, draft=request.draft, revision=request.revision, **content)
 
     def _judge(self, request: Request, run: Run, dy: pg.Tensor | None) -> None:
         if self._result.error or dy is None:
             return
+        case = self.cases[request.case]
         with self._catching(request):
-            if self._reference:
-                self._advance(request, run, _comparison=self._reference.compare(run))
-            check = run.check()
-            found: dict[str, Any] = {"_unchecked" if isinstance(check, str) else "check": check}
-            if not isinstance(check, str) and check.ok:
-                found["_doubt"] = remarks.doubt(run.output())
-                found["_cancelled"] = remarks.cancelled(run, dy) if request.dy == "ones" else ()
+            if case.reference:
+                self._advance(request, run, _comparison=case.reference.compare(run))
+            found = case.checked(run)
+            if "check" in found and found["check"].ok and request.dy == "ones":
+                found["_cancelled"] = remarks.cancelled(run, dy)
             self._advance(request, run, **found)
+
+    def _judge_other_cases(self, request: Request, run: Run) -> None:
+        for number in self._result._others:
+            judged = self.cases[number].judged(request, run.kernel, run.values)
+            self._advance(request, run, _others={**self._result._others, number: judged})
 
     def _advance(self, request: Request, run: Run, **found: Any) -> None:
         self._result = replace(self._result, _seconds=dict(run.seconds), **found)

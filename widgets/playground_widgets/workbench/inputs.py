@@ -23,12 +23,18 @@ class Choice:
     shape: Index | None = None  # None: the source's own, or else one that fits
     upload: Upload | None = None
 
+    @property
+    def sets_shape(self) -> bool:
+        """Whether the other inputs follow it. A preset alone takes whatever shape fits."""
+        return self.shape is not None or self.source in (GIVEN, UPLOADED)
+
 
 @dataclass(frozen=True)
 class Input:
     tensor: pg.Tensor
     choice: Choice  # with its shape
     is_given: bool  # whether there is a given tensor to go back to
+    is_resampled: bool = False  # from the given tensor, to another shape
 
 
 class Inputs:
@@ -83,7 +89,8 @@ class Inputs:
         if name in self._last and self._last[name].choice == choice:
             return self._last[name]
         limits.refuse_large(name, shape)
-        return Input(pg.tensor(_values(name, choice, shape, given)), choice, given is not None)
+        tensor = pg.tensor(_values(name, choice, shape, given))
+        return Input(tensor, choice, given is not None, is_resampled=source == GIVEN)
 
 
 def own_copy(x: Any) -> pg.Tensor:
@@ -99,7 +106,8 @@ def _plans(
     chosen: shapes.Sizes = {}
     known: shapes.Sizes = {}
     any_shape: list[Index] = []
-    for name in dict.fromkeys([*reversed(list(choices)), *given, *outline.inputs]):
+    leaders = [name for name, each in reversed(list(choices.items())) if each.sets_shape]
+    for name in dict.fromkeys([*leaders, *given, *outline.inputs]):
         if name not in outline.inputs:
             continue
         axes, choice = outline.inputs[name], choices.get(name, Choice(GIVEN))
@@ -120,7 +128,7 @@ def _plans(
             found = [shapes.following(found[0], axes, chosen)]
         options[name] = found
         known = shapes.named(found[0], axes) | known
-        if choice.shape is not None or upload:
+        if name in leaders:
             chosen = shapes.named(found[0], axes) | chosen
         any_shape = any_shape or found
     # The input with most axes goes first, as its rank says most about what they are.

@@ -1,9 +1,8 @@
 """Explains one element of the output or of a gradient."""
 
-import functools
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -15,7 +14,7 @@ import playground as pg
 from playground_widgets import _library
 from playground_widgets._library import KERNEL_EDITOR, inspection
 from playground_widgets.pictures.summary import Index, first_index
-from playground_widgets.workbench import exports, limits
+from playground_widgets.workbench import limits
 from playground_widgets.workbench.request import Request, is_inside
 from playground_widgets.workbench.result import OUTPUT, Result, gradient_title, input_title
 from playground_widgets.workbench.run import Run
@@ -217,23 +216,3 @@ def _fault(origin: inspection.Origin | None) -> _Message | None:
         "trip": origin.trip,
         "cause": wording.cause(origin),
     }
-
-
-def texts(request: Request, run: Run) -> _Message:
-    """The `texts` of the front end's protocol."""
-    written = run.parts.editors()
-    derived = [(name, _or_why(run.derived, name)) for name in run.floats if name not in written]
-    produce = (
-        functools.partial(exports.exported, run) if request.code in exports.TARGETS else run.emitted
-    )
-    code = request.code and (request.code, _or_why(produce, request.code))
-    return {"derived": derived, "code": code}
-
-
-def _or_why(produce: Callable[[str], str], what: str) -> str:
-    try:
-        return produce(what).strip() or "// There is none."
-    except _library.Cancelled:
-        raise
-    except Exception as error:
-        return "\n".join(f"// {line}" for line in f"Not available: {error}".splitlines())

@@ -50,6 +50,26 @@ def resolve(
     return values, knobs
 
 
+def settings(outline: Outline, values: Mapping[str, Any]) -> dict[str, Any]:
+    """As plain numbers, those values that a call must pass: the kernel's text gives the rest."""
+    defaults = {name: list(each.default or ()) for name, each in outline.uniforms.items()}
+    found = {name: plain(each) for name, each in values.items()}
+    return {
+        name: each
+        for name, each in found.items()
+        if each is not None and np.ravel(each).tolist() != defaults.get(name)
+    }
+
+
+def plain(value: Any) -> Any:
+    """A number or a flat list of them, or None if the value is neither."""
+    try:
+        array = np.asarray(value)
+    except (TypeError, ValueError):
+        return None
+    return (array.ravel() if array.ndim else array).tolist() if array.dtype.kind in "biuf" else None
+
+
 def _made_up(uniform: Uniform) -> list[float]:
     return [sum(uniform.range) / 2 if uniform.range else 1.0] * len(uniform.components)
 

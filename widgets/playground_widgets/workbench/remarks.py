@@ -8,12 +8,12 @@ from playground_widgets.workbench.run import Run, largest_size
 _ROUNDING = 64  # in units of the last place
 
 
-def doubt(output: pg.Tensor) -> str | None:
+def doubt(output: pg.Tensor, *, may_be_zero: bool) -> str | None:
     """Why a right gradient should not look like success."""
     values = np.asarray(output)
     if count := np.count_nonzero(np.isnan(values)):
         return f"But the output is NaN at {count:,} of {values.size:,} elements."
-    if values.size and not values.any():
+    if values.size and not values.any() and not may_be_zero:
         return "But the output is 0 everywhere."
     return None
 

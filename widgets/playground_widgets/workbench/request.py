@@ -16,6 +16,10 @@ class Request:
     parts: Parts
     dy: Literal["given", "ones", "random", "element"]
     device: str = "cpu"
+    revision: int = 0  # counts the requests, so that a view can tell which one is answered
+    blank: tuple[str, ...] = ()  # the inputs whose gradient's editor has been emptied
+    case: int = 0  # the one that is drawn
+    pinned: Parts | None = None
     choices: Mapping[str, Choice] = field(default_factory=dict)
     turned: Mapping[str, float] = field(default_factory=dict)
     selected: Selection | None = None

@@ -1,7 +1,7 @@
 """What an edit came to, and the verdict on it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import playground as pg
@@ -11,6 +11,7 @@ from playground_widgets.workbench.devices import Difference
 from playground_widgets.workbench.reference import Comparison
 
 Verdict = Literal["working", "right", "wrong", "unchecked", "error"]
+_GRAVITY = {"right": 0, "unchecked": 1, "wrong": 2, "error": 2, "working": 3}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -28,8 +29,38 @@ class Result:
     _doubt: str | None = None
     _cancelled: tuple[str, ...] = ()  # the inputs whose gradient is only rounding
     _seconds: Mapping[str, float] = field(default_factory=dict)
+    _others: Mapping[int, "Result | None"] = field(default_factory=dict)  # by case; None: not yet
+    _drawn: "Result | None" = None  # the same, with the check and error of the drawn case alone
 
     def _verdict(self) -> Verdict:
+        """On all the cases."""
+        if self._drawn:
+            return self._drawn._verdict()
+        if fault := self._faulty_case():
+            return fault[1]._verdict()
+        own = self._own_verdict()
+        return "working" if None in self._others.values() and not _is_fault(own) else own
+
+    def _faulty_case(self) -> "tuple[int, Result] | None":
+        """The first of the other cases that came off worst, unless this one did as badly."""
+        judged = [(number, each) for number, each in self._others.items() if each]
+        worst = max(judged, key=lambda pair: _GRAVITY[pair[1]._verdict()], default=None)
+        is_worse = worst and _GRAVITY[worst[1]._verdict()] > _GRAVITY[self._own_verdict()]
+        return worst if is_worse else None
+
+    def _covering_all(self) -> "Result":
+        """With any case's error or failed check, so that an assertion on those covers them all."""
+        results = [self, *filter(None, self._others.values())]
+        checks = [each.check for each in results if each.check is not None and not each.check.ok]
+        failed = [each for each in checks if each.failures]
+        return replace(
+            self,
+            check=[*failed, *checks, self.check][0],
+            error=next((each.error for each in results if each.error), None),
+            _drawn=self,
+        )
+
+    def _own_verdict(self) -> Verdict:
         if self.error:
             return "error"
         if self.check is None and self._unchecked is None:
@@ -46,22 +77,30 @@ class Result:
         is_sure = self.check.ok and not (self._doubt or _library.has_caveat(self.check))
         return "right" if is_sure else "unchecked"
 
-    def _figures(self) -> list[str]:
+    def _figures(self, *, fingerprint: bool) -> list[str]:
         gradients = {
             gradient_title(name): each * 0 if name in self._cancelled else each
             for name, each in self.gradients.items()
         }
         inputs = {input_title(name): each for name, each in self._inputs.items()}
         return [
-            f"{title}: {describe(tensor.numpy())}"
+            f"{title}: {describe(tensor.numpy(), fingerprint=fingerprint)}"
             for title, tensor in {**inputs, OUTPUT: self.output, **gradients}.items()
             if tensor is not None
         ]
 
     def __repr__(self) -> str:
+        if self._drawn:
+            return repr(self._drawn)
+        if fault := self._faulty_case():
+            number, result = fault
+            shapes = ", ".join(f"{name} {each.shape}" for name, each in result._inputs.items())
+            return f"For {case_title(number)}{shapes and f', with {shapes}'}:\n{result}"
         if self.error:
             return str(self.error) or type(self.error).__name__
         if self._verdict() == "working":
+            if self._own_verdict() != "working":
+                return "Checking the other cases…"
             return "Checking the gradient…" if self.gradients else "Running…"
         compared = [each.text for each in (self._comparison, self._difference) if each]
         checked = " ".join(filter(None, [self._unchecked or str(self.check), self._doubt]))
@@ -69,10 +108,21 @@ class Result:
             f"For a dy of ones the gradient of {name} cancels, but for rounding: try a random dy."
             for name in self._cancelled
         ]
+        if self._others and self._verdict() == "right":
+            count = len(self._others)
+            hints.append(f"The other {f'{count} cases pass' if count > 1 else 'case passes'} too.")
         return "\n".join([*compared, checked, *hints])
 
 
+def _is_fault(verdict: Verdict) -> bool:
+    return verdict in ("wrong", "error")
+
+
 OUTPUT, OUTPUT_ERROR = "Output", "Output error"
+
+
+def case_title(number: int) -> str:
+    return f"case {number}" if number else "the first inputs"
 
 
 def input_title(name: str) -> str:

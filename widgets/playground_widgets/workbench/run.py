@@ -56,15 +56,21 @@ class Run:
         return self._once("run", run)
 
     def gradient(self, name: str, dy: pg.Tensor) -> pg.Tensor:
+        self.output()
+        return self._once(f"gradient {name}", lambda: self.gradient_for(name, dy), _Same(dy))
+
+    def gradient_for(self, name: str, dy: pg.Tensor) -> pg.Tensor:
+        """For a dy other than the one that is drawn, so it is not kept."""
         output = self.output()
-        return self._once(f"gradient {name}", lambda: self._gradient(output, name, dy), _Same(dy))
+        gradient: pg.Tensor = self._tape.gradient(output, self.inputs[name], dy)
+        return gradient
 
     def usual_size(self, name: str) -> float:
         """Of the gradient's largest element, for a random dy."""
 
         def measure() -> float:
             noise = pg.tensor(presets.preset("noise", output.shape, seed="dy"))
-            return largest_size(self._gradient(output, name, noise))
+            return largest_size(self.gradient_for(name, noise))
 
         output = self.output()
         return self._once(f"size {name}", measure)
@@ -110,10 +116,6 @@ class Run:
         moved = {name: x.to(self.device) for name, x in zip(self.inputs, tensors, strict=True)}
         with pg.device(self.device):
             return self.kernel(**self.values, **moved).to("cpu")
-
-    def _gradient(self, output: pg.Tensor, name: str, dy: pg.Tensor) -> pg.Tensor:
-        gradient: pg.Tensor = self._tape.gradient(output, self.inputs[name], dy)
-        return gradient
 
     def _once(self, stage: str, compute: Callable[[], _Value], key: Hashable = None) -> _Value:
         """An error is kept too, so that a click does not start an endless loop again."""

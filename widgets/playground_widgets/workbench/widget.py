@@ -6,7 +6,7 @@ import math
 import os
 import threading
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -20,21 +20,25 @@ import playground as pg
 from playground_widgets import _library
 from playground_widgets.pictures.panels import Panel
 from playground_widgets.widget import STATIC, PanelWidget
-from playground_widgets.workbench import limits, shapes
+from playground_widgets.workbench import cells, knobs, limits, shapes
+from playground_widgets.workbench.binding import Binding
+from playground_widgets.workbench.bound_file import BoundFile
+from playground_widgets.workbench.cases import Case, own_cases
 from playground_widgets.workbench.display import Display
-from playground_widgets.workbench.draft import Draft, as_cell
+from playground_widgets.workbench.draft import Draft
 from playground_widgets.workbench.evaluation import Evaluator
 from playground_widgets.workbench.inputs import UPLOADED, Choice, own_copy
-from playground_widgets.workbench.keeper import Keeper
+from playground_widgets.workbench.keeper import Keeper, Version
 from playground_widgets.workbench.request import Request
 from playground_widgets.workbench.result import Result
 from playground_widgets.workbench.selection import Selection
-from playground_widgets.workbench.storage import BoundFile
 from playground_widgets.workbench.uploads import Receiver
 from playground_widgets.worker import Worker
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+_NAMED: dict[str, "Workbench"] = {}
 
 
 class Workbench(PanelWidget):
@@ -43,6 +47,8 @@ class Workbench(PanelWidget):
     `k` is a Kernel, source text, or the Path of a file that each edit is saved to. `values` is what
     the kernel takes by name, and inputs that are not given are made. The gradients are drawn for
     `dy`, on which the verdict does not depend. `reference` is a NumPy function for the output.
+    `cases` are further tuples of inputs that the verdict covers. With `fingerprint`, the text form
+    also depends on where each value lies.
     """
 
     _esm = STATIC / "workbench.js"
@@ -57,16 +63,25 @@ class Workbench(PanelWidget):
         values: Mapping[str, Any] | None = None,
         dy: pg.Tensor | ArrayLike | None = None,
         reference: Callable[..., Any] | None = None,
+        cases: Sequence[Sequence[pg.Tensor | ArrayLike]] = (),
+        fingerprint: bool = False,
     ) -> None:
         if reference is not None and not callable(reference):
             raise TypeError(f"reference must be a function, but got {type(reference).__name__}")
-        draft, overrides, file = _opened(k)
-        arguments = [own_copy(each) for each in inputs], _own_values(values or {})
+        draft, overrides, self._file = _opened(k)
+        self._values = _own_values(values or {})
+        every_case = [
+            Case(number, each, self._values, reference)
+            for number, each in enumerate(
+                [[*map(own_copy, inputs)], *own_cases(cases, len(inputs))]
+            )
+        ]
         upstream = None if dy is None else own_copy(dy)
+        self._fingerprint = fingerprint
         self._changing = threading.RLock()  # messages may come on another thread than assignments
-        self._keeper = Keeper(draft, file)
+        self._keeper = Keeper(draft, self._file)
         self._uploads = Receiver()
-        self._heading: str | None = None
+        self._binding: Binding | None = None
         self._worker: Worker[Result] = Worker()
         parts = _library.Parts("", {}, overrides)
         tensors = [x for x in (*inputs, *(values or {}).values()) if isinstance(x, pg.Tensor)]
@@ -79,8 +94,22 @@ class Workbench(PanelWidget):
             has_dy=dy is not None,
             has_reference=reference is not None,
         )
-        self._evaluator = Evaluator(self._display, *arguments, upstream, reference)
-        self._assign(draft)
+        self._evaluator = Evaluator(
+            self._display, every_case, self._values, upstream, self._report_keeping
+        )
+        self._assign(self._keeper.current)
+        if self._file:
+            self._file.watch(self._report_keeping)
+
+    @staticmethod
+    def named(name: str) -> "Workbench":
+        """The one that the cell `%%kernel NAME` opened last."""
+        if not isinstance(name, str):
+            raise TypeError(f"Workbench.named takes a name in quotes, but got {name!r}")
+        if name not in _NAMED:
+            hint = _library.suggestion(name, _NAMED)
+            raise LookupError(f"no cell '%%kernel {name}' has been run{hint}")
+        return _NAMED[name]
 
     @property
     def source(self) -> str:
@@ -89,8 +118,10 @@ class Workbench(PanelWidget):
 
     @source.setter
     def source(self, text: str) -> None:
-        new, old = Draft.of_text(text), Draft.of_json(self._draft)
-        self._assign(replace(old, source=new.source, gradients={**old.gradients, **new.gradients}))
+        new = Draft.of_text(text)
+        with self._changing:
+            gradients = {**self._keeper.current.draft.gradients, **new.gradients}
+            self._edit(source=new.source, gradients=gradients)
 
     @property
     def gradients(self) -> Mapping[str, str]:
@@ -99,8 +130,13 @@ class Workbench(PanelWidget):
 
     @gradients.setter
     def gradients(self, texts: Mapping[str, str]) -> None:
-        gradients = _library.checked_gradients(texts)
-        self._assign(replace(Draft.of_json(self._draft), gradients=gradients))
+        self._edit(gradients=_library.checked_gradients(texts))
+
+    @property
+    def drafts(self) -> tuple[str, ...]:
+        """The ops that it offers to restore, each as a kernel file's text; the newest first."""
+        with self._changing:
+            return tuple(each.draft.text() for each in self._keeper.offers())
 
     @property
     def kernel(self) -> pg.Kernel:
@@ -120,48 +156,71 @@ class Workbench(PanelWidget):
         """Stops any work, and removes the widget."""
         if self.comm is not None:  # else closed already, or refused by __init__
             self._worker.close()
+            if self._file:
+                self._file.close()
         super().close()
 
     def __repr__(self) -> str:
         with suppress(TimeoutError, RuntimeError):
             result = self._worker.wait(limits.SECONDS_TO_SHOW)
-            return "\n  ".join([f"Workbench: {result}", *result._figures()])
+            figures = result._figures(fingerprint=self._fingerprint)
+            return "\n  ".join([f"Workbench: {result}", *figures])
         return f"Workbench: {'still working' if self.comm else 'closed'}"
 
     def _pictured(self) -> list[Panel]:
         return [each for each in self._panels.all() if each.title not in self._display.stale]
 
-    def _copy_under(self, heading: str) -> None:
-        """Makes "Copy as cell" give a cell for this magic."""
-        self._heading = heading
+    def _define(self, binding: Binding) -> None:
+        """For the magic."""
+        binding.bind_cell(self._request.parts)
+        self._binding, _NAMED[binding.name] = binding, self
         self._report_keeping()
 
-    def _assign(self, draft: Draft, *, by: str = "code") -> None:
-        self._draft = {"id": uuid.uuid4().hex, "by": by, **draft.json()}
+    def _edit(self, **changes: Any) -> None:
+        with self._changing:
+            self._assign(self._keeper.assigned(replace(self._keeper.current.draft, **changes)))
+
+    def _assign(self, version: Version) -> None:
+        name, by, draft = version
+        self._draft = {"id": uuid.uuid4().hex, "name": name, "by": by, **draft.json()}
 
     @traitlets.observe("_draft")
     def _follow_draft(self, change: Any) -> None:
-        draft, by = Draft.of_json(change.new), change.new["by"]
+        _, by, draft = version = Version.of_json(change.new)
         with self._changing:
-            parts = replace(self._request.parts, source=draft.source, gradients=draft.written)
-            self._change(draft=change.new["id"], parts=parts, is_hurried=by == "typing")
-            if by != "keeper":
-                self._keeper.keep(draft, is_typed=by == "typing")
+            self._change(
+                draft=change.new["id"],
+                parts=replace(self._request.parts, source=draft.source, gradients=draft.written),
+                blank=tuple(name for name in draft.gradients if name not in draft.written),
+                is_hurried=by == "typing",
+            )
+            self._keeper.keep(version)
             self._report_keeping()
 
     def _change(self, is_hurried: bool = False, **changes: Any) -> None:
-        self._request = replace(self._request, is_hurried=is_hurried, **changes)
+        revision = self._request.revision + 1
+        self._request = replace(self._request, revision=revision, is_hurried=is_hurried, **changes)
         self._worker.submit(functools.partial(self._evaluator.evaluate, self._request))
 
     def _report_keeping(self) -> None:
-        draft = Draft.of_json(self._draft)
-        cell = as_cell(draft, self._request.parts.overrides)
-        self._display.post(
-            "keeping",
-            draft=self._draft["id"],
-            cell=f"{self._heading}\n{draft.text()}" if self._heading else cell,
-            **self._keeper.state(),
-        )
+        with self._changing:
+            self._display.post(
+                "keeping",
+                draft=self._request.draft,
+                cell=self._cell(),
+                binding=self._binding and self._binding.state(self._request.parts),
+                **self._keeper.state(),
+            )
+
+    def _cell(self) -> str:
+        """What "Copy as cell" gives."""
+        parts, settings = self._request.parts, self._evaluator.settings
+        if not self._binding:
+            return cells.python_cell(parts, settings)
+        now = {name: knobs.plain(each) for name, each in self._evaluator.values.items()}
+        given = {name: knobs.plain(self._values[name]) for name in now if name in self._values}
+        unsaid = {n: x for n, x in now.items() if (x != given[n] if n in given else n in settings)}
+        return cells.magic_cell(self._binding.name, self._binding.arguments, parts, unsaid)
 
     def _receive(self, message: dict[str, Any], buffers: list[memoryview]) -> None:
         """Answers a `Request` of the front end's protocol."""
@@ -171,10 +230,13 @@ class Workbench(PanelWidget):
                 self._obey(message, buffers)
         except Exception as error:  # Jupyter would only log it, out of sight
             self._display.notice(str(error) or type(error).__name__, is_error=True)
+        heard = {"type": "heard", "id": message.get("id"), "revision": self._request.revision}
+        self._outbox.send(heard, [])
 
     def _obey(self, message: dict[str, Any], buffers: list[memoryview]) -> None:
         match message:
             case {"type": "resend"}:
+                self._report_keeping()
                 self._display.resend()
             case {"type": "turn", "key": key, "value": value} if math.isfinite(value):
                 self._change(turned={**self._request.turned, key: value}, is_hurried=True)
@@ -182,6 +244,13 @@ class Workbench(PanelWidget):
                 self._change(dy=dy)
             case {"type": "device", "device": device}:
                 self._change(device=device)
+            case {"type": "case", "case": case} if case in range(len(self._evaluator.cases)):
+                self._change(case=case, selected=None, element=None)
+            case {"type": "pin", "action": action}:
+                self._pin(action)
+            case {"type": "bind"} if self._binding:
+                self._binding.bind(self._request.parts)
+                self._report_keeping()
             case {"type": "code", "code": code}:
                 self._change(code=code)
             case {"type": "select", "index": None}:
@@ -205,17 +274,27 @@ class Workbench(PanelWidget):
         choice = replace(others.pop(name, Choice(changes["source"])), **changes)
         self._change(choices={**others, name: choice})
 
+    def _pin(self, action: str) -> None:
+        if action == "pin":
+            self._request.parts.kernel()  # raises unless there is an op to pin
+            self._keeper.archive(self._keeper.current.draft, is_quiet=True)
+            self._change(pinned=self._request.parts)
+        elif action == "unpin":
+            self._change(pinned=None)
+        elif action == "revert" and (pinned := self._request.pinned):
+            self._assign(self._keeper.replacement(Draft(pinned.source, pinned.gradients)))
+
     def _settle(self, action: str, message: Mapping[str, Any]) -> None:
         if action == "restore":
-            self._assign(self._keeper.restore(message["name"]), by="keeper")
+            self._assign(self._keeper.restore(message["name"]))
         elif action == "reload":
-            self._assign(self._keeper.reload(), by="keeper")
+            self._assign(self._keeper.reload())
         elif action == "discard":
             self._keeper.discard(message["name"])
         elif action == "overwrite":
             self._keeper.overwrite()
         elif action == "rescue":
-            self._keeper.rescue(Draft.of_json(message["draft"]))
+            self._keeper.rescue(message["draft"])
         self._report_keeping()
 
 

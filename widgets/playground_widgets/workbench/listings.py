@@ -1,0 +1,42 @@
+"""The texts that nobody wrote: derived gradients, generated code, and exports."""
+
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from playground_widgets import _library
+from playground_widgets.workbench import exports
+from playground_widgets.workbench.run import Run
+
+
+def texts(
+    code: str | None, run: Run | None, settings: Mapping[str, Any], error: Exception | None
+) -> dict[str, Any]:
+    """The `texts` of the front end's protocol. Without a run, there is an error."""
+    if run is None:
+        return {"derived": None, "code": code and (code, _not_available(error))}
+    written = run.parts.editors()
+    listing = functools.partial(_listing, run, settings)
+    return {
+        "derived": [(n, _or_why(run.derived, n)) for n in run.floats if n not in written],
+        "code": code and (code, _or_why(listing, code)),
+    }
+
+
+def _listing(run: Run, settings: Mapping[str, Any], what: str) -> str:
+    if what in ("gradient", *exports.TARGETS):
+        run.parts.kernel()  # raises for a broken gradient, which the run has left out
+    return exports.exported(run, what, settings) if what in exports.TARGETS else run.emitted(what)
+
+
+def _or_why(produce: Callable[[str], str], what: str) -> str:
+    try:
+        return produce(what).strip() or "// There is none."
+    except _library.Cancelled:
+        raise
+    except Exception as error:
+        return _not_available(error)
+
+
+def _not_available(error: Exception | None) -> str:
+    return "\n".join(f"// {line}" for line in f"Not available: {error}".splitlines())
