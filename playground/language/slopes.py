@@ -44,7 +44,7 @@ class SlopeTracer(Tracer):
         earlier = self._active[id(operands[at])][1]
         if earlier or math.isfinite(slope):
             return earlier
-        here = Origin(self._span, self._trips.current, Operation(primitive, numbers), slope)
+        here = Origin(self._span, self._stops.current, Operation(primitive, numbers), slope)
         return self._origin_of(value) or here
 
     def _origin_of_result(self) -> Origin | None:

@@ -1,6 +1,6 @@
 /** What the Workbench's Python and its views tell each other about one element's trace. */
 
-import type { Index } from "../pictures/protocol.ts";
+import type { Index, Region } from "../pictures/protocol.ts";
 
 export interface Selection {
   /** The input whose gradient the element is in. Null for the output. */
@@ -54,7 +54,7 @@ export interface Trace {
   /** The trip to turn to. */
   trip: number | null;
   /** By panel. */
-  reads: Record<string, Index[]>;
+  reads: Record<string, Region[]>;
   /** Null if they are not all known. */
   counts: [input: string, elementsRead: number][] | null;
   /** Where the element's NaN began. */
