@@ -29,7 +29,7 @@ def reds(page, title):
 
 
 def test_a_reduced_picture_keeps_a_thin_dark_line(page):
-    show(page, "~np.eye(600, dtype=bool)")
+    show(page, "~np.eye(1000, dtype=bool)")
     pixels = reds(page, "x")
     assert pixels.diagonal().max() < 200
     assert np.mean(pixels > 240) > 0.98

@@ -25,7 +25,7 @@ export class Enlarging {
   #set(isOn: boolean): void {
     const { sheet } = this;
     if (isOn === Boolean(sheet.popover)) return;
-    sheet.parentElement!.style.height = isOn ? `${sheet.offsetHeight}px` : "";
+    sheet.parentElement!.style.height = isOn ? `${sheet.getBoundingClientRect().height}px` : "";
     sheet.popover = isOn ? "manual" : null;
     if (isOn) {
       document.dispatchEvent(new Event(EVENT));

@@ -29,14 +29,6 @@ export function paint(canvas: HTMLCanvasElement, grid: Grid, room: Size): Elemen
   return [element("div", "pg-scalar", numbers[0] ?? "empty")];
 }
 
-/** A short vector's numbers, to go under its line: each below its dot, if they fit in one row. */
-export function lineNumbers({ header: { kind, numbers }, showsNoError }: Grid): Element[] {
-  if (kind !== "line" || !numbers.length || showsNoError) return [];
-  const result = element("div", "pg-list", ...numbers.map((text) => element("span", "", text)));
-  result.style.setProperty("--long", `${Math.max(...numbers.map((text) => text.length))}`);
-  return [result];
-}
-
 /** Veils all but these regions, and outlines the shape that they make. */
 export function spotlight(grid: Grid, regions: Region[]): SVGElement {
   const { rows, columns } = grid;

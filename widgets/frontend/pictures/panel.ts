@@ -5,7 +5,7 @@ import { clamp, format, formatApart, formatIndex } from "../common/numbers.ts";
 import { Cursor } from "./cursor.ts";
 import { Enlarging } from "./enlarging.ts";
 import type { Grid, Lone } from "./grid.ts";
-import { lineNumbers, paint, ring, spotlight } from "./painting.ts";
+import { paint, ring, spotlight } from "./painting.ts";
 import { canvasSize, paintPixels, type Size } from "./pixels.ts";
 import { followPointer, type Point } from "./pointer.ts";
 import type { Index, Look, Region } from "./protocol.ts";
@@ -39,7 +39,7 @@ export class Panel {
   readonly #veil = element("div", "pg-layers");
   readonly #rings = element("div", "pg-layers");
   readonly #frame = element("div", "pg-frame", this.#canvas, this.#layers, this.#veil, this.#rings);
-  readonly #list = element("div", "");
+  readonly #list = element("div", "pg-list");
   readonly #bar = element("canvas", "pg-bar");
   readonly #ends = [element("span", ""), element("span", "")];
   readonly #readout = element("div", "pg-readout");
@@ -70,12 +70,11 @@ export class Panel {
     this.#frame.append(element("span", "pg-stale-badge", "stale"));
     const sheet = element("div", "pg-sheet");
     this.#enlarging = new Enlarging(sheet);
-    const scale = element("div", "pg-scale", this.#ends[0], this.#bar, this.#ends[1]);
     sheet.append(
-      element("div", "pg-heading", name, this.tools),
+      element("div", "pg-heading", name, this.tools, this.#enlarging.button),
       element("div", "pg-stage", this.#frame),
       this.#list,
-      element("div", "pg-legend", scale, this.#enlarging.button),
+      element("div", "pg-legend", this.#ends[0], this.#bar, this.#ends[1]),
       this.#readout,
       this.#sliders,
       this.#chips,
@@ -129,7 +128,8 @@ export class Panel {
     // A table of numbers or a line may take any shape.
     this.root.dataset.stretches = String(kind !== "rgb" && (kind !== "map" || numbers.length > 0));
     this.root.style.setProperty("--aspect", `${grid.aspect}`);
-    this.#list.replaceChildren(...lineNumbers(grid));
+    const listed = kind === "line" && !grid.showsNoError ? numbers : [];
+    this.#list.replaceChildren(...listed.map((text) => element("span", "", text)));
     this.#layers.replaceChildren(...paint(this.#canvas, grid, this.#room));
     this.#canvas.ariaLabel = `${this.title}, from ${formatApart(range).join(" to ")}`;
     this.#refreshLegend(grid);
