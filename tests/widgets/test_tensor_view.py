@@ -11,6 +11,7 @@ from PIL import Image, ImageDraw
 
 import playground as pg
 from playground_widgets import TensorView
+from playground_widgets.pictures.panels import Panels
 from support import noise
 
 
@@ -129,6 +130,31 @@ def test_each_lone_element_is_marked_at_its_own_index(ground, lone):
     for index, value in lone.items():
         x[index] = value
     assert Viewer(x).lone == {index: repr(value) for index, value in lone.items()}
+
+
+def test_a_few_nans_are_all_marked_and_a_region_of_them_is_not():
+    x = np.ones((1024, 1024))
+    x[5, 5] = x[5, 9] = np.nan
+    assert set(Viewer(x).lone) == {(5, 5), (5, 9)}
+    x[5, 9], x[512:] = 1, np.nan
+    assert set(Viewer(x).lone) == {(5, 5)}
+
+
+def test_the_spikes_of_a_hurried_picture_follow_it():
+    x, headers = np.zeros((256, 256), np.float32), []
+    x[3, 4] = 1
+    panels = Panels(lambda header, _: headers.append(header))
+    panels.hurry()
+    panels.show("x", pg.tensor(x))
+    panels.refine()
+    assert [each["lone"] for each in headers] == [[], [("1.0", (3, 4))]]
+
+
+def test_an_error_s_map_keeps_the_worst_of_a_block():
+    errors, panels = np.zeros((1024, 1024)), Panels(lambda *_: None)
+    errors[:, 0], errors[:, 1] = 3, np.nan
+    panels.show("x", pg.tensor(errors), "error")
+    assert (panels.all()[0].picture().grid[:, 0] == 3).all()
 
 
 def test_marks_follow_the_slice_and_the_zoom():

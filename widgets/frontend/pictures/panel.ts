@@ -1,6 +1,6 @@
 /** One tensor's picture, with its title, colour bar and sliders. */
 
-import { button, element, setChildren, setText, slider } from "../common/dom.ts";
+import { button, element, setChildren, setText } from "../common/dom.ts";
 import { clamp, format, formatApart, formatIndex } from "../common/numbers.ts";
 import { Cursor } from "./cursor.ts";
 import { Enlarging } from "./enlarging.ts";
@@ -9,6 +9,7 @@ import { paint, ring, spotlight } from "./painting.ts";
 import { canvasSize, paintPixels, type Size } from "./pixels.ts";
 import { followPointer, type Point } from "./pointer.ts";
 import type { Index, Look, Region } from "./protocol.ts";
+import { AxisSliders } from "./sliders.ts";
 
 /** What a widget points out in a picture. */
 export interface Marks {
@@ -44,8 +45,9 @@ export class Panel {
   readonly #ends = [element("span", ""), element("span", "")];
   readonly #readout = element("div", "pg-readout");
   readonly #chips = element("div", "pg-chips");
-  readonly #sliders = element("div", "pg-axes");
-  readonly #axes = new Map<number, { row: Element; input: HTMLInputElement; value: Element }>();
+  readonly #sliders = new AxisSliders((axis, position) => {
+    this.#look({ at: this.#latestLook.at.with(axis, position) });
+  });
   readonly #zoomOut = button("Zoom out", "Show all of it", () => this.#look({ window: null }));
   readonly #colours = button("RGB", "Draw the last axis as colours, or channel by channel", () => {
     this.#look({ rgb: this.#grid?.header.kind !== "rgb" });
@@ -76,7 +78,7 @@ export class Panel {
       this.#list,
       element("div", "pg-legend", this.#ends[0], this.#bar, this.#ends[1]),
       this.#readout,
-      this.#sliders,
+      this.#sliders.root,
       this.#chips,
     );
     this.root = element("figure", "pg-panel", sheet);
@@ -133,7 +135,7 @@ export class Panel {
     this.#layers.replaceChildren(...paint(this.#canvas, grid, this.#room));
     this.#canvas.ariaLabel = `${this.title}, from ${formatApart(range).join(" to ")}`;
     this.#refreshLegend(grid);
-    this.#refreshSliders(grid);
+    this.#sliders.show(grid, this.#asked !== undefined);
     this.#refreshChips(grid);
     this.#refreshMarks();
   }
@@ -176,8 +178,12 @@ export class Panel {
     this.#look(isInside ? { at: index } : { at: index, window: null });
   }
 
+  get #latestLook(): Look {
+    return this.#next ?? this.#asked ?? this.#grid!.header;
+  }
+
   #look(change: Partial<Look>): void {
-    const { at, window, rgb } = this.#next ?? this.#asked ?? this.#grid!.header;
+    const { at, window, rgb } = this.#latestLook;
     this.#next = { at, window, rgb, ...change };
     if (this.#asked) return;
     [this.#asked, this.#next] = [this.#next, undefined];
@@ -234,27 +240,6 @@ export class Panel {
       ? [`min ${low}`, `max ${high}`]
       : [(range[0] < scale[0] ? "≤ " : "") + low, (range[1] > scale[1] ? "≥ " : "") + high];
     this.#ends.forEach((end, at) => setText(end, ends[at]));
-  }
-
-  #refreshSliders(grid: Grid): void {
-    const rows = grid.furtherAxes.map((axis) => {
-      const { row, input, value } = this.#axes.get(axis) ?? this.#addSlider(axis);
-      input.max = String(grid.header.shape[axis] - 1);
-      if (!this.#asked) input.value = String(grid.header.at[axis]);
-      setText(value, String(grid.header.at[axis]));
-      return row;
-    });
-    setChildren(this.#sliders, rows);
-  }
-
-  #addSlider(axis: number) {
-    const input = slider(`Axis ${axis}`, (position) => {
-      this.#look({ at: (this.#next ?? this.#asked ?? this.#grid!.header).at.with(axis, position) });
-    });
-    const value = element("span", "pg-value");
-    const parts = { row: element("div", "pg-axis", `axis ${axis}`, input, value), input, value };
-    this.#axes.set(axis, parts);
-    return parts;
   }
 
   #refreshChips(grid: Grid): void {

@@ -29,8 +29,8 @@ _PLOT = 0.17, 0.27, 0.77, 0.63
 _BAR = 0.17, 0.155, 0.77, 0.025
 _KEY = 0.55, 0.1
 _PLOT_POINTS = 72 * _CELL[1] * _PLOT[3]
-_SMALLEST_FONT = 4.5
-_MOST_ASPECT = 8  # as in the front end
+_SMALLEST_FONT = 5
+_TALLNESS, _TABLE_TALLNESS = (1 / 8, 8), (1 / 4, 1.25)  # height over width, as in the front end
 _MOST_DOTS = 64
 _MOST_RINGS = 24
 _LARGEST = 1e300
@@ -164,20 +164,22 @@ def _draw_image(axes: Axes, drawn: Picture, panel: Panel) -> None:
     if panel.summary.specials:
         axes.imshow(colours * ~np.isfinite(drawn.grid).all(axis=2, keepdims=True), **options)
     axes.set(xlim=(x, right - 0.5), ylim=(bottom - 0.5, y))
-    tallness = min(max((bottom - top) / (right - left), 1 / _MOST_ASPECT), _MOST_ASPECT)
-    size = _font_size(drawn)
-    axes.set_box_aspect(None if size else tallness)
+    least, most = _TABLE_TALLNESS if drawn.numbers else _TALLNESS
+    tallness = min(max((bottom - top) / (right - left), least), most)
+    axes.set_box_aspect(tallness)
+    size = _font_size(drawn, tallness)
     for text, (row, column) in zip(drawn.numbers, np.ndindex(rows, columns), strict=False):
         if size and colours[row, column, 3]:
             colour = "k" if colours[row, column, :3] @ (0.3, 0.59, 0.11) > 0.53 else "w"
             axes.text(left + column, top + row, text, c=colour, size=size, ha="center", va="center")
 
 
-def _font_size(drawn: Picture) -> float | None:
+def _font_size(drawn: Picture, tallness: float) -> float | None:
     """At which the numbers fit their cells, if they can be read at it."""
     rows, columns, _ = drawn.grid.shape
     longest = max(map(len, drawn.numbers), default=math.inf)
-    size = min(10, 1.7 * _PLOT_POINTS / columns / longest, 0.8 * _PLOT_POINTS / rows)
+    width, height = _PLOT_POINTS / max(tallness, 1), _PLOT_POINTS * min(tallness, 1)
+    size = min(10, 1.7 * width / columns / longest, 0.8 * height / rows)
     return size if size >= _SMALLEST_FONT else None
 
 

@@ -1,6 +1,6 @@
 """Finds the elements that a thumbnail would lose: lone NaNs, infinities, spikes and dips.
 
-The picture is cut into tiles, and each gives at most one element of each kind.
+The picture is cut into tiles, and as a rule each gives at most one element of each kind.
 """
 
 import functools
@@ -21,6 +21,7 @@ _PAST_OWN_REACH, _PAST_COMMON_REACH = 3, 5.5
 _FAINTEST = 1 / 256  # of the colour scale
 _LONE_SHARE = 1 / 64  # of the elements around it that may be like it
 _SPECK = 4  # elements
+_FEW_SPECIALS = 256  # so many are all marked, whichever tiles they share
 _MOST_CANDIDATES = 512
 
 
@@ -29,6 +30,9 @@ def lone_specials(part: Array, summary: Summary) -> Array:
     tile, found = _tile(part), [np.zeros((0, 3), int)]
     for each in summary.specials:
         flags = SPECIALS[each.kind](part)
+        if np.count_nonzero(flags) <= _FEW_SPECIALS:
+            found.append(np.stack(np.unravel_index(np.flatnonzero(flags), flags.shape), axis=1))
+            continue
         counts = pooled(flags, tile, functools.partial(np.sum, dtype=np.int32))
         tiles = np.argwhere((counts > 0) & (counts < math.prod(tile) / 2))
         found.append(_located(flags, tiles, tile, np.ones(len(tiles), bool)))
