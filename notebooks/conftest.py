@@ -1,9 +1,14 @@
 """Under nbval, the notebook that needs PyTorch is skipped where that is missing, except in CI."""
 
 import os
+import tempfile
 from importlib.util import find_spec
 
 import pytest
+
+# The puzzles' score counts drafts, and the stored one is for none.
+_NO_DRAFTS = tempfile.TemporaryDirectory()
+os.environ["PLAYGROUND_DRAFTS"] = _NO_DRAFTS.name
 
 
 def pytest_collection_modifyitems(items):

@@ -1,6 +1,8 @@
 """The puzzles of 09_puzzles.ipynb: how each starts, what it must compute, and the marking."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +12,8 @@ from playground_widgets import Workbench
 
 Shapes = Sequence[tuple[int, ...]]
 
+_HEADING = re.compile(r"^\s*#\s*pragma\s+(gradient|adjoint)", re.MULTILINE)
+
 
 @dataclass(frozen=True)
 class Puzzle:
@@ -17,7 +21,7 @@ class Puzzle:
     start: str
     reference: Callable[..., np.ndarray]
     shown: Shapes  # of the inputs in the Workbench
-    unseen: Shapes  # of those that are only marked
+    unseen: Shapes  # of those in its further cases
     largest: float = 3  # of the inputs' values
 
     @property
@@ -28,6 +32,17 @@ class Puzzle:
         """In steps of a half, which are easy to check by eye."""
         random, halves = np.random.default_rng(seed + 2), int(2 * self.largest)
         return [np.float32(random.integers(-halves, halves + 1, each) / 2) for each in shapes]
+
+    def cases(self) -> list[tuple[np.ndarray, ...]]:
+        """Other shapes; then values of every size, close to zero too, and of both signs."""
+        random = np.random.default_rng(0)
+
+        def of_every_size(shape: tuple[int, ...]) -> np.ndarray:
+            count = np.prod(shape)
+            sizes = np.geomspace(1e-3, 3 * self.largest, count) * (-1) ** np.arange(count)
+            return np.float32(random.permutation(sizes).reshape(shape))
+
+        return [tuple(self.inputs(self.unseen, seed=1)), tuple(map(of_every_size, self.unseen))]
 
 
 def _kernel(signature: str, *lines: str) -> str:
@@ -157,40 +172,54 @@ def workbench(number: int) -> Workbench:
     if number not in PUZZLES:
         raise ValueError(f"the puzzles are numbered from 1 to {len(PUZZLES)}, but got {number!r}")
     puzzle = PUZZLES[number]
-    bench = Workbench(puzzle.start, *puzzle.inputs(puzzle.shown), reference=puzzle.reference)
+    bench = _opened[number] = Workbench(
+        puzzle.start,
+        *puzzle.inputs(puzzle.shown),
+        reference=puzzle.reference,
+        cases=puzzle.cases(),
+        fingerprint=True,
+    )
     bench.wait()
-    _opened[number] = bench
     return bench
 
 
-def fault(number: int) -> str | None:
-    """Why what is in a puzzle's editors is not yet an answer; None if it is one."""
-    if number not in _opened:
-        return "not opened"
-    puzzle, bench = PUZZLES[number], _opened[number]
-    if bench.wait().error is not None:
-        return "the kernel has an error"
-    if puzzle.asks_for_gradient and "X" not in bench.gradients:
+def fault(puzzle: Puzzle, source: str, gradients: Mapping[str, str]) -> str | None:
+    """Why an op is not yet an answer; None if it is one."""
+    if puzzle.asks_for_gradient and not (gradients or _HEADING.search(source)):
         return "the gradient is to be written by hand"
-    for seed, (shapes, where) in enumerate(
-        [(puzzle.shown, ""), (puzzle.unseen, " for other inputs")]
-    ):
-        inputs = puzzle.inputs(shapes, seed)
+    for number, inputs in enumerate([puzzle.inputs(puzzle.shown), *puzzle.cases()]):
+        where = f" for case {number}" if number else ""
         try:
             with pg.time_limit(5):
-                output = bench.kernel(*inputs)
-                pg.testing.assert_close(output, puzzle.reference(*inputs), rtol=1e-4, atol=1e-5)
-                if not pg.check_gradients(bench.kernel, *inputs).ok:
+                op = pg.Kernel(source, gradients=gradients)
+                pg.testing.assert_close(
+                    op(*inputs), puzzle.reference(*inputs), rtol=1e-4, atol=1e-5
+                )
+                if not pg.check_gradients(op, *inputs).ok:
                     return f"the gradient is wrong{where}"
         except AssertionError:
             return f"the output is wrong{where}"
-        except pg.KernelError:
+        except (pg.KernelError, TypeError, ValueError):
             return f"the kernel has an error{where}"
     return None
 
 
+def standing(number: int) -> str:
+    """A restart empties the editors, so the drafts count too."""
+    puzzle = PUZZLES[number]
+    with closing(Workbench(puzzle.start)) as fresh:
+        bench = _opened.get(number, fresh)
+        is_edited = (bench.source, bench.gradients) != (fresh.source, fresh.gradients)
+        in_editors = fault(puzzle, bench.source, bench.gradients) if is_edited else "not started"
+        in_drafts = [fault(puzzle, each, {}) for each in fresh.drafts] if in_editors else []
+    if None in in_drafts:
+        return "solved, in a draft"
+    return f"{in_drafts[0]}, in a draft" if in_drafts and not is_edited else in_editors or "solved"
+
+
 def score() -> None:
-    faults = {number: fault(number) for number in PUZZLES}
-    for number, found in faults.items():
-        print(f"{number:2}. {PUZZLES[number].title}: {found or 'solved'}")
-    print(f"\n{list(faults.values()).count(None)} of {len(PUZZLES)} solved")
+    standings = {number: standing(number) for number in PUZZLES}
+    for number, found in standings.items():
+        print(f"{number:2}. {PUZZLES[number].title}: {found}")
+    solved = sum(each.startswith("solved") for each in standings.values())
+    print(f"\n{solved} of {len(PUZZLES)} solved")

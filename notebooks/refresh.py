@@ -1,6 +1,8 @@
 """Runs notebooks and stores their outputs, which nbval then holds them to."""
 
 import argparse
+import os
+import tempfile
 from pathlib import Path
 
 import nbformat
@@ -17,7 +19,8 @@ def refresh(path: Path) -> None:
     client = NotebookClient(
         notebook, record_timing=False, store_widget_state=False, coalesce_streams=True
     )
-    client.execute(cwd=path.parent)
+    with tempfile.TemporaryDirectory() as no_drafts:  # which the puzzles' score would count
+        client.execute(cwd=path.parent, env=os.environ | {"PLAYGROUND_DRAFTS": no_drafts})
     notebook.metadata.language_info = {"name": "python"}
     for cell in notebook.cells:
         for output in cell.get("outputs", []):

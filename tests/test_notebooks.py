@@ -14,10 +14,18 @@ import numpy as np
 import pytest
 
 import playground as pg
+from widgets.viewer import Viewer
 
 ROOT = Path(__file__).parents[1]
 NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
 SOLUTIONS = sorted(ROOT.glob("notebooks/solutions/*.glsl"))
+MIRROR = """from playground_widgets import Workbench
+source = "void main() {{ setOutput(getX(39 - getOutputCoords())); }}"
+Workbench(source, list(range(40)), fingerprint={})"""
+
+
+def solution(number):
+    return SOLUTIONS[number - 1].read_text("utf-8")
 
 
 def script(name):
@@ -46,10 +54,12 @@ def test_a_stored_notebook_is_small_and_readable_without_a_kernel(path):
 
 
 def test_a_wrong_stored_result_fails(tmp_path):
-    """Of the same cell three times, the one with the true output passes."""
+    """Of the same cell three times, the one with the true output passes. Of a mirror that has been
+    changed into a copy, only the cell with a fingerprint notices."""
     code = "from playground_widgets import OpExplorer\nOpExplorer('square', [1, 2, 3])"
     path = tmp_path / "stored.ipynb"
     cells = [nbformat.v4.new_code_cell(code) for _ in range(3)]
+    cells += [nbformat.v4.new_code_cell(MIRROR.format(each)) for each in (False, True)]
     nbformat.write(nbformat.v4.new_notebook(cells=cells), path)
     script("refresh").refresh(path)
 
@@ -58,6 +68,8 @@ def test_a_wrong_stored_result_fails(tmp_path):
         data = notebook.cells[cell].outputs[0].data
         assert true in data["text/plain"]
         data["text/plain"] = data["text/plain"].replace(true, false)
+    for cell in notebook.cells[3:]:
+        cell.source = cell.source.replace("39 - ", "")
     nbformat.write(notebook, path)
 
     # With the project's own settings, which are what is being tested.
@@ -66,7 +78,7 @@ def test_a_wrong_stored_result_fails(tmp_path):
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert run.returncode == pytest.ExitCode.TESTS_FAILED, run.stdout + run.stderr
     outcomes = re.findall(r"Cell \d.* (PASSED|FAILED)", run.stdout)
-    assert outcomes == ["PASSED", "FAILED", "FAILED"], run.stdout
+    assert outcomes == ["PASSED", "FAILED", "FAILED", "PASSED", "FAILED"], run.stdout
 
 
 @pytest.fixture
@@ -81,27 +93,43 @@ def puzzles(tmp_path, monkeypatch):
 @pytest.mark.parametrize("number", range(1, 11))
 def test_a_puzzles_solution_solves_it(puzzles, number):
     bench = puzzles.workbench(number)
-    assert "is wrong" in puzzles.fault(number)
-    bench.source = SOLUTIONS[number - 1].read_text("utf-8")
-    assert puzzles.fault(number) is None
-    assert bench.wait()._verdict() == "right"
+    assert (bench.wait()._verdict(), puzzles.standing(number)) == ("wrong", "not started")
+    bench.source = solution(number)
+    assert (bench.wait()._verdict(), puzzles.standing(number)) == ("right", "solved")
 
 
-def test_short_cuts_do_not_score(puzzles, capsys):
-    puzzles.workbench(3).source = SOLUTIONS[2].read_text("utf-8").replace("C - 1", "3")
-    puzzles.workbench(4).source = SOLUTIONS[3].read_text("utf-8")
+@pytest.mark.parametrize(
+    ("number", "right", "short_cut"),
+    [(3, "C - 1", "3"), (1, "x > 0.0", "x > 0.4"), (1, "x > 0.0", "x > -0.01")],
+)
+def test_a_short_cut_is_not_green_and_does_not_score(puzzles, number, right, short_cut):
+    bench = puzzles.workbench(number)
+    bench.source = solution(number).replace(right, short_cut)
+    assert str(bench.wait()).startswith("For case")
+    assert bench.wait()._verdict() in ("wrong", "error")
+    assert "for case" in puzzles.standing(number)
+
+
+def test_the_score_counts_what_was_typed_before_a_restart(puzzles, capsys):
+    for number, text in {1: solution(1), 2: solution(2), 3: "void main() {"}.items():
+        Viewer(puzzles.workbench(number)).type(source=text)
+        puzzles._opened.pop(number).close()
+    puzzles.workbench(1)
+    puzzles.workbench(4).source = solution(4)
     puzzles.workbench(5).source = "void main() {"
     puzzles.workbench(8).gradients = {}
     puzzles.score()
     lines = capsys.readouterr().out.splitlines()
-    assert [lines[at].partition(": ")[2] for at in (0, 2, 3, 4, 7)] == [
-        "not opened",
-        "the kernel has an error for other inputs",
+    assert [lines[at].partition(": ")[2] for at in (0, 1, 2, 3, 4, 5, 7)] == [
+        "solved, in a draft",
+        "solved, in a draft",
+        "the kernel has an error, in a draft",
         "solved",
         "the kernel has an error",
+        "not started",
         "the gradient is to be written by hand",
     ]
-    assert lines[-1] == "1 of 10 solved"
+    assert lines[-1] == "3 of 10 solved"
 
 
 def test_the_last_bug_hunt_has_its_three_bugs():

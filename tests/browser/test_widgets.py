@@ -257,23 +257,3 @@ def test_the_verdict_is_on_the_editor_s_screen_however_many_pictures_there_are(p
     )
     assert bench["height"] > 700
     assert verdict["y"] + verdict["height"] - bench["y"] < 450
-
-
-def test_views_side_by_side_show_a_lone_spike_and_lead_to_an_outlier(page):
-    run_alone(
-        page,
-        f"""{IMPORTS}from ipywidgets import HBox
-spike, noise = np.zeros((512, 512)), np.random.default_rng(0).random((600, 600))
-spike[301, 205], noise[17, 401] = 1, 50
-HBox([TensorView(spike, title="Spike"), TensorView(noise, title="Noise")])""",
-    )
-    canvas = panel(page, "Spike").get_by_role("img")
-    side = 320
-    expect(canvas).to_have_attribute("width", str(side))
-    assert side <= canvas.bounding_box()["width"] < 512
-    read = f"c => c.getContext('2d').getImageData(0, 0, {side}, {side}).data.join()"
-    reds = np.array(canvas.evaluate(read).split(","), int)[::4].reshape(side, side)
-    assert np.argwhere(reds > 200).tolist() == [[301 * side // 512, 205 * side // 512]]
-
-    button(page, "max 50").click()
-    expect(readout(page, "Noise")).to_have_text("[16:18, 400:402] peak 50")

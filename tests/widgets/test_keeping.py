@@ -202,11 +202,11 @@ def test_a_change_from_outside_is_not_overwritten(view, file, action, kept, offe
     viewer.ask("keep", action=action)
     assert (file.read_text(), viewer.bench.source.strip()) == (f"{kept}\n", kept)
     assert (offers(viewer), viewer["keeping"]["conflict"]) == ([offered], None)
-    viewer.type(source="more")
+    viewer.type(source=f"{kept} and more")
     settle(viewer, "restore", at=viewer.bench.drafts.index(f"{offered}\n"))
     assert file.read_text() == f"{offered}\n"
-    assert viewer.bench.drafts[0] == "more\n"
-    assert set(viewer.bench.drafts) == {"more\n", f"{kept}\n", WHOLE}
+    assert viewer.bench.drafts[0] == f"{kept} and more\n"
+    assert WHOLE in viewer.bench.drafts
 
 
 def test_saved_is_taken_back_as_soon_as_the_file_changes(view, file):

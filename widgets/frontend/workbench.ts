@@ -136,12 +136,13 @@ class View {
     this.#stepper.stale = !this.#isAnswer(tracing);
     this.#verdict.show(current, !this.#isHeard);
     this.#pin.show(status, !!current, pinned);
-    this.#binding.show(keeping?.binding ?? null, draft.id !== keeping?.draft, !!current?.place);
+    this.#binding.show(keeping?.binding ?? null, draft.id !== keeping?.draft);
     if (status) this.#gallery.refresh(status, !!current, tracing?.trace ?? null);
     if (keeping) this.#keeping.show(keeping, draft, this.#isHeard);
   };
 
   destroy(): void {
+    this.#gallery.panels.keep([]);
     this.#fullWindow.destroy();
     this.#verdict.destroy();
     this.#tabs.destroy();
@@ -162,6 +163,8 @@ class View {
     this.#held.hold(draft);
     this.model.set("_draft", draft);
     this.model.save_changes();
+    // An answer that a broken connection lost must not keep the verdict grey for good.
+    if (this.#requests.areUnheard) this.#send({ type: "ping" });
   }
 
   /** Only a click turns to the traced code: a trace that follows an edit must not take the tab. */

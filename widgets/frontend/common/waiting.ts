@@ -56,7 +56,8 @@ export class VerdictBox {
   /** Unless `say` is called within a moment, the verdict becomes "working", with this text. */
   wait(text: string): void {
     this.#waitingFor = text;
-    if (this.root.dataset.verdict === "working") return this.say("working", text);
+    const isProgress = this.root.dataset.verdict === "working" && !text.startsWith(UNHEARD);
+    if (isProgress) return this.say("working", text);
     this.#text.ariaBusy = "true";
     this.#graceTimer ??= setTimeout(() => this.say("working", this.#waitingFor), GRACE_MS);
   }

@@ -25,7 +25,7 @@ export class BindingView {
     this.root.hidden = true;
   }
 
-  show(binding: Binding | null, isEditUnheard: boolean, hasError: boolean): void {
+  show(binding: Binding | null, isEditUnheard: boolean): void {
     const isCurrent = binding?.isCurrent && !isEditUnheard;
     this.root.hidden = !binding || (!!isCurrent && binding.holds === "cell");
     if (!binding) return;
@@ -36,6 +36,6 @@ export class BindingView {
       isCurrent ? "is this op, until its cell is run again." : HOLDS[binding.holds],
     );
     setText(this.#rebind, `Rebind ${binding.name}`);
-    this.#rebind.hidden = !!isCurrent || hasError;
+    this.#rebind.hidden = !!isCurrent;
   }
 }

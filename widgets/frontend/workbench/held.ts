@@ -2,7 +2,7 @@
 
 import type { Draft, Keeping, Send } from "./protocol.ts";
 
-/** Then the draft's name, OP-CELL-RANDOM; or from the first release, OP alone. */
+/** Then the draft's name, OP-CELL-ID; or from the first release, OP alone. */
 const PREFIX = "kernel-playground:unsent:";
 
 export class HeldEdits {

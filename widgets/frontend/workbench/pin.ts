@@ -10,7 +10,7 @@ const SAME_WITHIN = 1.05;
 export class PinView {
   readonly button: HTMLButtonElement;
   readonly root: HTMLElement;
-  readonly #rows = element("dl", "");
+  readonly #rows = element("div", "pg-pin-rows");
   readonly #note = element("div", "pg-note");
   #shown?: Pinned;
 
@@ -18,11 +18,12 @@ export class PinView {
     const act = (action: "pin" | "unpin" | "revert") => () => send({ type: "pin", action });
     this.button = button("Pin", "Compare later edits with this version", act("pin"));
     const actions = [
+      button("Pin this", "Compare later edits with this version instead", act("pin")),
       button("Back to pinned", "Your edits are kept as a draft", act("revert")),
       button("Unpin", "Stop comparing", act("unpin")),
     ];
     for (const each of actions) each.classList.add("pg-link");
-    const title = element("span", "pg-group-title", "Against the pinned version");
+    const title = element("span", "pg-group-title", "Against the pin");
     const head = element("div", "pg-pin-head", title, ...actions);
     this.root = element("section", "pg-pin", head, this.#rows, this.#note);
     this.root.ariaLabel = "Against the pinned version";
@@ -31,7 +32,7 @@ export class PinView {
 
   show(status: Status | undefined, isCurrent: boolean, pinned: Pinned | undefined): void {
     this.root.hidden = !status?.isPinned;
-    setText(this.button, status?.isPinned ? "Pin this instead" : "Pin");
+    this.button.hidden = !this.root.hidden;
     if (!status?.isPinned) return;
     const isFresh = isCurrent && pinned?.revision === status.revision;
     this.#rows.dataset.stale = String(!isFresh);
@@ -48,9 +49,9 @@ export class PinView {
 }
 
 function row(title: string, text: string, agrees = true): HTMLElement[] {
-  const value = element("dd", "", text);
+  const value = element("span", "", text);
   value.dataset.agrees = String(agrees);
-  return [element("dt", "", title), value];
+  return [element("span", "pg-pin-name", title), value];
 }
 
 function timeRow(

@@ -14,7 +14,7 @@ export type Pairs = [name: string, text: string][];
 /** The editors' texts: the only trait. Every edit gets a new id, which its results carry. */
 export interface Draft {
   id: string;
-  /** Of the draft that Python keeps it in: OP-CELL-RANDOM. Typing does not change it. */
+  /** Of the draft that Python keeps it in: OP-CELL-ID. Typing does not change it. */
   name: string;
   by: "typing" | "code" | "keeper";
   source: string;
@@ -171,7 +171,7 @@ export type Request =
   | { type: "device"; device: Device }
   | { type: "case"; case: number }
   | { type: "pin"; action: "pin" | "unpin" | "revert" }
-  | { type: "bind" }
+  | { type: "bind" | "ping" }
   | { type: "code"; code: string | null }
   | ({ type: "select" } & Selection)
   | { type: "input"; input: string; source: string; shape: string | null }
