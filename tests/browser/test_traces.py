@@ -80,6 +80,22 @@ def test_a_pixel_in_colour(page):
     expect(button(page, "B 0.2")).to_have_attribute("aria-pressed", "true")
 
 
+def test_quick_arrow_keys_and_an_input_that_was_not_read(page):
+    source = (
+        "#pragma signature X[N], Unread[2] -> [N]\nvoid main() { setOutput(getXAtOutCoords()); }"
+    )
+    open_bench(page, f"{source!r}, np.arange(10.0)")
+    click_element(page, "Output", 0.05)
+    expect(trace(page)).to_contain_text("Output [0]gives 0")
+    expect(lit(page, "Input Unread")).to_have_attribute("data-cells", "0")
+    # All in one task, so that Python can answer none of them in between.
+    panel(page, "Output").locator(".pg-frame").evaluate("""frame => {
+        for (let count = 0; count < 7; count++)
+            frame.dispatchEvent(new KeyboardEvent("keydown", { key: "ArrowRight" }));
+    }""")
+    expect(trace(page)).to_contain_text("Output [7]gives 7")
+
+
 def type_then(page, before, word, *keys):
     """Replaces the kernel's text, types the word, and presses the keys."""
     editor(page, "Kernel").click()
