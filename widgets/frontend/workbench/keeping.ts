@@ -23,7 +23,7 @@ export class KeepingView {
   show(keeping: Keeping, draft: Draft, isHeard: boolean): void {
     this.#keeping = keeping;
     this.label.dataset.waiting = String(!isHeard);
-    setText(this.label, whereabouts(keeping, draft));
+    setText(this.label, this.label.title = whereabouts(keeping, draft));
     this.opener.hidden = !keeping.offers.length;
     setText(this.opener, `Drafts (${keeping.offers.length})`);
 

@@ -38,7 +38,10 @@ export class PinView {
     this.#rows.dataset.stale = String(!isFresh);
     const isBroken = isCurrent && status.cases[status.case] === "error";
     const pending = isBroken ? "Nothing is compared while there is an error." : "Measuring…";
-    setText(this.#note, isFresh && pinned.isDone ? pinned.note : pending);
+    setText(
+      this.#note,
+      isFresh && pinned.isDone ? pinned.note : isCurrent ? pending : "Not up to date.",
+    );
     if (!pinned || pinned === this.#shown) return;
     this.#shown = pinned;
     this.#rows.replaceChildren(
@@ -61,9 +64,10 @@ function timeRow(
   const isSame = (low <= 1 && 1 <= high) || Math.max(ratio, 1 / ratio) < SAME_WITHIN;
   const change = `${Math.max(ratio, 1 / ratio).toFixed(2)}× ${ratio < 1 ? "faster" : "slower"}`;
   const [now, before] = [seconds, pinnedSeconds].map((each) => `${format(1000 * each, 3)} ms`);
-  const cells = row(`${what} time`, isSame ? `about the same, ${ratio.toFixed(2)}×` : change);
+  const cells = row(`${what} time`, isSame ? `no clear change, ${ratio.toFixed(2)}×` : change);
   cells[1].append(element("span", "pg-note", ` ${now} against ${before}`));
-  cells[1].title = `The median of ${repeats} pairs of runs, after warming up. In half of them ` +
+  cells[1].title =
+    `Lower quartiles of ${repeats} pairs of runs, after warming up. In half the pairs ` +
     `it took ${low.toFixed(2)} to ${high.toFixed(2)} times as long as the pinned version.`;
   return cells;
 }

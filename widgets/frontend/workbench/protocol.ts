@@ -131,8 +131,9 @@ export interface Timing {
   what: string;
   seconds: number;
   pinnedSeconds: number;
-  /** The median of the repeats' ratios, this version's time over the pinned one's. */
+  /** This version's time over the pinned one's. */
   ratio: number;
+  /** Of the same ratio in each pair of runs. */
   quartiles: [number, number];
   repeats: number;
 }

@@ -141,13 +141,14 @@ def _timed(what: str, ours: _Work, theirs: _Work) -> dict[str, Any]:
         order = (theirs, ours) if len(pairs) % 2 else (ours, theirs)
         seconds = {each: _seconds(each) for each in order}
         pairs.append((seconds[ours], seconds[theirs]))
-    now, before = map(statistics.median, zip(*pairs, strict=True))
-    low, ratio, high = statistics.quantiles([a / b for a, b in pairs])
+    # Other programs only ever add time, so the lower quartile is steadier than the median.
+    now, before = (statistics.quantiles(each)[0] for each in zip(*pairs, strict=True))
+    low, _, high = statistics.quantiles([a / b for a, b in pairs])
     return {
         "what": what,
         "seconds": now,
         "pinnedSeconds": before,
-        "ratio": ratio,
+        "ratio": now / before,
         "quartiles": (low, high),
         "repeats": len(pairs),
     }
