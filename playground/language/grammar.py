@@ -11,7 +11,7 @@ import lark
 from playground.language import lexer, syntax
 from playground.language.errors import CompileError, Span
 from playground.language.lexer import NAME, NUMBER, SYMBOL, Token
-from playground.language.syntax_errors import explain
+from playground.language.syntax_errors import explain, misspelling
 
 _Kind = TypeVar("_Kind")
 _PRECISIONS = ("highp", "mediump", "lowp")
@@ -20,18 +20,35 @@ _COMPOUND_ASSIGNS = ("+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>=
 
 def parse(tokens: Sequence[Token], start: str, whole: Span) -> Any:
     """What the rule `start` makes of the tokens of `whole`."""
-    parser, terminals = _lark().parse_interactive("", start), _terminals()
+    parser = _lark().parse_interactive("", start)
     kept = [token for token in tokens if token.text not in _PRECISIONS]
     end = kept[-1].span.end if kept else whole.start
     kept.append(Token("$END", "", Span(whole.source, end, end)))
     for at, token in enumerate(kept):
         lexer.refuse_stray(token)
-        terminal = terminals.get(token.text, token.type if token.type in (NUMBER, SYMBOL) else NAME)
         try:
-            parsed = parser.feed_token(cast(lark.Token, Token(terminal, token.text, token.span)))
+            parsed = parser.feed_token(_for_lark(token))
         except lark.UnexpectedToken:
-            raise explain(token, kept[:at], parser.accepts()) from None  # type: ignore[no-untyped-call]
+            slip = misspelling(kept[: at + 1], functools.partial(_is_start, start))
+            raise slip or explain(token, kept[:at], parser.accepts()) from None  # type: ignore[no-untyped-call]
     return parsed
+
+
+def _is_start(rule: str, tokens: Sequence[Token]) -> bool:
+    """Whether a text that the rule takes can start with these tokens."""
+    parser = _lark().parse_interactive("", rule)
+    try:
+        for token in tokens:
+            if token.text not in _PRECISIONS:
+                parser.feed_token(_for_lark(token))
+    except (lark.UnexpectedToken, CompileError):
+        return False
+    return True
+
+
+def _for_lark(token: Token) -> lark.Token:
+    terminal = _terminals().get(token.text, token.type if token.type in (NUMBER, SYMBOL) else NAME)
+    return cast(lark.Token, Token(terminal, token.text, token.span))
 
 
 @functools.cache

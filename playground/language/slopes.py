@@ -37,8 +37,8 @@ class SlopeTracer(Tracer):
     def _fault(self, primitive: str, operands: list[Any], at: int, value: Any) -> Origin | None:
         numbers = tuple(map(float, operands))
         apply = tree.Apply(primitive, tuple(tree.Constant(x, FLOAT) for x in numbers), FLOAT)
-        partial = derivatives.partial(apply, at, tree.Constant(float(value), FLOAT))
-        slope = float(self._untraced.evaluate(partial))
+        result, one = tree.Constant(float(value), FLOAT), tree.Constant(1.0, FLOAT)
+        slope = float(self._untraced.evaluate(derivatives.cotangent(apply, at, result, one)))
         if slope == 0:  # it passes back zero, whatever came before
             return None
         earlier = self._active[id(operands[at])][1]

@@ -119,7 +119,7 @@ IN_FILE = {
     "void f(int a, float b) {} void f(float a, int b) {} void main() { «f(1, 1)»; }": "could call",
     "void unused() { «y» = 1; } void main() {}": "unknown name",
     "void main() {} void «main»() {}": "#pragma gradient",
-    "«v»oid mian() {}": "there is no 'void main()",
+    "void «mian»() {}": "there is no 'void main()",
     "void main() { int i«;»": "expected '}'",
     "«#pragma signatur X»\nvoid main() {}": "did you mean 'signature'?",
     "#pragma out_of_bounds «wrap»\nvoid main() {}": "raise, zero or clamp",

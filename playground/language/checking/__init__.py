@@ -1,7 +1,8 @@
 """Syntax to the typed tree: resolves names, checks types, and splits values into scalars."""
 
 from playground.language.checking.declarations import UniformDeclaration, unfit_for_uniform
-from playground.language.checking.module import check, declared_names, declared_uniforms, find_main
+from playground.language.checking.entry_point import find_main
+from playground.language.checking.module import check, declared_names, declared_uniforms
 
 __all__ = [
     "UniformDeclaration",

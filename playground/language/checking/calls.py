@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from playground.language import syntax
+from playground.language import spelling, syntax
 from playground.language.checking import builtin_calls, constructors
 from playground.language.checking.accessors import Accessors
 from playground.language.checking.builder import Builder
 from playground.language.checking.helpers import Helper, best_overload
 from playground.language.checking.scope import Scope, unsupported
 from playground.language.checking.values import NOTHING, Value
-from playground.language.errors import CompileError, suggestion
+from playground.language.errors import CompileError
 from playground.language.types import ArrayType, Type
 
 if TYPE_CHECKING:
@@ -86,7 +86,8 @@ class Calls:
     def _unknown_function(self, node: syntax.Call, scope: Scope) -> CompileError:
         name = node.name.text
         known = {*builtin_calls.names(scope), *scope.type_names(), *self._accessors.names}
-        hint = suggestion(name, sorted(known.union(self._expressions.helpers.names()) - {name}))
+        others = sorted(known.union(self._expressions.helpers.names()) - {name})
+        hint = spelling.hint(name, others, (*scope.type_names(), *spelling.LIKE_CALLS))
         unknown = f"unknown function '{name}'{hint}"
         if name in scope:
             unknown = f"'{name}' is a variable, not a function; to multiply, use '*'"

@@ -12,13 +12,13 @@ from playground.language.checking.declarations import (
     binding,
     uniform_binding,
 )
+from playground.language.checking.entry_point import find_main
 from playground.language.checking.expressions import Expressions
 from playground.language.checking.helpers import Body, Helper
 from playground.language.checking.scope import Binding, Scope
 from playground.language.checking.statements import Statements
-from playground.language.checking.type_names import is_void
 from playground.language.checking.values import NOTHING, Value, scalar, storage_of
-from playground.language.errors import CompileError, Span
+from playground.language.errors import CompileError
 from playground.language.interface import Interface
 from playground.language.names import Names
 from playground.language.types import VOID
@@ -134,17 +134,3 @@ class _Checker:
 
 def _is_return(statement: tree.Statement) -> bool:
     return isinstance(statement, tree.Jump) and statement.kind == "return"
-
-
-def find_main(section: syntax.Unit) -> syntax.Function:
-    mains = [node for node in section.functions if node.name.text == "main" and node.body]
-    if not mains:
-        start = Span(section.span.source, section.span.start, section.span.start + 1)
-        raise CompileError("there is no 'void main() { ... }' to run for each element", start)
-    if len(mains) > 1:
-        raise CompileError(
-            "main is defined twice; a gradient starts with '#pragma gradient X'", mains[1].name.span
-        )
-    if not is_void(mains[0].result) or mains[0].parameters:
-        raise CompileError("main must be declared as 'void main()'", mains[0].name.span)
-    return mains[0]
