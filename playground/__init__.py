@@ -13,11 +13,11 @@ from playground.autodiff.custom import custom_grad
 from playground.autodiff.functional import grad, value_and_grad
 from playground.autodiff.registry import GradientRegistry
 from playground.autodiff.tape import Tape
-from playground.backends.stopping import time_limit
+from playground.compiler.stopping import time_limit
 from playground.eager.devices import device
 from playground.eager.tensor import Tensor
 from playground.eager.variable import Variable
-from playground.language.errors import CompileError, KernelError, OutOfBoundsError, TimeLimitError
+from playground.compiler.errors import CompileError, KernelError, OutOfBoundsError, TimeLimitError
 from playground.ops.arithmetic import (
     add, subtract, multiply, divide, floor_divide, remainder, pow, positive, negative, abs, sign,
     copysign, square, reciprocal, sqrt, rsqrt, ceil, floor, round, trunc, nextafter,

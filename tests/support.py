@@ -3,8 +3,8 @@
 import numpy as np
 
 import playground as pg
+from playground.compiler.ir.interpreter import interpret
 from playground.kernel import cache
-from playground.language.interpreter import interpret
 
 SQUARE_AND_ADD = "void main() { float x = getXAtOutCoords(); setOutput(x * x + x); }"
 ITS_GRADIENT = "void main() { setOutput(getDyAtOutCoords() * (2.0 * getXAtOutCoords() + 1.0)); }"

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from playground.language import builtins
+from playground.compiler.ir import builtins
 
 ROOT = Path(__file__).parents[1]
 EXAMPLES = {

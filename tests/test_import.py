@@ -11,7 +11,7 @@ PROGRAM = """
 import sys
 
 def compiler():
-    parts = "lark", "llvmlite", "playground.transforms", "playground.kernel", "playground.gallery"
+    parts = "lark", "llvmlite", "playground.compiler.passes", "playground.kernel", "playground.gallery"
     return [each for each in parts if each in sys.modules]
 
 import playground as pg

@@ -23,7 +23,7 @@ from benchmarks.kernels.measures import Settings
 from benchmarks.kernels.results import Row, line
 from benchmarks.kernels.sections import SECTIONS, Measure
 from benchmarks.kernels.workloads import RECIPES
-from playground.backends.cpu.pool import thread_count
+from playground.compiler.runtime.cpu.pool import thread_count
 
 
 def _arguments() -> argparse.Namespace:

@@ -4,22 +4,23 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+from playground.compiler import limits
 from playground.compiler.analysis.cost import launch_work, total_work
+from playground.compiler.derive.planning import gradient_launches
 from playground.compiler.derive.stage_rules import Reverse
+from playground.compiler.ir import tree, walk
+from playground.compiler.ir.interface import DY, RESULT, OutOfBounds
 from playground.compiler.ir.program import Program, whole
 from playground.compiler.ir.stages import Setting, Stage
 from playground.compiler.ir.verifier import verify
 from playground.compiler.options import Options, Target
+from playground.compiler.passes.inline import inline_calls
+from playground.compiler.passes.jumps import remove_jumps
+from playground.compiler.passes.plain_sums import with_plain_sums
 from playground.compiler.passes.splitting import split
 from playground.compiler.passes.to_graph import to_graph
+from playground.compiler.schedule.hoist import hoist_rows
 from playground.compiler.schedule.lowering import Scheduler
-from playground.language import limits, tree, walk
-from playground.language.interface import DY, RESULT, OutOfBounds
-from playground.transforms.hoist import hoist_rows
-from playground.transforms.inline import inline_calls
-from playground.transforms.jumps import remove_jumps
-from playground.transforms.passes import gradient_launches
-from playground.transforms.plain_sums import with_plain_sums
 
 _PASSES: Sequence[Callable[[tree.Module], tree.Module]] = (
     with_plain_sums,

@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from playground.compiler.ir.interface import Shape
 from playground.eager import dtypes
 from playground.eager.dtypes import Array
 from playground.kernel import arguments
 from playground.kernel.definition import Definition
 from playground.kernel.kernel import Kernel
 from playground.kernel.running import Launch
-from playground.language.interface import Shape
 
 
 def require_kernel(kernel: object, caller: str) -> None:

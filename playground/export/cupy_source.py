@@ -8,19 +8,20 @@ from collections.abc import Iterable, Iterator, Sequence
 from types import ModuleType
 from typing import Any
 
-from playground.backends.cuda import codegen, launching
-from playground.compiler import options, pipeline
+from playground.compiler import limits, options, pipeline
+from playground.compiler.codegen.cuda import codegen
+from playground.compiler.ir import tree
+from playground.compiler.ir.interface import RESULT
+from playground.compiler.ir.interpreter import Number
 from playground.compiler.ir.program import Launch, Program, whole
+from playground.compiler.ir.types import BOOL, FLOAT, INT, UINT
+from playground.compiler.runtime.cuda import launching
 from playground.eager import devices, dtypes
 from playground.eager.dtypes import DType
 from playground.eager.tensor import TensorLike
 from playground.export import calls, cupy_op
 from playground.kernel import cache
 from playground.kernel.kernel import Call, Kernel
-from playground.language import limits, tree
-from playground.language.interface import RESULT
-from playground.language.interpreter import Number
-from playground.language.types import BOOL, FLOAT, INT, UINT
 
 _UNIFORM_DTYPES = {BOOL: "bool", INT: "int32", UINT: "uint32", FLOAT: "float64"}
 _OUR_NAMES = ("_op", "dy", "result")

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.experimental.buffer_callback import buffer_callback
 
-from playground.backends import stopping
+from playground.compiler import stopping
 from playground.eager.dtypes import Array
 from playground.export import calls
 from playground.export.mapping import MappedCall

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from playground.compiler import limits
+from playground.compiler.ir.interface import Shape
 from playground.eager.dtypes import Array
 from playground.export import calls
 from playground.kernel import arguments
 from playground.kernel.running import Launch
-from playground.language import limits
-from playground.language.interface import Shape
 
 _Run = Callable[..., list[Array]]
 

@@ -6,8 +6,8 @@ from typing import Any, TypeAlias
 
 import torch
 
+from playground.compiler.frontend.glsl import syntax
 from playground.kernel.signature import Signature
-from playground.language import syntax
 
 Size: TypeAlias = Any  # an int or a torch.SymInt
 

@@ -2,8 +2,8 @@
 
 from importlib import resources
 
+from playground.compiler.errors import suggestion
 from playground.kernel.kernel import Kernel
-from playground.language.errors import suggestion
 
 __all__ = ["names", "load"]
 

@@ -6,11 +6,11 @@ from typing import Any, cast
 
 import numpy as np
 
+from playground.compiler.ir.interpreter import Number
+from playground.compiler.ir.types import BOOL, FLOAT, INTEGERS, Matrix, Type, wrap
 from playground.eager import devices, dtypes
 from playground.eager.dtypes import Array, DType
 from playground.eager.tensor import Tensor, TensorLike
-from playground.language.interpreter import Number
-from playground.language.types import BOOL, FLOAT, INTEGERS, Matrix, Type, wrap
 from playground.ops.conversion import side_by_side
 
 

@@ -2,20 +2,25 @@
 
 from dataclasses import dataclass, replace
 
+from playground.compiler import limits
+from playground.compiler.errors import CompileError, Span, suggestion
+from playground.compiler.frontend.glsl import syntax
+from playground.compiler.frontend.glsl.checking import (
+    UniformDeclaration,
+    declared_uniforms,
+    find_main,
+)
+from playground.compiler.frontend.glsl.parser import parse_unit
+from playground.compiler.ir.interface import AT_OUT_COORDS, DY, RESULT, Input, Interface
 from playground.kernel.signature import Bound, Signature
 from playground.kernel.texts import Texts
-from playground.language import limits, syntax
-from playground.language.checking import UniformDeclaration, declared_uniforms, find_main
-from playground.language.errors import CompileError, Span, suggestion
-from playground.language.interface import AT_OUT_COORDS, DY, RESULT, Input, Interface
-from playground.language.parser import parse_unit
 
 # The ranks tried where the signature leaves one open, the usual ones first.
 _LIKELY_RANKS = (2, 1, *range(3, limits.OUTPUT_RANK + 1))
 
 
 @dataclass(frozen=True)
-class Stage:
+class CompilationUnit:
     """One `main` to compile: the last section, after those whose declarations it sees."""
 
     sections: tuple[Span, ...]
@@ -67,18 +72,18 @@ class Definition:
                     f"there is no input '{name}' to have a gradient{hint}", gradient.heading
                 )
 
-    def forward(self, bound: Bound) -> Stage:
+    def forward(self, bound: Bound) -> CompilationUnit:
         policy = self.texts.out_of_bounds
         interface = Interface(bound.inputs, bound.output_shape, bound.extents, (), policy)
-        return Stage((self.texts.forward,), interface)
+        return CompilationUnit((self.texts.forward,), interface)
 
-    def gradient(self, name: str, bound: Bound) -> Stage:
+    def gradient(self, name: str, bound: Bound) -> CompilationUnit:
         """The hand-written section that covers this input."""
         section, sections = self.texts.gradients[name], self.texts.sections
         codes = [each.code for each in sections[: sections.index(section) + 1]]
         forward = self.forward(bound).interface
         interface = forward.of_adjoint(section.inputs)
-        return Stage(
+        return CompilationUnit(
             (self.texts.forward, *codes),
             interface if section.is_adjoint else interface.of_gather(name),
         )
@@ -97,7 +102,7 @@ def _inputs_read(unit: syntax.Unit) -> list[str]:
     )
 
 
-def _check_early(stage: Stage, rank: int | None) -> dict[str, UniformDeclaration]:
+def _check_early(stage: CompilationUnit, rank: int | None) -> dict[str, UniformDeclaration]:
     """Raises the errors that need no shapes. With the rank unknown, those that every rank has."""
     units = [parse_unit(section) for section in stage.sections]
     depends_on_rank = any("getOutputCoords" in unit.called for unit in units)

@@ -9,10 +9,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeAlias
 
+from playground.compiler import limits
+from playground.compiler.errors import CompileError, Span
+from playground.compiler.frontend.glsl import directives, lexer, parser
 from playground.kernel import texts
 from playground.kernel.texts import GradientText, Texts
-from playground.language import directives, lexer, limits, parser
-from playground.language.errors import CompileError, Span
 
 FilePath: TypeAlias = str | os.PathLike[str]
 

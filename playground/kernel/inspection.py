@@ -7,6 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from playground.compiler import limits
+from playground.compiler.ir.builtins import SPELLINGS
+from playground.compiler.ir.interface import DY, RESULT, Shape
+from playground.compiler.ir.tracing import Inspection, Operation, Origin, Reading
+from playground.compiler.limits import TRACED_STATEMENTS
 from playground.eager import devices
 from playground.eager.tensor import TensorLike, as_tensor
 from playground.kernel import printing, texts, tracing
@@ -14,11 +19,6 @@ from playground.kernel.definition import Definition
 from playground.kernel.kernel import Kernel
 from playground.kernel.running import Launch
 from playground.kernel.terms import Terms, terms
-from playground.language import limits
-from playground.language.builtins import SPELLINGS
-from playground.language.interface import DY, RESULT, Shape
-from playground.language.limits import TRACED_STATEMENTS
-from playground.language.tracing import Inspection, Operation, Origin, Reading
 
 __all__ = [
     "DY",

@@ -6,7 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from playground.backends import cpu, cuda
+from playground.compiler.errors import counted, suggestion
+from playground.compiler.ir.tracing import Trace
+from playground.compiler.runtime import cpu, cuda
 from playground.eager import devices, dtypes
 from playground.eager.dtypes import Array
 from playground.eager.op import Op, opaque
@@ -16,8 +18,6 @@ from playground.kernel import arguments, cache, files, plans, printing, texts, t
 from playground.kernel.definition import Definition
 from playground.kernel.running import Launch
 from playground.kernel.signature import Bound
-from playground.language.errors import counted, suggestion
-from playground.language.tracing import Trace
 
 
 @dataclass(frozen=True)

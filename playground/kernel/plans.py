@@ -3,20 +3,22 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from playground.compiler import options
+from playground.compiler import limits, options
 from playground.compiler.analysis.cost import launch_work
+from playground.compiler.ir import tree, walk
+from playground.compiler.ir.interface import Shape
 from playground.compiler.ir.program import Launch, Program
 from playground.compiler.passes.to_graph import NoGraphError, to_graph
 from playground.eager.dtypes import DType
 from playground.kernel import cache
-from playground.kernel.definition import Stage
-from playground.language import limits, tree, walk
-from playground.language.interface import Shape
+from playground.kernel.definition import CompilationUnit
 
 _HEADINGS = "stage", "kind", "lines", "domain", "operations", "memory"
 
 
-def described(unit: Stage, wanted: tuple[str, ...], batch: Shape, dtype: DType, device: str) -> str:
+def described(
+    unit: CompilationUnit, wanted: tuple[str, ...], batch: Shape, dtype: DType, device: str
+) -> str:
     """The launches of the output, and then those of the wanted inputs' derived gradients."""
     forward = cache.planned(unit, (), batch, dtype, device)
     parts = [_table("output", forward, batch, dtype), *_obstacle(unit, batch)]
@@ -26,7 +28,7 @@ def described(unit: Stage, wanted: tuple[str, ...], batch: Shape, dtype: DType, 
     return "\n\n".join(parts) + "\n"
 
 
-def _obstacle(unit: Stage, batch: Shape) -> Iterator[str]:
+def _obstacle(unit: CompilationUnit, batch: Shape) -> Iterator[str]:
     module = cache.prepared(unit)
     if not any(isinstance(each, tree.Loop) for each in walk.statements(module.main)):
         return

@@ -5,22 +5,23 @@ import re
 from collections.abc import Sequence
 from typing import cast
 
+from playground.compiler import limits
+from playground.compiler.analysis.affine import apply, integer
+from playground.compiler.derive.adjoint import derive_adjoint
+from playground.compiler.derive.gather import Sizes, unnamed
+from playground.compiler.derive.planning import Pass, passes_to_print
+from playground.compiler.derive.readable import readable
+from playground.compiler.errors import CompileError, Reversed, Source, Span
+from playground.compiler.frontend.glsl import syntax
+from playground.compiler.frontend.glsl.checking import declared_names
+from playground.compiler.frontend.glsl.parser import parse_unit
+from playground.compiler.ir import tree, walk
+from playground.compiler.ir.interface import DY
+from playground.compiler.ir.printer import print_main
+from playground.compiler.passes import flatten
 from playground.kernel import cache
-from playground.kernel.definition import Definition, Stage
+from playground.kernel.definition import CompilationUnit, Definition
 from playground.kernel.signature import Bound
-from playground.language import limits, syntax, tree, walk
-from playground.language.checking import declared_names
-from playground.language.errors import CompileError, Source, Span
-from playground.language.interface import DY
-from playground.language.parser import parse_unit
-from playground.language.printer import print_main
-from playground.transforms import flatten
-from playground.transforms.adjoint import derive_adjoint
-from playground.transforms.adjoint.cotangents import Reversed
-from playground.transforms.affine import apply, integer
-from playground.transforms.gather import Sizes, unnamed
-from playground.transforms.passes import Pass, passes_to_print
-from playground.transforms.readable import readable
 
 _COORDINATES = "at"
 _LONGEST_QUOTE = 72
@@ -94,11 +95,11 @@ def _unhiding(main: str, units: Sequence[syntax.Unit]) -> str:
     return "".join(f"#undef {name}\n" for name in sorted(macros & set(re.findall(r"\w+", code))))
 
 
-def _globals_depend_on_element(stage: Stage) -> bool:
+def _globals_depend_on_element(stage: CompilationUnit) -> bool:
     """Every section sets the globals, and a gather's elements are not the output's."""
     source = Source("void main() {}")
     empty = Span(source, 0, len(source.text))
-    module = flatten(cache.checked(Stage((*stage.sections, empty), stage.interface)))
+    module = flatten(cache.checked(CompilationUnit((*stage.sections, empty), stage.interface)))
     return any(isinstance(e, tree.Read | tree.Coordinate) for e in walk.expressions(module.main))
 
 

@@ -10,19 +10,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from playground.compiler.errors import CompileError, Span, counted
+from playground.compiler.frontend.glsl import directives, syntax
+from playground.compiler.frontend.glsl.checking import unfit_for_uniform
+from playground.compiler.frontend.glsl.parser import parse_unit
+from playground.compiler.ir.interface import Input, Interface
+from playground.compiler.ir.types import TYPES, VOID, ArrayType, Type
 from playground.eager import devices, dtypes
 from playground.eager.dtypes import Array, DType
 from playground.eager.op import opaque
 from playground.eager.tensor import Tensor, TensorLike, wrap
 from playground.kernel import arguments, cache, texts
-from playground.kernel.definition import Stage
+from playground.kernel.definition import CompilationUnit
 from playground.kernel.signature import refuse_clashing_inputs, refuse_too_large
-from playground.language import directives, syntax
-from playground.language.checking import unfit_for_uniform
-from playground.language.errors import CompileError, Span, counted
-from playground.language.interface import Input, Interface
-from playground.language.parser import parse_unit
-from playground.language.types import TYPES, VOID, ArrayType, Type
 
 _UNIFORM_TYPE = re.compile(r"(?P<element>\w+)(?:\[(?P<length>[1-9]\d{0,9})\])?")
 
@@ -75,7 +75,9 @@ def compile_and_run(
 
     def forward(*arrays: Array) -> Array:
         floats, dtype = arguments.float_arrays(dict(zip(names, map(wrap, arrays), strict=True)))
-        executable = cache.compiled(Stage((code,), interface), dtype, arguments.device_of(floats))
+        executable = cache.compiled(
+            CompilationUnit((code,), interface), dtype, arguments.device_of(floats)
+        )
         output = executable.run(floats, values)
         return _converted(output, dtype if wanted is None else wanted)
 

@@ -7,16 +7,16 @@ from operator import attrgetter
 
 import numpy as np
 
-from playground.backends.protocol import Executable
+from playground.compiler.ir.interface import DY, RESULT
+from playground.compiler.ir.interpreter import Uniforms
 from playground.compiler.runtime.programs import CompiledProgram
+from playground.compiler.runtime.protocol import Executable
 from playground.eager import devices
 from playground.eager.dtypes import Array, DType
 from playground.eager.tensor import wrap
 from playground.kernel import arguments, cache
 from playground.kernel.definition import Definition
 from playground.kernel.signature import Bound, refuse_too_large
-from playground.language.interface import DY, RESULT
-from playground.language.interpreter import Uniforms
 
 _dtype_of = attrgetter("dtype")
 

@@ -7,11 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from playground.language import builtins, limits, syntax
-from playground.language.errors import CompileError, ShapeError, Span, counted
-from playground.language.interface import AT_OUT_COORDS, Input, Shape, accessor
-from playground.language.parser import parse_signature
-from playground.language.types import TYPES
+from playground.compiler import limits
+from playground.compiler.errors import CompileError, ShapeError, Span, counted
+from playground.compiler.frontend.glsl import syntax
+from playground.compiler.frontend.glsl.parser import parse_signature
+from playground.compiler.ir import builtins
+from playground.compiler.ir.interface import AT_OUT_COORDS, Input, Shape, accessor
+from playground.compiler.ir.types import TYPES
 
 _ARITHMETIC: dict[str, Callable[[int, int], int]] = {
     **{symbol: builtins.PRIMITIVES[symbol].meaning for symbol in "+-*/%"},

@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.backends import cpu, stopping
+from playground.compiler import limits, stopping
+from playground.compiler.derive.adjoint import derive_adjoint
+from playground.compiler.derive.terms import added_terms, dy_factors
+from playground.compiler.ir.interface import Shape
+from playground.compiler.passes import flatten
+from playground.compiler.runtime import cpu
 from playground.eager import devices
 from playground.eager.dtypes import Array, DType
 from playground.kernel import cache
-from playground.kernel.definition import Stage
+from playground.kernel.definition import CompilationUnit
 from playground.kernel.running import Launch
-from playground.language import limits
-from playground.language.interface import Shape
-from playground.transforms import flatten
-from playground.transforms.adjoint import derive_adjoint
-from playground.transforms.terms import added_terms, dy_factors
 
 _MODULES_KEPT = 4
 _ROUNDING = 1e-3  # of the sum of the terms' sizes: a gather adds them in float32
@@ -58,7 +58,7 @@ def terms(launch: Launch, name: str, index: Shape, inputs_dy_result: Sequence[Ar
 @dataclass(frozen=True)
 class _Runs:
     launch: Launch
-    stage: Stage
+    stage: CompilationUnit
     name: str
     index: Shape
     arrays: list[Array]
@@ -101,7 +101,7 @@ def _adds_up(values: NDArray[Any], runs: NDArray[Any]) -> bool:
 
 @functools.lru_cache(maxsize=_MODULES_KEPT)
 def _compiled(
-    stage: Stage, name: str, dtype: DType, *, is_gather: bool
+    stage: CompilationUnit, name: str, dtype: DType, *, is_gather: bool
 ) -> tuple[cpu.Executable, tuple[str, ...]] | None:
     """`stage` is a hand-written gradient, or the kernel to derive one from."""
     stopping.raise_if_cancelled()

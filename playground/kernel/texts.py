@@ -4,10 +4,11 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from playground.language import directives, limits
-from playground.language.directives import Pragma
-from playground.language.errors import CompileError, Source, Span, suggestion
-from playground.language.interface import OUT_OF_BOUNDS, OutOfBounds
+from playground.compiler import limits
+from playground.compiler.errors import CompileError, Source, Span, suggestion
+from playground.compiler.frontend.glsl import directives
+from playground.compiler.frontend.glsl.directives import Pragma
+from playground.compiler.ir.interface import OUT_OF_BOUNDS, OutOfBounds
 
 _HEADINGS = {
     "gradient": "name one input, as in '#pragma gradient X'",

@@ -9,15 +9,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from playground.backends import stopping
+from playground.compiler import limits, stopping
+from playground.compiler.derive.slopes import SlopeTracer
+from playground.compiler.ir.interface import Shape
+from playground.compiler.ir.tracing import Inspection, Origin, Reading, Tracer
 from playground.eager.dtypes import Array
 from playground.kernel import cache
-from playground.kernel.definition import Stage
+from playground.kernel.definition import CompilationUnit
 from playground.kernel.running import Launch
-from playground.language import limits
-from playground.language.interface import Shape
-from playground.language.slopes import SlopeTracer
-from playground.language.tracing import Inspection, Origin, Reading, Tracer
 
 
 def trace_forward(
@@ -44,7 +43,7 @@ def steep_operation(
     return _trace(SlopeTracer, launch, stage, term, inputs, _unbatched(stage, element)).origin
 
 
-def _unbatched(stage: Stage, element: Reading) -> Reading:
+def _unbatched(stage: CompilationUnit, element: Reading) -> Reading:
     rank = len(stage.interface.input(element.input).shape)
     return Reading(element.input, element.index[len(element.index) - rank :])
 
@@ -63,7 +62,7 @@ def _position(element: object, shape: Shape) -> Shape:
 def _trace(
     kind: type[Tracer],
     launch: Launch,
-    stage: Stage,
+    stage: CompilationUnit,
     position: Shape,
     given: Sequence[Array],
     element: Reading | None = None,

@@ -10,7 +10,7 @@ import numpy as np
 from playground import process, random
 from playground.autodiff import nesting
 from playground.autodiff.wrapper import Wrapper
-from playground.backends import stopping
+from playground.compiler import stopping
 from playground.eager import devices, recording, variable
 from playground.eager.tensor import Tensor, as_tensor
 from playground.tracing import surroundings, traced

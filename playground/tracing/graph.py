@@ -9,7 +9,7 @@ import numpy as np
 
 from playground import process
 from playground.autodiff.custom import CustomOp
-from playground.backends import stopping
+from playground.compiler import stopping
 from playground.eager import recording
 from playground.eager.dtypes import DType
 from playground.eager.op import Op, detach, identity

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from playground.backends import stopping
+from playground.compiler import stopping
 from playground.eager import history, recording
 from playground.eager.op import identity
 from playground.eager.recording import Step

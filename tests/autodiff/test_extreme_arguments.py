@@ -14,7 +14,7 @@ import pytest
 
 import playground as pg
 from ops.stand_in import new_cupy
-from playground.language import builtins
+from playground.compiler.ir import builtins
 from playground.ops import catalog, elementwise
 from playground.tracing.fusion import regions
 from support import elementwise as kernel_of_x

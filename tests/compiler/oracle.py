@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from playground.language import derivatives, tree
-from playground.language.interpreter import Run
-from playground.language.types import FLOAT
+from playground.compiler.derive import derivatives
+from playground.compiler.ir import tree
+from playground.compiler.ir.interpreter import Run
+from playground.compiler.ir.types import FLOAT
 
 
 class Recording(Run):

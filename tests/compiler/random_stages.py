@@ -4,7 +4,7 @@ import itertools
 import math
 from typing import NamedTuple
 
-from playground.language.types import COMPONENTS
+from playground.compiler.ir.types import COMPONENTS
 
 
 class Case(NamedTuple):

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import playground as pg
-from playground.language import tree, walk
-from playground.language.printer import print_module
+from playground.compiler.ir import tree, walk
+from playground.compiler.ir.printer import print_module
 from support import module_of, noise, run_both
 
 # `one` is 1, but only the run knows that. N is 4.

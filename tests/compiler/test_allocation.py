@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from playground.backends.cpu import allocation
+from playground.compiler.runtime.cpu import allocation
 from support import elementwise, noise
 
 FLOAT32 = np.dtype(np.float32)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import playground as pg
-from playground.backends import cpu
+from playground.compiler.runtime import cpu
 from support import module_of, noise, run_both
 
 

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from playground.backends.cpu import cores, pool
+from playground.compiler.runtime.cpu import cores, pool
 
 
 @pytest.fixture(autouse=True)

@@ -10,9 +10,10 @@ import numpy as np
 import pytest
 
 import playground as pg
+from playground.compiler import limits
+from playground.compiler.derive.planning import passes_to_run
+from playground.compiler.ir import builtins, tree, walk
 from playground.kernel import cache
-from playground.language import builtins, limits, tree, walk
-from playground.transforms.passes import passes_to_run
 from support import SQUARE_AND_ADD, elementwise, noise, with_gradient_text
 
 CASES = tomllib.loads(Path(__file__).with_name("cases.toml").read_text())["case"]

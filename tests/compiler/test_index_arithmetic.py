@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import playground as pg
-from playground.backends.cpu import allocation
-from playground.transforms.ranges import Ranges
+from playground.compiler.analysis.ranges import Ranges
+from playground.compiler.runtime.cpu import allocation
 from support import noise, with_gradient_text
 
 LARGEST = 2**31 - 1

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis.extra import numpy as arrays
 
 import playground as pg
-from playground.backends import cpu
-from playground.backends.cpu import pool
+from playground.compiler.runtime import cpu
+from playground.compiler.runtime.cpu import pool
 from support import elementwise, module_of, noise
 
 SHAPES = [(1,), (15,), (17,), (40_001,), (5, 3), (3, 8), (7, 33), (300, 301), (1025, 1031)]

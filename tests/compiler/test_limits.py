@@ -4,7 +4,7 @@ import weakref
 import pytest
 
 import playground as pg
-from playground.backends.cpu import jit
+from playground.compiler.runtime.cpu import jit
 from playground.kernel import cache
 from support import elementwise, noise, run_both
 

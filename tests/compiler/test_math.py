@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import playground as pg
-from playground.backends.cpu import ir
-from playground.backends.cpu.elementary import Elementary
+from playground.compiler.codegen.llvm import ir
+from playground.compiler.codegen.llvm.elementary import Elementary
 from support import elementwise, module_of, run_both
 
 accuracy = SimpleNamespace(**runpy.run_path(Path(__file__).parents[2] / "benchmarks/accuracy.py"))

@@ -4,10 +4,10 @@ import unicodedata
 import pytest
 
 import playground as pg
+from playground.compiler.frontend.glsl import directives
+from playground.compiler.frontend.glsl.checking import declared_names
+from playground.compiler.frontend.glsl.parser import parse_unit
 from playground.kernel import texts
-from playground.language import directives
-from playground.language.checking import declared_names
-from playground.language.parser import parse_unit
 
 EXPANSIONS = {
     "#define A 1 + 2\nA * A": "1 + 2 * 1 + 2",

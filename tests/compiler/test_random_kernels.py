@@ -19,7 +19,7 @@ from compiler.random_kernels import (
     row_kernel,
 )
 from compiler.tuning import tuning
-from playground.language.printer import print_module
+from playground.compiler.ir.printer import print_module
 from support import module_of, noise, with_gradient_text
 
 pytestmark = pytest.mark.filterwarnings("ignore:The recursion limit will not be reset")

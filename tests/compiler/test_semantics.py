@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import playground as pg
-from playground.language.printer import print_module
+from playground.compiler.ir.printer import print_module
 from support import module_of, run_both
 
 CASES = tomllib.loads(Path(__file__).with_name("cases.toml").read_text())["case"]

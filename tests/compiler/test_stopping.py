@@ -10,8 +10,9 @@ import numpy as np
 import pytest
 
 import playground as pg
-from playground.backends.cpu import layout, pool
-from playground.backends.stopping import Cancelled, cancel_when
+from playground.compiler.codegen.llvm import layout
+from playground.compiler.runtime.cpu import pool
+from playground.compiler.stopping import Cancelled, cancel_when
 from support import ENDLESS, SQUARE_AND_ADD, elementwise, noise
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs signals and fork")
@@ -118,7 +119,8 @@ def test_a_forked_child_runs_kernels_and_python_exits_under_a_running_one():
     script = f"""
 import os, threading, time
 import playground as pg
-from playground.backends.cpu import layout, pool
+from playground.compiler.codegen.llvm import layout
+from playground.compiler.runtime.cpu import pool
 kernel = pg.Kernel({ENDLESS!r})
 kernel([float("nan")])
 if os.fork() == 0:

@@ -7,12 +7,14 @@ import numpy as np
 import pytest
 
 import playground as pg
-from playground.backends.cpu import gradients, launch, plan, pool, variants
+from playground.compiler.analysis.ranges import Ranges, whole_output
+from playground.compiler.codegen.llvm import gradients, plan
+from playground.compiler.derive import planning as passes
+from playground.compiler.derive.adjoint import derive_adjoint
+from playground.compiler.ir import tree, walk
+from playground.compiler.runtime.cpu import launch, pool, variants
+from playground.compiler.schedule import across
 from playground.kernel import cache
-from playground.language import tree, walk
-from playground.transforms import across, passes
-from playground.transforms.adjoint import derive_adjoint
-from playground.transforms.ranges import Ranges, whole_output
 from support import noise
 
 KERNELS = {

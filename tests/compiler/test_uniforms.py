@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import playground as pg
-from playground.language.printer import print_module
+from playground.compiler.ir.printer import print_module
 from support import module_of, run_both
 
 

@@ -6,9 +6,10 @@ from unittest import mock
 
 import numpy as np
 
-from playground.backends.cpu import allocation, executable, launch, layout, plan
-from playground.transforms import across as loops_across
-from playground.transforms import passes
+from playground.compiler.codegen.llvm import layout, plan
+from playground.compiler.derive import planning as passes
+from playground.compiler.runtime.cpu import allocation, executable, launch
+from playground.compiler.schedule import across as loops_across
 
 
 def tuning(*, interior, across, optimise):

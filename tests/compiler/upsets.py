@@ -58,7 +58,7 @@ def interrupt_everywhere():
 
 
 def exit_during_a_compile():
-    from playground.backends.cpu import jit
+    from playground.compiler.runtime.cpu import jit
 
     def interrupt_first(module, optimise):
         os.kill(os.getpid(), signal.SIGINT)

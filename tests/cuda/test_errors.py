@@ -9,8 +9,8 @@ import pytest
 
 import playground as pg
 from cuda.both import assert_as_on_the_cpu, on_gpu, outcome, value_and_gradients
-from playground.backends.stopping import Cancelled, cancel_when
-from playground.language import limits
+from playground.compiler import limits
+from playground.compiler.stopping import Cancelled, cancel_when
 from support import ENDLESS, SQUARE_AND_ADD, module_of, noise
 
 pytestmark = pytest.mark.usefixtures("cupy")

@@ -10,8 +10,8 @@ import pytest
 import playground as pg
 from cuda.both import assert_close, value_and_gradients
 from gallery_inputs import gallery_inputs
+from playground.compiler.derive import planning as passes
 from playground.export import to_cupy_source
-from playground.transforms import passes
 from support import noise
 
 LOOK_UP = pg.Kernel(

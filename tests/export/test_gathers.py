@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import playground as pg
+from playground.compiler.ir.interpreter import interpret
 from playground.export.tfjs import gathers
-from playground.language.interpreter import interpret
 from support import noise
 
 

@@ -5,9 +5,9 @@ import playground as pg
 from export.kernels import HALF_BROKEN, LOOKUP, RAMP, RMS_NORM, TANH, expected
 from export.optional import framework, run_the_manual_s_example
 from gallery_inputs import gallery_inputs
+from playground.compiler import limits
 from playground.export import to_jax
 from playground.kernel.running import Launch
-from playground.language import limits
 from support import ENDLESS, elementwise, noise
 
 jax = framework("jax")

@@ -9,9 +9,9 @@ from export import webgl
 from export.kernels import LOOKUP, RAMP, RMS_NORM, TANH, expected
 from export.optional import IN_CI
 from gallery_inputs import gallery_inputs
+from playground.compiler.ir.builtins import PRIMITIVES, SPELLINGS
+from playground.compiler.ir.types import FLOAT
 from playground.export import to_tfjs_source
-from playground.language.builtins import PRIMITIVES, SPELLINGS
-from playground.language.types import FLOAT
 from support import noise
 
 EDGES = np.float32(

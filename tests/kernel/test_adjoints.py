@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import playground as pg
-from playground.backends.cpu import pool
+from playground.compiler.runtime.cpu import pool
 from support import noise
 
 PRODUCT = """#pragma signature A, B

@@ -5,8 +5,8 @@ import pytest
 
 import playground as pg
 from playground import gallery
+from playground.compiler.ir.tracing import Reading
 from playground.kernel import inspection
-from playground.language.tracing import Reading
 from support import with_gradient_text
 
 WINDOW = """#pragma signature X[..., N], W[K], Gain[] -> [..., N]

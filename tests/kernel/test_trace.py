@@ -34,7 +34,7 @@ def test_an_element_that_is_not_there(element, error):
 
 
 def test_an_endless_loop_ends_at_the_limit(monkeypatch):
-    monkeypatch.setattr("playground.language.limits.TRACED_STATEMENTS", 500)
+    monkeypatch.setattr("playground.compiler.limits.TRACED_STATEMENTS", 500)
     with pytest.raises(pg.KernelError, match="limit of 500 statements"):
         pg.Kernel(ENDLESS).trace(0, [1])
     assert inspection.trace_forward(pg.Kernel(ENDLESS), (0,), [[1]], {}).truncated

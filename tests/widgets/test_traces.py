@@ -133,7 +133,7 @@ def test_a_gather_turns_to_the_trip_of_the_term(view):
 def test_a_term_beyond_the_end_of_a_gather_s_trace_is_stepped_through_in_the_kernel(
     view, monkeypatch, limit
 ):
-    monkeypatch.setattr("playground.language.limits.TRACED_STATEMENTS", limit)
+    monkeypatch.setattr("playground.compiler.limits.TRACED_STATEMENTS", limit)
     source = """#pragma signature X[N], W[1] -> [N]
     void main() { int i = getOutputCoords(); setOutput(getX(i) * getW(0)); }"""
     gather = """void main() {
@@ -251,7 +251,7 @@ def test_a_nan_late_in_a_long_run(view):
 
 
 def test_a_trace_that_ends_at_its_limit_marks_nothing_that_it_has_not_seen(view, monkeypatch):
-    monkeypatch.setattr("playground.language.limits.TRACED_STATEMENTS", 50)
+    monkeypatch.setattr("playground.compiler.limits.TRACED_STATEMENTS", 50)
     source = """#pragma signature X[N], Y[] -> []
     void main() {
       float total = 0.0;

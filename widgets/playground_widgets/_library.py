@@ -11,16 +11,18 @@ from playground import export
 from playground.autodiff.checker.check import check_inputs
 from playground.autodiff.checker.jacobians import jacobians_on
 from playground.autodiff.checker.report import GradientReport, InputReport
-from playground.backends.stopping import Cancelled, cancel_when, raise_if_cancelled
+from playground.compiler import limits
+from playground.compiler.errors import Span, suggestion
+from playground.compiler.frontend.glsl import directives, syntax
+from playground.compiler.ir import builtins
+from playground.compiler.ir.interface import accessor, adder
+from playground.compiler.ir.types import TYPES
+from playground.compiler.stopping import Cancelled, cancel_when, raise_if_cancelled
 from playground.eager.recording import Rule, Step
 from playground.kernel import cache, inspection, texts
 from playground.kernel.files import write as write_atomically
 from playground.kernel.inspection import derived_source
 from playground.kernel.texts import checked_gradients
-from playground.language import builtins, directives, limits, syntax
-from playground.language.errors import Span, suggestion
-from playground.language.interface import accessor, adder
-from playground.language.types import TYPES
 from playground.ops.catalog import FUNCTIONS, PRIMITIVES, primitives_of
 
 __all__ = [

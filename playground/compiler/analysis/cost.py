@@ -2,9 +2,9 @@
 
 import math
 
+from playground.compiler.analysis.ranges import Ranges, whole_output
+from playground.compiler.ir import tree
 from playground.compiler.ir.program import Launch, Program
-from playground.language import tree
-from playground.transforms.ranges import Ranges, whole_output
 
 _LEAST_HOT_WORK = 2**16
 _TILED_SPEED = 4  # times that of the same operations on what comes from memory

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from playground.compiler.analysis.sizes import bounds, extent, volume
 from playground.compiler.ir import values
+from playground.compiler.ir.types import FLOAT, INT
 from playground.compiler.ir.values import SELECT, Load, Loop, State, Value
 from playground.compiler.options import Options
-from playground.language.types import FLOAT, INT
 
 
 @dataclass(frozen=True)

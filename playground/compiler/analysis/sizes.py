@@ -4,10 +4,10 @@ import math
 import weakref
 from collections.abc import Iterable
 
+from playground.compiler.analysis.ranges import ANY, Interval, interval_of
 from playground.compiler.ir import values
+from playground.compiler.ir.types import INT
 from playground.compiler.ir.values import SELECT, Axis, Loop, State, Value
-from playground.language.types import INT
-from playground.transforms.ranges import ANY, Interval, interval_of
 
 _bounds: weakref.WeakKeyDictionary[Value, Interval] = weakref.WeakKeyDictionary()
 

@@ -10,10 +10,16 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from playground.compiler.analysis import nests
+from playground.compiler.analysis.affine import integer
 from playground.compiler.analysis.nests import is_worth_tiling
 from playground.compiler.analysis.sizes import bounds, volume, work
+from playground.compiler.derive.adjoint import derive_adjoint
+from playground.compiler.derive.gather import as_gather
+from playground.compiler.derive.planning import gradient_launches
 from playground.compiler.ir import values
+from playground.compiler.ir.interface import DY
 from playground.compiler.ir.stages import Stage, buffers_read
+from playground.compiler.ir.types import FLOAT, INT
 from playground.compiler.ir.values import Axis, Fold, Load, Loop, State, Value
 from playground.compiler.passes.from_graph import as_module
 from playground.compiler.passes.splitting import split
@@ -21,12 +27,6 @@ from playground.compiler.passes.to_graph import NoGraphError, to_graph
 from playground.compiler.schedule.lowering import Scheduler
 from playground.compiler.schedule.scans import Scan
 from playground.compiler.schedule.scatters import hits
-from playground.language.interface import DY
-from playground.language.types import FLOAT, INT
-from playground.transforms.adjoint import derive_adjoint
-from playground.transforms.affine import integer
-from playground.transforms.gather import as_gather
-from playground.transforms.passes import gradient_launches
 
 _ALLOWANCE = 16  # times a stage's own work, for a gather to be no waste
 

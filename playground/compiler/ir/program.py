@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from playground.language import tree
+from playground.compiler.ir import tree
 
 
 @dataclass(frozen=True)

@@ -3,13 +3,12 @@
 import re
 from dataclasses import dataclass, field
 
-from playground.compiler.ir import values
+from playground.compiler.errors import Span
+from playground.compiler.ir import tree, values
+from playground.compiler.ir.interface import Input, Interface, OutOfBounds, Shape
 from playground.compiler.ir.program import Launch
+from playground.compiler.ir.types import Type
 from playground.compiler.ir.values import Axis, Load, Value
-from playground.language import tree
-from playground.language.errors import Span
-from playground.language.interface import Input, Interface, OutOfBounds, Shape
-from playground.language.types import Type
 
 _LONGEST_NAME = 40
 

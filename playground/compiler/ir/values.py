@@ -9,9 +9,9 @@ import weakref
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from playground.language import tree
-from playground.language.errors import Span
-from playground.language.types import BOOL, FLOAT, INT, Scalar, wrap
+from playground.compiler.errors import Span
+from playground.compiler.ir import tree
+from playground.compiler.ir.types import BOOL, FLOAT, INT, Scalar, wrap
 
 SELECT = "?:"
 _serials = itertools.count()

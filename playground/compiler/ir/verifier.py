@@ -1,8 +1,8 @@
 """Checks that a module is what `tree` says that one is. Tests run it after every pass."""
 
-from playground.language import tree, walk
-from playground.language.builtins import PRIMITIVES
-from playground.language.types import BOOL, DOUBLE, FLOAT, INT, INTEGERS
+from playground.compiler.ir import tree, walk
+from playground.compiler.ir.builtins import PRIMITIVES
+from playground.compiler.ir.types import BOOL, DOUBLE, FLOAT, INT, INTEGERS
 
 
 class InvalidModuleError(AssertionError):

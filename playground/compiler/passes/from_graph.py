@@ -4,15 +4,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
-from playground.compiler.ir import values
+from playground.compiler.analysis.affine import apply, compare, integer
+from playground.compiler.errors import Span
+from playground.compiler.ir import sums, tree, values
+from playground.compiler.ir.interface import Shape
+from playground.compiler.ir.names import Names
 from playground.compiler.ir.stages import Setting, Stage
+from playground.compiler.ir.types import INT, Scalar
 from playground.compiler.ir.values import SELECT, Axis, Fold, Load, Loop, State, Value
-from playground.language import sums, tree
-from playground.language.errors import Span
-from playground.language.interface import Shape
-from playground.language.names import Names
-from playground.language.types import INT, Scalar
-from playground.transforms.affine import apply, compare, integer
 
 
 def as_module(stage: Stage, setting: Setting) -> tree.Module:

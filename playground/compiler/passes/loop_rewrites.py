@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from playground.compiler.analysis.sizes import bounds, volume
 from playground.compiler.ir import values
+from playground.compiler.ir.types import FLOAT
 from playground.compiler.ir.values import SELECT, Fold, Loop, State, Value
-from playground.language.types import FLOAT
 
 _LEAST_SHARING = 8  # how many elements must have a recurrence in common for it to be taken out
 

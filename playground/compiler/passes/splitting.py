@@ -10,12 +10,12 @@ from dataclasses import dataclass, replace
 from playground.compiler.analysis import nests
 from playground.compiler.analysis.sizes import bounds, extent, most_trips, volume, work
 from playground.compiler.ir import values
+from playground.compiler.ir.builtins import is_costly
 from playground.compiler.ir.stages import Setting, Stage, buffers_read
+from playground.compiler.ir.types import FLOAT, INT
 from playground.compiler.ir.values import SELECT, Axis, Fold, Load, Loop, State, Value
 from playground.compiler.options import Options
 from playground.compiler.passes.loop_rewrites import with_simpler_loops
-from playground.language.builtins import is_costly
-from playground.language.types import FLOAT, INT
 
 # How often a value must be recomputed to repay storing it: a loop, and a costly operation.
 _LOOP_REPEATS, _OPERATION_REPEATS = 2, 8

@@ -3,15 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from playground.compiler import limits
+from playground.compiler.analysis.affine import MIRRORED, indices_of
+from playground.compiler.analysis.effects import Effects
+from playground.compiler.analysis.ranges import Ranges, whole_output
 from playground.compiler.analysis.sizes import bounds
-from playground.compiler.ir import values
+from playground.compiler.errors import Span
+from playground.compiler.ir import sums, tree, values, walk
+from playground.compiler.ir.types import FLOAT, INT
 from playground.compiler.ir.values import SELECT, Axis, Fold, Loop, State, Value
-from playground.language import limits, sums, tree, walk
-from playground.language.errors import Span
-from playground.language.types import FLOAT, INT
-from playground.transforms.affine import MIRRORED, indices_of
-from playground.transforms.effects import Effects
-from playground.transforms.ranges import Ranges, whole_output
 
 _MOST_NODES = 1500
 _OUTPUT = tree.Variable("", FLOAT)

@@ -2,10 +2,10 @@
 
 import math
 
-from playground.backends import stopping
+from playground.compiler import stopping
 from playground.compiler.analysis.cost import module_work
-from playground.language import tree
-from playground.language.errors import Span, TimeLimitError
+from playground.compiler.errors import Span, TimeLimitError
+from playground.compiler.ir import tree
 
 
 def overrun(module: tree.Module, items: int, loop: Span | None = None) -> TimeLimitError:

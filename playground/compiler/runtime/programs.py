@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.backends import stopping
-from playground.backends.protocol import Executable
+from playground.compiler import stopping
+from playground.compiler.ir.interface import Input, Interface, Shape
+from playground.compiler.ir.interpreter import Uniforms
 from playground.compiler.ir.program import Launch, Program
 from playground.compiler.runtime.overruns import overrun
-from playground.language.interface import Input, Interface, Shape
-from playground.language.interpreter import Uniforms
+from playground.compiler.runtime.protocol import Executable
 
 _Arrays = list[NDArray[Any]]
 

@@ -2,18 +2,19 @@
 
 from dataclasses import replace
 
+from playground.compiler import limits
 from playground.compiler.analysis import nests
 from playground.compiler.analysis.sizes import volume, work
+from playground.compiler.ir import tree
 from playground.compiler.ir.program import Launch
 from playground.compiler.ir.stages import Setting, Stage
 from playground.compiler.ir.values import Fold
 from playground.compiler.options import Options, Target
 from playground.compiler.passes.from_graph import as_module
+from playground.compiler.schedule.hoist import hoist_rows
 from playground.compiler.schedule.scans import Scan, scanned
 from playground.compiler.schedule.scatters import scattered
 from playground.compiler.schedule.tiling import Tiling
-from playground.language import limits, tree
-from playground.transforms.hoist import hoist_rows
 
 
 class Scheduler:

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from playground.compiler.analysis.sizes import bounds, extent, volume
 from playground.compiler.ir import values
+from playground.compiler.ir.interface import Shape
 from playground.compiler.ir.stages import Setting, Stage
 from playground.compiler.ir.values import Axis, Fold, Load, Value
 from playground.compiler.schedule.indexing import at_most, scaled, unflattened
-from playground.language.interface import Shape
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,11 @@ from dataclasses import dataclass, replace
 
 from playground.compiler.analysis import nests
 from playground.compiler.analysis.sizes import bounds
-from playground.compiler.ir import values
+from playground.compiler.ir import tree, values
+from playground.compiler.ir.builtins import is_costly
 from playground.compiler.ir.stages import Setting, Stage
 from playground.compiler.ir.values import Axis, Loop, Value
 from playground.compiler.passes.from_graph import Writer
-from playground.language import tree
-from playground.language.builtins import is_costly
 
 
 @dataclass(frozen=True)

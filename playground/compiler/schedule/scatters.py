@@ -2,16 +2,15 @@
 
 from contextlib import ExitStack
 
+from playground.compiler.analysis.affine import apply, compare, converted, integer
 from playground.compiler.analysis.nests import Scatter
 from playground.compiler.analysis.sizes import extent, volume
-from playground.compiler.ir import values
+from playground.compiler.ir import sums, tree, values
 from playground.compiler.ir.stages import Setting, Stage
+from playground.compiler.ir.types import DOUBLE, FLOAT, INT, Scalar
 from playground.compiler.ir.values import Value
 from playground.compiler.passes.from_graph import Writer
 from playground.compiler.schedule.indexing import flattened, unflattened
-from playground.language import sums, tree
-from playground.language.types import DOUBLE, FLOAT, INT, Scalar
-from playground.transforms.affine import apply, compare, converted, integer
 
 _MOST_ELEMENTS_IN_LANES = 2**16  # each lane has them all
 

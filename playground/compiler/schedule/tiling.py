@@ -10,17 +10,16 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import cast
 
+from playground.compiler.analysis.affine import apply, converted, integer
 from playground.compiler.analysis.nests import Contraction, Nest
 from playground.compiler.analysis.sizes import extent, volume
-from playground.compiler.ir import values
+from playground.compiler.ir import sums, tree, values
 from playground.compiler.ir.stages import Setting, Stage
+from playground.compiler.ir.types import DOUBLE, FLOAT
 from playground.compiler.ir.values import SELECT, Axis, Fold, Load, Loop, State, Value
 from playground.compiler.passes.from_graph import Writer
 from playground.compiler.schedule.indexing import at_most, scaled, unflattened
 from playground.compiler.schedule.packing import Panels, packed
-from playground.language import sums, tree
-from playground.language.types import DOUBLE, FLOAT
-from playground.transforms.affine import apply, converted, integer
 
 _InTile = Callable[..., Value]
 _FULL_ENOUGH = 0.8  # of the lanes, for a further axis not to be worth flattening into them

@@ -5,9 +5,9 @@ from importlib import resources
 
 import numpy as np
 
-from playground.language import tree
-from playground.language.types import BOOL, FLOAT, INT, UINT
-from playground.transforms.affine import apply
+from playground.compiler.analysis.affine import apply
+from playground.compiler.ir import tree
+from playground.compiler.ir.types import BOOL, FLOAT, INT, UINT
 
 _PARAGRAPHS = resources.files(__package__).joinpath("functions.glsl").read_text("utf-8")
 # By the name that each paragraph defines. Each stands after those that it uses.

@@ -9,31 +9,38 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from playground.compiler.analysis.affine import (
+    all_of,
+    apply,
+    compare,
+    counting_up,
+    indices_of,
+    integer,
+)
+from playground.compiler.analysis.ranges import Ranges, whole_output
+from playground.compiler.derive.adjoint import derive_adjoint
+from playground.compiler.derive.gather import as_gather
+from playground.compiler.derive.readable import readable
+from playground.compiler.errors import CompileError, Span
+from playground.compiler.ir import tree, walk
+from playground.compiler.ir.interface import Interface
+from playground.compiler.ir.names import Names
+from playground.compiler.ir.types import FLOAT, INT, Scalar
+from playground.compiler.passes import flatten
+from playground.compiler.passes.dead_code import pruned
+from playground.compiler.passes.history import lower_history
+from playground.compiler.schedule.hoist import hoist_rows
 from playground.export.tfjs import windows
 from playground.export.tfjs.windows import Window
 from playground.kernel import cache
-from playground.kernel.definition import Definition, Stage
+from playground.kernel.definition import CompilationUnit, Definition
 from playground.kernel.signature import Bound
-from playground.language import tree, walk
-from playground.language.errors import CompileError, Span
-from playground.language.interface import Interface
-from playground.language.names import Names
-from playground.language.types import FLOAT, INT, Scalar
-from playground.transforms import flatten
-from playground.transforms.adjoint import derive_adjoint
-from playground.transforms.affine import all_of, apply, compare, counting_up, indices_of, integer
-from playground.transforms.gather import as_gather
-from playground.transforms.history import lower_history
-from playground.transforms.hoist import hoist_rows
-from playground.transforms.prune import pruned
-from playground.transforms.ranges import Ranges, whole_output
-from playground.transforms.readable import readable
 
 LONGEST_ARRAY = 4096  # browsers allow a variable 64 KB, and may pad each element to 16 bytes
 _MOST_RERUNS_AN_ADD = 1024
 
 
-def flat(stage: Stage) -> tree.Module:
+def flat(stage: CompilationUnit) -> tree.Module:
     return flatten(cache.checked(stage))
 
 

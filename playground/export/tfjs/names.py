@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable
 
+from playground.compiler.ir import builtins
 from playground.export.tfjs.functions import DEFINITIONS
-from playground.language import builtins
 
 _LONGEST = 64
 

@@ -7,15 +7,15 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 
+from playground.compiler.analysis.affine import apply, counting_up, integer
+from playground.compiler.errors import CompileError, Span
+from playground.compiler.frontend.glsl.checking import UniformDeclaration
+from playground.compiler.ir import tree, walk
+from playground.compiler.ir.interface import Input, accessor
+from playground.compiler.ir.printer import print_main
+from playground.compiler.ir.types import FLOAT, INT
 from playground.export.tfjs import functions, gathers
 from playground.export.tfjs.names import SafeNames
-from playground.language import tree, walk
-from playground.language.checking import UniformDeclaration
-from playground.language.errors import CompileError, Span
-from playground.language.interface import Input, accessor
-from playground.language.printer import print_main
-from playground.language.types import FLOAT, INT
-from playground.transforms.affine import apply, counting_up, integer
 
 
 class Shader:

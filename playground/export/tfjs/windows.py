@@ -9,9 +9,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from playground.language import tree, walk
-from playground.language.types import FLOAT, INT
-from playground.transforms.affine import Forms, apply, integer
+from playground.compiler.analysis.affine import Forms, apply, integer
+from playground.compiler.ir import tree, walk
+from playground.compiler.ir.types import FLOAT, INT
 
 # The lowest and the highest value, as numbers or as arrays along an output axis. A float that may
 # be anything, NaN too, has NaN for both.

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 
-from playground.language import limits
+from playground.compiler import limits
 from playground.tracing.fusion.formulas import COPIES, Formulas
 from playground.tracing.graph import Graph, Node
 

@@ -1,1 +1,0 @@
-"""Tree to a callable over raw arrays."""

@@ -1,0 +1,1 @@
+"""CUDA C, with one output element in each thread."""

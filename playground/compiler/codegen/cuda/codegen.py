@@ -1,0 +1,115 @@
+"""A flat module to CUDA C, and the plan for launching it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from playground.compiler import limits
+from playground.compiler.analysis.ranges import Ranges, whole_output
+from playground.compiler.codegen.cuda import helpers, syntax, teams
+from playground.compiler.codegen.cuda.layout import lay_out, with_needed
+from playground.compiler.codegen.cuda.statements import Site, Statements
+from playground.compiler.ir import tree
+from playground.compiler.ir.types import FLOAT, UINT
+from playground.compiler.passes.history import lower_history
+from playground.compiler.runtime.cuda import launching
+from playground.compiler.runtime.cuda.launching import Plan
+from playground.compiler.schedule.blocked_sums import SumBlocker
+
+_GRID = {
+    "thread": ["const unsigned thread = blockIdx.x * blockDim.x + threadIdx.x;"],
+    "threads": ["const unsigned threads = gridDim.x * blockDim.x;"],
+}
+
+
+@dataclass(frozen=True)
+class Generated:
+    plan: Plan
+    sites: tuple[Site, ...]  # numbered from 1
+
+
+def generate(module: tree.Module, dtype: np.dtype[Any]) -> Generated:
+    """Needs neither CuPy nor a GPU."""
+    with limits.deep_stack(module.span):
+        lowered = lower_history(module, limits.HISTORY)
+        ranges = Ranges(lowered, whole_output(lowered))
+        module = ranges.module()
+        if module.prologue:
+            module = teams.with_shared_loops(module, ranges)
+        module = SumBlocker(module, ranges).module()
+        code = (teams.TeamStatements if module.prologue else Statements)(module, ranges, dtype)
+        layout = lay_out(module, code)
+    interface = module.interface
+    indices = max(index_count(site, module) for site in (None, *code.sites))
+    arrays = [each for each in code.in_scratch if not isinstance(each, tree.Stack)]
+    histories = [each for each in code.in_scratch if isinstance(each, tree.Stack)]
+    plan = Plan(
+        source=_source(module, code, layout.lines, indices if layout.is_guarded else 0),
+        dtype=dtype.name,
+        inputs=tuple((each.name, each.shape, each.batched) for each in interface.inputs),
+        domain=interface.output_shape,
+        output_shape=interface.written,
+        gradients=code.tensors.gradients,
+        uniforms=tuple(
+            (each.name, each.component, {FLOAT: dtype.name, UINT: "uint32"}.get(each.type, "int32"))
+            for each in code.uniforms
+        ),
+        elements=layout.elements,
+        threads=layout.threads,
+        lanes=layout.lanes,
+        indices=indices if layout.is_guarded else 0,
+        array_bytes=sum(-(-a.length * code.itemsize(a.type) // 8) * 8 for a in arrays),
+        history_bytes=sum(code.itemsize(each.type) for each in histories),
+        history_sites=tuple(
+            number
+            for number, site in enumerate(code.sites, start=1)
+            if isinstance(site, tree.Element) and isinstance(site.array, tree.Stack)
+        ),
+        longest_history=limits.HISTORY,
+    )
+    return Generated(plan, tuple(code.sites))
+
+
+def index_count(site: Site | None, module: tree.Module) -> int:
+    return len(module.interface.input(site.input).shape) if isinstance(site, tree.Read) else 1
+
+
+def _source(module: tree.Module, code: Statements, lines: list[str], indices: int) -> str:
+    """The parameters are in the order in which `launching` passes them."""
+    parameters, declarations = code.tensors.parameters(), dict(_GRID)
+    for name, value in module.interface.extents:
+        own = code.names.of("extent", name)
+        declarations[own] = [f"const int {own} = {value};"]
+    if len(code.uniforms) > launching.MOST_UNIFORMS_BY_VALUE:
+        parameters.append("const double* __restrict__ uniforms")
+        for at, (uniform, name) in enumerate(code.uniforms.items()):
+            declarations[name] = [f"const {code.type(uniform.type)} {name} = uniforms[{at}];"]
+    else:
+        for uniform, name in code.uniforms.items():
+            by_value = code.type(uniform.type).replace("bool", "int")
+            parameters.append(f"const {by_value} {name}")
+    parameters.append("const unsigned count")
+    if code.in_scratch:
+        parameters += ["char* memory", "const int capacity"]
+        lines = [*_scratch(code), *lines]
+    if indices:
+        parameters += ["unsigned long long* report", "volatile int* host"]
+        lines = [f"pg::Guard<{indices}> guard{{report, host}};", *lines, "guard.finish();"]
+    kernel = "\n".join(
+        [
+            f'extern "C" __global__ void __launch_bounds__({launching.BLOCK}) {launching.ENTRY}(',
+            ",\n".join(f"    {each}" for each in parameters) + ") {",
+            *syntax.indented(with_needed(declarations, lines)),
+            "}\n",
+        ]
+    )
+    return helpers.needed_by(kernel, code.real) + kernel
+
+
+def _scratch(code: Statements) -> list[str]:
+    lines = ["pg::Scratch scratch{memory, thread, threads};"]
+    for array, name in code.in_scratch.items():
+        length = "capacity" if isinstance(array, tree.Stack) else array.length
+        lines.append(f"const auto {name} = scratch.take<{code.type(array.type)}>({length});")
+    return lines

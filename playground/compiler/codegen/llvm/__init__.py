@@ -1,0 +1,1 @@
+"""LLVM IR, with one output element in each lane of a vector."""

@@ -1,0 +1,142 @@
+"""A flat module to LLVM IR: the entry point, and what happens around each row and each vector."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from playground.compiler.analysis.affine import Forms
+from playground.compiler.codegen.llvm import claims, ir, protocol
+from playground.compiler.codegen.llvm.arrays import Scratch
+from playground.compiler.codegen.llvm.elementary import Elementary
+from playground.compiler.codegen.llvm.frame import Frame, Local
+from playground.compiler.codegen.llvm.ir import F64, I1, PTR, Reg
+from playground.compiler.codegen.llvm.lanes import first_lane
+from playground.compiler.codegen.llvm.layout import Row, Vector
+from playground.compiler.codegen.llvm.plan import Plan
+from playground.compiler.codegen.llvm.prefetching import Lookahead
+from playground.compiler.codegen.llvm.primitives import Primitives
+from playground.compiler.codegen.llvm.reports import Reports, Site
+from playground.compiler.codegen.llvm.statements import Statements
+from playground.compiler.codegen.llvm.tensors import Tensors
+from playground.compiler.codegen.llvm.uniformity import Spreads
+from playground.compiler.codegen.llvm.values import Values
+from playground.compiler.ir import tree, walk
+from playground.compiler.ir.types import FLOAT
+from playground.compiler.schedule.across import Fold
+
+
+@dataclass(frozen=True)
+class Generated:
+    text: str
+    sites: tuple[Site, ...]
+    scratch_bytes: int
+    history_bytes: int  # for each value that the histories have room for
+
+
+def generate(plan: Plan, dtype: np.dtype[Any]) -> Generated:
+    return _Generator(plan, dtype).generate()
+
+
+class _Generator:
+    def __init__(self, plan: Plan, dtype: np.dtype[Any]) -> None:
+        self._plan = plan
+        self._module = module = plan.module
+        self._float = ir.float_kind(dtype)
+        self._function = ir.Function(ir.Module(plan.layout.lanes), protocol.ENTRY, [(PTR, 1)] * 4)
+        self._launch, uniforms, self._report, scratch = self._function.parameters
+        self._frame = Frame(
+            self._function,
+            module.interface,
+            Reports(self._launch, self._report),
+            Primitives(self._float, Elementary(module.body)),
+            Scratch(scratch, self._launch.at(ir.I64, protocol.HISTORY).load(ir.I64)),
+            self._forms(module),
+            plan.brief_loops,
+            Lookahead(module, self._float, is_wanted=plan.interior is not None),
+        )
+        self._tensors = Tensors(plan, self._frame, self._launch)
+        self._spreads = self._spreads_of(module)
+        self._load_uniforms(uniforms)
+
+    def generate(self) -> Generated:
+        reports, box = self._frame.reports, self._plan.interior.box if self._plan.interior else None
+        first_count = self._tensors.end_of_slots
+        with claims.each_chunk(self._launch, self._report, reports, first_count) as (chunk, stop):
+            self._tensors.begin_chunk(chunk)
+            self._plan.layout.visit(chunk, stop, reports, self._each_row, box)
+        reports.finish()
+        text = str(self._function.module)
+        scratch = self._frame.scratch
+        return Generated(text, tuple(reports.sites), scratch.most_used, scratch.history_bytes)
+
+    def _forms(self, module: tree.Module) -> Forms:
+        forms = Forms(module.body, dict(module.interface.extents))
+        folds = (each for each in walk.statements(module.body) if isinstance(each, Fold))
+        forms.writes.update(v for f in folds for v in f.blocks or () if type(v) is tree.Variable)
+        return forms
+
+    def _spreads_of(self, module: tree.Module) -> Spreads:
+        return Spreads(module, self._plan.layout.spreads(), self._plan.layout.crosses_items)
+
+    def _load_uniforms(self, address: Reg) -> None:
+        uniforms = [
+            tree.Uniform(name, component, type_.scalar)
+            for name, type_ in self._module.uniforms
+            for component in range(type_.size)
+        ]
+        used = {each for each in walk.expressions(self._module.body) if type(each) is tree.Uniform}
+        for position, uniform in enumerate(uniforms):
+            if uniform in used:
+                value = address.at(F64, position).load(F64)
+                kind = self._frame.primitives.kind(uniform.type)
+                if uniform.type != FLOAT:
+                    value = value.cast("fptosi", ir.I64).cast("trunc", kind)
+                elif kind != F64:
+                    value = value.cast("fptrunc", kind)
+                self._frame.fixed[uniform] = value
+
+    @contextmanager
+    def _each_row(self, row: Row) -> Iterator[Callable[[Vector], None]]:
+        frame, function, module = self._frame, self._function, self._module
+        with self._tensors.during(row):
+            frame.lookahead.begin_row(frame.inputs, row.offset)
+            always = function.constant(I1, True)
+            scalars = Values(frame, self._spreads, row.coordinates, always, None)
+            once = Statements(frame, scalars)
+            once.extend(module.prologue)
+            summed = [
+                each.target
+                for each in module.main
+                if isinstance(each, tree.Accumulate) and isinstance(each.target, tree.Variable)
+            ]
+            for variable in summed:
+                kind = frame.primitives.kind(variable.type)
+                frame.shares[variable] = function.slot(kind, function.lanes, start=0)
+            if self._plan.layout.row_length == 1:
+                self._run(frame, module.main, scalars, None)
+            yield self._each_vector
+            for variable in summed:
+                total = frame.locals[variable].slot
+                total.set(total.get() + frame.shares.pop(variable).get().reduce("fadd"))
+            once.extend(module.epilogue)
+
+    def _each_vector(self, vector: Vector) -> None:
+        frame, module, spreads = self._frame, self._module, self._spreads
+        if vector.count is None and self._plan.interior:
+            module = replace(module, main=self._plan.interior.main)
+            frame, spreads = replace(frame, forms=self._forms(module)), self._spreads_of(module)
+        if frame.lookahead.inputs:
+            frame.lookahead.fetch(None, first_lane(vector.coordinates[-1]))
+        values = Values(frame, spreads, vector.coordinates, vector.running, vector)
+        self._run(frame, module.main, values, vector)
+
+    def _run(self, frame: Frame, main: tree.Block, values: Values, vector: Vector | None) -> None:
+        used = frame.scratch.used
+        result = Local(self._function.slot(self._float, values.mask.lanes, start=0), values.mask)
+        self._tensors.begin_vector(vector)
+        Statements(frame, values, result).extend(main)
+        self._tensors.end_vector(vector, result.slot.get())
+        frame.scratch.used = used

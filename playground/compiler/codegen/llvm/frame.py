@@ -1,0 +1,40 @@
+"""What the code for all of one kernel's statements shares."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from playground.compiler.analysis.affine import Forms
+from playground.compiler.codegen.llvm.arrays import LocalArray, Scratch
+from playground.compiler.codegen.llvm.ir import Function, Reg, Slot
+from playground.compiler.codegen.llvm.lanes import LaneValue
+from playground.compiler.codegen.llvm.prefetching import Lookahead
+from playground.compiler.codegen.llvm.primitives import Primitives
+from playground.compiler.codegen.llvm.reports import Reports
+from playground.compiler.ir import tree
+from playground.compiler.ir.interface import Interface
+
+
+@dataclass(frozen=True)
+class Local:
+    slot: Slot
+    mask: Reg  # that of its declaration: other lanes never see the variable
+
+
+@dataclass(frozen=True)
+class Frame:
+    function: Function
+    interface: Interface
+    reports: Reports
+    primitives: Primitives
+    scratch: Scratch
+    forms: Forms
+    brief_loops: Collection[tree.Variable]
+    lookahead: Lookahead
+
+    fixed: dict[tree.Expression, LaneValue] = field(default_factory=dict)  # and uniforms
+    locals: dict[tree.Variable, Local] = field(default_factory=dict)  # the changing variables
+    arrays: dict[tree.Array, tuple[LocalArray, Reg]] = field(default_factory=dict)  # with masks
+    shares: dict[tree.Variable, Slot] = field(default_factory=dict)  # each lane's, of a sum
+    inputs: dict[str, Reg] = field(default_factory=dict)
+    written: list[Reg] = field(default_factory=list)  # the output, if `Write` fills it
+    gradients: dict[str, tuple[Reg, str]] = field(default_factory=dict)

@@ -1,0 +1,134 @@
+"""Where an adjoint's threads add, so that they never race and the sums are the same on every run.
+
+Where each piece of the output adds only into its own piece of an input's gradient, threads add in
+place. Else each chunk has a copy of the gradient, and the copies are summed in order. Chunks are
+cut by shape alone.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playground.compiler.analysis.affine import Affine, Forms
+from playground.compiler.analysis.fan_in import sums_many_terms
+from playground.compiler.analysis.ranges import Ranges
+from playground.compiler.ir import tree, walk
+from playground.compiler.ir.interface import Shape
+from playground.compiler.runtime.cpu import allocation
+
+_FEWEST_COPIES, _MOST_COPIES = 2, 32
+_BYTES_FOR_COPIES = 2**21, 2**25  # for a light kernel, and for a heavy one
+_FEWEST_PIECES = 8
+_LARGEST_TILE = 2**22
+
+
+@dataclass(frozen=True)
+class Target:
+    shape: Shape
+    batched: bool
+    dtype: np.dtype[Any]
+    piece: int | None  # how many output elements in a row have part of the gradient to themselves
+    # The size of such a part, if the parts follow each other. A thread then zeroes its own.
+    tile_bytes: int
+
+
+def targets(module: tree.Module, ranges: Ranges, dtype: np.dtype[Any]) -> dict[str, Target]:
+    interface, found = module.interface, {}
+    forms = Forms(module.body, dict(interface.extents))
+    output = interface.output_shape
+    for name in interface.adds_to:
+        input_ = interface.input(name)
+        is_shared = interface.has_batch and not input_.batched
+        places = [_axes_followed(module, forms, each) for each in _added(module, name)]
+        # In the same index at every place: X(i, j) and X(j, i) belong to neither row nor column.
+        followed = {axes[0] for axes in zip(*places, strict=True) if len(set(axes)) == 1}
+        is_owned = [n == 1 or not places or axis in followed for axis, n in enumerate(output)]
+        owned = [*is_owned, False].index(False)
+        own_dtype = np.dtype(np.float64) if sums_many_terms(module, ranges, name) else dtype
+        tile = math.prod(input_.shape[owned:]) * own_dtype.itemsize
+        is_tiled = input_.shape[:owned] == output[:owned] and tile <= _LARGEST_TILE
+        is_tiled &= all(each[:owned] == list(range(owned)) for each in places)
+        piece = None if is_shared else max(1, math.prod(output[owned:]))
+        found[name] = Target(input_.shape, input_.batched, own_dtype, piece, tile * is_tiled)
+    return found
+
+
+def _added(module: tree.Module, name: str) -> list[tree.Read]:
+    return [
+        each.target
+        for each in walk.statements(module.body)
+        if isinstance(each, tree.Accumulate)
+        and isinstance(each.target, tree.Read)
+        and each.target.input == name
+    ]
+
+
+def _axes_followed(module: tree.Module, forms: Forms, place: tree.Read) -> list[int | None]:
+    """For each index, the output's axis if it is just that coordinate, and never clamped."""
+    interface = module.interface
+    if place.indices is None:
+        return interface.broadcast_axes(place.input)
+    axes = {Affine.of(tree.Coordinate(a)): a for a in range(len(interface.output_shape))}
+    found = [form and axes.get(form) for form in map(forms.of, place.indices)]
+    return [
+        axis if isinstance(axis, int) and interface.output_shape[axis] <= size else None
+        for axis, size in zip(found, interface.input(place.input).shape, strict=True)
+    ]
+
+
+class Buffers:
+    """One run's gradients."""
+
+    def __init__(
+        self, targets: dict[str, Target], batch: Shape, count: int, chunk: int, is_heavy: bool
+    ) -> None:
+        """`chunk` is what suits `count` output elements; `self.chunk` suits the sums too.
+
+        With a count of 0 the gradients are all zeros, for any part of the output to be added.
+        """
+        shapes = {name: (batch if t.batched else ()) + t.shape for name, t in targets.items()}
+        in_place = {
+            name: each.piece
+            for name, each in targets.items()
+            if each.piece and (each.piece * _FEWEST_PIECES <= count or each.piece <= chunk)
+        }
+        copied = sum(
+            math.prod(shapes[name]) * each.dtype.itemsize
+            for name, each in targets.items()
+            if name not in in_place
+        )
+        if copied:
+            copies = min(max(_BYTES_FOR_COPIES[is_heavy] // copied, _FEWEST_COPIES), _MOST_COPIES)
+            chunk = max(chunk, math.ceil(count / copies))
+        self.chunk = chunk + -chunk % max(in_place.values(), default=1)
+        chunks = max(1, math.ceil(count / self.chunk))
+        self.arrays = {}
+        for name, each in targets.items():
+            copies = 1 if name in in_place else chunks
+            threads_zero_it = copies > 1 or (name in in_place and each.tile_bytes and count)
+            allocate = allocation.empty if threads_zero_it else np.zeros
+            self.arrays[name] = allocate((copies, *shapes[name]), each.dtype)
+
+    def slots(self) -> list[int]:
+        """For each gradient, the array and the bytes from one chunk's copy to the next's."""
+        return [
+            number
+            for array in self.arrays.values()
+            for number in (id(array), array[0].nbytes if len(array) > 1 else 0)
+        ]
+
+    def summed(self, dtype: np.dtype[Any]) -> dict[str, NDArray[Any]]:
+        with np.errstate(all="ignore"):
+            return {name: np.asarray(_total(array), dtype) for name, array in self.arrays.items()}
+
+
+def _total(copies: NDArray[Any]) -> NDArray[Any]:
+    total = copies[0, ...]
+    if len(copies) > 1:
+        total = np.add(total, copies[1], allocation.empty(total.shape, total.dtype))
+    for each in copies[2:]:
+        total += each
+    return total

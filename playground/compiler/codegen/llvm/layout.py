@@ -1,0 +1,186 @@
+"""How output elements are laid across lanes, and the loops that visit them."""
+
+import math
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from playground.compiler import limits
+from playground.compiler.analysis.ranges import Interval
+from playground.compiler.codegen.llvm.ir import I1, I32, Reg
+from playground.compiler.codegen.llvm.lanes import Consecutive, LaneValue, register
+from playground.compiler.codegen.llvm.reports import Reports
+from playground.compiler.codegen.llvm.uniformity import CONSECUTIVE, UNIFORM, VARYING, Spread
+from playground.compiler.ir.interface import Shape
+
+_CHUNKS_WANTED = 32
+_LARGEST_CHUNK = 2**16
+_MOST_PARTS_OF_A_ROW = 4
+_ALIGNMENT, _ALIGNED_FROM = 16, 256  # elements: a cache line, and the row that repays a vector
+
+
+@dataclass(frozen=True)
+class Row:
+    """A run of vectors. A position counts output elements, across the whole batch."""
+
+    chunk: Reg  # its number
+    item: Reg  # which item of the batch; 0 where lanes cross items
+    start: Reg  # the position of the row's first element
+    offset: Reg  # the same, counted within the item
+    coordinates: list[LaneValue]  # along the axes that lanes do not cross
+    visited: tuple[Reg, Reg]  # the positions from and up to which it is run this time
+
+
+@dataclass(frozen=True)
+class Vector:
+    """The elements that the lanes hold."""
+
+    offset: Reg  # of the first lane, from the start of the row's item
+    coordinates: list[LaneValue]
+    items: Reg | None  # each lane's, where lanes cross items
+    running: Reg
+    count: Reg | None  # of the lanes that run; None in the interior, where all do
+
+    @property
+    def is_partial(self) -> Reg | None:
+        return self.count and self.count < self.running.lanes
+
+
+EachRow: TypeAlias = Callable[[Row], AbstractContextManager[Callable[[Vector], None]]]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Lanes run along a row, which is the output's axes from `outer_axes` on, in order."""
+
+    shape: Shape
+    outer_axes: int
+    crosses_items: bool  # then the whole batch is one row
+    lanes: int
+    has_prologue: bool
+    is_one_vector: bool = False  # whether each row is exactly that
+
+    @property
+    def row_length(self) -> int:
+        if self.crosses_items:
+            return limits.TENSOR_ELEMENTS
+        return max(1, math.prod(self.shape[self.outer_axes :]))
+
+    def chunk(self, count: int) -> int:
+        """How many of `count` elements a thread claims at once: whole rows, or whole vectors."""
+        if count <= self.lanes:
+            return self.lanes
+        row = self.row_length
+        size = min(max(count // _CHUNKS_WANTED, min(self.lanes, row)), _LARGEST_CHUNK)
+        if self.has_prologue:  # which runs again for each part of a row
+            size = max(size, row if count > row else row // _MOST_PARTS_OF_A_ROW + self.lanes)
+        return size - size % (row if row <= size else self.lanes)
+
+    def spreads(self) -> list[Spread]:
+        """Of each coordinate."""
+        inner = len(self.shape) - self.outer_axes
+        along = CONSECUTIVE if inner == 1 and not self.crosses_items else VARYING
+        return [UNIFORM] * self.outer_axes + [along] * inner
+
+    def visit(
+        self,
+        chunk: Reg,
+        stop: Reg,
+        reports: Reports,
+        each_row: EachRow,
+        interior: Sequence[Interval] | None,
+    ) -> None:
+        """Emits the loops through a chunk's rows, and through their vectors."""
+        with chunk.function.loop() as more_rows_if:
+            position = reports.position.get()
+            more_rows_if((position < stop) & reports.is_wanted())
+            row = self._row(chunk, position, stop)
+            with each_row(row) as each_vector:
+                if self.is_one_vector:
+                    each_vector(self._vector(row, chunk.function.constant(I32, 0)))
+                elif self.row_length > 1:
+                    self._visit_vectors(row, reports, each_vector, interior)
+                reports.position.set(position)
+            reports.position.set(row.visited[1])
+
+    def _row(self, chunk: Reg, position: Reg, stop: Reg) -> Row:
+        start = position - divmod(position, self.row_length)[1]
+        item, within = divmod(start, max(1, math.prod(self.shape)))
+        offset = within.cast("trunc", I32)
+        outer = _unravel(divmod(offset, self.row_length)[0], self.shape[: self.outer_axes])
+        end = position.function.intrinsic("smin", start + self.row_length, stop)
+        return Row(chunk, item, start, offset, outer, (position, end))
+
+    def _visit_vectors(
+        self,
+        row: Row,
+        reports: Reports,
+        each_vector: Callable[[Vector], None],
+        interior: Sequence[Interval] | None,
+    ) -> None:
+        function, stop = row.start.function, row.visited[1]
+        end = (stop - row.start).cast("trunc", I32)
+        inside = None if interior is None else self._interior_columns(row, interior, end)
+        aligns = inside and self.row_length >= _ALIGNED_FROM
+
+        def column() -> Reg:
+            return (reports.position.get() - row.start).cast("trunc", I32)
+
+        with function.loop() as more_vectors_if:
+            if inside:
+                may_start = column() >= inside[0]
+                if aligns:
+                    may_start &= (reports.position.get() & (_ALIGNMENT - 1)).equals(0)
+                with function.when(may_start), function.loop() as more_inside_if:
+                    more_inside_if((column() <= inside[1]) & reports.is_wanted())
+                    each_vector(self._vector(row, column()))
+                    reports.position.set(reports.position.get() + self.lanes)
+            position = reports.position.get()
+            more_vectors_if((position < stop) & reports.is_wanted())
+            following, reach = position + self.lanes, end
+            if aligns:  # a short vector brings the rest in line
+                following &= -_ALIGNMENT
+                reach = function.intrinsic("smin", following, stop) - row.start
+                reach = reach.cast("trunc", I32)
+            each_vector(self._vector(row, column(), reach))
+            reports.position.set(following)
+
+    def _interior_columns(
+        self, row: Row, interior: Sequence[Interval], end: Reg
+    ) -> tuple[int, Reg]:
+        """The first and the last column at which a vector lies wholly in the interior."""
+        function, first = end.function, 0
+        if not self.crosses_items:
+            (low, high), step = (
+                interior[self.outer_axes],
+                math.prod(self.shape[self.outer_axes + 1 :]),
+            )
+            first, end = low * step, function.intrinsic("smin", end, (high + 1) * step)
+        for coordinate, (low, high) in zip(row.coordinates, interior, strict=False):
+            index = register(coordinate)
+            end = function.select((index < low) | (index > high), 0, end)
+        return first, end - self.lanes
+
+    def _vector(self, row: Row, column: Reg, end: Reg | None = None) -> Vector:
+        function, inner = column.function, self.shape[self.outer_axes :]
+        along: list[LaneValue] = [Consecutive(column)]
+        items, columns = None, register(along[0])
+        if self.crosses_items:  # nothing else tells where the batch ends
+            held = function.intrinsic("smin", columns, end - 1) if end else columns
+            items, columns = divmod(held, max(1, math.prod(inner)))
+        if self.crosses_items or len(inner) > 1:
+            along = _unravel(columns, inner)
+        running, count = function.constant(I1, True, self.lanes), None
+        if end:
+            count = function.intrinsic("smin", end - column, self.lanes)
+            running = function.lane_numbers() < count
+        return Vector(row.offset + column, row.coordinates + along, items, running, count)
+
+
+def _unravel(flat: Reg, shape: Shape) -> list[LaneValue]:
+    coordinates: list[LaneValue] = []
+    for size in reversed(shape[1:]):
+        flat, coordinate = divmod(flat, max(1, size))
+        coordinates.insert(0, coordinate)
+    return [flat, *coordinates] if shape else []

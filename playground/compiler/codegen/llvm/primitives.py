@@ -1,0 +1,127 @@
+"""The tree's primitives as LLVM instructions, free of the cases that LLVM leaves undefined."""
+
+import operator
+from collections.abc import Callable, Sequence
+
+from playground.compiler.codegen.llvm.elementary import Elementary
+from playground.compiler.codegen.llvm.ir import F32, F64, I1, I32, Reg
+from playground.compiler.ir import tree
+from playground.compiler.ir.types import BOOL, DOUBLE, FLOAT, INT, UINT, Scalar
+
+_OPERATORS: dict[str, Callable[..., Reg]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "unary -": operator.neg,
+    "!": operator.invert,
+    "~": operator.invert,
+    "&": operator.and_,
+    "|": operator.or_,
+    "^": operator.xor,
+    "==": Reg.equals,
+    "!=": Reg.differs,
+    "<<": lambda a, b: a << (b & 31),
+    "bool": lambda x: x.differs(0),
+}
+_ORDERINGS = {"<": "lt", "<=": "le", ">": "gt", ">=": "ge"}
+_SIGNEDNESS = {INT: "s", UINT: "u", FLOAT: "o"}
+_INTRINSICS = {
+    "abs": "fabs",
+    "floor": "floor",
+    "ceil": "ceil",
+    "trunc": "trunc",
+    "roundEven": "roundeven",
+    "sqrt": "sqrt",
+}
+_NAN_BITS = 0x7FC00000  # one pattern, as processors differ in the NaNs that they make
+_MULTIPLIED_OUT = (2, 3, 4)  # exponents for which the product is within 2 ulp of the power
+
+
+class Primitives:
+    def __init__(self, float_kind: str, elementary: Elementary) -> None:
+        self._kinds = {BOOL: I1, INT: I32, UINT: I32, FLOAT: float_kind, DOUBLE: F64}
+        self._elementary = elementary
+
+    def kind(self, scalar: Scalar) -> str:
+        return self._kinds[scalar]
+
+    def apply(self, node: tree.Apply, operands: Sequence[Reg]) -> Reg:
+        name, scalar, a, b = node.primitive, node.operands[0].type, operands[0], operands[-1]
+        function, sign = a.function, _SIGNEDNESS.get(scalar, "u")
+        if name in _OPERATORS:
+            return _OPERATORS[name](*operands)
+        if name in _ORDERINGS:
+            return function.compare(sign + _ORDERINGS[name], a, b)
+        match name:
+            case "/" if scalar == FLOAT:
+                return a / b
+            case "/" | "%":
+                return _divide(a, b, signed=scalar == INT, remainder=name == "%")
+            case ">>":
+                return function.binary("ashr" if scalar == INT else "lshr", a, b & 31)
+            case "float" | "double" if scalar in (FLOAT, DOUBLE):
+                kind = self._kinds[node.type]
+                return a if a.kind == kind else a.cast("fpext" if kind == F64 else "fptrunc", kind)
+            case "float":
+                return a.cast(f"{sign}itofp", self._kinds[FLOAT])
+            case "int" | "uint" if scalar == FLOAT:
+                return _saturate(a, signed=name == "int")
+            case "int" | "uint":
+                return a.cast("zext", I32) if scalar == BOOL else a
+            case "fma":
+                return function.intrinsic("fmuladd", *operands)
+            case "abs" if scalar == INT:
+                return function.select(a < 0, -a, a)
+            case "sign":
+                flat = function.intrinsic("fabs", a) if scalar == FLOAT else a
+                return function.select(a > 0, 1, function.select(a < 0, -1, flat))
+            case "min" | "max":
+                return _extreme(name, sign, a, b)
+            case "clamp":
+                return _extreme("min", sign, _extreme("max", sign, a, operands[1]), b)
+            case "floatBitsToInt" | "floatBitsToUint":
+                single = a.cast("fptrunc", F32) if a.kind == F64 else a
+                return function.select(a.differs(a), _NAN_BITS, single.cast("bitcast", I32))
+            case "intBitsToFloat" | "uintBitsToFloat":
+                single = a.cast("bitcast", F32)
+                return single.cast("fpext", F64) if self._kinds[FLOAT] == F64 else single
+            case "pow" if b.constant in _MULTIPLIED_OUT:
+                square = a * a
+                return square if b.constant == 2 else square * (a if b.constant == 3 else square)
+        if name in _INTRINSICS:
+            return function.intrinsic(_INTRINSICS[name], a)
+        return self._elementary.call(name, function.alike(*operands))
+
+
+def _extreme(name: str, sign: str, a: Reg, b: Reg) -> Reg:
+    if a.kind == I32:
+        return a.function.intrinsic(sign + name, a, b)
+    chosen = a.function.select(a < b if name == "min" else a > b, a, b)
+    return a.function.select(a.differs(a), a, chosen)
+
+
+def _divide(a: Reg, b: Reg, *, signed: bool, remainder: bool) -> Reg:
+    """The processor traps on a divisor of 0, and on the lowest int over -1, in any lane."""
+    function = a.function
+    by_zero = b.equals(0)
+    special = by_zero | b.equals(-1) if signed else by_zero
+    sign = "s" if signed else "u"
+    a, divisor = function.alike(a, function.select(special, 1, b))
+    if b.constant is not None or a.lanes == 1:
+        quotient = function.binary(f"{sign}div", a, divisor)
+    else:  # there is no vector instruction for it, but float64 divides 32-bit ints exactly
+        exact = a.cast(f"{sign}itofp", F64) / divisor.cast(f"{sign}itofp", F64)
+        quotient = exact.cast(f"fpto{sign}i", I32)
+    if remainder:
+        return a - quotient * divisor
+    return function.select(special, function.select(by_zero, 0, -a), quotient)
+
+
+def _saturate(x: Reg, *, signed: bool) -> Reg:
+    """LLVM's own saturating conversion runs lane by lane on x86."""
+    select = x.function.select
+    lowest, too_high = (-(2.0**31), 2.0**31) if signed else (0.0, 2.0**32)
+    safe = select((x >= lowest) & (x < too_high), x, 0.0)
+    result = safe.cast("fptosi" if signed else "fptoui", I32)
+    result = select(x >= too_high, 2**31 - 1 if signed else -1, result)
+    return select(x < lowest, -(2**31), result) if signed else result

@@ -1,0 +1,66 @@
+"""Which values carry a gradient: those on a path from a wanted input to the output."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import TypeAlias
+
+from playground.compiler.derive.derivatives import has_derivative
+from playground.compiler.ir import tree, walk
+from playground.compiler.ir.types import FLOAT
+
+_Node: TypeAlias = tree.Storage | str  # a str is an input's name
+
+
+def smooth_operands(expression: tree.Expression) -> tuple[tree.Expression, ...]:
+    """The operands that a small change passes through."""
+    if expression.type != FLOAT:
+        return ()
+    match expression:
+        case tree.Apply() if has_derivative(expression):
+            return expression.operands
+        case tree.Select():
+            return expression.if_true, expression.if_false
+        case tree.Pick():
+            return expression.options
+    return ()
+
+
+def _sources(expression: tree.Expression) -> Iterator[_Node]:
+    pending = [expression] if expression.type == FLOAT else []
+    while pending:
+        match each := pending.pop():
+            case tree.Variable():
+                yield each
+            case tree.Element():
+                yield each.array
+            case tree.Read():
+                yield each.input
+            case _:
+                pending += smooth_operands(each)
+
+
+def _reached(start: Iterable[_Node], edges: Mapping[_Node, list[_Node]]) -> set[_Node]:
+    pending, seen = list(start), set()
+    while pending:
+        if (node := pending.pop()) not in seen:
+            seen.add(node)
+            pending += edges.get(node, ())
+    return seen
+
+
+def find_active(block: tree.Block, inputs: Collection[str], output: tree.Variable) -> set[_Node]:
+    """Ignores order: a variable is active throughout if it is anywhere."""
+    forwards: dict[_Node, list[_Node]] = defaultdict(list)
+    backwards: dict[_Node, list[_Node]] = defaultdict(list)
+    for statement in walk.statements(block):
+        if isinstance(statement, tree.Declare | tree.Assign | tree.Store):
+            target = walk.stored(statement)
+            assert target
+            for source in _sources(statement.value):
+                forwards[source].append(target)
+                backwards[target].append(source)
+    return _reached(inputs, forwards) & _reached([output], backwards)
+
+
+def is_active(expression: tree.Expression, active: Collection[_Node]) -> bool:
+    return any(source in active for source in _sources(expression))

@@ -1,0 +1,34 @@
+"""The derivatives in the table of builtins, as trees."""
+
+import functools
+
+from playground.compiler.errors import Source, Span
+from playground.compiler.frontend.glsl.checking import check
+from playground.compiler.frontend.glsl.parser import parse_unit
+from playground.compiler.ir import tree, walk
+from playground.compiler.ir.builtins import PRIMITIVES
+from playground.compiler.ir.interface import Interface
+from playground.compiler.ir.types import FLOAT, Type
+
+_NAMES = ("d", "result", "x", "y", "z")
+
+
+def has_derivative(apply: tree.Apply) -> bool:
+    return apply.operands[0].type == FLOAT and bool(PRIMITIVES[apply.primitive].derivatives)
+
+
+def cotangent(
+    apply: tree.Apply, operand: int, result: tree.Expression, d: tree.Expression
+) -> tree.Expression:
+    """That of the operand at this position, if `apply` has the value `result` and cotangent `d`."""
+    values = zip(_NAMES, (d, result, *apply.operands), strict=False)
+    template = _checked(PRIMITIVES[apply.primitive].derivatives[operand])
+    return walk.substituted(template, {tree.Uniform(name, 0, FLOAT): v for name, v in values})
+
+
+@functools.cache
+def _checked(text: str) -> tree.Expression:
+    source = Source(f"void main() {{ setOutput({text}); }}", "a builtin's derivative")
+    interface = Interface((), (), uniforms=tuple((name, Type(FLOAT)) for name in _NAMES))
+    (statement,) = check([parse_unit(Span(source, 0, len(source.text)))], interface).main
+    return walk.own_expressions(statement)[0]

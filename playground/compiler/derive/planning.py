@@ -1,0 +1,134 @@
+"""Plans the runs that give derived gradients: gathers where they pay, and one adjoint."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+
+from playground.compiler.analysis.affine import assignments, count_of, integer
+from playground.compiler.analysis.effects import evaluated
+from playground.compiler.analysis.ranges import Ranges, whole_output
+from playground.compiler.derive.adjoint import derive_adjoint
+from playground.compiler.derive.gather import Sizes, as_gather
+from playground.compiler.derive.peaks import with_single_peaks
+from playground.compiler.derive.seeds import cut_at_seed
+from playground.compiler.ir import tree, walk
+from playground.compiler.ir.interface import DY, RESULT
+from playground.compiler.ir.program import Launch
+from playground.compiler.schedule.hoist import hoist_rows
+
+_GUESSED_TRIPS = 100
+# A gather's lanes load side by side where an adjoint's add, so it may do this much more work.
+_GATHER_ALLOWANCE = 2.5
+# An element that sums more is better off in an adjoint, which has more threads and float64.
+_MOST_OUTPUTS_AN_ELEMENT = 1024
+_TWO_STAGES_FROM = 2**18  # output elements; fewer do not repay a second compile
+
+
+@dataclass(frozen=True)
+class Pass:
+    """A gather's output is the gradient of its one input. An adjoint adds to several."""
+
+    inputs: tuple[str, ...]
+    module: tree.Module
+    first: tree.Module | None = None  # if given, `module` reads this one's output as Result
+
+
+def passes_to_run(module: tree.Module, inputs: tuple[str, ...]) -> list[Pass]:
+    """From a flat module, for its interface's shapes."""
+    interface, elements = module.interface, math.prod(module.interface.output_shape)
+    sizes = {each.name: tuple(map(integer, each.shape)) for each in interface.inputs}
+    sizes[DY] = tuple(map(integer, interface.output_shape))
+
+    loops = tuple(each for each in module.prologue if walk.inner_statements(each))
+    scans_rows = any(isinstance(each, tree.Read) for each in walk.expressions(loops))
+
+    def may_gather(name: str) -> bool:
+        input_ = interface.input(name)
+        return (
+            not scans_rows
+            and input_.batched == interface.has_batch
+            and 0 < elements <= math.prod(input_.shape) * _MOST_OUTPUTS_AN_ELEMENT
+        )
+
+    def gather(adjoint: tree.Module) -> Pass | None:
+        first, rest = (elements >= _TWO_STAGES_FROM and cut_at_seed(adjoint)) or (None, adjoint)
+        found = as_gather(rest, sizes, dict(interface.extents))
+        if found and _work(hoist_rows(found)) <= _GATHER_ALLOWANCE * _work(hoist_rows(rest)):
+            return Pass(adjoint.interface.adds_to, hoist_rows(found), first and hoist_rows(first))
+        return None
+
+    # One adjoint serves several inputs where their gathers would each redo the same work.
+    reads = (each for each in walk.expressions(module.main) if isinstance(each, tree.Read))
+    is_shared = len(inputs) > 1 and (
+        all(each.indices is None for each in reads) or _has_open_ended_loop(module.main)
+    )
+    candidates = [name for name in inputs if may_gather(name) and not is_shared]
+    return _passes(module, inputs, candidates, gather, for_these_shapes=True)
+
+
+def gradient_launches(
+    module: tree.Module, gradients: Mapping[str, str], dy: str, spare: str
+) -> list[Launch]:
+    """`gradients` names the buffer for each wanted input's, and `spare` is one for a seed."""
+
+    def launch(code: tree.Module, kind: str, *writes: str) -> Launch:
+        read = {each.input for each in evaluated_reads(code.body)}
+        names = (each.name for each in code.interface.inputs)
+        reads = ({DY: dy, RESULT: spare}.get(n, n) if n in read else None for n in names)
+        return Launch(code, tuple(reads), writes, kind)
+
+    launches = []
+    for each in passes_to_run(module, tuple(gradients)):
+        launches += [launch(each.first, "map", spare)] if each.first else []
+        kind = "adjoint" if each.module.interface.adds_to else "gather"
+        launches.append(launch(each.module, kind, *(gradients[name] for name in each.inputs)))
+    return launches
+
+
+def evaluated_reads(block: tree.Block) -> list[tree.Read]:
+    parts = walk.subexpressions(*(e for s in walk.statements(block) for e in evaluated(s)))
+    return [each for each in parts if isinstance(each, tree.Read)]
+
+
+def passes_to_print(module: tree.Module, inputs: tuple[str, ...], sizes: Sizes) -> list[Pass]:
+    """From a flat module, for all shapes that have these sizes."""
+
+    def gather(adjoint: tree.Module) -> Pass | None:
+        found = as_gather(adjoint, sizes, {})
+        return Pass(adjoint.interface.adds_to, found) if found else None
+
+    return _passes(module, inputs, list(inputs), gather, for_these_shapes=False)
+
+
+def _passes(
+    module: tree.Module,
+    inputs: tuple[str, ...],
+    candidates: list[str],
+    gather: Callable[[tree.Module], Pass | None],
+    *,
+    for_these_shapes: bool,
+) -> list[Pass]:
+    unhoisted = replace(module, prologue=(), main=module.body)
+    adjoints = {name: derive_adjoint(unhoisted, (name,)) for name in candidates}
+    passes = [found for each in adjoints.values() if (found := gather(each))]
+    rest = tuple(name for name in inputs if all(each.inputs != (name,) for each in passes))
+    if not rest:
+        return passes
+    peaked = with_single_peaks(module, in_main=for_these_shapes)
+    would_differ = peaked != unhoisted or (for_these_shapes and _has_open_ended_loop(module.main))
+    if len(rest) == 1 and rest[0] in adjoints and not would_differ:
+        return [*passes, Pass(rest, adjoints[rest[0]])]
+    passes.append(Pass(rest, derive_adjoint(peaked, rest, for_these_shapes=for_these_shapes)))
+    return passes
+
+
+def _has_open_ended_loop(block: tree.Block) -> bool:
+    writes = assignments(block)
+    counts = (count_of(s, writes) for s in walk.statements(block) if isinstance(s, tree.Loop))
+    return any(count is None or count.has_other_exits for count in counts)
+
+
+def _work(module: tree.Module) -> float:
+    """About how many operations a whole run takes."""
+    ranges = Ranges(module, whole_output(module), _GUESSED_TRIPS)
+    return math.prod(module.interface.output_shape) * ranges.work(ranges.block(module.main))

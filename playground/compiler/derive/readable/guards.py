@@ -1,0 +1,96 @@
+"""Drops the tests for a zero or extreme cotangent that a reader would find needless."""
+
+import math
+
+from playground.compiler.analysis.affine import assignments
+from playground.compiler.derive.adjoint import algebra
+from playground.compiler.derive.adjoint.algebra import ZERO
+from playground.compiler.ir import tree, walk
+from playground.compiler.ir.interface import DY
+from playground.compiler.ir.types import FLOAT
+
+_STAY_FINITE = {
+    "+",
+    "-",
+    "*",
+    "unary -",
+    "sin",
+    "cos",
+    "tanh",
+    "abs",
+    "sign",
+    "min",
+    "max",
+    "clamp",
+}
+_STAY_FINITE |= {"float", "floor", "ceil", "trunc", "roundEven", "atan", "erf"}
+
+
+def without_needless_guards(block: tree.Block) -> tree.Block:
+    """Drops the test for a zero cotangent where the inputs would have to be NaN or infinite.
+
+    It stays wherever the kernel itself may have chosen to discard the value.
+    """
+    stores = [
+        s for s in walk.statements(block) if isinstance(s, tree.Declare | tree.Assign | tree.Store)
+    ]
+    changing, unbounded, undiscarded = assignments(block), set[object](), set[object]()
+
+    def is_finite(value: tree.Expression) -> bool:
+        match value:
+            case _ if value.type != FLOAT:
+                return True
+            case tree.Constant(number):
+                return math.isfinite(number)
+            case tree.Variable() | tree.Element():
+                return unbounded.isdisjoint(walk.used(value))
+            case tree.Apply("/", (top, bottom)):
+                return is_finite(top) and _is_never_zero(bottom)
+            case tree.Apply("pow", (base, tree.Constant(2.0 | 3.0 | 4.0))):
+                return is_finite(base)
+            case tree.Apply(name) if name not in _STAY_FINITE:
+                return False
+        return not isinstance(value, tree.Pop) and all(map(is_finite, walk.operands(value)))
+
+    def is_undiscarded(value: tree.Expression) -> bool:
+        match value:
+            case tree.Read(name):
+                return name == DY
+            case tree.Apply("+" | "-" | "unary -", operands):
+                return all(map(is_undiscarded, operands))
+            case tree.Apply("*" | "/", operands):
+                return any(map(is_undiscarded, operands)) and is_finite(value)
+        return value in undiscarded
+
+    def unguarded(value: tree.Expression) -> tree.Expression:
+        match value := walk.map_operands(value, unguarded):
+            case tree.Select(tree.Apply("==", (base, algebra.ZERO)), algebra.ZERO, product):
+                if base in undiscarded and is_finite(product):
+                    return product
+            case tree.Select(
+                _,
+                tree.Apply("*", (a, tree.Apply("/", (b, c)))),
+                tree.Apply("/", (tree.Apply("*", factors), divisor)) as plain,
+            ) if (a, b, c) == (*factors, divisor):
+                return plain  # the other order is for where the product leaves the range
+        return value
+
+    def change(each: tree.Statement) -> tree.Block:
+        each = walk.map_own_expressions(each, unguarded)
+        if isinstance(each, tree.Declare) and each.variable not in changing:
+            undiscarded.update([each.variable] * is_undiscarded(each.value))
+        return (each,)
+
+    known = -1
+    while known < (known := len(unbounded)):
+        unbounded.update(walk.stored(each) for each in stores if not is_finite(each.value))
+    return walk.rewritten(block, change)
+
+
+def _is_never_zero(value: tree.Expression) -> bool:
+    match value:
+        case tree.Apply("float", (tree.Extent(),)):
+            return True  # or else there is no element to run for
+        case tree.Apply("cosh"):
+            return True
+    return isinstance(value, tree.Constant) and value != ZERO

@@ -1,0 +1,103 @@
+"""Places in a kernel's text, and the errors that point at them."""
+
+import difflib
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+_EXCERPT_WIDTH = 100
+
+
+@dataclass(frozen=True)
+class Source:
+    """A text that a user wrote. The label tells an op's texts apart; the kernel's own has none."""
+
+    text: str = field(repr=False)
+    label: str = ""
+    follows: "Span | None" = field(default=None, repr=False)  # the code whose macros it starts with
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """The characters from `start` up to `end`."""
+
+    source: Source
+    start: int
+    end: int
+
+    @property
+    def text(self) -> str:
+        return self.source.text[self.start : self.end]
+
+    @property
+    def line(self) -> int:
+        return self.source.text.count("\n", 0, self.start) + 1
+
+    @property
+    def column(self) -> int:
+        return self.start - self.source.text.rfind("\n", 0, self.start)
+
+    def to(self, last: "Span") -> "Span":
+        # A macro can put its arguments in any order.
+        return Span(self.source, min(self.start, last.start), max(self.end, last.end))
+
+    def place(self) -> str:
+        prefix = f"{self.source.label}, " if self.source.label else ""
+        return f"{prefix}line {self.line}, column {self.column}"
+
+    def excerpt(self) -> str:
+        """The span's first line, with carets under the span."""
+        first = self.start - min(self.column - 1, _EXCERPT_WIDTH)
+        before = self.source.text[first : self.start]
+        rest = self.source.text[self.start : self.start + _EXCERPT_WIDTH].split("\n")[0].rstrip()
+        indent = "".join(character if character == "\t" else " " for character in before)
+        carets = "^" * max(1, min(self.end - self.start, len(rest)))
+        return f"{before}{rest}\n{indent}{carets}"
+
+
+@dataclass(frozen=True, slots=True)
+class Reversed(Span):
+    """Marks the code that undoes the forward statement at this place."""
+
+
+class KernelError(Exception):
+    """Something is wrong in a kernel, at `line` and `column` (both from 1)."""
+
+    def __init__(self, message: str, span: Span) -> None:
+        super().__init__(message, span)
+        self._message = message
+        self._span = span
+        self.line = span.line
+        self.column = span.column
+
+    def __str__(self) -> str:
+        return f"{self._span.place()}: {self._message}\n{self._span.excerpt()}"
+
+
+class CompileError(KernelError):
+    """The kernel's text is not a valid kernel, or not for these shapes."""
+
+
+class ShapeError(CompileError, ValueError):
+    """The inputs do not fit the kernel's signature."""
+
+
+class OutOfBoundsError(KernelError, IndexError):
+    """The kernel went outside an input, an array, a vector or its history."""
+
+    _element: tuple[int, ...] = ()  # the first output element that did
+
+
+class TimeLimitError(KernelError):
+    """The kernel ran for longer than `time_limit` allows."""
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """The end of a message about an unknown name: the nearest known one, if any is near."""
+    by_lower_case = {candidate.lower(): candidate for candidate in known}
+    near = difflib.get_close_matches(name.lower(), by_lower_case, n=5, cutoff=0.74)
+    swapped = [each for each in near if sorted(each) == sorted(name.lower())]
+    return f"; did you mean '{by_lower_case[(swapped or near)[0]]}'?" if near else ""
+
+
+def counted(count: int, singular: str, plural: str = "") -> str:
+    return f"{count:,} {singular if count == 1 else plural or singular + 's'}"

@@ -1,0 +1,1 @@
+"""TensorFlow.js's dialect of GLSL: the preprocessor, the parser and semantic analysis."""

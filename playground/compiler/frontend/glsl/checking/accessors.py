@@ -1,0 +1,132 @@
+"""What kernels add to GLSL: TensorFlow.js's accessors, and a gradient's adders and history."""
+
+from collections.abc import Sequence
+
+from playground.compiler import limits
+from playground.compiler.errors import CompileError, counted
+from playground.compiler.frontend.glsl import syntax
+from playground.compiler.frontend.glsl.checking import operators
+from playground.compiler.frontend.glsl.checking.builder import Builder
+from playground.compiler.frontend.glsl.checking.values import NOTHING, Value, scalar
+from playground.compiler.ir import tree
+from playground.compiler.ir.interface import (
+    AT_OUT_COORDS,
+    DY,
+    POPS,
+    PUSH,
+    RESULT,
+    Input,
+    Interface,
+    accessor,
+    adder,
+)
+from playground.compiler.ir.types import FLOAT, INT, Scalar, Type
+
+
+class Accessors:
+    def __init__(self, builder: Builder, interface: Interface) -> None:
+        self._builder = builder
+        self._interface = interface
+        endings = ("", AT_OUT_COORDS)
+        self._readers = {accessor(i.name) + end: i for i in interface.inputs for end in endings}
+        self._adders = {
+            adder(name) + end: interface.input(name)
+            for name in interface.adds_to
+            for end in endings
+        }
+        history = (PUSH, *POPS) if accessor(DY) in self._readers else ()
+        self.names = {"getOutputCoords", "setOutput", *self._readers, *self._adders, *history}
+
+    def misplaced(self, name: str) -> str | None:
+        """Why a name that looks like an accessor is unknown in this section."""
+        stem = name.removesuffix(AT_OUT_COORDS)
+        if stem in (accessor(DY), accessor(RESULT), PUSH, *POPS):
+            return f"only a gradient can call {name}"
+        if not self._readers and name.startswith("get") and name[3:4].islower():
+            return f"an input is read with a capital, as in '{accessor(name[3:])}'"
+        for each in self._interface.inputs:
+            if stem == adder(each.name):
+                return f"{name} can only be called under '#pragma adjoint {each.name}'"
+        return None
+
+    def call(self, node: syntax.Call, arguments: Sequence[Value]) -> Value:
+        name, builder = node.name.text, self._builder
+        if name in self._readers:
+            return scalar(self._element(self._readers[name], node, arguments))
+        if name in self._adders:
+            builder.emit(self._add(self._adders[name], node, arguments))
+        elif name == "setOutput":
+            builder.emit(self._set_output(node, arguments))
+        elif name == PUSH:
+            if len(arguments) != 1 or arguments[0].type not in map(Type, Scalar):
+                raise CompileError("push takes one float, int, uint or bool", node.span)
+            builder.emit(tree.Push(arguments[0].parts[0], node.span))
+        elif arguments:
+            raise CompileError(f"{name} takes no arguments", node.span)
+        elif name in POPS:
+            return scalar(builder.local("t", tree.Pop(POPS[name], node.span)))
+        else:
+            return self._coordinates(node)
+        return NOTHING
+
+    def _coordinates(self, node: syntax.Call) -> Value:
+        rank = len(self._interface.output_shape)
+        if rank > limits.OUTPUT_RANK:
+            raise CompileError(
+                f"getOutputCoords goes up to rank {limits.OUTPUT_RANK}, but the output has rank "
+                f"{rank}",
+                node.span,
+            )
+        return Value(tuple(map(tree.Coordinate, range(rank))) or (tree.zero(INT),))
+
+    def _set_output(self, node: syntax.Call, arguments: Sequence[Value]) -> tree.SetOutput:
+        if self._interface.adds_to:
+            instead = adder(self._interface.adds_to[0])
+            raise CompileError(f"an adjoint has no output; it calls {instead}(...)", node.span)
+        if len(arguments) != 1:
+            raise CompileError(f"setOutput takes 1 argument, but got {len(arguments)}", node.span)
+        value = operators.convert(arguments[0], Type(FLOAT), "the output", node.arguments[0].span)
+        return tree.SetOutput(value.parts[0], node.span)
+
+    def _add(self, input_: Input, node: syntax.Call, arguments: Sequence[Value]) -> tree.Accumulate:
+        if not arguments:
+            raise CompileError(f"{node.name.text} needs a value to add", node.span)
+        value = operators.convert(arguments[-1], Type(FLOAT), "the value", node.arguments[-1].span)
+        target = self._element(input_, node, arguments[:-1])
+        return tree.Accumulate(target, value.parts[0], node.span)
+
+    def _element(self, input_: Input, node: syntax.Call, arguments: Sequence[Value]) -> tree.Read:
+        name = node.name.text
+        if name not in (accessor(input_.name), adder(input_.name)):
+            if arguments:
+                takes = "only the value" if name in self._adders else "no arguments"
+                raise CompileError(f"{name} takes {takes}", node.span)
+            return self._at_output(input_, node)
+        indices = [
+            operators.convert(value, Type(INT), "an index", argument.span).parts[0]
+            for value, argument in zip(arguments, node.arguments, strict=False)
+        ]
+        shape = input_.shape
+        if len(indices) != len(shape) and not self._interface.provisional:
+            if len(shape) < 2 or len(indices) != len(shape) - shape.count(1):
+                raise CompileError(
+                    f"{name} takes {counted(len(shape), 'index', 'indices')} because "
+                    f"{input_.name} has shape {shape}, but got {len(indices)}",
+                    node.span,
+                )
+            given = iter(indices)
+            indices = [tree.zero(INT) if size == 1 else next(given) for size in shape]
+        return tree.Read(input_.name, tuple(indices), node.span)
+
+    def _at_output(self, input_: Input, node: syntax.Call) -> tree.Read:
+        shape, output = input_.shape, self._interface.output_shape
+        padded = (1,) * len(shape) + output
+        if not self._interface.provisional and any(
+            size not in (1, target) for size, target in zip(shape[::-1], padded[::-1], strict=False)
+        ):
+            raise CompileError(
+                f"{input_.name} has shape {shape}, which does not broadcast to the output's "
+                f"{output}; use {node.name.text.removesuffix(AT_OUT_COORDS)}(...)",
+                node.span,
+            )
+        return tree.Read(input_.name, None, node.span)

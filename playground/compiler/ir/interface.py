@@ -1,0 +1,71 @@
+"""What a kernel's text is compiled against: everything that changes the code but the text."""
+
+from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias, get_args
+
+from playground.compiler.ir.types import SCALARS, Type
+
+Shape: TypeAlias = tuple[int, ...]
+OutOfBounds: TypeAlias = Literal["raise", "zero", "clamp"]
+OUT_OF_BOUNDS: tuple[OutOfBounds, ...] = get_args(OutOfBounds)
+
+AT_OUT_COORDS = "AtOutCoords"
+PUSH = "push"
+POPS = {f"pop{scalar.title()}": scalar for scalar in SCALARS}
+DY, RESULT = "Dy", "Result"  # the inputs that only a gradient has
+
+
+def accessor(input_name: str) -> str:
+    return f"get{input_name[:1].upper()}{input_name[1:]}"
+
+
+def adder(input_name: str) -> str:
+    return "addGrad" + accessor(input_name).removeprefix("get")
+
+
+@dataclass(frozen=True)
+class Input:
+    name: str
+    shape: Shape  # without the axes under `...`
+    batched: bool = False  # whether each item of a batch has its own
+
+
+@dataclass(frozen=True)
+class Interface:
+    inputs: tuple[Input, ...]
+    output_shape: Shape
+    extents: tuple[tuple[str, int], ...] = ()
+    uniforms: tuple[tuple[str, Type], ...] = ()  # beyond those that the text declares
+    out_of_bounds: OutOfBounds = "raise"
+    # Before the first call only names and the output's rank mean anything: reads go unchecked.
+    provisional: bool = False
+    adds_to: tuple[str, ...] = ()  # an adjoint has no output, and adds to these inputs' gradients
+    # Of an output that `Write` fills. `output_shape` is then only the domain that `main` runs over.
+    written_shape: Shape | None = None
+
+    @property
+    def written(self) -> Shape:
+        return self.output_shape if self.written_shape is None else self.written_shape
+
+    @property
+    def has_batch(self) -> bool:
+        """Whether the signature has `...`. Dy and Result are marked batched regardless."""
+        return any(each.batched for each in self.inputs if each.name not in (DY, RESULT))
+
+    def input(self, name: str) -> Input:
+        return next(input_ for input_ in self.inputs if input_.name == name)
+
+    def of_adjoint(self, names: tuple[str, ...]) -> "Interface":
+        """From a forward kernel's interface."""
+        upstream = (Input(name, self.output_shape, batched=True) for name in (DY, RESULT))
+        return replace(self, inputs=(*self.inputs, *upstream), adds_to=names)
+
+    def of_gather(self, name: str) -> "Interface":
+        """From an adjoint's interface: that of one run for each element of this input."""
+        return replace(self, output_shape=self.input(name).shape, adds_to=())
+
+    def broadcast_axes(self, name: str) -> list[int | None]:
+        """For each axis of an input, the output axis that it follows; None where it is repeated."""
+        shape = self.input(name).shape
+        skipped = len(self.output_shape) - len(shape)
+        return [None if size == 1 else axis for axis, size in enumerate(shape, start=skipped)]

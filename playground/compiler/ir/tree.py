@@ -1,0 +1,330 @@
+"""The typed tree that every later stage works on. This file is its specification.
+
+Every value is a scalar: the checker has split vectors into components. Expressions change nothing,
+though an `Access` can fail; `Pop` is the exception. Statements are structured. The name of a
+variable or an array is unique in its module. Spans and labels take no part in equality.
+"""
+
+from dataclasses import dataclass, field
+from typing import ClassVar, Literal, TypeAlias
+
+from playground.compiler.errors import Span
+from playground.compiler.ir.interface import Interface
+from playground.compiler.ir.types import BOOL, FLOAT, INT, Scalar, Type
+
+
+@dataclass(frozen=True, slots=True)
+class Constant:
+    """A float constant keeps double precision here, so one tree serves float32 and float64."""
+
+    value: bool | int | float
+    type: Scalar
+
+
+@dataclass(frozen=True, slots=True)
+class Variable:
+    name: str
+    type: Scalar
+    label: str = field(
+        default="", compare=False
+    )  # as the source has it: `v.x`; none if a temporary
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+
+@dataclass(frozen=True, slots=True)
+class Array:
+    """Scalars to index at run time. An array of vectors or structs is one of these a component."""
+
+    name: str
+    type: Scalar
+    length: int
+    size: "Expression" = field(compare=False)  # the length, from constants and extents
+    label: str = field(default="", compare=False)  # with a place for the index: `points[{}].x`
+
+
+@dataclass(frozen=True, slots=True)
+class Stack(Array):
+    """A history, as back ends see it. It starts unset, and out of range it always fails."""
+
+
+@dataclass(frozen=True, slots=True)
+class Extent:
+    """A name from the signature. The interface holds its value."""
+
+    name: str
+    type: ClassVar[Scalar] = INT
+
+
+@dataclass(frozen=True, slots=True)
+class Uniform:
+    name: str
+    component: int
+    type: Scalar
+
+
+@dataclass(frozen=True, slots=True)
+class Coordinate:
+    """The output element's position along one axis."""
+
+    axis: int
+    type: ClassVar[Scalar] = INT
+
+
+@dataclass(frozen=True, slots=True)
+class Apply:
+    """A primitive from `builtins.PRIMITIVES`, on operands that all have one type."""
+
+    primitive: str
+    operands: tuple["Expression", ...]
+    type: Scalar
+
+
+@dataclass(frozen=True, slots=True)
+class Select:
+    """`?:`. Only the chosen side can fail."""
+
+    condition: "Expression"
+    if_true: "Expression"
+    if_false: "Expression"
+    type: Scalar
+
+
+@dataclass(frozen=True, slots=True)
+class Pick:
+    """A vector indexed at run time. Out of range fails under "raise", and else is clamped."""
+
+    options: tuple["Expression", ...]
+    index: "Expression"
+    type: Scalar
+    span: Span = field(compare=False)
+    of: str = field(default="a vector of {} components", compare=False)  # for the error
+
+
+@dataclass(frozen=True, slots=True)
+class Element:
+    """Out of range fails under "raise", and else is clamped."""
+
+    array: Array
+    index: "Expression"
+    span: Span = field(compare=False)
+    in_range: bool = field(default=False, compare=False)  # proved, for the interface's shapes
+
+    @property
+    def type(self) -> Scalar:
+        return self.array.type
+
+
+@dataclass(frozen=True, slots=True)
+class Pop:
+    """Takes the last value of this type off the history, and fails if there is none.
+
+    It stands only as the whole value of a `Declare` or an `Assign`.
+    """
+
+    type: Scalar
+    span: Span = field(compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Read:
+    """An input's element, by one index per axis or, with None, broadcast against the output."""
+
+    input: str
+    indices: tuple["Expression", ...] | None
+    span: Span = field(compare=False)
+    in_range: bool = field(default=False, compare=False)  # proved, for the interface's shapes
+    type: ClassVar[Scalar] = FLOAT
+
+
+Access: TypeAlias = Pick | Element | Read
+Expression: TypeAlias = (
+    Constant | Variable | Extent | Uniform | Coordinate | Apply | Select | Access | Pop
+)
+Storage: TypeAlias = Variable | Array
+
+
+@dataclass(frozen=True, slots=True)
+class Declare:
+    """Starts a variable, which lives to the end of the block."""
+
+    variable: Variable
+    value: Expression
+    span: Span = field(compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Assign:
+    variable: Variable
+    value: Expression
+    span: Span = field(compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class DeclareArray:
+    """Starts an array of zeros, which lives to the end of the block."""
+
+    array: Array
+    span: Span = field(compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Store:
+    """The value is evaluated first, and then the element's index."""
+
+    element: Element
+    value: Expression
+    span: Span = field(compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Accumulate:
+    """Adds into a place that other output elements add into too, in no promised order.
+
+    A `Read` stands for that element of the input's gradient. Anything else is the prologue's.
+    """
+
+    target: Read | Variable | Element
+    value: Expression
+    span: Span = field(compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Push:
+    """Puts a value on the element's history, which has a stack for each type."""
+
+    value: Expression
+    span: Span = field(compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class SetOutput:
+    """The last one to run decides the element; with none it is 0."""
+
+    value: Expression
+    span: Span = field(compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Write:
+    """Sets any element of an output of the interface's `written_shape`. Each is set just once."""
+
+    indices: tuple[Expression, ...]
+    value: Expression
+    span: Span = field(compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class If:
+    condition: Expression
+    if_true: "Block"
+    if_false: "Block"
+    span: Span = field(compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Loop:
+    """`for (counter; condition; step) body`. The counter does not outlive the loop."""
+
+    counter: Declare | None
+    condition: Expression
+    step: tuple[Assign, ...]
+    body: "Block"
+    span: Span = field(compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Jump:
+    kind: Literal["break", "continue", "return"]
+    span: Span = field(compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """Arguments are copied in, and copied back for out parameters, which are given variables."""
+
+    function: str
+    arguments: tuple[Expression, ...]
+    span: Span = field(compare=False)
+
+
+Statement: TypeAlias = (
+    Declare
+    | Assign
+    | DeclareArray
+    | Store
+    | Accumulate
+    | Push
+    | SetOutput
+    | Write
+    | If
+    | Loop
+    | Jump
+    | Call
+)
+Block: TypeAlias = tuple[Statement, ...]
+Direction: TypeAlias = Literal["in", "out", "inout"]
+
+
+@dataclass(frozen=True, slots=True)
+class Parameter:
+    variable: Variable
+    direction: Direction
+
+
+@dataclass(frozen=True, slots=True)
+class Function:
+    """Returns nothing: what the source returned goes through out parameters, which start at 0.
+
+    Arrays are passed through global ones, which is safe because there is no recursion.
+    """
+
+    name: str
+    parameters: tuple[Parameter, ...]
+    body: Block
+
+
+@dataclass(frozen=True, slots=True)
+class Module:
+    """What runs for one output element: `prologue`, `main`, `epilogue`, with the globals at zero.
+
+    The prologue is for work that a whole row shares, and a back end may run it once a row. It must
+    not use the last coordinate, globals, jumps or the output, and `main` only reads its variables,
+    or only accumulates into them. The epilogue is bound likewise, and linear in those sums, so a
+    back end may run it once after adding them up over the row.
+    """
+
+    interface: Interface
+    uniforms: tuple[tuple[str, Type], ...]
+    globals: tuple[Storage, ...]
+    functions: tuple[Function, ...]  # each stands after those that it calls
+    main: Block
+    span: Span = field(compare=False)  # of the name `main`
+    prologue: Block = ()
+    epilogue: Block = ()
+    # A schedule's choice of how many elements run side by side: 1, or all of the last axis.
+    lanes: int | None = None
+
+    @property
+    def body(self) -> Block:
+        return self.prologue + self.main + self.epilogue
+
+
+TRUE, FALSE = Constant(True, BOOL), Constant(False, BOOL)
+
+
+def zero(scalar: Scalar) -> Constant:
+    return Constant({BOOL: False, FLOAT: 0.0}.get(scalar, 0), scalar)
+
+
+def negation(condition: Expression) -> Expression:
+    return Apply("!", (condition,), BOOL)
+
+
+def both(first: Expression, second: Expression) -> Expression:
+    return Select(first, second, FALSE, BOOL)
+
+
+def either(first: Expression, second: Expression) -> Expression:
+    return Select(first, TRUE, second, BOOL)

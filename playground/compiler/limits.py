@@ -1,0 +1,40 @@
+"""How large a kernel may be. Each limit is far above real kernels; docs/language.md lists them."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from playground.compiler.errors import CompileError, Span
+
+SOURCE_CHARACTERS = 100_000
+TOKEN_CHARACTERS = 1024  # in a name or a number, as in GLSL
+MACRO_TOKENS = 100_000  # that macros take and give, in one section
+GRADIENT_SECTIONS = 64
+NESTING = 250
+STRUCT_NESTING = 16
+COMPONENTS = 1024  # of a struct or a uniform
+CHECKED_SCALARS = 150_000  # with vectors, matrices, structs and builtins written out
+INLINED_OPERATIONS = 25_000
+TENSOR_ELEMENTS = 2**30  # offsets into a tensor are 32-bit
+OUTPUT_RANK = 6
+ARRAY_ELEMENTS = 2**18  # of all the arrays together, with calls inlined
+DERIVED_STATEMENTS = 50_000  # that a derived gradient repeats
+DERIVED_LOOP_NESTING = 40  # each level reruns those inside it
+TRACED_STATEMENTS = 200_000
+HISTORY = 2**22  # values of each type, for one output element
+
+# The compiler walks trees by recursion, a few Python frames to a level of nesting.
+_FRAMES = 16 * NESTING
+
+
+@contextmanager
+def deep_stack(span: Span) -> Iterator[None]:
+    """Make room for deep kernels, and refuse those whose calls and exits nest deeper still."""
+    # Never lowered again: another thread may be compiling.
+    sys.setrecursionlimit(max(_FRAMES, sys.getrecursionlimit()))
+    try:
+        yield
+    except RecursionError:
+        raise CompileError(
+            f"counting calls and early exits, this nests past the limit of {NESTING} levels", span
+        ) from None

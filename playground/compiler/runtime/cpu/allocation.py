@@ -1,0 +1,91 @@
+"""Memory for results and for threads' scratch.
+
+Fresh pages cost more than most kernels do, as the system must zero and map each one. So a large
+result's memory is kept for the next of its size. A system that runs short may take the largest.
+"""
+
+import ctypes
+import math
+import mmap
+import weakref
+from collections import deque
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playground.compiler.ir.interface import Shape
+
+CACHE_LINE = 64
+_ALIGNED_FROM, _REUSED_FROM = 2**16, 2**21  # bytes
+_OFFERED_BACK_ABOVE = 2**25  # the C library too would hold on to anything smaller
+_CAN_REUSE = hasattr(mmap, "MADV_FREE")
+_spare: deque[mmap.mmap] = deque(maxlen=4)
+
+
+def empty(shape: Shape, dtype: np.dtype[Any]) -> NDArray[Any]:
+    """A large one starts on a cache line, or every other vector would straddle two."""
+    size = math.prod(shape) * dtype.itemsize
+    if size < _ALIGNED_FROM:
+        return np.empty(shape, dtype)
+    if size >= _REUSED_FROM and _CAN_REUSE:
+        return np.asarray(_Lease(_block(size), shape, dtype))
+    return _aligned(size).view(dtype).reshape(shape)
+
+
+def scratch(size: int) -> NDArray[np.uint8]:
+    """A large one is mapped afresh, so that only the part that is used takes up memory."""
+    return _aligned(size) if size < _REUSED_FROM else np.frombuffer(mmap.mmap(-1, size), np.uint8)
+
+
+def address(buffer: Any) -> int:
+    return ctypes.addressof(ctypes.c_char.from_buffer(buffer))  # quicker than `array.ctypes`
+
+
+def _aligned(size: int) -> NDArray[np.uint8]:
+    padded = np.empty(size + CACHE_LINE, np.uint8)
+    start = -address(padded) % CACHE_LINE
+    return padded[start : start + size]
+
+
+def _block(size: int) -> mmap.mmap:
+    """If no spare one fits they all go, so that they never add to the peak."""
+    for block in _spare.copy():
+        if len(block) == size:
+            try:
+                _spare.remove(block)
+            except (ValueError, IndexError):  # another thread was first
+                continue
+            return block
+    _spare.clear()
+    try:
+        block = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+    except OSError as error:
+        raise MemoryError(f"there is no room for a result of {size:,} bytes") from error
+    with suppress(AttributeError, OSError):  # only Linux has them, and not always
+        block.madvise(mmap.MADV_HUGEPAGE)
+    return block
+
+
+class _Lease:
+    """The base of an array and of all its views, so it ends when the last of them does."""
+
+    def __init__(self, block: mmap.mmap, shape: Shape, dtype: np.dtype[Any]) -> None:
+        data = address(block), False
+        self.__array_interface__ = {
+            "version": 3,
+            "data": data,
+            "shape": shape,
+            "typestr": dtype.str,
+        }
+        weakref.finalize(self, _keep, block).atexit = False
+
+
+def _keep(block: mmap.mmap) -> None:
+    if len(block) > _OFFERED_BACK_ABOVE:
+        try:
+            block.madvise(mmap.MADV_FREE)
+        except OSError:
+            return
+    _spare.append(block)

@@ -1,0 +1,123 @@
+"""A compiled kernel, which runs over NumPy arrays."""
+
+from __future__ import annotations
+
+import math
+from array import array
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playground.compiler import limits
+from playground.compiler.codegen.llvm import gradients
+from playground.compiler.ir import tree
+from playground.compiler.ir.interface import Shape
+from playground.compiler.ir.interpreter import Uniforms
+from playground.compiler.options import Target
+from playground.compiler.runtime.cpu import allocation, jit, variants
+from playground.compiler.runtime.cpu.launch import HistoryFullError, Work
+
+_STREAMED_ABOVE = 2**23  # bytes of results
+_FIRST_HISTORY, _HISTORY_GROWTH = 128, 8  # in values
+_NO_UNIFORMS = array("d")
+
+
+def emit(module: tree.Module, dtype: np.dtype[Any], batch: Shape, *, assembly: bool) -> str:
+    elements = math.prod(batch + module.interface.output_shape)
+    return jit.listing(variants.generate(module, dtype, elements)[1].text, assembly=assembly)
+
+
+def target(dtype: np.dtype[Any]) -> Target:
+    """A tile's sums take half of AVX-512's 32 registers, or 12 of the 16 that others have."""
+    rows, size = (8, 128) if jit.has_avx512() else (6, 64)
+    return Target(tile=(rows, size // dtype.itemsize), has_few_threads=True)
+
+
+class Executable:
+    """Made from a flat module. It is a `backends.protocol.Executable`."""
+
+    def __init__(self, module: tree.Module, dtype: np.dtype[Any], is_hot: bool = False) -> None:
+        """If `is_hot`, it is part of a large run, and gets the code for those whatever its size."""
+        self._interface, self._dtype = module.interface, dtype
+        self._variants = variants.Variants(module, dtype, is_hot)
+        self._uniforms = [(name, at) for name, type_ in module.uniforms for at in range(type_.size)]
+        self._history_length = _FIRST_HISTORY
+        self.is_adjoint = bool(module.interface.adds_to)
+
+    def prepare(self, batch: Shape) -> None:
+        self._variants.get(math.prod(batch + self._interface.output_shape))
+
+    def run(
+        self, inputs: Sequence[NDArray[Any]], uniforms: Uniforms, batch: Shape = ()
+    ) -> NDArray[Any]:
+        shape = batch + self._interface.output_shape
+        output, count = (
+            allocation.empty(batch + self._interface.written, self._dtype),
+            math.prod(shape),
+        )
+        work = self._work(inputs, uniforms, batch, [id(output)], output, output.nbytes)
+        try:
+            self._variants.run(count, variants.Variant.run_all, work, shape, count)
+        except HistoryFullError:
+            return self._with_longer_history().run(inputs, uniforms, batch)
+        return output
+
+    def run_adjoint(
+        self,
+        inputs: Sequence[NDArray[Any]],
+        uniforms: Uniforms,
+        batch: Shape = (),
+        positions: range | None = None,
+    ) -> dict[str, NDArray[Any]]:
+        """With `positions`, only what those output elements add."""
+        shape = batch + self._interface.output_shape
+
+        def run(code: variants.Variant) -> dict[str, NDArray[Any]]:
+            count = math.prod(shape) // code.lane_length
+            whole, chunk = count if positions is None else 0, code.layout.chunk(count)
+            buffers = gradients.Buffers(code.targets, batch, whole, chunk, code.is_heavy)
+            size = sum(each.nbytes for each in buffers.arrays.values())
+            work = self._work(inputs, uniforms, batch, buffers.slots(), buffers, size)
+            if positions is None:
+                code.launcher.run(work, buffers.chunk, shape, 0, count)
+            else:
+                code.launcher.run(work, count, shape, positions.start, positions.stop)
+            return buffers.summed(self._dtype)
+
+        try:
+            return self._variants.run(math.prod(shape) if positions is None else 0, run)
+        except HistoryFullError:
+            pass  # out of the handler, the last attempt's memory is free
+        return self._with_longer_history().run_adjoint(inputs, uniforms, batch, positions)
+
+    def _with_longer_history(self) -> Executable:
+        self._history_length = min(self._history_length * _HISTORY_GROWTH, limits.HISTORY)
+        return self
+
+    def _work(
+        self,
+        inputs: Sequence[NDArray[Any]],
+        uniforms: Uniforms,
+        batch: Shape,
+        result_slots: list[int],
+        results: object,
+        result_bytes: int,
+    ) -> Work:
+        """Written for speed, as it is much of what a small call costs."""
+        arrays, dtype = [], self._dtype
+        slots = [1 if result_bytes > _STREAMED_ABOVE else 0, self._history_length]
+        for at, declared in enumerate(self._interface.inputs):
+            each = inputs[at]
+            if each.shape != (batch + declared.shape if declared.batched else declared.shape):
+                raise ValueError(f"{declared.name} has shape {each.shape}, unlike the compiled one")
+            flags = each.flags
+            if not (flags.c_contiguous and flags.aligned and each.dtype is dtype):
+                each = np.require(each, dtype, ("C", "A"))
+            arrays.append(each)
+            slots.append(id(each))
+        values = _NO_UNIFORMS
+        if self._uniforms:
+            values = array("d", [uniforms[name][at] for name, at in self._uniforms])
+        return slots + result_slots, values, (arrays, results)

@@ -1,0 +1,80 @@
+"""A module's machine code: one variant for small runs and one for large, compiled when needed."""
+
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from playground.compiler import limits, stopping
+from playground.compiler.codegen.llvm import codegen
+from playground.compiler.codegen.llvm.plan import COUNTLESS, Plan, make_plan
+from playground.compiler.errors import OutOfBoundsError
+from playground.compiler.ir import tree
+from playground.compiler.ir.interface import Shape
+from playground.compiler.runtime.cpu.launch import Launcher, Work
+
+_Result = TypeVar("_Result")
+_HEAVY_ELEMENT = 500  # operations
+# Runs of middling size get the code for large ones, once they have taken longer than it would.
+_MIDDLING_FROM, _SECONDS_TO_PROMOTE = 2**12, 0.2
+
+
+def generate(
+    module: tree.Module, dtype: np.dtype[Any], elements: int
+) -> tuple[Plan, codegen.Generated]:
+    with limits.deep_stack(module.span):
+        plan = make_plan(module, dtype, elements)
+        return plan, codegen.generate(plan, dtype)
+
+
+class Variant:
+    def __init__(self, module: tree.Module, dtype: np.dtype[Any], elements: int) -> None:
+        plan, generated = generate(module, dtype, elements)
+        stopping.raise_if_cancelled()
+        self.launcher = Launcher(module, generated, plan.work, elements // plan.lane_length)
+        self.layout, self.targets, self.elements = plan.layout, plan.targets, plan.elements
+        self.lane_length = plan.lane_length
+        self.is_heavy = plan.work > _HEAVY_ELEMENT * plan.lane_length
+
+    def run_all(self, work: Work, shape: Shape, elements: int) -> None:
+        count = elements // self.lane_length
+        self.launcher.run(work, self.layout.chunk(count), shape, 0, count)
+
+
+class Variants:
+    """Both give an output the same bits. Adjoints add in other orders, so size alone chooses."""
+
+    def __init__(self, module: tree.Module, dtype: np.dtype[Any], is_hot: bool) -> None:
+        self._module, self._dtype, self._is_hot = module, dtype, is_hot
+        self._compiled: list[Variant] = []
+        self._middling_seconds = 0.0
+
+    def get(self, elements: int) -> Variant:
+        """For an output of so many elements."""
+        elements = COUNTLESS - 1 if self._is_hot and elements else elements
+        for variant in self._compiled:
+            if elements in variant.elements:
+                return variant
+        self._compiled.append(variant := Variant(self._module, self._dtype, elements))
+        return variant
+
+    def run(self, elements: int, run: Callable[..., _Result], *arguments: object) -> _Result:
+        """Calls `run` with a variant and the arguments."""
+        variant = self.get(elements)
+        if elements >= _MIDDLING_FROM and self._has_better(variant):
+            if self._middling_seconds < _SECONDS_TO_PROMOTE:
+                start = time.perf_counter()
+                result = run(variant, *arguments)
+                self._middling_seconds += time.perf_counter() - start
+                return result
+            variant = self.get(COUNTLESS - 1)
+        try:
+            return run(variant, *arguments)
+        except OutOfBoundsError:
+            if variant.lane_length == 1:
+                raise
+        return run(self.get(0), *arguments)  # which can tell the element at fault
+
+    def _has_better(self, variant: Variant) -> bool:
+        return variant.elements.stop < COUNTLESS and not self._module.interface.adds_to

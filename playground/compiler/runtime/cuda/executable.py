@@ -1,0 +1,65 @@
+"""A compiled kernel: runs it over CuPy's arrays, and turns what it reports into errors."""
+
+import math
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playground.compiler import stopping
+from playground.compiler.codegen.cuda import codegen
+from playground.compiler.ir import faults, tree
+from playground.compiler.ir.interface import Shape
+from playground.compiler.ir.interpreter import Uniforms
+from playground.compiler.runtime.cuda import launching
+from playground.compiler.runtime.overruns import overrun
+
+
+class Executable:
+    """Made from a flat module."""
+
+    def __init__(self, module: tree.Module, dtype: np.dtype[Any], is_hot: bool = False) -> None:
+        generated = codegen.generate(module, dtype)
+        stopping.raise_if_cancelled()
+        self._module, self._sites = module, generated.sites
+        self._launcher = launching.Launcher(generated.plan)
+        self._launcher.compiled()
+        self.is_adjoint = bool(module.interface.adds_to)
+
+    def prepare(self, batch: Shape) -> None:
+        self._launcher.compiled()  # again on another GPU
+
+    def run(
+        self, inputs: Sequence[NDArray[Any]], uniforms: Uniforms, batch: Shape = ()
+    ) -> NDArray[Any]:
+        return self._results(inputs, uniforms, batch)[0]
+
+    def run_adjoint(
+        self, inputs: Sequence[NDArray[Any]], uniforms: Uniforms, batch: Shape = ()
+    ) -> dict[str, NDArray[Any]]:
+        gradients = self._results(inputs, uniforms, batch)
+        return dict(zip(self._module.interface.adds_to, gradients, strict=True))
+
+    def _results(
+        self, inputs: Sequence[NDArray[Any]], uniforms: Uniforms, batch: Shape
+    ) -> list[NDArray[Any]]:
+        self.prepare(batch)  # the time limit leaves it out
+        stopping.raise_if_cancelled()
+        deadline = time.monotonic() + stopping.seconds_allowed()
+
+        def is_late() -> bool:
+            stopping.raise_if_cancelled()
+            return time.monotonic() > deadline
+
+        try:
+            return self._launcher.run(inputs, uniforms, batch, is_late)
+        except launching.AccessError as error:
+            site = self._sites[error.site - 1]
+            assert not isinstance(site, tree.Loop)
+            index = error.index[: codegen.index_count(site, self._module)]
+            raise faults.out_of_bounds(site, index, error.element, self._module.interface) from None
+        except launching.StoppedError as error:
+            loop = self._sites[error.site - 1].span if error.site else None
+            raise overrun(self._module, math.prod(batch), loop) from None

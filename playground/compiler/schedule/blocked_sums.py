@@ -1,0 +1,190 @@
+"""Writes out the blocks and totals of `language.sums`, for the sums that could fill a block.
+
+It is the last pass before a back end, as only those know the type `DOUBLE`.
+"""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import NamedTuple, TypeVar
+
+from playground.compiler.analysis.affine import (
+    Forms,
+    apply,
+    compare,
+    converted,
+    counting_up,
+    integer,
+)
+from playground.compiler.analysis.ranges import Ranges
+from playground.compiler.errors import Span
+from playground.compiler.ir import sums, tree, walk
+from playground.compiler.ir.names import Names
+from playground.compiler.ir.types import DOUBLE, FLOAT, INT, Scalar
+from playground.compiler.schedule.across import Across, Fold
+
+_Storage = TypeVar("_Storage", bound=tree.Storage)
+
+
+class _Blocks(NamedTuple):
+    """What a sum has beside its own storage, which holds the block that is being filled."""
+
+    total: tree.Storage
+    terms: tree.Storage  # in that block
+
+
+class SumBlocker:
+    def __init__(self, module: tree.Module, ranges: Ranges, other_main: tree.Block = ()) -> None:
+        """The module has been through `ranges`. `other_main` is a second version of `main`."""
+        self._module, self._ranges = module, ranges
+        self._names = Names.of(replace(module, main=module.main + other_main))
+        self._forms = Forms(module.body, dict(module.interface.extents))
+        # What the elements of a long row add into has no promised order, and is simply widened.
+        self._wide = {
+            stored: self._beside(stored, "wide", DOUBLE)
+            for each in walk.statements(module.main)
+            if type(each) is tree.Accumulate
+            and (stored := walk.stored(each))
+            and module.interface.output_shape[-1] > sums.BLOCK
+        }
+
+    def module(self) -> tree.Module:
+        old, span = self._module, self._module.span
+        starts = (_declaration(each, span) for each in self._wide.values())
+        ends = (self._joined(each, wide, span) for each, wide in self._wide.items())
+        return replace(
+            old,
+            prologue=(*self.block(old.prologue), *starts),
+            main=self.block(old.main),
+            epilogue=(*ends, *self.block(old.epilogue)),
+        )
+
+    def block(
+        self, block: tree.Block, open_sums: Mapping[tree.Storage, _Blocks] | None = None
+    ) -> tree.Block:
+        return tuple([new for each in block for new in self._statement(each, open_sums or {})])
+
+    def _statement(
+        self, each: tree.Statement, open_sums: Mapping[tree.Storage, _Blocks]
+    ) -> tree.Block:
+        stored = walk.stored(each)
+        blocks = open_sums.get(stored) if stored else None
+        match each:
+            case tree.If():
+                sides = (self.block(side, open_sums) for side in (each.if_true, each.if_false))
+                return (tree.If(each.condition, next(sides), next(sides), each.span),)
+            case tree.Loop():
+                return self._loop(each, open_sums)
+            case Fold(tree.Variable()) if blocks:
+                return (replace(each, blocks=blocks),)
+            case tree.Assign(place) | tree.Store(place) | Fold(tree.Element() as place) if blocks:
+                return each, *_counted(place, blocks, each)
+            case tree.Write(value=tree.Variable() as variable) if variable in open_sums:
+                return (replace(each, value=_whole(variable, open_sums[variable].total)),)
+            case tree.Accumulate(tree.Variable() | tree.Element() as place) if (
+                type(each) is tree.Accumulate and stored in self._wide
+            ):
+                wide = _at(self._wide[stored], place)
+                return (tree.Accumulate(wide, converted(DOUBLE, each.value), each.span),)
+        return (each,)
+
+    def _loop(self, loop: tree.Loop, outer: Mapping[tree.Storage, _Blocks]) -> tree.Block:
+        (plain,) = walk.rewritten((loop,), _unfolded)
+        assert isinstance(plain, tree.Loop)
+        own = {
+            each: _Blocks(self._beside(each, "total", DOUBLE), self._beside(each, "terms", INT))
+            for each in sums.sums_of(plain)
+            if each not in outer
+            and type(each) in (tree.Variable, tree.Array)
+            and sum(self._terms((loop,), each, ())) >= sums.BLOCK
+        }
+        return (
+            *(_declaration(part, loop.span) for each in own.values() for part in each),
+            replace(loop, body=self.block(loop.body, {**outer, **own})),
+            *(self._joined(each, blocks.total, loop.span) for each, blocks in own.items()),
+        )
+
+    def _terms(
+        self, block: tree.Block, storage: tree.Storage, loops: tuple[tree.Loop, ...]
+    ) -> Iterator[float]:
+        """For each statement that adds to it, at most how many terms one place gets."""
+        for each in block:
+            if walk.stored(each) != storage:
+                inner = (*loops, each) if isinstance(each, tree.Loop) else loops
+                yield from self._terms(walk.inner_statements(each), storage, inner)
+                continue
+            trips = [self._ranges.most_trips(loop) for loop in loops]
+            place = walk.own_expressions(each)[-1]
+            if isinstance(storage, tree.Variable) and any(isinstance(o, Across) for o in loops):
+                yield math.inf  # back ends expect the blocks of every sum that runs across lanes
+            elif isinstance(storage, tree.Array) and isinstance(place, tree.Element):
+                form = self._forms.of(place.index)
+                atoms = form.terms if form and self._forms.is_affine_in_counters(form) else {}
+                moving = [
+                    n for n, o in enumerate(loops) if o.counter and o.counter.variable in atoms
+                ]
+                if moving:
+                    del trips[moving[-1]]  # each of its trips adds to another element
+            yield math.prod(trips)
+
+    def _beside(self, storage: _Storage, name: str, scalar: Scalar) -> _Storage:
+        return replace(storage, name=self._names.fresh(f"{storage.name}_{name}"), type=scalar)
+
+    def _joined(self, storage: tree.Storage, total: tree.Storage, span: Span) -> tree.Statement:
+        """Adds a float64 total back into the sum's own storage."""
+
+        if isinstance(storage, tree.Variable):
+            return tree.Assign(storage, _whole(storage, total), span)
+        index = tree.Variable(self._names.fresh("entry"), INT)
+        element = tree.Element(storage, index, span, in_range=True)
+        body = (tree.Store(element, _whole(element, total), span),)
+        return counting_up(index, integer(0), integer(storage.length), body, span)
+
+
+def _whole(place: sums.Place, total: tree.Storage) -> tree.Expression:
+    done = _at(total, place)
+    joined = converted(FLOAT, apply("+", done, converted(DOUBLE, place)))
+    return tree.Select(compare("==", done, tree.zero(DOUBLE)), place, joined, FLOAT)
+
+
+def _unfolded(statement: tree.Statement) -> tree.Block:
+    match statement:
+        case Fold(tree.Element() as element, value, span):
+            return (tree.Store(element, value, span),)
+        case Fold(tree.Variable() as variable, value, span, operation):
+            return (tree.Assign(variable, apply(operation, variable, value), span),)
+    return (statement,)
+
+
+def _counted(place: sums.Place, blocks: _Blocks, addition: tree.Statement) -> tree.Block:
+    """Counts the term that was just added, and moves a full block to the total."""
+    total, terms, span = _at(blocks.total, place), _at(blocks.terms, place), addition.span
+
+    def store(target: sums.Place, value: tree.Expression) -> tree.Statement:
+        if isinstance(target, tree.Variable):
+            return tree.Assign(target, value, span)
+        is_across = isinstance(addition, Fold)
+        return Fold(target, value, span, "=") if is_across else tree.Store(target, value, span)
+
+    next_block = (
+        store(total, apply("+", total, converted(DOUBLE, place))),
+        store(place, tree.zero(FLOAT)),
+        store(terms, integer(0)),
+    )
+    return (
+        store(terms, apply("+", terms, integer(1))),
+        tree.If(compare("==", terms, integer(sums.BLOCK)), next_block, (), span),
+    )
+
+
+def _at(storage: tree.Storage, like: sums.Place) -> sums.Place:
+    if isinstance(storage, tree.Variable):
+        return storage
+    assert isinstance(like, tree.Element)
+    return replace(like, array=storage)
+
+
+def _declaration(storage: tree.Storage, span: Span) -> tree.Statement:
+    if isinstance(storage, tree.Array):
+        return tree.DeclareArray(storage, span)
+    return tree.Declare(storage, tree.zero(storage.type), span)

@@ -1,1 +1,0 @@
-"""Kernel text to a checked, typed tree, and what that tree means."""
