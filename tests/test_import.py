@@ -11,7 +11,8 @@ PROGRAM = """
 import sys
 
 def compiler():
-    parts = "lark", "llvmlite", "playground.compiler.passes", "playground.kernel", "playground.gallery"
+    parts = "lark", "llvmlite", "playground.kernel", "playground.gallery"
+    parts += ("playground.compiler.passes",)
     return [each for each in parts if each in sys.modules]
 
 import playground as pg

@@ -1,7 +1,11 @@
-"""The order of the passes, from a checked module to programs."""
+"""The order of the passes, from a checked module to programs.
+
+Every kernel is `lowered`. A small run is then launched `unsplit`. A large one goes `in_stages`:
+to a value graph, split, differentiated stage by stage, and each stage given its schedule.
+"""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from playground.compiler import limits
@@ -14,26 +18,17 @@ from playground.compiler.ir.program import Program, whole
 from playground.compiler.ir.stages import Setting, Stage
 from playground.compiler.ir.verifier import verify
 from playground.compiler.options import Options, Target
-from playground.compiler.passes.inline import inline_calls
-from playground.compiler.passes.jumps import remove_jumps
-from playground.compiler.passes.plain_sums import with_plain_sums
+from playground.compiler.passes import FLATTENING
 from playground.compiler.passes.splitting import split
 from playground.compiler.passes.to_graph import to_graph
 from playground.compiler.schedule.hoist import hoist_rows
 from playground.compiler.schedule.lowering import Scheduler
 
-_PASSES: Sequence[Callable[[tree.Module], tree.Module]] = (
-    with_plain_sums,
-    remove_jumps,
-    inline_calls,
-    hoist_rows,
-)
-
 
 def lowered(module: tree.Module, options: Options) -> tree.Module:
     """A checked module as back ends take it: with no functions, globals, calls or jumps."""
     with limits.deep_stack(module.span):
-        for each in _PASSES:
+        for each in (*FLATTENING, hoist_rows):
             module = each(module)
             if options.verifies:
                 verify(module)

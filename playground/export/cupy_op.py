@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from playground.compiler.runtime.cuda.launching import AccessError, Launcher, Plan, Shape
+from playground.compiler.codegen.cuda.launching import AccessError, Launcher, Plan, Shape
 
 
 class Step(NamedTuple):

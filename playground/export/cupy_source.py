@@ -9,13 +9,12 @@ from types import ModuleType
 from typing import Any
 
 from playground.compiler import limits, options, pipeline
-from playground.compiler.codegen.cuda import codegen
+from playground.compiler.codegen.cuda import codegen, launching
 from playground.compiler.ir import tree
 from playground.compiler.ir.interface import RESULT
 from playground.compiler.ir.interpreter import Number
 from playground.compiler.ir.program import Launch, Program, whole
 from playground.compiler.ir.types import BOOL, FLOAT, INT, UINT
-from playground.compiler.runtime.cuda import launching
 from playground.eager import devices, dtypes
 from playground.eager.dtypes import DType
 from playground.eager.tensor import TensorLike

@@ -6,6 +6,7 @@ from unittest import mock
 
 import numpy as np
 
+from playground.compiler import options
 from playground.compiler.codegen.llvm import layout, plan
 from playground.compiler.derive import planning as passes
 from playground.compiler.runtime.cpu import allocation, executable, launch
@@ -18,6 +19,7 @@ def tuning(*, interior, across, optimise):
     def patch(module, **values):
         stack.enter_context(mock.patch.multiple(module, **values))
 
+    stack.enter_context(options.using(options.Options(verifies=True)))
     patch(launch, QUICK_RUN=-1 if optimise else math.inf, _WORTH_OPTIMISING=math.inf)
     patch(allocation, empty=full_of_nan, scratch=scratch_full_of_nan)
     if interior:

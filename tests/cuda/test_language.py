@@ -10,9 +10,9 @@ import pytest
 import playground as pg
 from compiler.test_semantics import EXPRESSIONS
 from cuda.both import assert_as_on_the_cpu, on_gpu
+from playground.compiler.codegen.cuda import launching
 from playground.compiler.ir.builtins import PRIMITIVES, SPELLINGS
 from playground.compiler.ir.types import FLOAT
-from playground.compiler.runtime.cuda import launching
 from support import elementwise, module_of, noise
 
 FUNCTIONS = {

@@ -6,7 +6,7 @@ import pytest
 import playground as pg
 from cuda.both import assert_as_on_the_cpu, assert_close, on_gpu
 from playground.compiler import limits
-from playground.compiler.runtime.cuda import launching
+from playground.compiler.codegen.cuda import launching
 from support import SQUARE_AND_ADD, noise
 
 pytestmark = pytest.mark.usefixtures("cupy")

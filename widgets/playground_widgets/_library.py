@@ -195,7 +195,8 @@ def compile_forward(kernel: pg.Kernel, arguments: Mapping[str, Any], device: str
     """So that the call which follows only runs."""
     call = kernel._bind((), arguments)
     _, dtype = call.launch.floats(call.arrays)
-    cache.compiled(kernel._definition.forward(call.bound), dtype, device).prepare(call.bound.batch)
+    unit, batch = kernel._definition.forward(call.bound), call.bound.batch
+    cache.output(unit, batch, dtype, device).prepare(batch)
 
 
 def has_gpu() -> bool:

@@ -3,10 +3,15 @@
 from playground.compiler.ir import tree
 from playground.compiler.passes.inline import inline_calls
 from playground.compiler.passes.jumps import remove_jumps
+from playground.compiler.passes.plain_sums import with_plain_sums
 
-__all__ = ["flatten"]
+__all__ = ["FLATTENING", "flatten"]
+
+FLATTENING = with_plain_sums, remove_jumps, inline_calls
 
 
 def flatten(module: tree.Module) -> tree.Module:
     """With no functions, globals, calls or jumps, and otherwise as it was written."""
-    return inline_calls(remove_jumps(module))
+    for each in FLATTENING:
+        module = each(module)
+    return module

@@ -15,8 +15,6 @@ class Executable(Protocol):
     Batched inputs, and what comes of them, have the axes of `batch` before their own.
     """
 
-    is_adjoint: bool
-
     def prepare(self, batch: Shape) -> None:
         """Compiles what a run on such a batch needs, which the run would otherwise do."""
 

@@ -7,14 +7,13 @@ import numpy as np
 
 from playground.compiler import limits
 from playground.compiler.analysis.ranges import Ranges, whole_output
-from playground.compiler.codegen.cuda import helpers, syntax, teams
+from playground.compiler.codegen.cuda import helpers, launching, syntax, teams
+from playground.compiler.codegen.cuda.launching import Plan
 from playground.compiler.codegen.cuda.layout import lay_out, with_needed
 from playground.compiler.codegen.cuda.statements import Site, Statements
 from playground.compiler.ir import tree
 from playground.compiler.ir.types import FLOAT, UINT
 from playground.compiler.passes.history import lower_history
-from playground.compiler.runtime.cuda import launching
-from playground.compiler.runtime.cuda.launching import Plan
 from playground.compiler.schedule.blocked_sums import SumBlocker
 
 _GRID = {

@@ -5,11 +5,11 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from playground.compiler.codegen.cuda.launching import BLOCK
 from playground.compiler.codegen.cuda.statements import Statements
 from playground.compiler.codegen.cuda.syntax import braced
 from playground.compiler.codegen.cuda.teams import TeamStatements
 from playground.compiler.ir import tree, walk
-from playground.compiler.runtime.cuda.launching import BLOCK
 
 # One load at a time in each thread leaves memory idle.
 _TURNS = 4

@@ -10,12 +10,12 @@ from playground.compiler.analysis.affine import Affine, Forms
 from playground.compiler.analysis.fan_in import sums_many_terms
 from playground.compiler.analysis.ranges import Ranges
 from playground.compiler.codegen.cuda import syntax
+from playground.compiler.codegen.cuda.launching import Gradient
 from playground.compiler.codegen.cuda.names import Names
 from playground.compiler.codegen.cuda.syntax import Code, call
 from playground.compiler.ir import tree
 from playground.compiler.ir.interface import Input, accessor, adder
 from playground.compiler.ir.types import FLOAT
-from playground.compiler.runtime.cuda.launching import Gradient
 
 # A gradient that sums many terms an element does so in float64, and in several copies, since
 # atomic additions to one address wait for each other.

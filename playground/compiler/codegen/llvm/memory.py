@@ -13,11 +13,11 @@ from playground.compiler.codegen.llvm.lanes import (
     register,
     spread_of,
 )
+from playground.compiler.codegen.llvm.protocol import CACHE_LINE
 from playground.compiler.codegen.llvm.reports import Reports
 from playground.compiler.codegen.llvm.uniformity import CONSECUTIVE, UNIFORM
 from playground.compiler.ir import tree
 from playground.compiler.ir.interface import OutOfBounds, Shape
-from playground.compiler.runtime.cpu.allocation import CACHE_LINE
 
 _PREFETCH_BYTES = 2048
 _MOST_CHANNELS = 4

@@ -7,6 +7,7 @@ elements in row-major order, across the whole batch.
 
 ENTRY = "run"
 MOST_LANES = 32
+CACHE_LINE = 64  # bytes
 
 # Slots of `launch`.
 LIMIT = 0  # work at or past this position is dropped: lowered by a failed read, and to 0 to stop

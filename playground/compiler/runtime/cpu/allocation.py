@@ -15,9 +15,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from playground.compiler.codegen.llvm.protocol import CACHE_LINE
 from playground.compiler.ir.interface import Shape
 
-CACHE_LINE = 64
 _ALIGNED_FROM, _REUSED_FROM = 2**16, 2**21  # bytes
 _OFFERED_BACK_ABOVE = 2**25  # the C library too would hold on to anything smaller
 _CAN_REUSE = hasattr(mmap, "MADV_FREE")

@@ -11,12 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.compiler import limits
-from playground.compiler.codegen.llvm import gradients
 from playground.compiler.ir import tree
 from playground.compiler.ir.interface import Shape
 from playground.compiler.ir.interpreter import Uniforms
 from playground.compiler.options import Target
 from playground.compiler.runtime.cpu import allocation, jit, variants
+from playground.compiler.runtime.cpu.buffers import Buffers
 from playground.compiler.runtime.cpu.launch import HistoryFullError, Work
 
 _STREAMED_ABOVE = 2**23  # bytes of results
@@ -44,7 +44,6 @@ class Executable:
         self._variants = variants.Variants(module, dtype, is_hot)
         self._uniforms = [(name, at) for name, type_ in module.uniforms for at in range(type_.size)]
         self._history_length = _FIRST_HISTORY
-        self.is_adjoint = bool(module.interface.adds_to)
 
     def prepare(self, batch: Shape) -> None:
         self._variants.get(math.prod(batch + self._interface.output_shape))
@@ -65,32 +64,23 @@ class Executable:
         return output
 
     def run_adjoint(
-        self,
-        inputs: Sequence[NDArray[Any]],
-        uniforms: Uniforms,
-        batch: Shape = (),
-        positions: range | None = None,
+        self, inputs: Sequence[NDArray[Any]], uniforms: Uniforms, batch: Shape = ()
     ) -> dict[str, NDArray[Any]]:
-        """With `positions`, only what those output elements add."""
         shape = batch + self._interface.output_shape
 
         def run(code: variants.Variant) -> dict[str, NDArray[Any]]:
             count = math.prod(shape) // code.lane_length
-            whole, chunk = count if positions is None else 0, code.layout.chunk(count)
-            buffers = gradients.Buffers(code.targets, batch, whole, chunk, code.is_heavy)
+            buffers = Buffers(code.targets, batch, count, code.layout.chunk(count), code.is_heavy)
             size = sum(each.nbytes for each in buffers.arrays.values())
             work = self._work(inputs, uniforms, batch, buffers.slots(), buffers, size)
-            if positions is None:
-                code.launcher.run(work, buffers.chunk, shape, 0, count)
-            else:
-                code.launcher.run(work, count, shape, positions.start, positions.stop)
+            code.launcher.run(work, buffers.chunk, shape, 0, count)
             return buffers.summed(self._dtype)
 
         try:
-            return self._variants.run(math.prod(shape) if positions is None else 0, run)
+            return self._variants.run(math.prod(shape), run)
         except HistoryFullError:
             pass  # out of the handler, the last attempt's memory is free
-        return self._with_longer_history().run_adjoint(inputs, uniforms, batch, positions)
+        return self._with_longer_history().run_adjoint(inputs, uniforms, batch)
 
     def _with_longer_history(self) -> Executable:
         self._history_length = min(self._history_length * _HISTORY_GROWTH, limits.HISTORY)

@@ -9,11 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.compiler import stopping
-from playground.compiler.codegen.cuda import codegen
+from playground.compiler.codegen.cuda import codegen, launching
 from playground.compiler.ir import faults, tree
 from playground.compiler.ir.interface import Shape
 from playground.compiler.ir.interpreter import Uniforms
-from playground.compiler.runtime.cuda import launching
 from playground.compiler.runtime.overruns import overrun
 
 
@@ -26,7 +25,6 @@ class Executable:
         self._module, self._sites = module, generated.sites
         self._launcher = launching.Launcher(generated.plan)
         self._launcher.compiled()
-        self.is_adjoint = bool(module.interface.adds_to)
 
     def prepare(self, batch: Shape) -> None:
         self._launcher.compiled()  # again on another GPU
