@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from playground.compiler import limits
-from playground.compiler.analysis.cost import launch_work, total_work
+from playground.compiler.analysis.cost import launch_work, longest_axis, total_work
 from playground.compiler.derive.planning import gradient_launches
 from playground.compiler.derive.stage_rules import Reverse
-from playground.compiler.ir import tree, walk
+from playground.compiler.ir import tree, values, walk
 from playground.compiler.ir.interface import DY, RESULT, OutOfBounds
 from playground.compiler.ir.program import Program, whole
 from playground.compiler.ir.stages import Setting, Stage
@@ -51,6 +51,7 @@ class Split:
     """A kernel as stages, for a batch of a known size."""
 
     stages: Sequence[Stage]
+    checks: Sequence[Stage]  # the last is not all zeros if an access is out of range
     setting: Setting
     items: int | None
     target: Target
@@ -66,13 +67,15 @@ class Split:
                 (reverse := Reverse(scheduler)).through(self.stages, dy, wanted)
                 results = tuple(map(reverse.cotangent, wanted))
             else:
-                for each in self.stages:
+                for each in (*self.checks, *self.stages):
                     scheduler.add(each)
                 results = (output,)
         launches = scheduler.launches
         if wanted:  # the caller has the output
             launches = [each.reading(RESULT, output).reading(DY, dy) for each in launches]
-        return _verified(Program(tuple(launches), results, self.items).pruned(), self.options)
+        failures = self.checks[-1].name if self.checks and not wanted else None
+        program = Program(tuple(launches), results, self.items, failures)
+        return _verified(program.pruned(), self.options)
 
 
 def fewest_items_to_split(module: tree.Module, options: Options) -> float:
@@ -107,11 +110,15 @@ def in_stages(module: tree.Module, items: int, target: Target, options: Options)
 def _split(module: tree.Module, items: int | None, target: Target, options: Options) -> Split:
     interface, batch = module.interface, () if items is None else (items,)
     shapes = {each.name: batch * each.batched + each.shape for each in interface.inputs}
-    # What cannot fail may as well read zeros, where a stage computes more than is needed.
+    # A stage may compute more than is needed, so it must not fail. The checks do that.
     policy: OutOfBounds = "clamp" if interface.out_of_bounds == "clamp" else "zero"
-    setting = Setting(shapes, module.uniforms, policy, module.span)
-    root = setting.stage("output", *to_graph(module, items))
-    return Split(split(root, setting, options), setting, items, target, options)
+    setting = Setting(shapes, module.uniforms, policy, module.span, longest_axis(interface))
+    axes, output, fails = to_graph(module, items)
+    stages, checks = split(setting.stage("output", axes, output), setting, options), []
+    if fails is not values.ZERO:
+        own = tuple(each for each in axes if each in fails.free)
+        checks = split(setting.stage("fails", own, fails), setting, options)
+    return Split(stages, checks, setting, items, target, options)
 
 
 def _verified(program: Program, options: Options) -> Program:

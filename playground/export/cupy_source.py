@@ -110,11 +110,13 @@ def to_cupy_source(kernel: Kernel, /, *inputs: TensorLike, **named: Any) -> str:
 
 
 def _planned(call: Call, wanted: tuple[str, ...], dtype: DType) -> Program:
-    """Stages are for one size of batch, so a kernel with `...` stays whole."""
+    """A kernel stays whole if it has `...`, as stages are for one size of batch; or can fail."""
     unit = call.launch.definition.forward(call.bound)
-    if unit.interface.has_batch:
-        return pipeline.unsplit(cache.prepared(unit), wanted, options.current())
-    return cache.planned(unit, wanted, (), dtype, devices.CUDA)
+    if not unit.interface.has_batch:
+        program = cache.planned(unit, wanted, (), dtype, devices.CUDA)
+        if not program.failures:
+            return program
+    return pipeline.unsplit(cache.prepared(unit), wanted, options.current())
 
 
 def _gradients(call: Call, dtype: DType) -> tuple[list[Launch], dict[str, str]]:

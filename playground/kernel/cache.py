@@ -126,4 +126,5 @@ def _compiled_program(
         results or [Input(RESULT, interface.output_shape, batched=True)],
         lambda launch: _BACK_ENDS[device](launch.module, dtype, bool(split) and is_hot(launch)),
         lambda shape: devices.library(device).empty(shape, dtype),
+        lambda: compiled(unit, dtype, device),
     )

@@ -134,6 +134,7 @@ class StagesWriter:
         self.is_batched = is_batched
         self.policy = self.pick(["raise", "raise", "zero", "clamp"])
         self.output = self.pick(["PQS", "PQS", "PQ", "PQ", "PP", "QS", "QP", "SP", "P", "Q", ""])
+        self.may_leave = self.policy != "raise" or random.random() < 0.3
         self.helpers = []
 
     def kernel(self):
@@ -170,7 +171,7 @@ class StagesWriter:
         else:
             return self.pick(["0", f"{size} - 1", f"{size} / 2"])
         others = [f"{size} - 1 - {name}", f"{name} / 2 * 2", f"{name} / 3", f"max({name} - 1, 0)"]
-        others += [f"{name} + {self.pick(ints)[0]} - 1", f"{name} - 1"] * (self.policy != "raise")
+        others += [f"{name} + {self.pick(ints)[0]} - 1", f"{name} - 1"] * self.may_leave
         return name if self.random.random() < 0.85 else self.pick(others)
 
     def read(self, ints, wanted=None):

@@ -6,16 +6,18 @@ from dataclasses import replace
 
 import hypothesis
 import numpy as np
+import pytest
 
 import playground as pg
 from compiler.oracle import recorded_gradients
 from compiler.random_stages import any_case
 from compiler.splitting import EAGER, UNSPLIT, planned
-from compiler.test_random_kernels import finite_differences, for_random_kernels, pytestmark  # noqa: F401
+from compiler.test_random_kernels import finite_differences, for_random_kernels, outcome
 from playground.compiler import options
 from playground.compiler.options import Options, Target
 from support import module_of, noise
 
+pytestmark = pytest.mark.filterwarnings("ignore:The recursion limit will not be reset")
 LARGE_SHARE = float(os.environ.get("RANDOM_LARGE", "0.25"))
 TARGETS = [None, None, Target((3, 8), True), Target((2, 4), True), Target(None, False)]
 
@@ -36,7 +38,13 @@ def test_reductions_scans_and_scatters(chance):
     with options.using(UNSPLIT):
         if planned(kernel, inputs).work > 3e9:
             return hypothesis.event("too slow unsplit")
-        expected = kernel(*inputs).numpy()
+        expected = outcome(lambda: kernel(*inputs))
+    if expected.dtype.kind == "U":  # an error, which must be the same to the letter
+        with options.using(chosen):
+            kernel = pg.Kernel(source, signature, out_of_bounds=policy)
+            assert outcome(lambda: kernel(*inputs)) == expected
+        return hypothesis.event("out of range")
+    with options.using(UNSPLIT):
         dy = noise(*expected.shape, dtype=dtype, seed=5) * (noise(*expected.shape, seed=6) < 1)
         every = tuple(range(len(inputs)))
         wanted = chance.choice([every, every, every[1:2], every[::2]])

@@ -106,14 +106,84 @@ def test_a_long_scan_and_its_gradient_do_not_drift():
     np.testing.assert_allclose(gradient[0], expected[::-1], rtol=1e-5)
 
 
-def test_a_kernel_that_could_fail_is_not_split_and_its_plan_says_why():
-    source = KERNELS["softmax down columns"][0].replace("exp(getX(r, c)", "exp(getX(r + 1, c)")
+LOOKUP = """#pragma signature T[V, D], Id[N], M[D, K] -> [N, K]
+void main() {
+  ivec2 at = getOutputCoords();
+  float s = 0.0;
+  for (int d = 0; d < D; d++) s += getT(int(getId(at.x)), d) * getM(d, at.y);
+  setOutput(s);
+}"""
+
+
+def test_a_kernel_that_could_fail_is_split_and_names_the_first_element_that_does():
+    table, ids, m = noise(7, 20), np.arange(12.0, dtype=np.float32) % 7, noise(20, 9, seed=1)
+    assert_as_unsplit(LOOKUP, [table, ids, m], EAGER)
+    ids[[5, 9]] = 7, -1
     with options.using(EAGER):
-        assert "at line 6 this access might be out of range" in pg.Kernel(source).emit(
-            "plan", noise(9, 9)
-        )
-        with pytest.raises(pg.OutOfBoundsError, match=r"X\[9, 0\].*element \[0, 0\]"):
-            pg.Kernel(source)(noise(9, 9))
+        assert "tiled reduce" in planned(pg.Kernel(LOOKUP), [table, ids, m]).kinds
+        with pytest.raises(pg.OutOfBoundsError, match=r"T\[7, 0\].*element \[5, 0\]"):
+            pg.Kernel(LOOKUP)(table, ids, m)
+
+
+def test_a_shared_recurrence_may_have_a_loop_in_common_with_the_rest():
+    source = """#pragma signature X[T, K], W[K], Y[C, K] -> [C]
+    void main() {
+      float h = 0.0, y = 0.0;
+      for (int t = 0; t < T; t++) {
+        float a = 0.0, b = 0.0;
+        for (int k = 0; k < K; k++) {
+          a += getX(t, k);
+          b += tanh(h * getW(k)) * getY(getOutputCoords(), k);
+        }
+        h = 0.5 * h + a;
+        y += b;
+      }
+      setOutput(y);
+    }"""
+    assert_as_unsplit(source, inputs_of(source, {"T": 6, "K": 5, "C": 20}), EAGER)
+
+
+def test_a_sum_with_many_conditions_compiles():
+    tests = " ".join(f"if (x > {n / 30}) s += x;" for n in range(40))
+    source = f"""#pragma signature X[R, C]
+    void main() {{
+      float s = 0.0;
+      for (int r = 0; r < R; r++) {{ float x = getX(r, getOutputCoords().y); {tests} }}
+      setOutput(s);
+    }}"""
+    assert_as_unsplit(source, [noise(9, 10)], EAGER)
+
+
+@pytest.mark.parametrize(
+    "loop",
+    [
+        "for (int r = 0; r < clamp(none, 0, 3); r++) { float t = 0.0;"
+        " for (int i = 0; i < 100000; i++) for (int j = 0; j < 100000; j++) t += sin(t); s += t; }",
+        "for (int k = 0; k < clamp(int(x), 1, 10000000); k++) { float t = 0.0;"
+        " for (int d = 0; d < N; d++) t += cos(float(k) * getX(d)); s += t * x; }",
+        "for (int k = 0; k < clamp(int(x), 1, 100000000); k++)"
+        " for (int d = 0; d < N; d++) s += cos(float(k) * getX(d));",
+    ],
+    ids=["no trips", "few trips", "a short scan"],
+)
+def test_no_stage_makes_the_trips_that_a_loop_only_could(loop):
+    source = f"""#pragma signature X[N]
+    uniform int none = 0;
+    void main() {{ float x = getXAtOutCoords(), s = x; {loop} setOutput(s); }}"""
+    with pg.time_limit(20):
+        assert_as_unsplit(source, [noise(2000)], EAGER)
+
+
+def test_a_read_in_a_loop_s_last_test_still_fails():
+    source = KERNELS["softmax down columns"][0].replace("r < R", "getX(r, c) < 99.0 && r < R")
+    with options.using(EAGER), pytest.raises(pg.OutOfBoundsError, match=r"X\[9, 0\]"):
+        pg.Kernel(source)(noise(9, 9))
+
+
+def test_a_plan_says_what_keeps_a_kernel_whole():
+    source = LOOKUP.replace("d < D", "d < int(getId(0))")
+    plan = pg.Kernel(source).emit("plan", noise(7, 20), np.ones(12), noise(20, 9))
+    assert "since at line 5 the shapes do not bound this loop's trips" in plan
 
 
 def test_a_plan_lists_each_launch_with_its_lines_domain_work_and_memory():

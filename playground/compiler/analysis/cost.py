@@ -4,6 +4,7 @@ import math
 
 from playground.compiler.analysis.ranges import Ranges, whole_output
 from playground.compiler.ir import tree
+from playground.compiler.ir.interface import Interface
 from playground.compiler.ir.program import Launch, Program
 
 _LEAST_HOT_WORK = 2**16
@@ -14,9 +15,11 @@ def launch_work(launch: Launch) -> float:
     """For one item. A loop with no known end is taken to run along the longest axis."""
     if launch.work is not None:
         return launch.work
-    interface = launch.module.interface
-    sizes = (size for each in interface.inputs for size in each.shape)
-    return module_work(launch.module, max([1, *interface.output_shape, *sizes]))
+    return module_work(launch.module, longest_axis(launch.module.interface))
+
+
+def longest_axis(interface: Interface) -> int:
+    return max([1, *interface.output_shape, *(n for each in interface.inputs for n in each.shape)])
 
 
 def module_work(module: tree.Module, unknown_trips: float) -> float:

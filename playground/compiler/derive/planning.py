@@ -14,6 +14,7 @@ from playground.compiler.derive.seeds import cut_at_seed
 from playground.compiler.ir import tree, walk
 from playground.compiler.ir.interface import DY, RESULT
 from playground.compiler.ir.program import Launch
+from playground.compiler.passes.history import has_history
 from playground.compiler.schedule.hoist import hoist_rows
 
 _GUESSED_TRIPS = 100
@@ -51,6 +52,8 @@ def passes_to_run(module: tree.Module, inputs: tuple[str, ...]) -> list[Pass]:
         )
 
     def gather(adjoint: tree.Module) -> Pass | None:
+        if len(inputs) > 1 and has_history(adjoint.main):
+            return None  # each gather would go through the history again
         first, rest = (elements >= _TWO_STAGES_FROM and cut_at_seed(adjoint)) or (None, adjoint)
         found = as_gather(rest, sizes, dict(interface.extents))
         if found and _work(hoist_rows(found)) <= _GATHER_ALLOWANCE * _work(hoist_rows(rest)):

@@ -113,7 +113,7 @@ class Reverse:
         if not (gather := as_gather(adjoint, sizes, {})):
             return False
         try:
-            axes, term = to_graph(gather, buffers={DY: dy})
+            axes, term, _ = to_graph(gather, buffers={DY: dy})
         except NoGraphError:
             return False
         loops = [each for each in values.nodes(term) if isinstance(each.op, Fold)]

@@ -27,9 +27,11 @@ class Program:
     results: tuple[str, ...]
     # If set, the batch is the first axis of its buffers, and a run takes so many items.
     items: int | None = None
+    # A buffer that is all zeros unless the kernel fails. Only its unsplit run can then say how.
+    failures: str | None = None
 
     def pruned(self) -> "Program":
-        needed: set[str | None] = set(self.results)
+        needed: set[str | None] = {*self.results, self.failures}
         kept: list[Launch] = []
         for each in reversed(self.launches):
             if not needed.isdisjoint(each.writes):
@@ -40,8 +42,9 @@ class Program:
     def last_uses(self) -> list[list[str]]:
         """For each launch, the buffers that nothing needs after it."""
         last = {n: at for at, each in enumerate(self.launches) for n in (*each.writes, *each.reads)}
+        kept = {*self.results, self.failures}
         return [
-            [name for name, at in last.items() if at == now and name and name not in self.results]
+            [name for name, at in last.items() if at == now and name and name not in kept]
             for now in range(len(self.launches))
         ]
 

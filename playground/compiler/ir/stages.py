@@ -36,6 +36,7 @@ class Setting:
     uniforms: tuple[tuple[str, Type], ...]
     out_of_bounds: OutOfBounds  # never "raise"
     span: Span
+    longest_axis: int  # of the kernel's tensors: a loop with more trips may be far from its bound
     views: dict[str, str] = field(default_factory=dict)  # the buffer that each is a view of
 
     def buffer(self, wish: str, shape: Shape) -> str:

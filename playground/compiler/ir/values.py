@@ -150,6 +150,10 @@ def all_of(conditions: Iterable[Value]) -> Value:
     return result
 
 
+def is_within(index: Value, size: int) -> Value:
+    return all_of([compared(">=", index, constant(0)), compared("<", index, constant(size))])
+
+
 def rebuilt(op: Hashable, operands: Sequence[Value], type_: Scalar, span: Span | None) -> Value:
     """As `node`, without what changes nothing."""
     match op, operands:

@@ -1,10 +1,12 @@
 """A value graph as statements. Each value is computed once, outside every loop that it can be."""
 
+import functools
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 from playground.compiler.analysis.affine import apply, compare, integer
+from playground.compiler.analysis.sizes import bounds
 from playground.compiler.errors import Span
 from playground.compiler.ir import sums, tree, values
 from playground.compiler.ir.interface import Shape
@@ -24,7 +26,7 @@ def as_module(stage: Stage, setting: Setting) -> tree.Module:
 @dataclass
 class _Scope:
     known: dict[Value, tree.Expression]
-    is_branch: bool = False
+    is_branch: bool = False  # whether its code may never run
     code: list[tree.Statement] = field(default_factory=list)
 
 
@@ -92,7 +94,9 @@ class Writer:
         """Puts what is emitted inside into a loop, where `states` are as given."""
         first, last, span = self.of(start), self.of(end), span or self.span
         variable = tree.Variable(self.name(counter.label or "i"), counter.type, counter.label)
-        with self._scope({**states, counter: variable}) as body:
+        has_trips = bounds(start)[step > 0] * step < bounds(end)[step < 0] * step
+        is_branch = not has_trips or goes_on is not values.TRUE
+        with self._scope({**states, counter: variable}, is_branch=is_branch) as body:
             test: tree.Expression = compare("<" if step > 0 else ">", variable, last)
             if goes_on is not values.TRUE:
                 test = tree.both(self._inline(goes_on, frozenset([counter, *states])), test)
@@ -213,9 +217,7 @@ class Writer:
                 return
         if value.op == SELECT:
             condition, *sides = value.operands
-            common = next(
-                each for each in _history(sides[0], state) if each in _history(sides[1], state)
-            )
+            common = _last_in_common(sides, state)
             self._add_up(total, common, state)
             for side, test in zip(
                 sides, (condition, values.operation("!", condition)), strict=True
@@ -229,14 +231,23 @@ class Writer:
         self.emit(tree.Assign(total, apply(str(value.op), total, self.of(term)), span))
 
 
-def _history(value: Value, state: State) -> list[Value]:
-    """What a sum has certainly been on its way from `state` to `value`, the latest first."""
-    if value is state:
-        return [state]
-    if loop := Loop.of(value):
-        return [value, *_history(loop.starts[loop.state], state)]
-    first, *others = (_history(each, state) for each in value.operands if state in each.free)
-    return [value, *(each for each in first if all(each in other for other in others))]
+def _last_in_common(sides: Sequence[Value], state: State) -> Value:
+    """What a sum last was before its ways parted, to become these."""
+
+    @functools.cache
+    def history(value: Value) -> tuple[Value, ...]:
+        """What it has certainly been on its way to this value, the latest first."""
+        if value is state:
+            return (state,)
+        loop = Loop.of(value)
+        return value, *common([loop.starts[loop.state]] if loop else value.operands)
+
+    def common(ways: Sequence[Value]) -> list[Value]:
+        first, *others = (history(each) for each in ways if state in each.free)
+        shared = set(first).intersection(*others)
+        return [each for each in first if each in shared]
+
+    return common(sides)[0]
 
 
 def _expression(value: Value, operands: list[tree.Expression], span: Span) -> tree.Expression:

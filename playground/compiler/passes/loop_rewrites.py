@@ -1,5 +1,6 @@
 """Rewrites of loops in a value graph, which let splitting find more."""
 
+import functools
 from dataclasses import replace
 
 from playground.compiler.analysis.sizes import bounds, volume
@@ -61,19 +62,10 @@ def _without_shared_state(value: Value, loop: Loop) -> Value | None:
         needed = values.needed_states([counter, state], loop.updates)
         if loop.state in needed or state.type != FLOAT:
             continue
-        fresh: dict[Value, Value] = {each: State(each.type, each.label) for each in needed}
-        own = tuple(each for each in fresh.values() if isinstance(each, State))
-        own[0].counts = counter.counts  # the same bounds, so that it shares the loop's stages
-        so_far = Loop(
-            Fold(own, 1, loop.fold.step, False),
-            counter,
-            values.TRUE,
-            {new: loop.starts[old] for old, new in zip(needed, own, strict=True)},
-            {
-                n: values.substituted(loop.updates[o], fresh)
-                for o, n in zip(needed, own, strict=True)
-            },
-        ).value(value.span)
+        so_far = replace(loop, fold=Fold(needed, 1, loop.fold.step, False)).value(value.span)
+        # It will stand inside its own loop, and perhaps inside the loops that it has in it.
+        so_far = _with_fresh_states(so_far)
+        so_far = values.with_operands(so_far, (counter, *so_far.operands[1:]))
         if volume(so_far.free - {counter}) * _LEAST_SHARING <= volume(value.free):
             rest = tuple(each for each in states if each is not state)
             updates = {
@@ -83,3 +75,24 @@ def _without_shared_state(value: Value, loop: Loop) -> Value | None:
             fold = replace(loop.fold, states=kept, result=kept.index(loop.state))
             return replace(loop, fold=fold, updates=updates).value(value.span)
     return None
+
+
+def _with_fresh_states(root: Value) -> Value:
+    """The same value, with none of its loops' states in common with any other."""
+    folds = [each.op for each in values.nodes(root) if isinstance(each.op, Fold)]
+    fresh = {each: State(each.type, each.label) for fold in folds for each in fold.states}
+    for old, new in fresh.items():
+        new.counts = old.counts  # the same bounds, so that both share their stages
+
+    @functools.cache
+    def copy(value: Value) -> Value:
+        if isinstance(value, State) or not value.operands:
+            return fresh.get(value, value) if isinstance(value, State) else value
+        op = value.op
+        if isinstance(op, Fold):
+            op = replace(op, states=tuple(fresh[each] for each in op.states))
+        new = values.node(op, [copy(each) for each in value.operands], value.type, value.span)
+        new.label = value.label
+        return new
+
+    return copy(root)

@@ -40,7 +40,7 @@ class _Call:
 class _Place:
     elements: int  # for which the code at this place runs
     loops: tuple[Loop, ...] = ()
-    is_certain: bool = True  # that it does run
+    is_certain: bool = True  # that it does run, for all of its counters' values
 
     def around(self, value: Value) -> tuple[Loop, ...]:
         """The loops that the value cannot leave."""
@@ -55,9 +55,6 @@ class _Splitter:
     def __init__(self, setting: Setting, options: Options) -> None:
         self._setting, self._options = setting, options
         sizes = [math.prod(each) for each in setting.shapes.values()]
-        self._longest_axis = max(
-            (size for each in setting.shapes.values() for size in each), default=0
-        )
         self._most_work_on_spec = 64 * sum(sizes) ** 1.5
         self._calls: dict[Value, _Call | None] = {}
         self._cuts: dict[
@@ -132,7 +129,9 @@ class _Splitter:
         size, runs, own = volume(call.arguments), place.runs(value), work(value)
         if size > self._options.largest_stage or runs * own < self._options.least_work_for_a_stage:
             return False
-        if not (place.is_certain or self._is_safe_on_spec(value, size * own)):
+        is_certain = place.is_certain and not nests.is_scan(value)  # which runs to its latest end
+        total = volume(_visited_axes(Stage("", tuple(call.arguments), call.value))) * own
+        if not (is_certain or self._is_safe_on_spec(value, total)):
             return False
         if not isinstance(value.op, Fold):
             return runs >= _OPERATION_REPEATS * size
@@ -147,7 +146,7 @@ class _Splitter:
         found = values.nodes(value)
         indexing = frozenset().union(*(each.free for each in found if isinstance(each.op, Load)))
         return total <= self._most_work_on_spec and all(
-            loop.counter in indexing and most_trips(loop) <= self._longest_axis
+            loop.counter in indexing and most_trips(loop) <= self._setting.longest_axis
             for loop in filter(None, map(Loop.of, found))
         )
 
@@ -186,9 +185,9 @@ def _could_be_a_stage(value: Value) -> bool:
 
 def _inner_places(value: Value, place: _Place) -> list[tuple[Value, _Place]]:
     if loop := Loop.of(value):
-        start, (least, most) = bounds(loop.starts[loop.counter]), bounds(loop.end)
-        has_trips = start[1] < least if loop.fold.step > 0 else start[0] > most
-        is_certain = place.is_certain and has_trips and loop.goes_on is values.TRUE
+        start, end = loop.starts[loop.counter].number, loop.end.number
+        is_fixed = start is not None and end is not None and (end - start) * loop.fold.step > 0
+        is_certain = place.is_certain and is_fixed and loop.goes_on is values.TRUE
         inside = _Place(place.elements, (*place.around(value), loop), is_certain)
         before = [(each, place) for each in (loop.end, *loop.starts.values())]
         return before + [(each, inside) for each in loop.updates.values()]

@@ -1,7 +1,8 @@
 """A flat module as a value graph."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 from playground.compiler import limits
 from playground.compiler.analysis.affine import MIRRORED, indices_of
@@ -14,7 +15,8 @@ from playground.compiler.ir.types import FLOAT, INT
 from playground.compiler.ir.values import SELECT, Axis, Fold, Loop, State, Value
 
 _MOST_NODES = 1500
-_OUTPUT = tree.Variable("", FLOAT)
+_OUTPUT, _FAILS = tree.Variable("the output", FLOAT), tree.Variable("it fails", FLOAT)
+_ONE = values.constant(1.0, FLOAT)
 _Variables = dict[tree.Variable, Value]
 
 
@@ -26,45 +28,60 @@ class NoGraphError(Exception):
         self.span = span
 
 
+class Graph(NamedTuple):
+    axes: tuple[Axis, ...]
+    output: Value  # which means nothing if any element fails
+    fails: Value  # 1 for an element with an access out of range, and else 0
+
+
 def to_graph(
     module: tree.Module, items: int | None = None, buffers: Mapping[str, str] = {}
-) -> tuple[tuple[Axis, ...], Value]:
-    """The output's axes and value. With `items`, the batch is an axis before the others.
-
-    `buffers` renames inputs. The graph has no use for the order of errors, so none may be possible.
-    """
+) -> Graph:
+    """With `items`, the batch is an axis before the others. `buffers` renames inputs."""
     if len(walk.expressions(module.body)) > _MOST_NODES:
         raise NoGraphError("the kernel is too long to analyse", module.span)
     module = replace(module, prologue=(), main=module.body)
-    reader = _Reader(Ranges(module, whole_output(module)).module(), items, buffers)
-    return (*reader.batch, *reader.axes), reader.output()
+    module = Ranges(module, whole_output(module)).module()
+    graph = (reader := _Reader(module, items, buffers, ())).graph()
+    # Counters get their bounds only once their loops are read, and those may prove more.
+    unproved = {
+        at
+        for at, (index, size) in enumerate(reader.indices)
+        if not 0 <= bounds(index)[0] <= bounds(index)[1] < size
+    }
+    return _Reader(module, items, buffers, unproved).graph() if unproved else graph
 
 
 class _Reader:
-    def __init__(self, module: tree.Module, items: int | None, buffers: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        module: tree.Module,
+        items: int | None,
+        buffers: Mapping[str, str],
+        checked: Collection[int],
+    ) -> None:
+        """`checked` has the positions in `indices` of those that count towards failing."""
         self._module, self._interface, self._buffers = module, module.interface, buffers
-        self.batch = () if items is None else (Axis(items),)
-        self.axes = tuple(map(Axis, module.interface.output_shape))
+        self._checked = checked
+        self._batch = () if items is None else (Axis(items),)
+        self._axes = tuple(map(Axis, module.interface.output_shape))
         self._effects = Effects()
         self._bounded: list[tuple[Value, Span]] = []  # counters and their limits
-        self._unproved: list[tuple[Value, int, Span]] = []  # indices, with their axes' sizes
+        self.indices: list[tuple[Value, int]] = []  # that might fail, with their axes' sizes
         self._span = module.span
 
-    def output(self) -> Value:
+    def graph(self) -> Graph:
         def assigned(each: tree.Statement) -> tree.Block:
             if isinstance(each, tree.SetOutput):
                 return (tree.Assign(_OUTPUT, each.value, each.span),)
             return (each,)
 
-        variables = {_OUTPUT: values.ZERO}
+        variables = {_OUTPUT: values.ZERO, _FAILS: values.ZERO}
         self._block(walk.rewritten(self._module.main, assigned), variables, frozenset())
         for each, span in self._bounded:
             if max(map(abs, bounds(each))) > limits.TENSOR_ELEMENTS:
                 raise NoGraphError("the shapes do not bound this loop's trips", span)
-        for index, size, span in self._unproved:
-            if not 0 <= bounds(index)[0] <= bounds(index)[1] < size:
-                raise NoGraphError("this access might be out of range", span)
-        return variables[_OUTPUT]
+        return Graph((*self._batch, *self._axes), variables[_OUTPUT], variables[_FAILS])
 
     def _block(
         self, block: tree.Block, variables: _Variables, open_sums: frozenset[object]
@@ -97,9 +114,16 @@ class _Reader:
         self._block((loop.counter,) if loop.counter else (), variables, open_sums)
         carried = self._effects.of_block(loop.body + loop.step).writes
         states = {v: State(v.type, v.label) for v in carried if isinstance(v, tree.Variable)}
-        inside: _Variables = {**variables, **states}
+        if self._interface.out_of_bounds == "raise" and walk.can_fail(loop.condition):
+            raise NoGraphError("this loop's test might read out of range", loop.span)
+        inside: _Variables = {**variables, **states, _FAILS: values.ZERO}
         tests = list(values.conjuncts(self._value(loop.condition, inside)))
         self._block(loop.body + loop.step, inside, open_sums)
+        if inside[_FAILS] is not values.ZERO:
+            states[_FAILS] = State(FLOAT, "fails")
+            inside[_FAILS] = _either(states[_FAILS], inside[_FAILS])
+        # From zero, so that the loop's own failures do not depend on all that came before.
+        failed, variables[_FAILS] = variables[_FAILS], values.ZERO
         starts = {state: variables[each] for each, state in states.items()}
         updates = {state: inside[each] for each, state in states.items()}
 
@@ -117,44 +141,68 @@ class _Reader:
             is_sum = variable in open_sums and state.type == FLOAT
             fold = Fold(needed, needed.index(state), step, is_sum)
             variables[variable] = Loop(fold, end, goes_on, starts, updates).value(loop.span)
+        variables[_FAILS] = _either(failed, variables[_FAILS])
 
     def _value(self, expression: tree.Expression, variables: _Variables) -> Value:
         match expression:
             case tree.Variable():
                 return variables[expression]
             case tree.Coordinate(axis):
-                return self.axes[axis]
+                return self._axes[axis]
             case tree.Extent(name):
                 return values.constant(dict(self._interface.extents)[name])
             case tree.Constant() | tree.Uniform():
                 return values.node(expression, (), expression.type)
             case tree.Read():
                 return self._load(expression, variables)
+            case tree.Select():
+                return self._select(expression, variables)
         operands = [self._value(each, variables) for each in walk.operands(expression)]
         match expression:
             case tree.Apply(primitive):
                 return values.rebuilt(primitive, operands, expression.type, self._span)
-            case tree.Select():
-                return values.rebuilt(SELECT, operands, expression.type, self._span)
             case tree.Pick() if operands[-1].type == INT:
-                (result, *others, index), span = operands, expression.span
-                if self._interface.out_of_bounds == "raise":
-                    self._unproved.append((index, len(others) + 1, span))
+                result, *others, index = operands
+                self._check(index, len(others) + 1, variables)
                 for position, option in enumerate(others, start=1):
                     is_reached = values.compared(">=", index, values.constant(position))
                     result = values.select(is_reached, option, result)
                 return result
         raise NoGraphError("this uses an array", self._span)
 
+    def _select(self, select: tree.Select, variables: _Variables) -> Value:
+        """Only the side that is chosen can fail."""
+        condition = self._value(select.condition, variables)
+        failed, sides, fails = variables[_FAILS], [], []
+        for side in (select.if_true, select.if_false):
+            variables[_FAILS] = values.ZERO
+            sides.append(self._value(side, variables))
+            fails.append(variables[_FAILS])
+        variables[_FAILS] = _either(failed, values.select(condition, *fails))
+        return values.rebuilt(SELECT, (condition, *sides), select.type, self._span)
+
+    def _check(self, index: Value, size: int, variables: _Variables) -> None:
+        if self._interface.out_of_bounds != "raise":
+            return
+        if len(self.indices) in self._checked:
+            fails = values.select(values.is_within(index, size), values.ZERO, _ONE)
+            variables[_FAILS] = _either(variables[_FAILS], fails)
+        self.indices.append((index, size))
+
     def _load(self, read: tree.Read, variables: _Variables) -> Value:
         input_ = self._interface.input(read.input)
         indices = [self._value(each, variables) for each in indices_of(read, self._interface)]
-        if self._interface.out_of_bounds == "raise" and walk.fails_itself(read):
-            self._unproved += [
-                (i, n, read.span) for i, n in zip(indices, input_.shape, strict=True)
-            ]
+        for index, size in zip(indices, input_.shape, strict=True):
+            if walk.fails_itself(read):
+                self._check(index, size, variables)
         name = self._buffers.get(read.input, read.input)
-        return values.load(name, [*self.batch * input_.batched, *indices], read.span)
+        return values.load(name, [*self._batch * input_.batched, *indices], read.span)
+
+
+def _either(first: Value, second: Value) -> Value:
+    if values.ZERO in (first, second):
+        return second if first is values.ZERO else first
+    return values.operation("max", first, second)
 
 
 def _count(

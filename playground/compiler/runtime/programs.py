@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,10 @@ from playground.compiler.runtime.protocol import Executable
 _Arrays = list[NDArray[Any]]
 
 
+class _FailsError(Exception):
+    """Some access of the kernel's is out of range."""
+
+
 class CompiledProgram:
     """Takes the inputs of `interface`, and gives arrays like `results`."""
 
@@ -28,7 +33,9 @@ class CompiledProgram:
         results: Sequence[Input],
         build: Callable[[Launch], Executable],
         empty: Callable[[Shape], NDArray[Any]],
+        unsplit: Callable[[], Executable],
     ) -> None:
+        self._unsplit = unsplit
         self.program, self._inputs, self._results, self._empty = (
             program,
             interface.inputs,
@@ -46,7 +53,11 @@ class CompiledProgram:
         self, inputs: Sequence[NDArray[Any]], uniforms: Uniforms, batch: Shape = ()
     ) -> NDArray[Any]:
         """The first result, as an `Executable` gives its output."""
-        return self.results(inputs, uniforms, batch)[0]
+        with suppress(_FailsError):
+            return self.results(inputs, uniforms, batch)[0]
+        return self._unsplit().run(
+            inputs, uniforms, batch
+        )  # which finds the first element at fault
 
     def results(self, inputs: Sequence[NDArray[Any]], uniforms: Uniforms, batch: Shape) -> _Arrays:
         deadline = seconds = stopping.seconds_allowed()
@@ -99,6 +110,8 @@ class CompiledProgram:
                 )
             else:
                 buffers[launch.writes[0]] = code.run(arrays, uniforms, batch)
+            if self.program.failures in launch.writes and buffers[launch.writes[0]].any():
+                raise _FailsError
             for name in spent:
                 del buffers[name]
         return [buffers[name] for name in self.program.results]

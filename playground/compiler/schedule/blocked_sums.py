@@ -23,6 +23,7 @@ from playground.compiler.ir.names import Names
 from playground.compiler.ir.types import DOUBLE, FLOAT, INT, Scalar
 from playground.compiler.schedule.across import Across, Fold
 
+_USUAL_LANES = 16  # each of which has its own share of a variable that a row adds into
 _Storage = TypeVar("_Storage", bound=tree.Storage)
 
 
@@ -45,7 +46,8 @@ class SumBlocker:
             for each in walk.statements(module.main)
             if type(each) is tree.Accumulate
             and (stored := walk.stored(each))
-            and module.interface.output_shape[-1] > sums.BLOCK
+            and module.interface.output_shape[-1]
+            > sums.BLOCK * (_USUAL_LANES if isinstance(stored, tree.Variable) else 1)
         }
 
     def module(self) -> tree.Module:

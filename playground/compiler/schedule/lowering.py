@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from playground.compiler import limits
 from playground.compiler.analysis import nests
-from playground.compiler.analysis.sizes import volume, work
+from playground.compiler.analysis.sizes import extent, volume, work
 from playground.compiler.ir import tree
 from playground.compiler.ir.program import Launch
 from playground.compiler.ir.stages import Setting, Stage
@@ -50,5 +50,7 @@ class Scheduler:
             return None
         if not nests.is_worth_tiling(stage.value, self.options):
             return None
+        if found.nest.limits and max(map(extent, found.nest.counters)) > self.setting.longest_axis:
+            return None  # a tile makes every trip that any element could
         tiling = Tiling(stage, found, self.target.tile, is_derived=is_derived)
         return tiling if tiling.suits(self.options.largest_stage) else None

@@ -17,11 +17,8 @@ _MOST_ELEMENTS_IN_LANES = 2**16  # each lane has them all
 
 def hits(scatter: Scatter) -> Value:
     """Whether a trip's terms go to any element."""
-    tests = list(scatter.nest.conditions)
-    for axis, key in scatter.keys.items():
-        size = values.constant(extent(axis))
-        tests += values.compared(">=", key, values.constant(0)), values.compared("<", key, size)
-    return values.all_of(tests)
+    in_range = (values.is_within(key, extent(axis)) for axis, key in scatter.keys.items())
+    return values.all_of([*scatter.nest.conditions, *in_range])
 
 
 def scattered(stage: Stage, scatter: Scatter, setting: Setting) -> tree.Module:

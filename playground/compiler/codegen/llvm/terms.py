@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from playground.compiler.codegen.llvm import memory
 from playground.compiler.codegen.llvm.arrays import Scratch
-from playground.compiler.codegen.llvm.ir import F64, I32, Reg, Slot
+from playground.compiler.codegen.llvm.ir import F64, I32, I64, Reg, Slot
 from playground.compiler.ir.sums import BLOCK
 
 _BLOCKS = 8  # enough additions at once to hide their latency
@@ -82,13 +82,16 @@ def _add_blocks(terms: Reg, count: Reg, start: Reg, total: Reg) -> Reg:
     """Adds the full blocks to the total, and returns the sum of the unfinished one."""
     function, kind = terms.function, start.kind
     sums = [function.slot(kind, start=start if at == 0 else 0.0) for at in range(_BLOCKS)]
-    step, steps = function.slot(I32, start=0), function.intrinsic("smin", count, BLOCK)
+    step = function.slot(I64, start=0)
+    steps = function.intrinsic("smin", count, BLOCK).cast("zext", I64)
+    # Spare sums repeat the last block: stale memory may hold subnormals, which are slow to add.
+    last = count & -BLOCK
+    blocks = [terms.at(kind, function.intrinsic("smin", last, n * BLOCK)) for n in range(_BLOCKS)]
     with function.loop() as go_on_if:
         go_on_if(step.get() < steps)
-        first = terms.at(kind, step.get())
-        for at, each in enumerate(sums):
+        for block, each in zip(blocks, sums, strict=True):
             # Volatile, or LLVM would gather the loads into a vector, which is slower.
-            each.set(each.get() + first.at(kind, at * BLOCK).load(kind, volatile=True))
+            each.set(each.get() + block.at(kind, step.get()).load(kind, volatile=True))
         step.set(step.get() + 1)
     done, unfinished = total.load(F64), function.constant(kind, 0.0)
     for at, each in enumerate(sums):
