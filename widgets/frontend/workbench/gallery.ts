@@ -96,7 +96,7 @@ export class Gallery {
     );
     this.#refreshDy(status);
     this.#refreshCases(status);
-    this.#change(status.case ? null : this.#changing);
+    this.#change(status.case ? null : this.#changing, isCurrent);
   }
 
   #refreshCases({ cases, case: drawn }: Status): void {
@@ -131,8 +131,8 @@ export class Gallery {
     return result;
   }
 
-  #change(name: string | null): void {
+  #change(name: string | null, isCurrent = false): void {
     this.#changing = name;
-    this.#form.show(this.state.setup?.inputs.find((each) => each.name === name));
+    this.#form.show(this.state.setup?.inputs.find((each) => each.name === name), isCurrent);
   }
 }

@@ -48,14 +48,17 @@ export class InputForm {
     this.root.ariaLabel = "Change an input";
   }
 
-  show(input: Input | undefined): void {
+  /** Until `isCurrent`, Python's shape is older than the one in the field. */
+  show(input: Input | undefined, isCurrent: boolean): void {
     const before = this.#input;
     this.#input = input;
     this.root.hidden = !input;
     if (!input) return;
     setText(this.#name, input.name);
     const isTyping = this.#shape.matches(":focus") && String(before?.shape) === String(input.shape);
-    if (!isTyping) this.#shape.value = input.shape.join(", ");
+    if (before?.name !== input.name || (isCurrent && !isTyping)) {
+      this.#shape.value = input.shape.join(", ");
+    }
     this.#sources.show(
       input.sources.map((each) => [each, each]),
       input.isResampled ? null : input.source,
