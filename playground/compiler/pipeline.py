@@ -100,10 +100,8 @@ def in_stages(module: tree.Module, items: int, target: Target, options: Options)
             return None
         held = sum(math.prod(each.module.interface.written) for each in program.launches[:-1])
         if interface.has_batch and held > options.most_held:
-            fitting = max(items * options.most_held // held, 1)
-            return _split(
-                module, next(n for n in range(fitting, 0, -1) if items % n == 0), target, options
-            )
+            slices = math.ceil(items / max(items * options.most_held // held, 1))
+            return _split(module, math.ceil(items / slices), target, options)
     return found
 
 

@@ -114,3 +114,7 @@ def test_a_small_entry_of_the_jacobian_is_not_hidden_by_a_large_one():
     report = pg.check_gradients(op(forward, lambda x, dy: dy[:1] + 2e-5 * dy[1:]), [3])
     assert report.failures == ((0, (0,), 2e-5, pytest.approx(1e-5)),)
     assert "for output element [1] alone" in str(report)
+
+
+def test_an_empty_output_is_not_called_right():
+    assert "nothing was compared" in str(pg.check_gradients(lambda x: x[:0], [1.0, 2.0]))

@@ -228,6 +228,7 @@ class StagesWriter:
         inner, own, lead = ints + counters, list(floats), ""
         if depth > 1 and len(counters) == 1 and self.random.random() < 0.3:
             lead = self.fold(self.some(inner), own, depth - 1)
+            own.append(f"{own[-1]}_peak")  # a second result of the same loop
         counter = self.pick(counters)[0]
         # A scan's or a scatter's terms do not depend on the axis that its end or its key does.
         seen = inner if self.random.random() < 0.5 else self.some(ints) + counters

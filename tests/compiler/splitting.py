@@ -137,6 +137,18 @@ KERNELS = {
         {"T": 21, "D": 18},
         ["tiled reduce", "scan", "map", "map", "reduce", "reduce", "map"],
     ),
+    "a sliding window": (
+        """#pragma signature X[N, D], P[N] -> [N, D]
+        void main() {
+          ivec2 at = getOutputCoords();
+          float s = 0.0;
+          for (int j = max(at.x - 2, 0); j <= min(at.x + 2, N - 1); j++)
+            s += exp(-abs(getP(at.x) - getP(j))) * getX(j, at.y);
+          setOutput(s);
+        }""",
+        {"N": 30, "D": 12},
+        ["map", "reduce"],
+    ),
     "cumulative sum": (
         """#pragma signature X[R, T]
         void main() {

@@ -50,6 +50,7 @@ SPELLINGS = {
         f"float a[64]; {_EACH} for (int j = 0; j < 64; j++) a[j] += getX(i); s = a[63];"
     ),
     "a global": _summing(f"{_EACH} g += getX(i); s = g;", "float g;"),
+    "a global, beside a call": _summing(f"{_EACH} g += term(i); s = g;", f"float g; {_TERM}"),
     "in a helper": _summing("add(s);", f"void add(inout float t) {{ {_EACH} t += getX(i); }}"),
     "beside a recurrence": _summing(
         f"float h = 0.0; {_EACH} {{ h = 0.5 * h + 1.0; s += getX(i); }} if (h > 9.0) s = 0.0;"

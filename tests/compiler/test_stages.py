@@ -28,6 +28,7 @@ def test_a_real_op_is_split_as_expected_and_keeps_its_results(name):
         ("attention", {"T": 128, "D": 64}, "D", 1),
         ("attention", {"T": 128, "D": 64}, "T", 2),
         ("online attention", {"T": 128, "D": 64}, "D", 1),
+        ("a sliding window", {"N": 20_000, "D": 64}, "N", 1),
         ("cumulative sum", {"R": 16, "T": 2000}, "T", 1),
         ("recurrence", {"T": 500, "D": 16, "S": 8}, "T", 1),
         ("histogram", {"N": 200_000}, "N", 1),
@@ -73,7 +74,7 @@ def test_a_large_batch_goes_in_slices_and_shared_gradients_add_up():
       for (int r = 0; r < R; r++) s += getX(r, c) * getW(c);
       setOutput(getXAtOutCoords() * s);
     }"""
-    inputs = [noise(2, 3, 9, 10), noise(10, seed=1)]
+    inputs = [noise(7, 9, 10), noise(10, seed=1)]
     sliced = Options(**vars(EAGER) | {"most_held": 25})
     with options.using(sliced):
         assert planned(pg.Kernel(source), inputs).items == 2
@@ -178,6 +179,30 @@ def test_a_read_in_a_loop_s_last_test_still_fails():
     source = KERNELS["softmax down columns"][0].replace("r < R", "getX(r, c) < 99.0 && r < R")
     with options.using(EAGER), pytest.raises(pg.OutOfBoundsError, match=r"X\[9, 0\]"):
         pg.Kernel(source)(noise(9, 9))
+
+
+def test_deep_flags_and_nested_matrix_recurrences_compile():
+    flags = [f"bool f0_{n} = x > -{n + 1}.0;" for n in range(4)]
+    for level in range(1, 16):
+        earlier = " && ".join(f"f{level - 1}_{n}" for n in range(4))
+        flags += [f"bool f{level}_{n} = {earlier} && x < {n + 2}.0;" for n in range(4)]
+    nest = "".join(f"for (int {i} = 0; {i} < 2; {i}++) " for i in "abc")
+    for body in (
+        "for (int r = 0; r < R; r++) { float x = getX(r, 0);"
+        f"{' '.join(flags)} if (f15_0) s += x; }}",
+        f"mat4 m = mat4(getXAtOutCoords()); {nest} m = m * m * 0.1 + mat4(0.1); s = m[0][0];",
+    ):
+        source = f"#pragma signature X[R, C]\nvoid main() {{ float s = 0.0; {body} setOutput(s); }}"
+        with options.using(EAGER):
+            assert np.isfinite(pg.Kernel(source)(noise(5, 3))).all()
+
+
+def test_a_uniform_may_shorten_a_loop_that_the_shapes_bound():
+    source = KERNELS["softmax down columns"][0].replace("r < R", "r < min(n, R)")
+    source = source.replace("void main", "uniform int n = 5; void main")
+    with options.using(EAGER):
+        assert planned(pg.Kernel(source), [noise(9, 9)]).kinds == ["reduce", "reduce", "map"]
+    assert_as_unsplit(source, [noise(9, 9)], EAGER)
 
 
 def test_a_plan_says_what_keeps_a_kernel_whole():

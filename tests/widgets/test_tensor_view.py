@@ -261,3 +261,7 @@ def test_a_tensor_can_be_shown_while_a_tape_records_it():
     with pg.Tape() as tape:
         tape.watch(x)
         assert repr(TensorView(x * x)) == "TensorView: float32 (2,), [1, 4]"
+
+
+def test_a_figure_s_text_form_is_as_released():
+    assert repr(TensorView(np.eye(3)).figure()) == "<_NotebookFigure size 330x280 with 1 Axes>"

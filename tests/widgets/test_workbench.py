@@ -270,7 +270,7 @@ def test_completions_have_the_accessors_and_builtins(view):
 
 
 def test_faults_in_the_arguments_show_in_the_widget(view):
-    assert "unknown pragma" in view("#pragma nonsense", [1])["status"]["text"]
+    assert "unknown pragma" in view("#pragma signatur X", [1])["status"]["text"]
     assert "takes 1 input, but got 2" in view(WHOLE, [1], [2])["status"]["text"]
     assert "no argument 'a'" in view(WHOLE, [1], values={"a": 1})["status"]["text"]
     assert "dy has shape (2,)" in view(WHOLE, [1], dy=[1, 2])["status"]["text"]

@@ -11,6 +11,8 @@ _CANCELLED = 1e-12  # values that are all smaller are likely rounding themselves
 
 def caveat(name: str, wide: Point, as_given: Point | None, dy: Array) -> str | None:
     """`as_given` is the same point with the inputs' own dtypes, if any of those is float32."""
+    if not wide.y.size:
+        return f"nothing was compared, since the output is empty: its shape is {wide.output_shape}"
     dy = dy * wide.is_finite
     exact = wide.gradient(dy)
     outputs_finite = wide.is_finite if wide.output_shape == wide.shape else wide.is_finite.all()

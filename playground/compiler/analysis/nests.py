@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from playground.compiler.analysis.sizes import bounds, extent, volume
+from playground.compiler.analysis.sizes import bounds, extent, starts_anywhere, volume
 from playground.compiler.ir import values
 from playground.compiler.ir.types import FLOAT, INT
 from playground.compiler.ir.values import SELECT, Load, Loop, State, Value
@@ -153,7 +153,7 @@ def is_worth_tiling(value: Value, options: Options) -> bool:
 
 
 def as_contraction(value: Value) -> Contraction | None:
-    if not (nest := as_nest(value)):
+    if not (nest := as_nest(value)) or any(map(starts_anywhere, nest.counters)):
         return None
     reads = [
         each

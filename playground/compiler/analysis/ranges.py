@@ -206,9 +206,29 @@ class Ranges:
                 count.counter, (low, high), Affine.of(count.counter)
             )
             trips = math.inf if (low, high) == ANY else (high - low) // abs(count.step) + 1
-            self._most_trips[count.counter] = trips
+            self._most_trips[count.counter] = min(trips, self._window(count))
         with self._assuming(condition, True):
             return tree.Loop(counter, condition, step, self.block(loop.body), loop.span)
+
+    def _window(self, count: Count) -> float:
+        """The most trips of a loop whose ends move together, such as from `c - 2` to `c + 2`."""
+
+        def among(extreme: str, end: tree.Expression) -> Iterator[Affine]:
+            end = self._forms.looked_through(end)
+            if isinstance(end, tree.Apply) and end.primitive == extreme:
+                for operand in end.operands:
+                    yield from among(extreme, operand)
+            elif (known := self._visit(end)).form and max(map(abs, known.bounds)) < 2**30:
+                yield known.form
+
+        lows = list(among("max", count.start)) if count.step == 1 else []
+        gaps = (
+            high - low + is_reached
+            for low in lows
+            for limit, is_reached in count.limits
+            for high in among("min", limit)
+        )
+        return min((max(each.constant, 1) for each in gaps if not each.terms), default=math.inf)
 
     def _counter_bounds(self, count: Count) -> Interval:
         start, rising = self._visit(count.start).bounds, count.step > 0

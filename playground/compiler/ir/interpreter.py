@@ -150,7 +150,7 @@ class Run:
 
     def _loop(self, loop: tree.Loop) -> str | None:
         if id(loop) not in self._sums:
-            self._sums[id(loop)] = sums.sums_of(loop, self._module.globals)
+            self._sums[id(loop)] = sums.sums_of(loop, sums.globals_mentioned(self._module))
         own = {s: added for s, added in self._sums[id(loop)].items() if s not in self._open_sums}
         additions, partials = self._additions, self._open_sums
         if own:

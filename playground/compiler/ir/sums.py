@@ -5,7 +5,7 @@ added as written, in blocks of `BLOCK`. Each full block goes into a float64 tota
 starts from zero. So a long sum does not drift, and its bits depend on nothing but its terms.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 from playground.compiler.ir import tree, walk
@@ -68,9 +68,9 @@ def added_by(statement: tree.Statement) -> list[Addition]:
 
 
 def sums_of(
-    loop: tree.Loop, globals_: Collection[tree.Storage] = ()
+    loop: tree.Loop, mentioned: Mapping[str, Collection[tree.Storage]] = {}
 ) -> dict[tree.Storage, list[Addition]]:
-    """What the loop only adds to. A function that it calls might do anything to the globals."""
+    """What the loop only adds to. `mentioned` is for the functions that it calls."""
     if loop.body and isinstance(loop.body[-1], tree.Jump):  # a switch, which is no loop
         return {}
     found: dict[tree.Storage, list[Addition]] = {}
@@ -85,8 +85,22 @@ def sums_of(
         elif isinstance(each, tree.Write) and isinstance(each.value, tree.Variable):
             touched.update(walk.used(*each.indices))  # a scan writes out its sum so far
         elif not _logs_an_element(each):
-            touched.update(used, [stored], globals_ if isinstance(each, tree.Call) else ())
+            touched.update(
+                used, [stored], mentioned[each.function] if isinstance(each, tree.Call) else ()
+            )
     return {each: added for each, added in found.items() if each not in touched}
+
+
+def globals_mentioned(module: tree.Module) -> dict[str, list[tree.Storage]]:
+    """By each function, or by those that it calls."""
+    found: dict[str, list[tree.Storage]] = {}
+    for function in module.functions:
+        own: set[tree.Storage | None] = set()
+        for each in walk.statements(function.body):
+            own.update(walk.used(*walk.own_expressions(each)), [walk.stored(each)])
+            own.update(found[each.function] if isinstance(each, tree.Call) else ())
+        found[function.name] = [each for each in module.globals if each in own]
+    return found
 
 
 def _logs_an_element(statement: tree.Statement) -> bool:

@@ -4,9 +4,10 @@ Equal operations on equal operands are one node. Each node knows the axes and th
 it depends on, which is the one analysis that splitting into stages needs. Nothing here can fail.
 """
 
+import functools
 import itertools
 import weakref
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from playground.compiler.errors import Span
@@ -174,19 +175,25 @@ def rebuilt(op: Hashable, operands: Sequence[Value], type_: Scalar, span: Span |
     return node(op, operands, type_, span)
 
 
-def conjuncts(condition: Value, holds: bool = True) -> Iterator[Value]:
+def conjuncts(condition: Value, holds: bool = True) -> list[Value]:
     """Conditions that are all true if, and only if, this one is as `holds` says."""
-    match condition.op, condition.operands:
-        case "!", (operand,):
-            yield from conjuncts(operand, not holds)
-        case "?:", (first, second, third) if third is FALSE and holds:
-            yield from (*conjuncts(first), *conjuncts(second))
-        case "?:", (first, second, third) if second is TRUE and not holds:
-            yield from (*conjuncts(first, False), *conjuncts(third, False))
-        case "!=", (left, right) if not holds:
-            yield compared("==", left, right)
-        case _ if condition is not (TRUE if holds else FALSE):
-            yield condition if holds else operation("!", condition)
+    found: list[Value] = []
+
+    @functools.cache  # so that each is taken once
+    def take(each: Value, holds: bool) -> None:
+        match each.op, each.operands:
+            case "!", (operand,):
+                take(operand, not holds)
+            case "?:", (first, second, third) if (third is FALSE) if holds else (second is TRUE):
+                take(first, holds)
+                take(second if holds else third, holds)
+            case "!=", (left, right) if not holds:
+                found.append(compared("==", left, right))
+            case _ if each is not (TRUE if holds else FALSE):
+                found.append(each if holds else operation("!", each))
+
+    take(condition, holds)
+    return found
 
 
 def nodes(*roots: Value, stop_at: Callable[[Value], object] = lambda _: False) -> list[Value]:

@@ -8,7 +8,14 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 
 from playground.compiler.analysis import nests
-from playground.compiler.analysis.sizes import bounds, extent, most_trips, volume, work
+from playground.compiler.analysis.sizes import (
+    bounds,
+    extent,
+    most_trips,
+    starts_anywhere,
+    volume,
+    work,
+)
 from playground.compiler.ir import values
 from playground.compiler.ir.builtins import is_costly
 from playground.compiler.ir.stages import Setting, Stage, buffers_read
@@ -171,7 +178,7 @@ def _has_own_schedule(value: Value, options: Options) -> bool:
 
 
 def _could_be_a_stage(value: Value) -> bool:
-    if value.type != FLOAT or values.is_carried(value):
+    if value.type != FLOAT or values.is_carried(value) or any(map(starts_anywhere, value.free)):
         return False
     return isinstance(value.op, Fold) or (
         any(isinstance(each, State) for each in value.free)

@@ -14,7 +14,7 @@ from playground.compiler.ir import sums, tree, values, walk
 from playground.compiler.ir.types import FLOAT, INT
 from playground.compiler.ir.values import SELECT, Axis, Fold, Loop, State, Value
 
-_MOST_NODES = 1500
+_MOST_NODES, _MOST_COPIES = 1500, 256
 _OUTPUT, _FAILS = tree.Variable("the output", FLOAT), tree.Variable("it fails", FLOAT)
 _ONE = values.constant(1.0, FLOAT)
 _Variables = dict[tree.Variable, Value]
@@ -41,6 +41,8 @@ def to_graph(
     if len(walk.expressions(module.body)) > _MOST_NODES:
         raise NoGraphError("the kernel is too long to analyse", module.span)
     module = replace(module, prologue=(), main=module.body)
+    if _copies(module.main, Effects()) > _MOST_COPIES:
+        raise NoGraphError("nested loops carry too many variables to take apart", module.span)
     module = Ranges(module, whole_output(module)).module()
     graph = (reader := _Reader(module, items, buffers, ())).graph()
     # Counters get their bounds only once their loops are read, and those may prove more.
@@ -50,6 +52,18 @@ def to_graph(
         if not 0 <= bounds(index)[0] <= bounds(index)[1] < size
     }
     return _Reader(module, items, buffers, unproved).graph() if unproved else graph
+
+
+def _copies(block: tree.Block, effects: Effects) -> int:
+    """Of one statement, at worst: a loop is written again for each variable that it carries."""
+    return max(
+        (
+            _copies(walk.inner_statements(each), effects)
+            * (max(len(effects.of(each).writes), 1) if isinstance(each, tree.Loop) else 1)
+            for each in block
+        ),
+        default=1,
+    )
 
 
 class _Reader:
@@ -210,7 +224,7 @@ def _count(
 ) -> tuple[State, int, Value, Value] | None:
     """If the state is a counter: it, its step, its end, and what else the loop tests.
 
-    Adds to `limits_` those that the ends are made from.
+    Adds to `limits_` the values that must not be huge, or an end could overflow.
     """
     update = updates[state]
     if state.type != INT or update.op != "+" or update.operands[0] is not state:
@@ -227,7 +241,7 @@ def _count(
         ):
             beyond = 0 if name in ("<", ">") else 1 if step > 0 else -1
             ends.append(values.shifted(sides[1], beyond))
-            limits_.append(sides[1])
+            limits_.append(values.operation("max" if step > 0 else "min", sides[1], state))
         else:
             others.append(test)
     if not ends:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.compiler import stopping
-from playground.compiler.ir.interface import Input, Interface, Shape
+from playground.compiler.ir.interface import DY, Input, Interface, Shape
 from playground.compiler.ir.interpreter import Uniforms
 from playground.compiler.ir.program import Launch, Program
 from playground.compiler.runtime.overruns import overrun
@@ -36,6 +36,7 @@ class CompiledProgram:
         unsplit: Callable[[], Executable],
     ) -> None:
         self._unsplit = unsplit
+        self._dy = interface.inputs.index(interface.input(DY)) if interface.adds_to else None
         self.program, self._inputs, self._results, self._empty = (
             program,
             interface.inputs,
@@ -77,11 +78,16 @@ class CompiledProgram:
         results = list(map(self._empty, shapes))
         inputs, places = by_item(inputs, self._inputs), by_item(results, self._results)
         totals: dict[int, NDArray[Any]] = {}
-        for items in (slice(first, first + step) for first in range(0, count, step)):
+        for first in range(0, count, step):
+            again = max(first + step - count, 0)  # the last slice is filled up with items done
+            items = slice(first - again, first - again + step)
             own = [a[items] if i.batched else a for a, i in zip(inputs, self._inputs, strict=True)]
+            if again and self._dy is not None:  # which must add nothing a second time
+                own[self._dy] = own[self._dy].copy()
+                own[self._dy][:again] = 0
             for at, part in enumerate(self._launch(own, uniforms, (), deadline)):
                 if self._results[at].batched:
-                    places[at][items] = part.reshape(step, -1)
+                    places[at][first : first + step] = part.reshape(step, -1)[again:]
                 else:
                     totals[at] = part.astype(np.float64) + totals.get(at, 0.0)
         for at, total in totals.items():

@@ -4,6 +4,7 @@ Lanes run along one group of axes, and the loop is unrolled and jammed along the
 on only one group is computed once and packed. Each sum still adds its terms in their order.
 """
 
+import functools
 import itertools
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -254,19 +255,22 @@ def _fills_blocks_evenly(nest: Nest, tests: Sequence[Value]) -> bool:
     )
 
 
-def _unguarded(term: Value) -> Value:
+def _unguarded(root: Value) -> Value:
     """`d == 0.0 ? 0.0 : d * t` as `d * t`, which is the same unless it is NaN."""
 
-    def has_factor(product: Value, factor: Value) -> bool:
+    @functools.cache
+    def factors(product: Value) -> frozenset[Value]:
         parts = {"*": product.operands, "/": product.operands[:1], "unary -": product.operands}
-        return product is factor or any(
-            has_factor(p, factor) for p in parts.get(str(product.op), ())
-        )
+        return frozenset([product]).union(*map(factors, parts.get(str(product.op), ())))
 
-    if term.op in ("*", "unary -"):
-        return values.with_operands(term, [_unguarded(each) for each in term.operands])
-    if term.op != SELECT:
-        return term
-    test, if_zero, product = term.operands
-    is_guard = test.op == "==" and test.operands[1] is if_zero is values.ZERO
-    return _unguarded(product) if is_guard and has_factor(product, test.operands[0]) else term
+    @functools.cache
+    def plain(term: Value) -> Value:
+        if term.op in ("*", "unary -"):
+            return values.with_operands(term, [plain(each) for each in term.operands])
+        if term.op != SELECT:
+            return term
+        test, if_zero, product = term.operands
+        is_guard = test.op == "==" and test.operands[1] is if_zero is values.ZERO
+        return plain(product) if is_guard and test.operands[0] in factors(product) else term
+
+    return plain(root)

@@ -17,10 +17,13 @@ const MOST_NAMED_IN_FULL = 2;
 const LISTINGS = new Map<string, { label: string; options: [string, string][] }>([
   ["generated code", {
     label: "Generated code",
-    options: [["llvm", "LLVM IR"], ["asm", "Assembly"], ["cuda", "CUDA C"], [
-      "gradient",
-      "Gradients",
-    ]],
+    options: [
+      ["llvm", "LLVM IR"],
+      ["asm", "Assembly"],
+      ["cuda", "CUDA C"],
+      ["gradient", "Gradients"],
+      ["plan", "Plan"],
+    ],
   }],
   [EXPORT, {
     label: "Export",

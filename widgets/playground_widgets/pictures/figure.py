@@ -24,10 +24,10 @@ from playground_widgets.pictures.summary import SPECIALS, Array
 _MOST_ACROSS = 4
 # Each panel has a cell of these inches. Its parts have fixed places, as shares of it, since a
 # layout engine would cut off the labels of a colour bar that is a part of the panel's axes.
-_CELL = 3.3, 3.4
-_PLOT = 0.17, 0.27, 0.77, 0.63
-_BAR = 0.17, 0.155, 0.77, 0.025
-_KEY = 0.55, 0.1
+_CELL = 3.3, 2.8  # a figure's text form has its size, and stored notebooks compare that
+_PLOT = 0.17, 0.28, 0.77, 0.625
+_BAR = 0.17, 0.17, 0.77, 0.028
+_KEY = 0.55, 0.105
 _PLOT_POINTS = 72 * _CELL[1] * _PLOT[3]
 _SMALLEST_FONT = 5
 _TALLNESS, _TABLE_TALLNESS = (1 / 8, 8), (1 / 4, 1.25)  # height over width, as in the front end
