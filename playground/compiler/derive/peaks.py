@@ -24,7 +24,8 @@ def with_single_peaks(module: tree.Module, *, in_main: bool) -> tree.Module:
         new: list[tree.Statement] = []
         for each in old:
             count = forms.count(each) if isinstance(each, tree.Loop) else None
-            if count and len(forms.values(count) or ()) >= fewest_trips:
+            values = forms.values(count) if count else None
+            if count and (values is None or len(values) >= fewest_trips):
                 new += _rewritten(cast(tree.Loop, each), count, names) or (each,)
             else:
                 new.append(each)
@@ -38,6 +39,8 @@ def _candidate(last: tree.Statement, best: tree.Storage) -> tree.Expression | No
     match last:
         case tree.Assign(variable, tree.Apply("min" | "max", (a, b))) if variable == best in (a, b):
             return b if a == best else a
+        case tree.Assign(variable, tree.Select(test, value, other)) if variable == other:
+            return _candidate(tree.If(test, (replace(last, value=value),), (), last.span), best)
         case tree.If(
             tree.Apply("<" | "<=" | ">" | ">=", sides), (tree.Assign(variable, value),), ()
         ):

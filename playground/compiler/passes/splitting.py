@@ -137,8 +137,7 @@ class _Splitter:
         if size > self._options.largest_stage or runs * own < self._options.least_work_for_a_stage:
             return False
         is_certain = place.is_certain and not nests.is_scan(value)  # which runs to its latest end
-        total = volume(_visited_axes(Stage("", tuple(call.arguments), call.value))) * own
-        if not (is_certain or self._is_safe_on_spec(value, total)):
+        if not (is_certain or self._is_safe_on_spec(call.value)):
             return False
         if not isinstance(value.op, Fold):
             return runs >= _OPERATION_REPEATS * size
@@ -148,10 +147,11 @@ class _Splitter:
             runs >= size and (is_long or _has_own_schedule(call.value, self._options))
         )
 
-    def _is_safe_on_spec(self, value: Value, total: float) -> bool:
+    def _is_safe_on_spec(self, value: Value) -> bool:
         """Whether it is no more work than such inputs suggest, should no element need it."""
         found = values.nodes(value)
         indexing = frozenset().union(*(each.free for each in found if isinstance(each.op, Load)))
+        total = sum(volume(e for e in each.free if not values.is_carried(e)) for each in found)
         return total <= self._most_work_on_spec and all(
             loop.counter in indexing and most_trips(loop) <= self._setting.longest_axis
             for loop in filter(None, map(Loop.of, found))

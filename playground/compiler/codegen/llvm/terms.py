@@ -10,7 +10,7 @@ from playground.compiler.codegen.llvm.arrays import Scratch
 from playground.compiler.codegen.llvm.ir import F64, I32, I64, Reg, Slot
 from playground.compiler.ir.sums import BLOCK
 
-_BLOCKS = 8  # enough additions at once to hide their latency
+_BLOCKS = 16  # at once
 _CAPACITY = _BLOCKS * BLOCK
 
 
@@ -81,23 +81,51 @@ def _interleaved(vectors: Sequence[Reg]) -> Reg:
 def _add_blocks(terms: Reg, count: Reg, start: Reg, total: Reg) -> Reg:
     """Adds the full blocks to the total, and returns the sum of the unfinished one."""
     function, kind = terms.function, start.kind
-    sums = [function.slot(kind, start=start if at == 0 else 0.0) for at in range(_BLOCKS)]
-    step = function.slot(I64, start=0)
-    steps = function.intrinsic("smin", count, BLOCK).cast("zext", I64)
-    # Spare sums repeat the last block: stale memory may hold subnormals, which are slow to add.
+    sums = function.slot(kind, _BLOCKS, start=0.0)  # each lane adds up one block
+    sums.set(function.value(f"insertelement {sums.get()}, {start}, i32 0", kind, _BLOCKS))
+    # Spare lanes repeat the last block: stale memory may hold subnormals, which are slow to add.
     last = count & -BLOCK
     blocks = [terms.at(kind, function.intrinsic("smin", last, n * BLOCK)) for n in range(_BLOCKS)]
+    step, steps = (
+        function.slot(I64, start=0),
+        function.intrinsic("smin", count, BLOCK).cast("zext", I64),
+    )
     with function.loop() as go_on_if:
         go_on_if(step.get() < steps)
-        for block, each in zip(blocks, sums, strict=True):
-            # Volatile, or LLVM would gather the loads into a vector, which is slower.
-            each.set(each.get() + block.at(kind, step.get()).load(kind, volatile=True))
-        step.set(step.get() + 1)
-    done, unfinished = total.load(F64), function.constant(kind, 0.0)
-    for at, each in enumerate(sums):
-        block = each.get()
-        wide = block if kind == F64 else block.cast("fpext", F64)
-        done = function.select(count >= (at + 1) * BLOCK, done + wide, done)
-        unfinished = function.select(divmod(count, BLOCK)[0].equals(at), block, unfinished)
-    total.store(done)
-    return unfinished
+        for column in _transposed([each.at(kind, step.get()).load(kind, 4) for each in blocks]):
+            sums.set(sums.get() + column)
+        step.set(step.get() + 4)
+    each_block = function.slot(
+        kind, 2 * _BLOCKS, start=sums.get().shuffled(range(2 * _BLOCKS))
+    ).address
+    full, at = divmod(count, BLOCK)[0], function.slot(I32, start=0)
+    with function.loop() as go_on_if:
+        go_on_if(at.get() < full)
+        block = each_block.at(kind, at.get()).load(kind)
+        total.store(total.load(F64) + (block if kind == F64 else block.cast("fpext", F64)))
+        at.set(at.get() + 1)
+    return each_block.at(kind, full).load(kind)
+
+
+def _transposed(rows: Sequence[Reg]) -> list[Reg]:
+    """The four columns of rows of four. Lanes move only within their four, which is cheap."""
+
+    def joined(parts: Sequence[Reg]) -> Reg:
+        if len(parts) == 1:
+            return parts[0]
+        first, second = joined(parts[: len(parts) // 2]), joined(parts[len(parts) // 2 :])
+        return first.shuffled(range(2 * first.lanes), second)
+
+    def mixed(first: Reg, second: Reg, own: Sequence[tuple[int, int]]) -> Reg:
+        fours = range(0, first.lanes, 4)
+        return first.shuffled(
+            (n + at + side * first.lanes for n in fours for side, at in own), second
+        )
+
+    a, b, c, d = (joined(rows[each::4]) for each in range(4))
+    columns = []
+    for low in (0, 2):
+        pairs = [(0, low), (1, low), (0, low + 1), (1, low + 1)]
+        top, bottom = mixed(a, b, pairs), mixed(c, d, pairs)
+        columns += [mixed(top, bottom, [(0, n), (0, n + 1), (1, n), (1, n + 1)]) for n in (0, 2)]
+    return columns
