@@ -126,7 +126,7 @@ def test_the_error_points_at_the_loop_that_does_not_end(outer, inner, line):
     assert caught.value.line == line
 
 
-def test_time_limit_stops_a_team_of_which_only_some_lanes_loop():
+def test_time_limit_stops_a_gradient_of_which_only_some_threads_loop():
     kernel = pg.Kernel(
         """uniform int stride = 1;
         void main() {

@@ -1,4 +1,4 @@
-"""Grids, teams, scratch memory and batches, at the sizes where each takes another path."""
+"""Grids, scratch memory and batches, at the sizes where each takes another path."""
 
 import numpy as np
 import pytest
@@ -45,14 +45,12 @@ def test_a_small_grid_strides_over_the_output(monkeypatch):
 
 @pytest.mark.parametrize("name", ["softmax", "rms_norm"])
 @pytest.mark.parametrize("length", [9, 300])
-def test_teams_share_a_row(name, length):
+def test_work_that_a_row_shares(name, length):
     inputs = [noise(2, 3, length), noise(length, seed=1)][: 1 + (name == "rms_norm")]
-    kernel = pg.gallery.load(name)
-    assert "team" in kernel.emit("cuda", *inputs)
-    assert_as_on_the_cpu(kernel, *inputs)
+    assert_as_on_the_cpu(pg.gallery.load(name), *inputs)
 
 
-def test_lanes_share_a_loop_s_extremes_and_sums_of_ints():
+def test_extremes_and_sums_of_ints():
     kernel = pg.Kernel(
         """void main() {
           float sum = 5.0, least = getX(0), most = -1.0;
@@ -69,23 +67,7 @@ def test_lanes_share_a_loop_s_extremes_and_sums_of_ints():
     )
     x = noise(3, 70)
     x[1, [4, 69]] = 9  # a tie, which takes the gradient along another path
-    assert kernel.emit("cuda", x).count("= pg::team_join") == 3
     assert_as_on_the_cpu(kernel, x)
-
-
-def test_a_long_row_with_a_short_prologue_is_cut_into_parts():
-    kernel = pg.Kernel(
-        """void main() {
-          float w[K];
-          for (int k = 0; k < K; k++) w[k] = exp(getW(k));
-          ivec2 at = getOutputCoords();
-          setOutput(w[at.y % K] * getX(at.x, at.y));
-        }""",
-        "X[R, C], W[K] -> [R, C]",
-    )
-    inputs = noise(2, 1001), noise(3)
-    assert "row = team / " in kernel.emit("cuda", *inputs)
-    assert_as_on_the_cpu(kernel, *inputs)
 
 
 def test_arrays_too_large_for_local_memory():

@@ -121,6 +121,9 @@ class Ranges:
         self._variables: dict[tree.Variable, _Known] = {}
         self._facts: dict[Affine, Interval] = {}
         self._work: dict[int, tuple[tree.Statement, float]] = {}
+        self._exact: dict[
+            int, tree.Apply
+        ] = {}  # by id, as equal nodes stand under other conditions
         self._most_trips: dict[tree.Variable, float] = {}
 
     def module(self) -> tree.Module:
@@ -154,6 +157,10 @@ class Ranges:
     def bounds(self, value: tree.Expression) -> Interval:
         """`ANY` if it may overflow. Its variables must have been through `block`."""
         return self._visit(value).bounds
+
+    def is_exact(self, apply: tree.Apply) -> bool:
+        """Whether int arithmetic that `block` gave can neither overflow nor divide by zero."""
+        return id(apply) in self._exact
 
     def most_trips(self, loop: tree.Loop) -> float:
         """Of a loop that has been through `block`."""
@@ -332,9 +339,9 @@ class Ranges:
             return _Known(new)
         if (winner := _winner(name, operands)) and not walk.can_fail(new):
             return winner
-        return _Known(
-            new, interval_of(name, bounds), affine.combined(name, [o.form for o in operands])
-        )
+        if (own := interval_of(name, bounds)) != ANY:
+            self._exact[id(new)] = new
+        return _Known(new, own, affine.combined(name, [each.form for each in operands]))
 
     def _select(self, select: tree.Select) -> _Known:
         condition = self._expression(select.condition)

@@ -7,7 +7,7 @@ import numpy as np
 
 from playground.compiler import limits
 from playground.compiler.analysis.ranges import Ranges, whole_output
-from playground.compiler.codegen.cuda import helpers, launching, syntax, teams
+from playground.compiler.codegen.cuda import helpers, launching, syntax
 from playground.compiler.codegen.cuda.launching import Plan
 from playground.compiler.codegen.cuda.layout import lay_out, with_needed
 from playground.compiler.codegen.cuda.statements import Site, Statements
@@ -31,13 +31,12 @@ class Generated:
 def generate(module: tree.Module, dtype: np.dtype[Any]) -> Generated:
     """Needs neither CuPy nor a GPU."""
     with limits.deep_stack(module.span):
-        lowered = lower_history(module, limits.HISTORY)
-        ranges = Ranges(lowered, whole_output(lowered))
+        module = lower_history(module, limits.HISTORY)
+        ranges = Ranges(module, whole_output(module))
+        module = SumBlocker(ranges.module(), ranges).module()
+        ranges = Ranges(module, whole_output(module))  # of the code that adds up blocks too
         module = ranges.module()
-        if module.prologue:
-            module = teams.with_shared_loops(module, ranges)
-        module = SumBlocker(module, ranges).module()
-        code = (teams.TeamStatements if module.prologue else Statements)(module, ranges, dtype)
+        code = Statements(module, ranges, dtype)
         layout = lay_out(module, code)
     interface = module.interface
     indices = max(index_count(site, module) for site in (None, *code.sites))

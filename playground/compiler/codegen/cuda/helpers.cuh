@@ -113,23 +113,6 @@ struct Scratch {
 };
 
 
-// A team is LANES neighbours in a warp. They must all come here, and all get the same bits.
-template <int LANES, class T, class Join> __device__ T team_join(T value, Join join) {
-  const unsigned team = 0xffffffffu >> (32 - LANES) << (threadIdx.x % 32 / LANES * LANES);
-  for (int distance = LANES / 2; distance > 0; distance /= 2) {
-    const T other = __shfl_xor_sync(team, value, distance);
-    const bool is_second = threadIdx.x & distance;
-    value = join(is_second ? other : value, is_second ? value : other);
-  }
-  return value;
-}
-
-
-template <int LANES, class T> __device__ T team_sum(T value) {
-  return pg::team_join<LANES>(value, [](T a, T b) { return a + b; });
-}
-
-
 __device__ unsigned long long nanoseconds() {
   unsigned long long now;
   asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));

@@ -24,8 +24,8 @@ CUDARTAPI INFINITY NAN NOMINMAX NULL STD THROWBADALLOC
 """
 _CUDA = "atomicAdd blockDim blockIdx gridDim threadIdx warpSize fabs rint"
 _OURS = """
-pg capacity count end entry first guard host item lane memory offset output position report result
-row scratch site team thread threads turn uniforms
+pg capacity count entry first guard host item memory offset output position report result scratch
+site thread threads turn uniforms
 """
 _RESERVED = frozenset(" ".join([_KEYWORDS, _MACROS, _CUDA, _OURS, *PRIMITIVES]).split())
 # Our numbered names, and then the forms of the hundreds of other macros that NVRTC defines.

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from playground.compiler.analysis.ranges import Ranges
 from playground.compiler.codegen.cuda import syntax
-from playground.compiler.codegen.cuda.bounds import Bounds
 from playground.compiler.codegen.cuda.syntax import Code, call
 from playground.compiler.ir import tree
 from playground.compiler.ir.types import FLOAT, INT, UINT
@@ -16,9 +16,9 @@ _LIBRARY_NAMES = {"roundEven": "rint"}
 _POWERS = {2: "pg::square({})", 3: "pg::cube({})", 4: "pg::square(pg::square({}))"}
 
 
-def applied(node: tree.Apply, operands: Sequence[Code], real: str, bounds: Bounds) -> Code:
+def applied(node: tree.Apply, operands: Sequence[Code], real: str, ranges: Ranges) -> Code:
     name, scalar, first = node.primitive, node.operands[0].type, operands[0]
-    if helper := _integer_helper(node, bounds):
+    if helper := _integer_helper(node, ranges):
         return call(f"pg::{helper}", *operands)
     if name in syntax.INFIXES:
         return syntax.infix(first, name, operands[1])
@@ -50,14 +50,14 @@ def applied(node: tree.Apply, operands: Sequence[Code], real: str, bounds: Bound
     return call(_LIBRARY_NAMES.get(name, name), *operands)
 
 
-def _integer_helper(node: tree.Apply, bounds: Bounds) -> str | None:
+def _integer_helper(node: tree.Apply, ranges: Ranges) -> str | None:
     name, last = node.primitive, node.operands[-1]
     if node.type == FLOAT or name not in (*_WRAPPING, *_HELPERS):
         return None
     if name in _WRAPPING:
-        return _WRAPPING[name] if node.type == INT and not bounds.exact(node) else None
+        return _WRAPPING[name] if node.type == INT and not ranges.is_exact(node) else None
     if name in ("/", "%") and node.type == INT:
-        return None if bounds.exact(node) else _HELPERS[name]
+        return None if ranges.is_exact(node) else _HELPERS[name]
     if isinstance(last, tree.Constant):
         if name in ("/", "%") and last.value:
             return None

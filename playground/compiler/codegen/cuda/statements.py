@@ -4,13 +4,13 @@ An access that fails tells the guard, and gives 0. The thread then leaves every 
 or be long, and runs on to its end. So accesses are numbered as the interpreter evaluates them.
 """
 
+import math
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from playground.compiler.analysis.ranges import Ranges
 from playground.compiler.codegen.cuda import primitives, syntax
-from playground.compiler.codegen.cuda.bounds import Bounds
 from playground.compiler.codegen.cuda.names import Names
 from playground.compiler.codegen.cuda.syntax import Code, call
 from playground.compiler.codegen.cuda.tensors import Tensors
@@ -23,18 +23,19 @@ Site: TypeAlias = tree.Access | tree.Loop
 # to scratch memory, which only the threads of this run take.
 _LOCAL_BYTES = 1024
 _MOST_COST = 2**24
+# A loop of at most this many operations in all is over before anyone could want to stop it.
+_SHORT = 2**17
 
 
 class Statements:
-    def __init__(
-        self, module: tree.Module, ranges: Ranges, dtype: np.dtype[Any], lanes: int = 1
-    ) -> None:
-        self._interface, self._dtype = module.interface, dtype
+    def __init__(self, module: tree.Module, ranges: Ranges, dtype: np.dtype[Any]) -> None:
+        """The module has been through `ranges`."""
+        self._interface, self._ranges, self._dtype = module.interface, ranges, dtype
         self._uniform_sizes = {name: type_.size for name, type_ in module.uniforms}
         self._local_bytes = 0
         self._accesses = 0
         self.real = self.type(FLOAT)
-        self.names, self.bounds = Names(), Bounds(module, lanes)
+        self.names = Names()
         self.tensors = Tensors(module, ranges, dtype, self.names, self._access_site)
         self.needs_guard = False
         self.sites: list[Site] = []  # numbered from 1
@@ -51,7 +52,16 @@ class Statements:
         return self.names.of("local", storage.name)
 
     def cost(self, block: tree.Block) -> int:
-        return min(self.bounds.cost(block) + 1, _MOST_COST)
+        """About how many operations it takes, without long loops, which count their own."""
+        total = 1
+        for each in block:
+            if (work := self._ranges.work((each,))) <= _SHORT:
+                total += int(work)
+            elif isinstance(each, tree.If):
+                total += self.cost(walk.inner_statements(each))
+            elif not isinstance(each, tree.Loop):
+                total += int(work)
+        return min(total, _MOST_COST)
 
     def _access_site(self, access: tree.Access) -> str:
         self._accesses += 1
@@ -125,16 +135,17 @@ class Statements:
                 first, *rest = "{", *syntax.indented(self.block(statement.if_false)), "}"
         return [*lines[:-1], f"}} else {first}", *rest]
 
-    def _loop(self, loop: tree.Loop, counting: tuple[str, str] | None = None) -> list[str]:
-        """`counting` replaces the header's first and last parts."""
+    def _loop(self, loop: tree.Loop) -> list[str]:
         counter = self._assignment(loop.counter) if loop.counter else ""
         accesses = self._accesses
         condition, body = self._code(loop.condition), self.block(loop.body)
-        safe = loop.counter.variable if loop.counter and self.bounds.counts_safely(loop) else None
+        is_bounded = self._ranges.most_trips(loop) < math.inf
+        safe = loop.counter.variable if loop.counter and is_bounded else None
         step = ", ".join(self._assignment(s, is_safe=s.variable == safe) for s in loop.step)
-        before, (counter, step) = [], counting or (counter, step)
-        if not self.bounds.is_short(loop):
-            site, cost = self._site(loop), min(self.bounds.trip_cost(loop), _MOST_COST)
+        before = []
+        if self._ranges.work((loop,)) > _SHORT:
+            test = tree.If(loop.condition, (), (), loop.span)
+            site, cost = self._site(loop), self.cost((test, *loop.body, *loop.step))
             name = f"loop{site}"
             before = [f"pg::Loop {name}{{{site}}};  // line {loop.span.line}"]
             condition = syntax.infix(call("guard.repeats", name, cost), "&&", condition)
@@ -163,7 +174,7 @@ class Statements:
             case tree.Coordinate():
                 return Code(f"at{expression.axis}")
             case tree.Apply():
-                return primitives.applied(expression, operands, self.real, self.bounds)
+                return primitives.applied(expression, operands, self.real, self._ranges)
             case tree.Select(if_false=tree.FALSE):
                 return syntax.infix(operands[0], "&&", operands[1])
             case tree.Select(if_true=tree.TRUE):
