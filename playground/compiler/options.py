@@ -12,6 +12,8 @@ class Target:
     tile: tuple[int, int] | None = None
     # Whether one thread may take a whole scatter, rather than each element searching for its terms.
     has_few_threads: bool = False
+    # On a GPU, the threads of a block, a power of two. `tile` is then what each of them holds.
+    block: int | None = None
 
 
 @dataclass(frozen=True)

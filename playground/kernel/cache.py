@@ -74,7 +74,7 @@ def is_large(unit: CompilationUnit, batch: Shape) -> bool:
 
 
 def _target(device: str, dtype: DType) -> Target:
-    return cpu.target(dtype) if device == devices.CPU else Target()
+    return cpu.target(dtype) if device == devices.CPU else cuda.TARGET
 
 
 def _split(unit: CompilationUnit, batch: Shape, dtype: DType, device: str) -> pipeline.Split | None:

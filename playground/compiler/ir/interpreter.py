@@ -1,6 +1,8 @@
 """Runs the tree one element at a time. It defines what the tree means, and tests the back ends."""
 
+import threading
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeAlias, cast
 
 import numpy as np
@@ -23,6 +25,13 @@ def interpret(
     """The output for inputs of exactly the interface's shapes."""
     interface = module.interface
     output = np.full(interface.written, np.nan, dtype)
+    if walk.has_barrier(module.main):
+        *blocks, threads = interface.output_shape
+        for block in np.ndindex(*blocks):
+            runs = [Run(module, inputs, uniforms, dtype, (*block, at)) for at in range(threads)]
+            for index, each in _written_together(runs):
+                output[index] = each
+        return output
     for position in np.ndindex(interface.output_shape):
         value = (run := Run(module, inputs, uniforms, dtype, position)).finish()
         for index, each in (
@@ -30,6 +39,16 @@ def interpret(
         ).items():
             output[index] = each
     return output
+
+
+def _written_together(runs: Sequence["Run"]) -> list[tuple[Shape, Any]]:
+    """Runs the threads of a block."""
+    shared, barrier = runs[0].shared, threading.Barrier(len(runs), timeout=60)
+    for each in runs:
+        each.shared, each.barrier = shared, barrier
+    with ThreadPoolExecutor(len(runs)) as pool:
+        list(pool.map(Run.finish, runs))
+    return [written for each in runs for written in each.written.items()]
 
 
 def evaluate_constants(
@@ -56,6 +75,8 @@ def evaluate_constants(
 class Run:
     """The run of one output element."""
 
+    barrier: threading.Barrier  # of its block, if the module has barriers
+
     def __init__(
         self,
         module: tree.Module,
@@ -79,6 +100,7 @@ class Run:
         # each sum, by the id of a value that it has, that value and what was rounded to give it.
         self._additions: dict[int, tuple[tree.Storage, int]] = {}
         self._open_sums: dict[tree.Storage, dict[int, tuple[Any, sums.Partial]]] = {}
+        self.shared: dict[tree.Array, list[Any]] = {}
         self.output: Any = 0.0
         self.written: dict[Shape, Any] = {}
         self.added: list[tuple[str, Shape, Any]] = []  # to inputs' gradients
@@ -103,6 +125,10 @@ class Run:
         match statement:
             case tree.Declare() | tree.Assign():
                 self.assign(statement.variable, None, self.evaluate(statement.value))
+            case tree.DeclareArray(tree.SharedArray() as array):
+                self._values[array] = self.shared.setdefault(array, [np.nan] * array.length)
+            case tree.Barrier():
+                self.barrier.wait()
             case tree.DeclareArray(array=array):
                 self._values[array] = [self.evaluate(tree.zero(array.type))] * array.length
             case tree.Store(element=element):

@@ -83,6 +83,10 @@ class _Printer:
         match statement:
             case tree.Declare() | tree.Assign():
                 return [f"{self._store(statement)};"]
+            case tree.DeclareArray(tree.SharedArray()):
+                return [f"shared {self.declarator(statement.array)};"]
+            case tree.Barrier():
+                return ["barrier();"]
             case tree.DeclareArray():
                 return [f"{self.declarator(statement.array)};"]
             case tree.Store():

@@ -50,6 +50,11 @@ class Stack(Array):
 
 
 @dataclass(frozen=True, slots=True)
+class SharedArray(Array):
+    """One for all the threads of a block (see `Barrier`). It starts unset."""
+
+
+@dataclass(frozen=True, slots=True)
 class Extent:
     """A name from the signature. The interface holds its value."""
 
@@ -216,6 +221,17 @@ class Write:
 
 
 @dataclass(frozen=True, slots=True)
+class Barrier:
+    """Waits for the block's other threads, whose stores to shared arrays can then be read.
+
+    In a module with barriers, the points along the domain's last axis are the threads of a block.
+    They must all reach each one: it stands in no `If`, and only in loops that they all run alike.
+    """
+
+    span: Span = field(compare=False)
+
+
+@dataclass(frozen=True, slots=True)
 class If:
     condition: Expression
     if_true: "Block"
@@ -258,6 +274,7 @@ Statement: TypeAlias = (
     | Push
     | SetOutput
     | Write
+    | Barrier
     | If
     | Loop
     | Jump

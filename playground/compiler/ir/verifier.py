@@ -13,6 +13,8 @@ def verify(module: tree.Module) -> None:
     verifier = _Verifier(module)
     for function in module.functions:
         verifier.block(function.body, {*module.globals, *(p.variable for p in function.parameters)})
+    branches = tuple(each for each in walk.statements(module.main) if isinstance(each, tree.If))
+    _require(not walk.has_barrier(branches), "a barrier in a branch")
     row: set[tree.Storage] = set(module.globals)
     verifier.block(module.prologue, row)
     verifier.block(module.main, set(row))

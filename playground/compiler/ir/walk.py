@@ -142,6 +142,10 @@ def statements(block: Block) -> Iterator[Statement]:
             pending.extend(reversed(inner_statements(statement)))
 
 
+def has_barrier(block: Block) -> bool:
+    return any(isinstance(each, tree.Barrier) for each in statements(block))
+
+
 def expressions(block: Block) -> list[Expression]:
     """Every expression at any depth."""
     return subexpressions(*[each for inner in statements(block) for each in own_expressions(inner)])

@@ -11,6 +11,7 @@ from playground.compiler.ir.stages import Setting, Stage
 from playground.compiler.ir.values import Fold
 from playground.compiler.options import Options, Target
 from playground.compiler.passes.from_graph import as_module
+from playground.compiler.schedule import gpu
 from playground.compiler.schedule.hoist import hoist_rows
 from playground.compiler.schedule.scans import Scan, scanned
 from playground.compiler.schedule.scatters import scattered
@@ -23,6 +24,11 @@ class Scheduler:
         self.launches: list[Launch] = []
 
     def add(self, stage: Stage, *, is_derived: bool = False) -> None:
+        if self.target.block:
+            self.launches += gpu.launches(
+                stage, self.setting, self.target, self.options, is_derived=is_derived
+            )
+            return
         setting, kind = self.setting, "reduce" if isinstance(stage.value.op, Fold) else "map"
         own_work = None
         if scan := Scan.of(stage):

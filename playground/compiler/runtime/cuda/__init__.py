@@ -1,6 +1,9 @@
 """The CUDA back end: CUDA C with one output element in each thread, run through CuPy."""
 
 from playground.compiler.codegen.cuda.codegen import generate
+from playground.compiler.options import Target
 from playground.compiler.runtime.cuda.executable import Executable
 
-__all__ = ["Executable", "generate"]
+__all__ = ["TARGET", "Executable", "generate"]
+
+TARGET = Target(block=128)
