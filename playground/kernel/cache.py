@@ -30,7 +30,7 @@ _TREES_KEPT = 8  # a gradient is soon derived from the tree that has just run
 
 @functools.lru_cache(maxsize=_TREES_KEPT)
 def checked(unit: CompilationUnit) -> tree.Module:
-    return check([parse_unit(section) for section in unit.sections], unit.interface)
+    return unit.built or check([parse_unit(each) for each in unit.sections], unit.interface)
 
 
 @functools.lru_cache(maxsize=_TREES_KEPT)

@@ -11,6 +11,7 @@ from playground.compiler.frontend.glsl.checking import (
     find_main,
 )
 from playground.compiler.frontend.glsl.parser import parse_unit
+from playground.compiler.ir import tree
 from playground.compiler.ir.interface import AT_OUT_COORDS, DY, RESULT, Input, Interface
 from playground.kernel.signature import Bound, Signature
 from playground.kernel.texts import Texts
@@ -25,6 +26,7 @@ class CompilationUnit:
 
     sections: tuple[Span, ...]
     interface: Interface
+    built: tree.Module | None = None  # in place of sections, for code that never was text
 
 
 class Definition:

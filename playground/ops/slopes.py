@@ -23,12 +23,16 @@ def _product_in_range(a: Array, b: Array) -> Any:
 
 
 def _multiply_divide(a: Array, b: Array, divisor: Array) -> Any:
-    """Where a * b leaves the range, b is divided first."""
     if devices.of(a) == devices.CPU:
         try:
             return _product_in_range(a, b) / divisor
         except FloatingPointError:
             pass
+    return multiply_divide_by_element(a, b, divisor)
+
+
+def multiply_divide_by_element(a: Array, b: Array, divisor: Array) -> Any:
+    """Where a * b leaves the range, b is divided first."""
     product = a * b
     is_out = np.isinf(product) | (abs(product) < np.finfo(a.dtype).tiny)
     return devices.namespace(a).where(is_out & (a != 0), a * (b / divisor), product / divisor)

@@ -9,8 +9,10 @@ import pytest
 
 import playground as pg
 from ops.stand_in import new_cupy
+from playground.kernel import cache
 from playground.ops.elementwise import ELEMENTWISE
 from playground.tracing.fusion import regions
+from playground.tracing.fusion.running import FusedKernel
 from support import noise
 
 EDGES = [0.0, -0.0, 1.0, -1.0, 0.5, -2.5, 3.0, 1e-40, 1e-3, 100.0, -1e30, np.inf, -np.inf, np.nan]
@@ -25,8 +27,8 @@ def any_size(monkeypatch):
 @pytest.fixture
 def launches(monkeypatch):
     """Grows by one whenever a kernel is called."""
-    seen, call = [], pg.Kernel.__call__
-    monkeypatch.setattr(pg.Kernel, "__call__", lambda *args: seen.append(0) or call(*args))
+    seen, call = [], FusedKernel.__call__
+    monkeypatch.setattr(FusedKernel, "__call__", lambda *args: seen.append(0) or call(*args))
     return seen
 
 
@@ -86,6 +88,16 @@ def test_gelu_is_one_kernel_each_way(launches):
     assert len(launches) == 2
     large = [each for each in pg.function(pg.value_and_grad(gelu)).graph(x).nodes if each.fused]
     assert len(large) == 2
+
+
+def test_fused_code_is_built_without_text_and_shares_the_kernels_cache(monkeypatch):
+    monkeypatch.delattr(cache, "parse_unit")
+    x = normal(1024, 512)
+    traced(lambda x: pg.exp(x) * 0.25 + np.nan, x)(x)
+    before = cache.compiled.cache_info()
+    traced(lambda y: pg.exp(y) * 0.25 + np.nan, x)(x)
+    after = cache.compiled.cache_info()
+    assert (after.hits, after.misses) == (before.hits + 1, before.misses)
 
 
 def test_small_tensors_and_lone_ops_are_not_compiled():
@@ -180,6 +192,19 @@ def _of_floats():
 
 
 OPS = _of_floats()
+LEFT_TO_NUMPY = {
+    *("floor_divide", "remainder", "copysign", "nextafter", "signbit", "hypot", "log10"),
+    *("logaddexp", "pow", "x**0.5", "x**-1"),
+}
+
+
+@pytest.mark.usefixtures("any_size")
+def test_every_op_is_fused_but_those_that_no_builtin_matches():
+    def is_fused(op, arity):
+        inputs = [normal(3, seed=seed) for seed in range(arity)]
+        return names(lambda *xs: -pg.astype(op(*xs), np.float32), *inputs) == ["fused"]
+
+    assert {name for name, each in OPS.items() if not is_fused(*each)} == LEFT_TO_NUMPY
 
 
 @pytest.mark.usefixtures("any_size")

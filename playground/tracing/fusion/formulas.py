@@ -1,82 +1,39 @@
-"""The ops that the kernel language computes as NumPy does, for NaN, infinities and zeros too."""
+"""A graph's element-wise nodes in the compiler's tree, found by running each op's own `forward`."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from playground.compiler.errors import Source, Span
+from playground.compiler.ir import tree
+from playground.compiler.ir.interface import Input, Interface, Shape
 from playground.eager import devices, dtypes
 from playground.eager.dtypes import BOOL, DType
-from playground.eager.op import detach, identity
+from playground.eager.op import Op, detach, identity
 from playground.eager.variable import Variable
 from playground.ops import catalog
-from playground.ops.slopes import multiply_divide, pow_gradient
+from playground.ops.elementwise import ELEMENTWISE
+from playground.ops.slopes import multiply_divide, multiply_divide_by_element, pow_gradient
 from playground.ops.trigonometry import sech
+from playground.tracing.fusion.symbolic import NoFormulaError, Symbolic, converted, scalar_of
 from playground.tracing.graph import Graph, Node
-
-_SAME_NAME = (
-    "abs sign sqrt ceil floor trunc exp expm1 log log1p log2 cos tan asin acos atan sinh cosh "
-    "tanh asinh acosh atanh isinf isnan"
-)
-# For these the last operand is a float...
-_OF_FLOATS = {
-    **{name: f"{name}({{0}})" for name in _SAME_NAME.split()},
-    "add": "{0} + {1}",
-    "subtract": "{0} - {1}",
-    "multiply": "{0} * {1}",
-    "divide": "{0} / {1}",
-    "pow": "pow({0}, {1})",
-    "positive": "{0}",
-    "negative": "-{0}",
-    "square": "{0} * {0}",
-    "reciprocal": "1.0 / {0}",
-    "rsqrt": "1.0 / sqrt({0})",
-    "round": "roundEven({0})",
-    "sigmoid": "exp(min({0}, 0.0)) / (1.0 + exp(-abs({0})))",
-    "sin": "{0} == 0.0 ? {0} : sin({0})",  # keeps the sign of -0.0
-    "atan2": "atan({0}, {1})",
-    "maximum": "max({0}, {1})",
-    "minimum": "min({0}, {1})",
-    "relu": "max({0}, 0.0)",
-    "clip": "min(max({0}, {1}), {2})",
-    "where": "{0} ? {1} : {2}",
-    "equal": "{0} == {1}",
-    "not_equal": "{0} != {1}",
-    "less": "{0} < {1}",
-    "less_equal": "{0} <= {1}",
-    "greater": "{0} > {1}",
-    "greater_equal": "{0} >= {1}",
-    "isfinite": "abs({0}) < INFINITY",
-    "astype": "{0} != 0.0",
-}
-# The steps of gradient rules that are not in the catalog.
-_OF_RULES = {
-    sech: "1.0 / cosh({0})",
-    multiply_divide: (
-        "(isinf({0} * {1}) || abs({0} * {1}) < 1.17549435e-38) && {0} != 0.0"
-        " ? {0} * ({1} / {2}) : {0} * {1} / {2}"
-    ),
-    pow_gradient: "{0} * pow({1}, {2} - 1.0) * {2}",
-}
-# ...and for these a bool.
-_OF_BOOLS = {
-    **dict.fromkeys(["logical_and", "bitwise_and"], "{0} && {1}"),
-    **dict.fromkeys(["logical_or", "bitwise_or"], "{0} || {1}"),
-    **dict.fromkeys(["logical_xor", "bitwise_xor", "not_equal"], "{0} != {1}"),
-    **dict.fromkeys(["logical_not", "bitwise_invert"], "!{0}"),
-    "equal": "{0} == {1}",
-    "where": "{0} ? {1} : {2}",
-    "astype": "{0} ? 1.0 : 0.0",
-}
-# A kernel multiplies these out. For some others NumPy has shortcuts, with edge cases of their own.
-_EXPONENTS = (1, 2, 3, 4)
 
 COPIES = (identity, detach)
 
+_WHERE = catalog.PRIMITIVES["where"]
+# The element-wise ops that neither `unary` nor `binary` declares.
+_OTHERS = (
+    *(*COPIES, _WHERE, catalog.PRIMITIVES["clip"], catalog.PRIMITIVES["astype"]),
+    *(sech, multiply_divide, pow_gradient),
+)
+# In place of a `forward` that reads the processor's flags, which a `Symbolic` never sets.
+_FORWARDS: dict[Op, Callable[..., Any]] = {multiply_divide: multiply_divide_by_element}
+_NOWHERE = Span(Source("", "a fused kernel"), 0, 0)
+
 
 class Formulas:
-    """The nodes of one graph, in the kernel language."""
+    """The nodes of one graph, as a kernel computes them."""
 
     def __init__(self, graph: Graph) -> None:
         self._values = graph.values
@@ -86,12 +43,13 @@ class Formulas:
             for at, each in graph.constants.items()
             if not (each.ndim or isinstance(each, Variable)) and each.device == devices.CPU
         }
+        self._computable: set[int] = set()
         for node in graph.nodes:
-            if self.has(node) and (number := self._folded(node)) is not None:
-                self.known[node.outputs[0]] = number
+            if node.op in ELEMENTWISE or node.op in _OTHERS:
+                self._try(node)
 
     def has(self, node: Node) -> bool:
-        return self._formula(node) is not None
+        return node.outputs[0] in self._computable
 
     def fits(self, node: Node, dtype: DType) -> bool:
         """Whether a kernel whose floats have this dtype can compute the node."""
@@ -102,81 +60,55 @@ class Formulas:
             and self.has(node)
         )
 
-    def source(self, nodes: Sequence[Node], inputs: Sequence[int]) -> str:
-        """A kernel that reads `inputs`, and gives the last node's value."""
-        names: dict[int, str] = {}  # numbered afresh, so that a repeated layer compiles once
-        lines = []
+    def module(self, nodes: Sequence[Node], inputs: Mapping[int, Shape]) -> tree.Module:
+        """A kernel that reads `inputs`, in these shapes, and gives the last node's value."""
+        variables: dict[int, tree.Variable] = {}
+        main: list[tree.Statement] = []
 
-        def declare(at: int, expression: str) -> None:
-            names[at] = f"v{len(names)}"
-            type_ = "bool" if self._values[at].dtype == BOOL else "float"
-            lines.append(f"{type_} {names[at]} = {expression};")
+        def declare(at: int, value: tree.Expression) -> None:
+            # Numbered afresh, so that a repeated layer compiles once.
+            variables[at] = tree.Variable(f"v{len(variables)}", value.type)
+            main.append(tree.Declare(variables[at], value, _NOWHERE))
 
-        def operand(at: int) -> str:
-            return _literal(self.known[at].item()) if at in self.known else names[at]
-
-        for position, at in enumerate(inputs):
-            as_bool = " != 0.0" if self._values[at].dtype == BOOL else ""
-            declare(at, f"getX{position}AtOutCoords(){as_bool}")
+        buffers = {at: Input(f"X{n}", shape) for n, (at, shape) in enumerate(inputs.items())}
+        for at, each in buffers.items():
+            read = tree.Read(each.name, None, _NOWHERE)
+            declare(at, converted(read, scalar_of(self._values[at].dtype)))
         for node in nodes:
             if node.outputs[0] not in self.known:
-                declare(node.outputs[0], self._expression(node, [*map(operand, node.inputs)]))
+                declare(node.outputs[0], self._forward(node, variables).expression)
         result = nodes[-1].outputs[0]
-        signature = ", ".join(f"X{position}" for position in range(len(inputs)))
-        return "\n".join(
-            [
-                f"#pragma signature {signature} -> {list(self._values[result].shape)}",
-                "void main() {",
-                *lines,
-                f"setOutput({operand(result)});",
-                "}",
-            ]
-        )
+        main.append(tree.SetOutput(variables[result], _NOWHERE))
+        interface = Interface(tuple(buffers.values()), self._values[result].shape)
+        return tree.Module(interface, (), (), (), tuple(main), _NOWHERE)
 
-    def _expression(self, node: Node, operands: Sequence[str]) -> str:
-        if node.op.name == "pow":
-            return _power(operands[0], int(self.known[node.inputs[1]]))
-        if node.op is pow_gradient:
-            power = _power(operands[1], int(self.known[node.inputs[2]]) - 1)
-            return f"{operands[0]} * {power} * {operands[2]}"
-        formula = self._formula(node)
-        assert formula is not None
-        return formula.format(*operands)
-
-    def _formula(self, node: Node) -> str | None:
-        name = node.op.name
-        if node.op in COPIES:
-            return "{0}"
-        if node.op not in _OF_RULES and catalog.PRIMITIVES.get(name) is not node.op:
-            return None
-        if name in ("pow", "pow_gradient") and self.known.get(node.inputs[-1]) not in _EXPONENTS:
-            return None
-        if node.op in _OF_RULES:
-            return _OF_RULES[node.op]
-        kind = self._values[node.inputs[-1]].dtype.kind
-        return {"f": _OF_FLOATS, "b": _OF_BOOLS}.get(kind, {}).get(name)
+    def _try(self, node: Node) -> None:
+        (result,) = node.outputs
+        try:
+            types = {at: scalar_of(self._values[at].dtype) for at in (*node.inputs, result)}
+            value = self._forward(node, {at: tree.Variable(f"v{at}", t) for at, t in types.items()})
+        except NoFormulaError:
+            return
+        self._computable.add(result)
+        number = self._chosen(node) if isinstance(value, Symbolic) else np.asarray(value)
+        if number is not None:
+            self.known[result] = number
 
     @np.errstate(all="ignore")
-    def _folded(self, node: Node) -> Any:
+    def _forward(self, node: Node, variables: Mapping[int, tree.Variable]) -> Any:
+        """A `Symbolic`, or a number if all the operands are known."""
+        operands = (
+            self.known[at] if at in self.known else Symbolic(variables[at], self._values[at].dtype)
+            for at in node.inputs
+        )
+        return _FORWARDS.get(node.op, node.op.forward)(*operands, **node.attributes)
+
+    def _chosen(self, node: Node) -> Any:
         """Seeing through `and` and `where` finds the exponent in `x ** 3`'s second derivative."""
-        name, operands = node.op.name, [self.known.get(at) for at in node.inputs]
+        operands = [self.known.get(at) for at in node.inputs]
         known = [each for each in operands if each is not None]
-        if len(known) == len(operands):
-            return np.asarray(node.op.forward(*operands, **node.attributes))
-        if name in ("logical_and", "bitwise_and") and not all(known):
+        if node.op.forward in (np.logical_and, np.bitwise_and) and not all(known):
             return np.asarray(False)
-        if name == "where" and operands[0] is not None:
+        if node.op is _WHERE and operands[0] is not None:
             return operands[1 if operands[0] else 2]
         return None
-
-
-def _power(base: str, exponent: int) -> str:
-    return {0: "1.0", 1: base}.get(exponent, f"pow({base}, {exponent}.0)")
-
-
-def _literal(number: bool | float) -> str:
-    if isinstance(number, bool):
-        return "true" if number else "false"
-    if math.isnan(number):
-        return "NAN"
-    return f"({number!r})".replace("inf", "INFINITY")

@@ -1,16 +1,15 @@
 """Replaces a graph's regions by ops that run kernels, and picks the graph for a call."""
 
-import contextvars
 import functools
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import cast
 
 from playground import process
 from playground.autodiff.registry import own_rule
 from playground.autodiff.sweep import sweep
 from playground.autodiff.tape import Tape
+from playground.compiler.ir.interface import Shape
 from playground.eager import dtypes, recording
 from playground.eager.dtypes import Array
 from playground.eager.op import Op, identity
@@ -73,7 +72,8 @@ class _Fusion:
         self._ops = Graph("fused", graph.values, inputs, nodes=[*region], outputs=[result])
         self._dtype = graph.values[result].dtype
         self._is_read = [at not in formulas.known for at in inputs]
-        self._source = formulas.source(region, [*itertools.compress(inputs, self._is_read)])
+        self._formulas = formulas
+        self._kernels: dict[tuple[Shape, ...], Callable[[Sequence[Array]], Array]] = {}
         self._backward_graphs: dict[tuple[bool, ...], _Backward] = {}
 
     def node(self) -> Node:
@@ -86,20 +86,19 @@ class _Fusion:
         fused = Fused(tuple(ops.nodes), tuple(at in reached for at in ops.inputs))
         return Node(op, tuple(ops.inputs), tuple(ops.outputs), {}, False, None, fused)
 
-    @process.cached_property
-    def _kernel(self) -> Callable[..., Tensor]:
-        compiler = process.import_whole("playground.kernel.kernel")  # only once it is needed
-        return cast(Callable[..., Tensor], compiler.Kernel(self._source))
-
     def _forward(self, *arrays: Array) -> Array:
         read = [_without_repeats(each) for each in itertools.compress(arrays, self._is_read)]
-        with recording.paused():
-            # A kernel needs its inputs in row order, and putting them so costs about ten ops.
-            if any(map(_is_transposed, read)):
+        # A kernel needs its inputs in row order, and putting them so costs about ten ops.
+        if any(map(_is_transposed, read)):
+            with recording.paused():
                 return self._ops.run([*map(wrap, arrays)])[0]._array
-            inputs = [wrap(each.astype(self._dtype, copy=False)) for each in read]
-            # In an empty context, since a time limit is for the user's kernels and not for ops.
-            return contextvars.Context().run(self._kernel, *inputs)._array
+        shapes = tuple(each.shape for each in read)
+        if shapes not in self._kernels:
+            inputs = zip(itertools.compress(self._ops.inputs, self._is_read), shapes, strict=True)
+            module = self._formulas.module(self._ops.nodes, dict(inputs))
+            running = process.import_whole("playground.tracing.fusion.running")  # only once needed
+            self._kernels[shapes] = running.FusedKernel(module, self._dtype)
+        return self._kernels[shapes](read)
 
     def _rule(
         self, dy: Tensor, _: Tensor, *inputs: Tensor, wanted: tuple[bool, ...]
