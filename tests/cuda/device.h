@@ -2,6 +2,7 @@
 
 #define __device__
 #define __global__
+#define __shared__ static  // as one block runs at a time
 #define __launch_bounds__(threads)
 
 struct Place {
@@ -9,13 +10,12 @@ struct Place {
 };
 extern Place threadIdx, blockIdx, blockDim, gridDim;
 
-// These two let the warp's other threads run.
+// These two let the block's other threads run.
 extern "C" unsigned long long global_timer();
-extern "C" double exchange(unsigned mask, double value, int distance);
+extern "C" int barrier(int line, int vote);
 
-template <class T> T __shfl_xor_sync(unsigned mask, T value, int distance) {
-  return T(exchange(mask, value, distance));
-}
+#define __syncthreads() barrier(__LINE__, 1)
+#define __syncthreads_and(vote) barrier(__LINE__, vote)
 
 inline void atomicAdd(float* address, float value) { *address += value; }
 inline void atomicAdd(double* address, double value) { *address += value; }

@@ -56,16 +56,16 @@ def start_building(text, *options):
 
 
 @functools.cache
-def warps():
+def grid_runner():
     """It also brings the libraries that kernels need, which then link three times as fast."""
-    return start_building((HERE / "warps.cpp").read_text(), "-O1", "-Wl,--no-as-needed")(
+    return start_building((HERE / "grid.cpp").read_text(), "-O1", "-Wl,--no-as-needed")(
         ctypes.RTLD_GLOBAL
     )
 
 
 class Function:
     def __init__(self, source, options):
-        warps()
+        grid_runner()
         self.block, self.name, listed = re.search(
             r'extern "C" __global__ void __launch_bounds__\((\d+)\) (\w+)\((.*?)\) {', source, re.S
         ).groups()
@@ -88,7 +88,7 @@ class Function:
         addresses = (ctypes.c_void_p * len(values))(*(each.ctypes.data for each in values))
 
         def run(_kept=values):
-            warps().run_grid(self.entry, addresses, blocks, threads)
+            grid_runner().run_grid(self.entry, addresses, blocks, threads)
             for each in arguments:
                 assert all((margin == UNSET).all() for margin in getattr(each, "margins", ()))
 

@@ -151,7 +151,7 @@ def test_an_error_of_the_gpu_is_raised_and_not_waited_on(shim, monkeypatch):
         raise RuntimeError("the launch timed out")
 
     assert_the_next_run_works()
-    monkeypatch.setattr("cuda.shim.warps", fail)
+    monkeypatch.setattr("cuda.shim.grid_runner", fail)
     with pytest.raises(RuntimeError, match="timed out"):
         assert_the_next_run_works()
 

@@ -9,7 +9,7 @@ from playground.compiler import limits
 from playground.compiler.analysis.ranges import Ranges, whole_output
 from playground.compiler.codegen.cuda import helpers, launching, syntax
 from playground.compiler.codegen.cuda.launching import Plan
-from playground.compiler.codegen.cuda.layout import lay_out, with_needed
+from playground.compiler.codegen.cuda.layout import Layout, lay_out, with_needed
 from playground.compiler.codegen.cuda.statements import Site, Statements
 from playground.compiler.ir import tree
 from playground.compiler.ir.types import FLOAT, UINT
@@ -43,10 +43,10 @@ def generate(module: tree.Module, dtype: np.dtype[Any]) -> Generated:
     arrays = [each for each in code.in_scratch if not isinstance(each, tree.Stack)]
     histories = [each for each in code.in_scratch if isinstance(each, tree.Stack)]
     plan = Plan(
-        source=_source(module, code, layout.lines, indices if layout.is_guarded else 0),
+        source=_source(module, code, layout, indices if layout.is_guarded else 0),
         dtype=dtype.name,
         inputs=tuple((each.name, each.shape, each.batched) for each in interface.inputs),
-        domain=interface.output_shape,
+        domain=layout.domain,
         output_shape=interface.written,
         gradients=code.tensors.gradients,
         uniforms=tuple(
@@ -55,7 +55,7 @@ def generate(module: tree.Module, dtype: np.dtype[Any]) -> Generated:
         ),
         elements=layout.elements,
         threads=layout.threads,
-        lanes=layout.lanes,
+        block=layout.block,
         indices=indices if layout.is_guarded else 0,
         array_bytes=sum(-(-a.length * code.itemsize(a.type) // 8) * 8 for a in arrays),
         history_bytes=sum(code.itemsize(each.type) for each in histories),
@@ -73,9 +73,10 @@ def index_count(site: Site | None, module: tree.Module) -> int:
     return len(module.interface.input(site.input).shape) if isinstance(site, tree.Read) else 1
 
 
-def _source(module: tree.Module, code: Statements, lines: list[str], indices: int) -> str:
+def _source(module: tree.Module, code: Statements, layout: Layout, indices: int) -> str:
     """The parameters are in the order in which `launching` passes them."""
     parameters, declarations = code.tensors.parameters(), dict(_GRID)
+    lines, block = layout.lines, layout.block or launching.BLOCK
     for name, value in module.interface.extents:
         own = code.names.of("extent", name)
         declarations[own] = [f"const int {own} = {value};"]
@@ -96,7 +97,7 @@ def _source(module: tree.Module, code: Statements, lines: list[str], indices: in
         lines = [f"pg::Guard<{indices}> guard{{report, host}};", *lines, "guard.finish();"]
     kernel = "\n".join(
         [
-            f'extern "C" __global__ void __launch_bounds__({launching.BLOCK}) {launching.ENTRY}(',
+            f'extern "C" __global__ void __launch_bounds__({block}) {launching.ENTRY}(',
             ",\n".join(f"    {each}" for each in parameters) + ") {",
             *syntax.indented(with_needed(declarations, lines)),
             "}\n",

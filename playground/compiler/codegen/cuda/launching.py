@@ -41,14 +41,14 @@ class Plan(NamedTuple):
     source: str
     dtype: str
     inputs: tuple[tuple[str, Shape, bool], ...]  # with whether each item of a batch has its own
-    domain: Shape  # one element of which takes a thread
+    domain: Shape
     output_shape: Shape
     gradients: tuple[Gradient, ...]  # an adjoint has these in place of an output
     uniforms: tuple[tuple[str, int, str], ...]  # name, component and dtype
-    # So many threads serve so many elements, and a block is a multiple of `lanes`.
+    # So many threads serve so many elements of the domain.
     elements: int
     threads: int
-    lanes: int
+    block: int  # its threads, if the code counts on their number; else 0
     indices: int  # that a failed access reports; 0 if the kernel can neither fail nor run long
     array_bytes: int  # for each thread
     history_bytes: int  # for each thread and each unit of capacity
@@ -191,8 +191,7 @@ class Launcher:
             start()
 
     def _grid(self, threads: int) -> tuple[int, int]:
-        lanes = self._plan.lanes
-        block = min(BLOCK, max(threads - threads % lanes, lanes))
+        block = self._plan.block or min(BLOCK, max(threads, 1))
         return max(-(-threads // block), 1), block
 
     def _scratch(self, threads: int, size: int) -> tuple[int, Any]:
@@ -202,7 +201,7 @@ class Launcher:
             try:
                 return threads, self._cupy.empty(math.prod(self._grid(threads)) * size, np.uint8)
             except MemoryError:
-                if threads <= self._plan.lanes:
+                if threads <= max(self._plan.block, 1):
                     raise
                 threads //= 2
 

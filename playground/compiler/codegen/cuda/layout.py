@@ -9,6 +9,7 @@ from playground.compiler.codegen.cuda.launching import BLOCK
 from playground.compiler.codegen.cuda.statements import Statements
 from playground.compiler.codegen.cuda.syntax import braced
 from playground.compiler.ir import tree, walk
+from playground.compiler.ir.interface import Shape
 
 # One load at a time in each thread leaves memory idle.
 _TURNS = 4
@@ -19,16 +20,19 @@ _MOST_COST_UNGUARDED = 4096
 
 @dataclass(frozen=True)
 class Layout:
-    """So many `threads` serve so many `elements`. A block is a multiple of `lanes`."""
+    """So many `threads` serve so many points of the `domain`."""
 
     lines: list[str]
     is_guarded: bool
+    domain: Shape
     elements: int = 1
     threads: int = 1
-    lanes: int = 1
+    block: int = 0  # its threads, if the code counts on their number
 
 
 def lay_out(module: tree.Module, code: Statements) -> Layout:
+    if walk.has_barrier(module.body):
+        return _blocks(module, code)
     ahead = _worth_loading_ahead(module, code)
     return _unrolled(module, code, ahead) if ahead else _elements(module, code)
 
@@ -79,7 +83,20 @@ def _elements(module: tree.Module, code: Statements) -> Layout:
     lines, is_guarded = _element(module, code), _needs_guard(module, code)
     guard = f" && guard.starts(position, {code.cost(module.body)})" * is_guarded
     header = f"for (unsigned position = thread; position < count{guard}; position += threads)"
-    return Layout(braced(header, lines), is_guarded)
+    return Layout(braced(header, lines), is_guarded, module.interface.output_shape)
+
+
+def _blocks(module: tree.Module, code: Statements) -> Layout:
+    """As `_elements`, with a block for each row of the domain. Its threads stop together."""
+    *rows, threads = module.interface.output_shape
+    own = f"at{len(rows)}"
+    coordinates = _coordinates(rows, "position") | {own: [f"const int {own} = threadIdx.x;"]}
+    lines = [*_main(module, code), "__syncthreads();"]
+    lines = with_needed(coordinates | code.tensors.declarations("position"), lines)
+    is_guarded = _needs_guard(module, code)
+    guard = f" && __syncthreads_and(guard.starts(position, {code.cost(module.body)}))" * is_guarded
+    header = f"for (unsigned position = blockIdx.x; position < count{guard}; position += gridDim.x)"
+    return Layout(braced(header, lines), is_guarded, tuple(rows), 1, threads, threads)
 
 
 def _worth_loading_ahead(module: tree.Module, code: Statements) -> list[str]:
@@ -116,4 +133,4 @@ def _unrolled(module: tree.Module, code: Statements, ahead: Sequence[str]) -> La
         *each_turn(loads),
         *each_turn(braced("if (position < count)", _element(module, code))),
     ]
-    return Layout(lines, False, BLOCK * _TURNS, BLOCK, BLOCK)
+    return Layout(lines, False, module.interface.output_shape, BLOCK * _TURNS, BLOCK, BLOCK)

@@ -95,6 +95,8 @@ class Statements:
             case tree.Write(indices):
                 value, shape = self._code(statement.value), self._interface.written
                 return [f"output[{syntax.offset([*map(self._code, indices)], shape)}] = {value};"]
+            case tree.Barrier():
+                return ["__syncthreads();"]
             case tree.If():
                 return self._if(statement)
             case tree.Loop():
@@ -116,6 +118,8 @@ class Statements:
 
     def _declare_array(self, array: tree.Array) -> list[str]:
         name, size = self.name(array), array.length * self.itemsize(array.type)
+        if isinstance(array, tree.SharedArray):
+            return [f"__shared__ {self.type(array.type)} {name}[{array.length}];"]
         is_history = isinstance(array, tree.Stack)
         if is_history or array in self.in_scratch or self._local_bytes + size > _LOCAL_BYTES:
             self.in_scratch[array] = name
@@ -142,15 +146,19 @@ class Statements:
         is_bounded = self._ranges.most_trips(loop) < math.inf
         safe = loop.counter.variable if loop.counter and is_bounded else None
         step = ", ".join(self._assignment(s, is_safe=s.variable == safe) for s in loop.step)
-        before = []
+        before, may_go_on = [], None
         if self._ranges.work((loop,)) > _SHORT:
             test = tree.If(loop.condition, (), (), loop.span)
             site, cost = self._site(loop), self.cost((test, *loop.body, *loop.step))
             name = f"loop{site}"
             before = [f"pg::Loop {name}{{{site}}};  // line {loop.span.line}"]
-            condition = syntax.infix(call("guard.repeats", name, cost), "&&", condition)
+            may_go_on = call("guard.repeats", name, cost)
         elif self._accesses > accesses:
-            condition = syntax.infix(call("guard.is_clear"), "&&", condition)
+            may_go_on = call("guard.is_clear")
+        if may_go_on:
+            if walk.has_barrier(loop.body):  # which the block's other threads would wait at
+                may_go_on = call("__syncthreads_and", may_go_on)
+            condition = syntax.infix(may_go_on, "&&", condition)
         is_for = counter or step
         header = f"for ({counter}; {condition}; {step})" if is_for else f"while ({condition})"
         return [*before, *syntax.braced(header, body)]

@@ -1,4 +1,4 @@
-"""The CUDA back end: CUDA C with one output element in each thread, run through CuPy."""
+"""The CUDA back end: CUDA C, run through CuPy."""
 
 from playground.compiler.codegen.cuda.codegen import generate
 from playground.compiler.options import Target
@@ -6,4 +6,4 @@ from playground.compiler.runtime.cuda.executable import Executable
 
 __all__ = ["TARGET", "Executable", "generate"]
 
-TARGET = Target(block=128)
+TARGET = Target(tile=(4, 4), block=128)
