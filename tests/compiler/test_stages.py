@@ -205,12 +205,6 @@ def test_a_uniform_may_shorten_a_loop_that_the_shapes_bound():
     assert_as_unsplit(source, [noise(9, 9)], EAGER)
 
 
-def test_a_plan_says_what_keeps_a_kernel_whole():
-    source = LOOKUP.replace("d < D", "d < int(getId(0))")
-    plan = pg.Kernel(source).emit("plan", noise(7, 20), np.ones(12), noise(20, 9))
-    assert "since at line 5 the shapes do not bound this loop's trips" in plan
-
-
 def test_a_plan_lists_each_launch_with_its_lines_domain_work_and_memory():
     plan = pg.Kernel(KERNELS["softmax down columns"][0]).emit("plan", pg.zeros((1000, 500)))
     output, gradient = plan.split("\n\n")

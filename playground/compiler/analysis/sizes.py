@@ -1,15 +1,17 @@
 """The bounds of a value graph's ints, and how much work its values take."""
 
+import functools
 import itertools
 import math
 import weakref
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from playground.compiler import limits
 from playground.compiler.analysis.ranges import ANY, Interval, interval_of
 from playground.compiler.ir import tree, values
-from playground.compiler.ir.types import INT
-from playground.compiler.ir.values import SELECT, Axis, Load, Loop, State, Value
+from playground.compiler.ir.types import BOOL, INT
+from playground.compiler.ir.values import SELECT, Axis, Load, Loop, Opaque, State, Table, Value
 
 _bounds: weakref.WeakKeyDictionary[Value, Interval] = weakref.WeakKeyDictionary()
 
@@ -37,7 +39,58 @@ def _find_bounds(value: Value) -> Interval:
             return min(ends), max(ends)
         case _ if isinstance(value.op, str) and value.operands[0].type == INT:
             return interval_of(value.op, [bounds(each) for each in value.operands])
+        case _ if value.op == "int" and value.operands[0].type == BOOL:
+            return 0, 1
+        case _ if loop := Loop.of(value):
+            return _of_result(loop)
     return ANY
+
+
+def _of_result(loop: Loop) -> Interval:
+    """Of an int that trips only set, as an argmax's do, or add to, as a count's do."""
+    if (change := _change(loop)) is None:
+        return ANY
+    ends = (*bounds(loop.starts[loop.state]), *change.set_to)
+    low, high = min(ends) + change.least, max(ends) + change.most
+    return (low, high) if ANY[0] <= low and high <= ANY[1] else ANY
+
+
+class _Change(NamedTuple):
+    """What may become of an int. The least added is never positive, nor the most negative."""
+
+    set_to: frozenset[int] = frozenset()  # the bounds of what it may be set to
+    least: int = 0
+    most: int = 0
+
+    def then(self, other: "_Change") -> "_Change":
+        return _Change(self.set_to | other.set_to, self.least + other.least, self.most + other.most)
+
+
+def _change(loop: Loop) -> _Change | None:
+    state = loop.state
+
+    @functools.cache
+    def until(value: Value) -> _Change | None:
+        if value is state or state not in value.free:
+            return _Change(frozenset(() if value is state else bounds(value)))
+        if value.op in (SELECT, "min", "max"):
+            first, second = map(until, value.operands[-2:])
+            if first is None or second is None:
+                return None
+            least, most = min(first.least, second.least), max(first.most, second.most)
+            return _Change(first.set_to | second.set_to, least, most)
+        if inner := Loop.of(value):
+            before, own = until(inner.starts[inner.state]), _change(inner)
+        elif value.op in ("+", "-") and state not in value.operands[1].free:
+            ends = [0, *(n if value.op == "+" else -n for n in bounds(value.operands[1]))]
+            before, own = until(value.operands[0]), _Change(least=min(ends), most=max(ends))
+        else:
+            return None
+        return None if before is None or own is None else before.then(own)
+
+    if (each := until(loop.updates[state])) is None:
+        return None
+    return _Change(each.set_to, each.least * most_trips(loop), each.most * most_trips(loop))
 
 
 def extent(value: Value) -> int:
@@ -91,4 +144,9 @@ def _work(found: list[Value], known: frozenset[Value], needed: frozenset[Value])
                 own = frozenset(loop.fold.states)
                 inner = values.nodes(loop.goes_on, *loop.updates.values())
                 total += most_trips(loop) * _work(inner, known | own, own)
+            elif isinstance(each.op, Table):
+                own = frozenset(each.op.states)
+                total += volume(own) * (1 + _work(values.nodes(*each.operands), known | own, own))
+            elif isinstance(each.op, Opaque):
+                total += each.op.code.work
     return total

@@ -8,8 +8,10 @@ import functools
 import itertools
 import weakref
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import cast
 
+from playground.compiler import stopping
 from playground.compiler.errors import Span
 from playground.compiler.ir import tree
 from playground.compiler.ir.types import BOOL, FLOAT, INT, Scalar, wrap
@@ -19,7 +21,7 @@ _serials = itertools.count()
 
 
 class Value:
-    """`op` is a primitive's name, SELECT, a `Load`, a `Fold`, or a constant or uniform."""
+    """`op` is a primitive's name, SELECT, a constant, a uniform, or one of the classes below."""
 
     def __init__(
         self, op: Hashable, operands: tuple["Value", ...], type_: Scalar, span: Span | None = None
@@ -28,7 +30,7 @@ class Value:
         self.serial = next(_serials)
         self.label = ""  # the user's name for it
         self.free: frozenset[Value] = frozenset().union(*(each.free for each in operands))
-        if isinstance(op, Fold):
+        if isinstance(op, Binder):
             self.free = self.free.difference(op.states)
 
     @property
@@ -61,16 +63,59 @@ class Load:
 
 
 @dataclass(frozen=True)
-class Fold:
+class Binder:
+    """An operation that gives its states their values, so that they are not free in it."""
+
+    states: tuple[State, ...]
+
+
+@dataclass(frozen=True)
+class Fold(Binder):
     """A counted loop's last value of one state. `Loop` names the operands.
 
     It has only the states that this one needs, so a loop is distributed by what it carries.
+    The counter is the first.
     """
 
-    states: tuple[State, ...]  # the counter first
     result: int
     step: int
-    is_sum: bool  # as `language.sums` has it
+    is_sum: bool  # as `ir.sums` has it
+    # Whether the kernel runs it under no condition, so that to run it is never to speculate.
+    is_sure: bool = field(default=False, repr=False)
+
+
+@dataclass(frozen=True)
+class Table(Binder):
+    """An array, for `Opaque` to take. Its operand is the element at its one state, which counts."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Code:
+    """Statements that use only what they take, and uniforms. A `Read` names one by its number."""
+
+    block: tree.Block
+    takes: tuple[tree.Storage, ...]
+    work: float  # about how many operations
+
+
+@dataclass(frozen=True)
+class Opaque(Binder):
+    """A run of code that the graph does not look into: a sort, or a loop that does not count.
+
+    Its operands are what the code takes, and then a load for each of its reads. There, the state
+    of an axis stands for the index that the code computes. Code that could run long takes the
+    conditions under which the kernel runs it, so it is safe to run wherever its operands are known.
+    """
+
+    code: Code
+
+
+@dataclass(frozen=True)
+class Result:
+    """What an `Opaque`, its first operand, leaves in a variable, or in an array at the second."""
+
+    storage: tree.Storage
+    is_copied: bool = False  # by the loop that fills a stage with the whole array
 
 
 @dataclass(frozen=True)
@@ -100,6 +145,23 @@ class Loop:
     @property
     def state(self) -> State:
         return self.fold.states[self.fold.result]
+
+    def taking(self, state: State, *, is_sum: bool = False) -> "Loop":
+        """The same loop for another result, with just the states that are needed for it."""
+        tested = (each for each in self.updates if each in self.goes_on.free)
+        needed = needed_states([self.counter, state, *tested], self.updates)
+        fold = replace(self.fold, states=needed, result=needed.index(state), is_sum=is_sum)
+        return replace(self, fold=fold)
+
+    def so_far(self, state: State) -> Value:
+        """What a trip finds in a state, as a loop of its own that ends at the counter."""
+        end = State(INT)
+        loop = replace(self.taking(state), end=end)
+        value = replace(loop, fold=replace(loop.fold, is_sure=False)).value(self.span(state))
+        return renaming({end: self.counter})(value)
+
+    def span(self, state: State) -> Span | None:
+        return self.updates[state].span or self.updates[self.counter].span
 
     def value(self, span: Span | None) -> Value:
         parts = (each[state] for each in (self.starts, self.updates) for state in self.fold.states)
@@ -161,6 +223,10 @@ def rebuilt(op: Hashable, operands: Sequence[Value], type_: Scalar, span: Span |
         case "?:", (condition, if_true, if_false):
             if condition is TRUE or if_true is if_false:
                 return if_true
+            if if_true.op == SELECT and if_true.operands[0] is condition:
+                return rebuilt(op, (condition, if_true.operands[1], if_false), type_, span)
+            if if_false.op == SELECT and if_false.operands[0] is condition:
+                return rebuilt(op, (condition, if_true, if_false.operands[2]), type_, span)
             if condition is FALSE or (if_true, if_false) == (TRUE, FALSE):
                 return if_false if condition is FALSE else condition
         case "+" | "-", (left, right) if type_ == INT and right.number is not None:
@@ -172,6 +238,12 @@ def rebuilt(op: Hashable, operands: Sequence[Value], type_: Scalar, span: Span |
             return node("+", (left, constant(by)), INT, span) if wrap(by, INT) else left
         case "*" | "/", (left, right) if type_ == INT and right.number == 1:
             return left
+        case "==", (left, right) if left.type == INT and left is right:
+            return TRUE
+        case "==", (left, right) if left.type == INT and None not in (left.number, right.number):
+            return FALSE
+        case "!", (operand,) if operand in (TRUE, FALSE):
+            return FALSE if operand is TRUE else TRUE
     return node(op, operands, type_, span)
 
 
@@ -210,6 +282,7 @@ def nodes(*roots: Value, stop_at: Callable[[Value], object] = lambda _: False) -
 
 def rewritten(root: Value, change: Callable[[Value], Value | None]) -> Value:
     """From the root down. What `change` gives in a node's place is not looked into."""
+    stopping.raise_if_cancelled()
     done: dict[Value, Value] = {}
 
     def visit(value: Value) -> Value:
@@ -218,6 +291,17 @@ def rewritten(root: Value, change: Callable[[Value], Value | None]) -> Value:
         return done[value]
 
     return visit(root)
+
+
+def rewriting_upwards(change: Callable[[Value], Value | None]) -> Callable[[Value], Value]:
+    """A function that changes each node under a root, after its operands."""
+
+    @functools.cache
+    def visit(value: Value) -> Value:
+        new = with_operands(value, [visit(each) for each in value.operands])
+        return change(new) or new
+
+    return visit
 
 
 def with_operands(value: Value, operands: Sequence[Value]) -> Value:
@@ -230,6 +314,52 @@ def with_operands(value: Value, operands: Sequence[Value]) -> Value:
 
 def substituted(root: Value, new: Mapping[Value, Value]) -> Value:
     return rewritten(root, new.get)
+
+
+def renaming(new: Mapping[Value, Value]) -> Callable[[Value], Value]:
+    """Substitutes for free axes and states. Loops that change get new states, with new bounds."""
+    return _Renaming(dict(new), lambda value: value).of
+
+
+class _Renaming:
+    def __init__(self, new: dict[Value, Value], outer: Callable[[Value], Value]) -> None:
+        self._new, self._outer = new, outer
+        self._changed = set(new)
+        self._done: dict[Value, Value] = {}
+        self._inner: dict[tuple[Value, ...], _Renaming] = {}  # results of one loop share one
+
+    def of(self, value: Value) -> Value:
+        if value.free.isdisjoint(self._changed):
+            return value
+        if value.free.isdisjoint(self._new):
+            return self._outer(value)
+        if value not in self._done:
+            self._done[value] = self._new.get(value) or self._copy(value)
+        return self._done[value]
+
+    def _copy(self, value: Value) -> Value:
+        if not isinstance(op := value.op, Fold | Table):
+            return with_operands(value, [self.of(each) for each in value.operands])
+        loop, counter = Loop.of(value), op.states[0]
+        ends = (loop.starts[counter], loop.end) if loop else ()
+        inner = self._inner.setdefault((counter, *ends), _Renaming({}, self.of))
+        for state in op.states:
+            inner._new.setdefault(state, State(state.type, state.label))
+        inner._changed |= self._changed | set(op.states)
+        states = cast(tuple[State, ...], tuple(inner._new[each] for each in op.states))
+        states[0].counts = counter.counts
+        if loop:
+            states[0].counts = self.of(loop.starts[counter]), self.of(loop.end), loop.fold.step
+        outside = {0, *range(2, 2 + len(states))} if loop else set()  # its end and its starts
+        operands = [(self if at in outside else inner).of(o) for at, o in enumerate(value.operands)]
+        made = node(replace(op, states=states), operands, value.type, value.span)
+        made.label = value.label
+        return made
+
+
+def is_loop(value: Value) -> bool:
+    """Whether it is what a loop, or other code of the kernel's, comes to."""
+    return isinstance(value.op, Fold | Result)
 
 
 def is_carried(value: Value) -> bool:

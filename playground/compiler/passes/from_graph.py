@@ -1,19 +1,35 @@
 """A value graph as statements. Each value is computed once, outside every loop that it can be."""
 
 import functools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from typing import cast
 
-from playground.compiler.analysis.affine import apply, compare, integer
+from playground.compiler.analysis.affine import apply, compare, converted, integer
+from playground.compiler.analysis.effects import Effects
 from playground.compiler.analysis.sizes import bounds
 from playground.compiler.errors import Span
-from playground.compiler.ir import sums, tree, values
-from playground.compiler.ir.interface import Shape
+from playground.compiler.ir import sums, tree, values, walk
+from playground.compiler.ir.builtins import is_costly
+from playground.compiler.ir.interface import Input, Shape
 from playground.compiler.ir.names import Names
 from playground.compiler.ir.stages import Setting, Stage
 from playground.compiler.ir.types import INT, Scalar
-from playground.compiler.ir.values import SELECT, Axis, Fold, Load, Loop, State, Value
+from playground.compiler.ir.values import (
+    SELECT,
+    Axis,
+    Binder,
+    Fold,
+    Load,
+    Loop,
+    Opaque,
+    Result,
+    State,
+    Value,
+)
+
+_LONGEST_FORMULA = 16  # nodes
 
 
 def as_module(stage: Stage, setting: Setting) -> tree.Module:
@@ -23,11 +39,24 @@ def as_module(stage: Stage, setting: Setting) -> tree.Module:
     return writer.module()
 
 
+def as_adjoint(stage: Stage, setting: Setting, adds_to: tuple[str, ...]) -> tree.Module:
+    """For the last stage of an adjoint's graph, which is run for what it adds to gradients."""
+    empty = setting.module(stage.shape, stage.value)
+    inputs = {each.name: each for each in empty.interface.inputs}
+    inputs |= {name: Input(name, setting.shapes[name]) for name in adds_to}
+    interface = replace(empty.interface, inputs=tuple(inputs.values()), adds_to=adds_to)
+    writer = Writer(replace(empty, interface=interface), stage.axes)
+    writer.of(stage.value)
+    return writer.module()
+
+
 @dataclass
 class _Scope:
     known: dict[Value, tree.Expression]
     is_branch: bool = False  # whether its code may never run
     code: list[tree.Statement] = field(default_factory=list)
+    # What loops have left in the states that were not their results, by `_identity`.
+    left: dict[Hashable, tree.Variable] = field(default_factory=dict)
 
 
 class Writer:
@@ -36,6 +65,7 @@ class Writer:
     def __init__(self, empty: tree.Module, axes: tuple[Axis, ...]) -> None:
         self._empty, self._names, self.span = empty, Names.of(empty), empty.span
         self._scopes = [_Scope({each: tree.Coordinate(at) for at, each in enumerate(axes)})]
+        self._storage: dict[Value, dict[tree.Storage, tree.Storage]] = {}  # of each `Opaque`
 
     def module(self, written: Shape | None = None, lanes: int | None = None) -> tree.Module:
         """`written` is the shape of what `write` writes to."""
@@ -94,12 +124,16 @@ class Writer:
         """Puts what is emitted inside into a loop, where `states` are as given."""
         first, last, span = self.of(start), self.of(end), span or self.span
         variable = tree.Variable(self.name(counter.label or "i"), counter.type, counter.label)
+        changing = frozenset([counter, *states])
+        for each in values.nodes(goes_on, stop_at=lambda part: changing.isdisjoint(part.free)):
+            if changing.isdisjoint(each.free):
+                self.of(each)  # before the loop, whose test needs it
         has_trips = bounds(start)[step > 0] * step < bounds(end)[step < 0] * step
         is_branch = not has_trips or goes_on is not values.TRUE
         with self._scope({**states, counter: variable}, is_branch=is_branch) as body:
             test: tree.Expression = compare("<" if step > 0 else ">", variable, last)
             if goes_on is not values.TRUE:
-                test = tree.both(self._inline(goes_on, frozenset([counter, *states])), test)
+                test = tree.both(self._inline(goes_on, changing), test)
             yield
         onward = apply("+" if step > 0 else "-", variable, integer(abs(step)))
         header = tree.Declare(variable, first, span), test, (tree.Assign(variable, onward, span),)
@@ -130,6 +164,8 @@ class Writer:
                     *(tree.Assign(variables[s], n, span) for s, n in zip(changed, new, strict=True))
                 )
             yield
+        others = (each for each in own if each is not loop.state)
+        self._scopes[-1].left |= {_identity(loop.taking(s)): variables[s] for s in others}
 
     def of(self, value: Value) -> tree.Expression:
         """A constant, a coordinate or a variable."""
@@ -155,8 +191,10 @@ class Writer:
         return next((at for at in depths if value in self._scopes[at].known), None)
 
     def _has_loop_left(self, value: Value) -> bool:
+        """That the kernel might not run."""
+
         def is_done(each: Value) -> bool:
-            return self._depth(each) == 0
+            return self._depth(each) == 0 or (isinstance(each.op, Fold) and each.op.is_sure)
 
         return any(
             isinstance(each.op, Fold) and not is_done(each)
@@ -169,9 +207,14 @@ class Writer:
         branches = [at for at, each in enumerate(self._scopes) if each.is_branch and at > depth]
         return branches[-1] if branches and self._has_loop_left(value) else depth
 
-    def _computed(self, value: Value) -> tree.Variable:
+    def _computed(self, value: Value) -> tree.Expression:
         span = value.span or self.span
+        if isinstance(value.op, Opaque):
+            return self._run(value, value.op)
         if loop := Loop.of(value):
+            key = None if loop.fold.is_sum else _identity(loop)
+            if found := next((each.left[key] for each in self._scopes if key in each.left), None):
+                return found
             result = self.variable(value.label, self.of(loop.starts[loop.state]), span)
             with self.trips(loop, result, span):
                 return result
@@ -185,19 +228,94 @@ class Writer:
             self.emit(tree.If(test, branches[0], branches[1], span))
             return result
         operands = [self.of(each) for each in value.operands]
-        return self.variable(value.label, _expression(value, operands, span), span)
+        return self.variable(value.label, self._expression(value, operands), span)
 
-    def _inline(self, value: Value, changing: frozenset[Value]) -> tree.Expression:
+    def _run(self, run: Value, opaque: Opaque) -> tree.Expression:
+        """Emits its code, which leaves the results in variables and arrays of its own."""
+        code, span = opaque.code, run.span or self.span
+        taken = dict(zip(code.takes, run.operands, strict=False))
+        loads, written = run.operands[len(taken) :], Effects().of_block(code.block).writes
+        formulas = {
+            each: table
+            for each, table in taken.items()
+            if isinstance(each, tree.Array) and each not in written and _is_formula(table)
+        }
+        names = {each: self._like(each) for each in (*taken, *walk.declared(code.block))}
+        for each, value in taken.items():
+            if isinstance(new := names[each], tree.Variable):
+                self.emit(tree.Declare(new, self.of(value), span))
+            elif each not in formulas:
+                self._fill(new, value, span)
+
+        def change(part: tree.Expression) -> tree.Expression:
+            part = walk.map_operands(part, change)
+            if isinstance(part, tree.Read):
+                computed = dict[Value, tree.Expression](
+                    zip(opaque.states, part.indices or (), strict=False)
+                )
+                load = loads[int(part.input)]
+                indices = [self._inline(i, frozenset(computed), computed) for i in load.operands]
+                return self._expression(load, indices)
+            if isinstance(part, tree.Element) and (table := formulas.get(part.array)):
+                ends = (tree.Constant(each, part.index.type) for each in (0, part.array.length - 1))
+                index = converted(INT, apply("clamp", part.index, *ends))
+                state = cast(Binder, table.op).states[0]
+                return self._inline(table.operands[0], frozenset([state]), {state: index})
+            if isinstance(part, tree.Element):
+                return replace(part, array=cast(tree.Array, names[part.array]))
+            return cast(tree.Expression, names[part]) if isinstance(part, tree.Variable) else part
+
+        def declared(each: tree.Statement) -> tree.Block:
+            if isinstance(each, tree.Declare | tree.Assign):
+                return (replace(each, variable=cast(tree.Variable, names[each.variable])),)
+            if isinstance(each, tree.DeclareArray):
+                return (replace(each, array=cast(tree.Array, names[each.array])),)
+            return (each,)
+
+        self.emit(*walk.rewritten(walk.mapped(code.block, change), declared))
+        self._storage[run] = names
+        return tree.zero(run.type)
+
+    def _like(self, old: tree.Storage) -> tree.Storage:
+        if isinstance(old, tree.Array):
+            old = replace(old, size=integer(old.length))
+        return replace(old, name=self.name(old.name))
+
+    def _fill(self, array: tree.Array, table: Value, span: Span) -> None:
+        self.emit(tree.DeclareArray(array, span))
+        index, (contents,) = cast(Binder, table.op).states[0], table.operands
+        if repr(contents.op) != repr(tree.zero(array.type)):
+            with self.counting(index, values.constant(0), values.constant(array.length), span=span):
+                element = tree.Element(array, self.of(index), span)
+                self.emit(tree.Store(element, self.of(contents), span))
+
+    def _inline(
+        self, value: Value, changing: frozenset[Value], given: Mapping[Value, tree.Expression] = {}
+    ) -> tree.Expression:
         """As one expression, as far as it depends on what changes."""
         if not value.operands or changing.isdisjoint(value.free):
-            return self.of(value)
-        operands = [self._inline(each, changing) for each in value.operands]
-        return _expression(value, operands, value.span or self.span)
+            return given.get(value) or self.of(value)
+        return self._expression(value, [self._inline(o, changing, given) for o in value.operands])
+
+    def _expression(self, value: Value, operands: list[tree.Expression]) -> tree.Expression:
+        match value.op:
+            case Load(buffer):
+                return tree.Read(buffer, tuple(operands), value.span or self.span)
+            case Result(storage):
+                own = self._storage[value.operands[0]][storage]
+                return (
+                    own
+                    if isinstance(own, tree.Variable)
+                    else tree.Element(own, operands[1], value.span or self.span)
+                )
+        if value.op == SELECT:
+            return tree.Select(operands[0], operands[1], operands[2], value.type)
+        return tree.Apply(str(value.op), tuple(operands), Scalar(value.type))
 
     def _update(self, variable: tree.Variable, new: Value, state: State, span: Span) -> None:
         """In one statement where that is short, so that a running extreme shows as one."""
         own = [each for each in values.nodes(new) if state in each.free]
-        is_short = len(own) <= 3 and not any(isinstance(each.op, Fold) for each in own)
+        is_short = len(own) <= 3 and not any(isinstance(each.op, Binder) for each in own)
         is_short = is_short and not self._has_loop_left(new) if new.op == SELECT else is_short
         update = (
             tree.Assign(variable, self._inline(new, frozenset([state])), span) if is_short else None
@@ -250,9 +368,17 @@ def _last_in_common(sides: Sequence[Value], state: State) -> Value:
     return common(sides)[0]
 
 
-def _expression(value: Value, operands: list[tree.Expression], span: Span) -> tree.Expression:
-    if isinstance(value.op, Load):
-        return tree.Read(value.op.buffer, tuple(operands), span)
-    if value.op == SELECT:
-        return tree.Select(operands[0], operands[1], operands[2], value.type)
-    return tree.Apply(str(value.op), tuple(operands), Scalar(value.type))
+def _identity(loop: Loop) -> Hashable:
+    """The same for loops that give the same, in whatever order they have their states."""
+    parts = frozenset((each, loop.starts[each], loop.updates[each]) for each in loop.fold.states)
+    return loop.state, loop.end, loop.goes_on, parts
+
+
+def _is_formula(table: Value) -> bool:
+    """Whether an element is quick to compute wherever it is read."""
+    (index,) = cast(Binder, table.op).states
+    own = [each for each in values.nodes(table.operands[0]) if index in each.free]
+    return len(own) <= _LONGEST_FORMULA and not any(
+        isinstance(each.op, Binder) or (isinstance(each.op, str) and is_costly(each.op))
+        for each in own
+    )

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
+from typing import cast
 
 from playground.compiler.analysis import nests
 from playground.compiler.analysis.sizes import (
@@ -12,11 +13,27 @@ from playground.compiler.analysis.sizes import (
     starts_anywhere,
     volume,
 )
-from playground.compiler.ir import values
+from playground.compiler.ir import tree, values
 from playground.compiler.ir.builtins import is_costly
-from playground.compiler.ir.stages import buffers_read
+from playground.compiler.ir.stages import Setting, buffers_read
 from playground.compiler.ir.types import FLOAT, INT
-from playground.compiler.ir.values import SELECT, Axis, Fold, Loop, State, Value
+from playground.compiler.ir.values import (
+    SELECT,
+    Axis,
+    Binder,
+    Fold,
+    Load,
+    Loop,
+    Opaque,
+    Result,
+    State,
+    Table,
+    Value,
+)
+from playground.compiler.passes.settling import settled
+from playground.compiler.passes.storable import converted_loop
+
+_FEW_TRIPS = 512  # for a loop that runs along no tensor, such as a bisection
 
 
 @dataclass(frozen=True)
@@ -40,34 +57,109 @@ class Place:
         return self.loops[: max(used, default=-1) + 1]
 
     def runs(self, value: Value) -> int:
+        """How often it is computed. Code that gives an array computes all of it every time."""
+        if element := _element_of_code(value):
+            return self.runs(element.operands[0]) * _length(element)
         return self.elements * math.prod(map(most_trips, self.around(value)))
 
 
 def could_be_a_stage(value: Value) -> bool:
     if value.type != FLOAT or values.is_carried(value) or any(map(starts_anywhere, value.free)):
         return False
-    return isinstance(value.op, Fold) or (
-        any(isinstance(each, State) for each in value.free)
-        and any(
-            isinstance(each.op, str) and each.type == FLOAT and is_costly(each.op)
-            for each in values.nodes(value, stop_at=lambda inner: isinstance(inner.op, Fold))
-            if each.free == value.free
-        )
+    if isinstance(value.op, Opaque | Table):
+        return False
+    if values.is_loop(source := converted_loop(value) or value):
+        return not (isinstance(source.op, Result) and source.op.is_copied)
+    return any(isinstance(each, State) for each in value.free) and any(
+        isinstance(each.op, str) and each.type == FLOAT and is_costly(each.op)
+        for each in values.nodes(value, stop_at=values.is_loop)
+        if each.free == value.free
+    )
+
+
+def is_safe_on_spec(value: Value, setting: Setting) -> bool:
+    """Whether it is no more work than such inputs suggest, should no element need it."""
+
+    def is_sure(each: Value) -> bool:
+        return each is not value and isinstance(each.op, Fold) and each.op.is_sure
+
+    found = [each for each in values.nodes(value, stop_at=is_sure) if not is_sure(each)]
+    loops = list(filter(None, map(Loop.of, found)))
+    counters: dict[Value, Value] = {s: each.counter for each in loops for s in each.fold.states}
+    indexing = frozenset().union(
+        *(each.free for each in found if isinstance(each.op, Load | Result))
+    )
+    total = sum(
+        volume(e for e in {counters.get(f, f) for f in each.free} if not values.is_carried(e))
+        for each in found
+    )
+    sizes = [math.prod(each) for each in setting.shapes.values()]
+    return total <= 64 * sum(sizes) ** 1.5 and all(
+        most_trips(each) <= max(_FEW_TRIPS, *(sizes if each.counter in indexing else [0]))
+        for each in loops
     )
 
 
 def inner_places(value: Value, place: Place) -> list[tuple[Value, Place]]:
+    return [
+        (
+            each,
+            replace(at, is_certain=True) if isinstance(each.op, Fold) and each.op.is_sure else at,
+        )
+        for each, at in _operands_with_places(value, place)
+    ]
+
+
+def _operands_with_places(value: Value, place: Place) -> list[tuple[Value, Place]]:
+    if isinstance(value.op, Table):
+        value = _loop_to(value.op.states[0], value.operands[0])
     if loop := Loop.of(value):
         start, end = loop.starts[loop.counter].number, loop.end.number
         is_fixed = start is not None and end is not None and (end - start) * loop.fold.step > 0
         is_certain = place.is_certain and is_fixed and loop.goes_on is values.TRUE
         inside = Place(place.elements, (*place.around(value), loop), is_certain)
         before = [(each, place) for each in (loop.end, *loop.starts.values())]
-        return before + [(each, inside) for each in loop.updates.values()]
+        return before + [(each, inside) for each in (loop.goes_on, *loop.updates.values())]
     if value.op == SELECT:
         condition, *sides = value.operands
         return [(condition, place), *((each, replace(place, is_certain=False)) for each in sides)]
     return [(each, place) for each in value.operands]
+
+
+def _loop_to(counter: State, value: Value) -> Value:
+    """A loop over the counter's values, which keeps the last trip's value."""
+    assert counter.counts
+    (start, end, step), last = counter.counts, State(FLOAT)
+    starts, updates = {counter: start, last: values.ZERO}, {counter: values.shifted(counter, step)}
+    loop = Loop(
+        Fold((counter, last), 1, step, False), end, values.TRUE, starts, updates | {last: value}
+    )
+    return loop.value(value.span)
+
+
+def _element_of_code(value: Value) -> Value | None:
+    """The element, at an index that varies, that the value is or converts."""
+    source = converted_loop(value) or value
+    is_element = isinstance(source.op, Result) and source.operands[1:]
+    return source if is_element and source.operands[1].free else None
+
+
+def _length(element: Value) -> int:
+    return cast(tree.Array, cast(Result, element.op).storage).length
+
+
+def _as_copy(value: Value, element: Value) -> Call:
+    """The whole array's stage is a scan, so that the code runs once for all its elements."""
+    (run, index), counter, position = element.operands, State(INT), Axis(_length(element))
+    counter.counts = values.constant(0), values.shifted(position, 1), 1
+    copied = values.node(
+        replace(cast(Result, element.op), is_copied=True), (run, counter), element.type, value.span
+    )
+    scan = _loop_to(counter, values.substituted(value, {element: copied}))
+    call = as_call(scan)
+    index = values.operation("clamp", index, values.constant(0), values.constant(position.size - 1))
+    given = {axis: settled(index) if at is position else at for axis, at in call.arguments.items()}
+    return replace(call, arguments=given)
 
 
 def arguments_of(value: Value) -> list[Value]:
@@ -88,6 +180,8 @@ def arguments_of(value: Value) -> list[Value]:
 
 
 def as_call(value: Value) -> Call:
+    if element := _element_of_code(value):
+        return _as_copy(value, element)
     if (loop := Loop.of(value)) and nests.is_scan(value):
         start, is_rising = loop.starts[loop.counter], loop.fold.step > 0
         if bounds(loop.end)[not is_rising] * loop.fold.step < bounds(start)[0] * loop.fold.step:
@@ -101,7 +195,7 @@ def as_call(value: Value) -> Call:
 
     def described(each: Value) -> Hashable:
         op = each.op
-        if isinstance(op, Fold):
+        if isinstance(op, Binder):
             op = replace(op, states=()), *(numbers.get(state) for state in op.states)
         size = each.size if isinstance(each, Axis) else None
         return repr(op), size, each.type, *(numbers[operand] for operand in each.operands)

@@ -1,0 +1,102 @@
+"""A value graph's ints as sums of whole multiples, and what that proves about comparisons."""
+
+import functools
+from collections.abc import Iterator, Mapping
+from typing import TypeAlias
+
+from playground.compiler.analysis.ranges import ANY
+from playground.compiler.analysis.sizes import bounds
+from playground.compiler.ir import values
+from playground.compiler.ir.types import INT
+from playground.compiler.ir.values import State, Value
+
+Form: TypeAlias = Mapping[Value, int]  # each atom's factor, and under ONE the constant
+ONE = values.constant(1)
+OPPOSITES = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
+_DEEPEST_PROOF = 3
+
+
+def combined(*parts: tuple[Form, int]) -> Form:
+    """The sum of forms, each times a number."""
+    total: dict[Value, int] = {}
+    for form, scale in parts:
+        for atom, factor in form.items():
+            total[atom] = total.get(atom, 0) + factor * scale
+    return {atom: factor for atom, factor in total.items() if factor}
+
+
+def form_of(value: Value, *, may_wrap: bool = False) -> Form:
+    """With `may_wrap` it holds only modulo 2^32, and no bounds are asked for."""
+
+    @functools.cache
+    def of(each: Value) -> Form:
+        if each.number is not None:
+            return combined(({ONE: 1}, int(each.number)))
+        if each.op in ("+", "-", "unary -", "*") and (may_wrap or bounds(each) != ANY):
+            first, last = of(each.operands[0]), of(each.operands[-1])
+            if each.op != "*":
+                return combined((first, each.op != "unary -"), (last, 1 if each.op == "+" else -1))
+            for factor, other in ((first, last), (last, first)):
+                if factor.keys() <= {ONE}:
+                    return combined((other, factor.get(ONE, 0)))
+        return {each: 1}
+
+    return of(value)
+
+
+def value_of(form: Form) -> Value:
+    total = None
+    for atom in sorted(form.keys() - {ONE}, key=lambda each: (form[each] < 0, each.serial)):
+        size = abs(form[atom]) if total else form[atom]
+        term = values.operation("*", atom, values.constant(size))
+        total = values.operation("+" if form[atom] > 0 else "-", total, term) if total else term
+    return values.shifted(total or values.constant(0), form.get(ONE, 0))
+
+
+def without(form: Form, atom: Value) -> Form:
+    return {each: factor for each, factor in form.items() if each is not atom}
+
+
+def margin(test: Value) -> Form | None:
+    """For an inequality of ints, what is at least zero just where it holds."""
+    name = test.op
+    if name == "!":
+        test = test.operands[0]
+        name = OPPOSITES.get(test.op) if isinstance(test.op, str) else None
+    if name not in ("<", "<=", ">", ">=") or test.operands[0].type != INT:
+        return None
+    sign, (left, right) = 1 if name in (">", ">=") else -1, map(form_of, test.operands)
+    return combined((left, sign), (right, -sign), ({ONE: -1}, name in ("<", ">")))
+
+
+def negated(form: Form) -> Form:
+    """The margin of the opposite test."""
+    return combined((form, -1), ({ONE: 1}, -1))
+
+
+def least(form: Form) -> int:
+    return sum(factor * bounds(atom)[factor < 0] for atom, factor in form.items())
+
+
+def is_never_negative(form: Form, *, in_trips: bool = False, depth: int = _DEEPEST_PROOF) -> bool:
+    """With `in_trips`, only where each counter is between its loop's start and end."""
+
+    def limits(atom: Value, is_lower: bool) -> Iterator[Form]:
+        if atom.op == ("max" if is_lower else "min"):
+            yield from map(form_of, atom.operands)
+        elif in_trips and isinstance(atom, State) and atom.counts:
+            start, end, step = atom.counts
+            last = combined((form_of(end), 1), ({ONE: 1}, -1 if step > 0 else 1))
+            yield form_of(start) if is_lower == (step > 0) else last
+
+    return least(form) >= 0 or any(
+        is_never_negative(
+            combined((without(form, atom), 1), (limit, factor)), in_trips=in_trips, depth=depth - 1
+        )
+        for atom, factor in (form.items() if depth else ())
+        for limit in limits(atom, factor > 0)
+    )
+
+
+def is_at_most(small: Value, large: Value) -> bool:
+    return is_never_negative(combined((form_of(large), 1), (form_of(small), -1)))

@@ -1,0 +1,71 @@
+"""Simplifies a value graph's ints, and settles the tests that their bounds decide."""
+
+from playground.compiler.analysis import linear
+from playground.compiler.analysis.sizes import bounds
+from playground.compiler.ir import values
+from playground.compiler.ir.types import BOOL, INT
+from playground.compiler.ir.values import SELECT, Value
+
+
+def settled(root: Value, *, in_trips: bool = False) -> Value:
+    """With `in_trips`, a number is also rid of the guards that its loops' ends repeat."""
+
+    def change(value: Value) -> Value | None:
+        if value.op == SELECT:
+            return _unguarded(value) if in_trips and value.type != BOOL else None
+        if not isinstance(value.op, str) or value.operands[0].type != INT:
+            return None
+        return _verdict(value) if value.type == BOOL else _simpler(value)
+
+    return values.rewriting_upwards(change)(root)
+
+
+def _verdict(test: Value, *, in_trips: bool = False) -> Value | None:
+    if (margin := linear.margin(test)) is None:
+        return None
+    if linear.is_never_negative(margin, in_trips=in_trips):
+        return values.TRUE
+    is_false = linear.is_never_negative(linear.negated(margin), in_trips=in_trips)
+    return values.FALSE if is_false else None
+
+
+def _unguarded(choice: Value) -> Value | None:
+    tests = values.conjuncts(choice.operands[0])
+    left = [each for each in tests if _verdict(each, in_trips=True) is not values.TRUE]
+    if len(left) == len(tests):
+        return None
+    return values.with_operands(choice, (values.all_of(left), *choice.operands[1:]))
+
+
+def _simpler(value: Value) -> Value | None:
+    if value.type != INT:
+        return None
+    if all(each.number is not None for each in value.operands) and len(set(bounds(value))) == 1:
+        return values.constant(bounds(value)[0])
+    match value.op, value.operands:
+        case "min" | "max", (left, right):
+            for small, large in ((left, right), (right, left)):
+                if linear.is_at_most(small, large):
+                    return small if value.op == "min" else large
+        case "clamp", (inner, low, high):
+            if linear.is_at_most(low, inner) and linear.is_at_most(inner, high):
+                return inner
+        case "/" | "%", (dividend, divisor) if (divisor.number or 0) > 1:
+            return _divided(dividend, int(divisor.number or 0), is_remainder=value.op == "%")
+        case "+" | "-", _:
+            form = linear.form_of(value, may_wrap=True)
+            parts = (linear.form_of(each, may_wrap=True) for each in value.operands)
+            if any(part.keys() - form.keys() - {linear.ONE} for part in parts):  # some cancel
+                return linear.value_of(form)
+    return None
+
+
+def _divided(dividend: Value, divisor: int, *, is_remainder: bool) -> Value | None:
+    """`(a * n + b) / n` is `a`, if `b` is less than `n` and neither is negative."""
+    form = linear.form_of(dividend)
+    whole = {atom: factor // divisor for atom, factor in form.items() if factor % divisor == 0}
+    rest = linear.combined((form, 1), (whole, -divisor))
+    most = -linear.least(linear.combined((rest, -1)))
+    if min(linear.least(whole), linear.least(rest)) < 0 or most >= divisor:
+        return None
+    return linear.value_of(rest if is_remainder else whole)
