@@ -1,7 +1,7 @@
 """What the widgets ask of a kernel beyond its public methods."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +14,8 @@ from playground.compiler.ir.tracing import Inspection, Operation, Origin, Readin
 from playground.compiler.limits import TRACED_STATEMENTS
 from playground.eager import devices
 from playground.eager.tensor import TensorLike, as_tensor
-from playground.kernel import printing, texts, tracing
+from playground.kernel import costs, printing, texts, tracing
+from playground.kernel.costs import Costs
 from playground.kernel.definition import Definition
 from playground.kernel.kernel import Kernel
 from playground.kernel.running import Launch
@@ -25,12 +26,14 @@ __all__ = [
     "RESULT",
     "SPELLINGS",
     "TRACED_STATEMENTS",
+    "Costs",
     "GradientElement",
     "Inspection",
     "Operation",
     "Origin",
     "Reading",
     "Terms",
+    "costs_by_section",
     "derived_source",
     "trace_forward",
 ]
@@ -44,6 +47,17 @@ def derived_source(
     """One input's derived gradient, starting with its pragma; even if it has a hand-written one."""
     bound = kernel._bind(inputs, values).launch.bound
     return printing.derived_source(kernel._definition, bound, (name,)).lstrip()
+
+
+def costs_by_section(
+    kernel: Kernel, values: Mapping[str, Any], device: str
+) -> Iterator[tuple[str | None, Costs]]:
+    """Of the output, and then of each hand-written gradient, by its input's name."""
+    call, definition = kernel._bind((), values), kernel._definition
+    _, dtype = call.launch.floats(call.arrays)
+    yield None, costs.estimate(definition.forward(call.bound), call.bound.batch, dtype, device)
+    for name, unit in costs.written_gradients(definition, call.bound).items():
+        yield name, costs.estimate(unit, call.bound.batch, dtype, device)
 
 
 def trace_forward(

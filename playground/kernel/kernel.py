@@ -112,16 +112,15 @@ class Kernel:
             choices = "'gradient', 'plan', 'llvm', 'asm' or 'cuda'"
             raise ValueError(f"emit gives {choices}, but got {what!r}")
         call, definition = self._bind(inputs, named), self._definition
-        floats = (name for name, each in call.inputs.items() if dtypes.is_float(each.dtype))
+        floats = [name for name, each in call.inputs.items() if dtypes.is_float(each.dtype)]
         derived = tuple(name for name in floats if name not in definition.texts.gradients)
         if what == "gradient":
             return printing.derived_source(definition, call.bound, derived)
-        unit = definition.forward(call.bound)
         dtype = dtypes.promote([dtypes.FLOAT32, *(each.dtype for each in call.inputs.values())])
         if what == "plan":
             device = arguments.device_of(call.arrays)
-            return plans.described(unit, derived, call.bound.batch, dtype, device)
-        module = cache.prepared(unit)
+            return plans.described(definition, call.bound, floats, dtype, device)
+        module = cache.prepared(definition.forward(call.bound))
         if what == "cuda":
             return cuda.generate(module, dtype).plan.source
         return cpu.emit(module, dtype, call.bound.batch, assembly=what == "asm")

@@ -3,44 +3,57 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from playground.compiler import limits, options
+from playground.compiler import limits
 from playground.compiler.analysis.cost import launch_work
 from playground.compiler.ir import tree, walk
 from playground.compiler.ir.interface import Shape
 from playground.compiler.ir.program import Launch, Program
 from playground.compiler.passes.to_graph import NoGraphError, to_graph
 from playground.eager.dtypes import DType
-from playground.kernel import cache
-from playground.kernel.definition import CompilationUnit
+from playground.kernel import cache, costs
+from playground.kernel.definition import CompilationUnit, Definition
+from playground.kernel.signature import Bound
 
 _HEADINGS = "stage", "kind", "lines", "domain", "operations", "memory"
 
 
 def described(
-    unit: CompilationUnit, wanted: tuple[str, ...], batch: Shape, dtype: DType, device: str
+    definition: Definition,
+    bound: Bound,
+    floats: Sequence[str],
+    dtype: DType,
+    device: str,
 ) -> str:
-    """The launches of the output, and then those of the wanted inputs' derived gradients."""
-    forward = cache.planned(unit, (), batch, dtype, device)
-    parts = [_table("output", forward, batch, dtype), *_obstacle(unit, batch)]
-    if wanted:
-        backward = cache.planned(unit, wanted, batch, dtype, device)
-        parts.append(_table(f"gradient of {', '.join(wanted)}", backward, batch, dtype))
+    """The launches of the output, and then those of these inputs' gradients."""
+    unit, batch = definition.forward(bound), bound.batch
+    parts = [*_section("output", unit, batch, dtype, device)]
+    if derived := tuple(name for name in floats if name not in definition.texts.gradients):
+        backward = cache.planned(unit, derived, batch, dtype, device)
+        parts.append(_table(f"The gradient of {', '.join(derived)}", backward, batch, dtype))
+    for name, each in costs.written_gradients(definition, bound).items():
+        parts += _section(f"hand-written gradient of {name}", each, batch, dtype, device)
     return "\n\n".join(parts) + "\n"
 
 
-def _obstacle(unit: CompilationUnit, batch: Shape) -> Iterator[str]:
-    module = cache.prepared(unit)
-    if not any(isinstance(each, tree.Loop) for each in walk.statements(module.main)):
-        return
-    try:
-        with limits.deep_stack(module.span):
-            to_graph(module, 1)
-    except NoGraphError as error:
-        yield f"Only rows share work, since at line {error.span.line} {error}."
-    else:
-        if not cache.is_large(unit, batch):
-            least = _count(options.current().least_work_to_split)
-            yield f"Only rows share work, since a run of under {least} operations is not split."
+def _section(
+    title: str, unit: CompilationUnit, batch: Shape, dtype: DType, device: str
+) -> Iterator[str]:
+    found = costs.estimate(unit, batch, dtype, device)
+    yield _table(f"The {title}", cache.planned(unit, (), batch, dtype, device), batch, dtype)
+    if found.is_as_if_large:
+        title = "This run is too small to repay splitting. Split as a large one would be"
+        yield _table(title, found.program, batch, dtype)
+    yield from _obstacle(cache.prepared(unit))
+    yield from (f"Warning: {each.text}" for each in found.warnings)
+
+
+def _obstacle(module: tree.Module) -> Iterator[str]:
+    if any(isinstance(each, tree.Loop) for each in walk.statements(module.main)):
+        try:
+            with limits.deep_stack(module.span):
+                to_graph(module, 1)
+        except NoGraphError as error:
+            yield f"It is not split, since at line {error.span.line} {error}."
 
 
 def _table(title: str, program: Program, batch: Shape, dtype: DType) -> str:
@@ -57,7 +70,7 @@ def _table(title: str, program: Program, batch: Shape, dtype: DType) -> str:
     lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
     total = _count(runs * in_each * sum(map(launch_work, program.launches)))
     slices = f", in {runs:,} slices of the batch" if runs > 1 else ""
-    return "\n".join([f"The {title}: about {total} operations{slices}", *(f"  {e}" for e in lines)])
+    return "\n".join([f"{title}: about {total} operations{slices}", *(f"  {e}" for e in lines)])
 
 
 def _row(launch: Launch, batch: Shape, dtype: DType, repeats: int) -> Sequence[str]:

@@ -5,6 +5,7 @@ import { button, element, keepKeysInside, setText } from "./common/dom.ts";
 import { FullWindow } from "./common/full_window.ts";
 import { Requests } from "./common/waiting.ts";
 import { BindingView } from "./workbench/binding.ts";
+import { CostNotes } from "./workbench/cost_notes.ts";
 import { Gallery } from "./workbench/gallery.ts";
 import { HeldEdits } from "./workbench/held.ts";
 import { banner, KeepingView } from "./workbench/keeping.ts";
@@ -12,6 +13,7 @@ import { Knobs } from "./workbench/knobs.ts";
 import { PinView } from "./workbench/pin.ts";
 import type {
   Answer,
+  Costs,
   Draft,
   Message,
   Request,
@@ -60,6 +62,10 @@ class View {
     close: () => this.#send({ type: "select", gradient: null, index: null }),
   });
   readonly #verdict = new Verdict(this.#send, (editor, line) => this.#tabs.open(editor, line));
+  readonly #costNotes = new CostNotes(
+    (editor, line) => this.#tabs.open(editor, line),
+    () => this.#tabs.openPlan(),
+  );
   readonly #knobs = new Knobs(this.#send);
   readonly #keeping = new KeepingView(this.#send);
   readonly #held = new HeldEdits(this.#send);
@@ -69,10 +75,19 @@ class View {
   readonly #root = element("div", "pg-widget pg-workbench");
   readonly #fullWindow = new FullWindow(this.#root, () => this.refresh());
   #isTraceAwaited = false;
+  #shownCosts?: Costs;
 
   constructor(readonly model: AnyModel<Traits>, host: HTMLElement) {
     this.#requests = new Requests(model);
-    const code = [this.#tabs, this.#knobs, this.#stepper, this.#pin, this.#binding, this.#verdict];
+    const code = [
+      this.#tabs,
+      this.#costNotes,
+      this.#knobs,
+      this.#stepper,
+      this.#pin,
+      this.#binding,
+      this.#verdict,
+    ];
     const tools = [this.#keeping.opener, this.#pin.button, this.#copy, this.#fullWindow.button];
     this.#root.append(
       element(
@@ -131,6 +146,7 @@ class View {
     const current = this.#isAnswer(status) ? status : undefined;
     this.#root.dataset.current = String(!!current);
     this.#tabs.refresh();
+    this.#showCosts();
     this.#knobs.show(setup?.knobs ?? []);
     this.#stepper.show(tracing?.trace ?? null);
     this.#stepper.stale = !this.#isAnswer(tracing);
@@ -155,6 +171,16 @@ class View {
   #isAnswer(message: Answer | undefined): boolean {
     return message?.draft === this.model.get("_draft").id && !this.#requests.areUnheard &&
       message.revision >= this.#revision;
+  }
+
+  /** Those of an earlier edit stay, dimmed, so that typing does not make them flicker. */
+  #showCosts(): void {
+    const { costs } = this.#state;
+    this.#root.dataset.costsStale = String(!this.#isAnswer(costs));
+    if (costs === this.#shownCosts || costs?.draft !== this.model.get("_draft").id) return;
+    this.#shownCosts = costs;
+    this.#tabs.showCosts(costs);
+    this.#costNotes.show(costs);
   }
 
   #edit(change: Partial<Draft>): void {

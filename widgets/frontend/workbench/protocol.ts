@@ -146,12 +146,30 @@ export interface Pinned extends Answer {
   isDone: boolean;
 }
 
+export interface LineShare {
+  editor: string;
+  line: number;
+  /** From 0 to 1. */
+  share: number;
+  /** The whole, in words. */
+  of: string;
+}
+
+/** It comes after the pictures, and only for code that compiles. */
+export interface Costs extends Answer {
+  lines: LineShare[];
+  warnings: { editor: string; line: number; text: string }[];
+  /** Whether the shares are those of a large run, as this one is too small to be split. */
+  isAsIfLarge: boolean;
+}
+
 /** A view keeps the latest message of each of these types. */
 export interface State {
   status?: Status;
   setup?: { inputs: Input[]; knobs: Knob[] };
   words?: Words;
   pinned?: Pinned;
+  costs?: Costs;
   /** `derived` is null while the kernel cannot be read. */
   texts?: Answer & { derived: Pairs | null; code: [what: string, text: string] | null };
   tracing?: Answer & { trace: Trace | null };

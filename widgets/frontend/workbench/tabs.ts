@@ -4,18 +4,27 @@ import { Choice } from "../common/choice.ts";
 import { button, element, setChildren, setText } from "../common/dom.ts";
 import { Editor } from "../common/editor.ts";
 import { lineNotes, setLineNotes } from "../common/line_notes.ts";
+import { costGutter, setCosts } from "./cost_gutter.ts";
 import { GradientPage } from "./gradient_page.ts";
 import { highlighted, kernelLanguage } from "./language.ts";
-import { type Answer, type Draft, KERNEL_EDITOR, type Send, type State } from "./protocol.ts";
+import {
+  type Answer,
+  type Costs,
+  type Draft,
+  KERNEL_EDITOR,
+  type Send,
+  type State,
+} from "./protocol.ts";
 import type { Notes } from "./stepper.ts";
 
 const CELL = "cell";
+const GENERATED = "generated code";
 const EXPORT = "Export the op";
 const MOST_NAMED_IN_FULL = 2;
 
 /** The read-only tabs, by names that no input has, and what each offers. */
 const LISTINGS = new Map<string, { label: string; options: [string, string][] }>([
-  ["generated code", {
+  [GENERATED, {
     label: "Generated code",
     options: [
       ["llvm", "LLVM IR"],
@@ -88,6 +97,10 @@ export class Tabs {
     if (line) this.#tabs.get(name)!.editor.scrollTo(line);
   }
 
+  openPlan(): void {
+    this.#openCode(GENERATED, "plan");
+  }
+
   /** For where the browser gives no clipboard. */
   selectCell(): void {
     this.#openCode(EXPORT, CELL);
@@ -103,6 +116,13 @@ export class Tabs {
   showNotes(notes: Notes): void {
     this.#notes = notes;
     for (const [name, { editor }] of this.#tabs) setLineNotes(editor.view, notes.get(name) ?? []);
+  }
+
+  /** They must be for the texts that are in the editors. */
+  showCosts(costs: Costs): void {
+    for (const [name, { editor }] of this.#tabs) {
+      if (!LISTINGS.has(name)) setCosts(editor.view, name, costs);
+    }
   }
 
   refresh(): void {
@@ -188,7 +208,7 @@ export class Tabs {
       const { anywhere = [], inGradients = [] } = this.host.state.words ?? {};
       return name === KERNEL_EDITOR ? anywhere : [...anywhere, ...inGradients];
     };
-    const extensions = [onEdit ? kernelLanguage(words) : highlighted, lineNotes];
+    const extensions = [onEdit ? [kernelLanguage(words), costGutter] : highlighted, lineNotes];
     const editor = new Editor({ label, hint, onEdit, extensions });
     const [note, actions] = [element("span", "pg-note"), element("span", "pg-actions")];
     const page = element(

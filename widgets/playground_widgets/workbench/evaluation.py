@@ -15,6 +15,7 @@ from playground_widgets.workbench import (
     knobs,
     limits,
     listings,
+    marks,
     presets,
     remarks,
 )
@@ -141,6 +142,8 @@ class Evaluator:
             self._display.make_room(trace["panel"], shapes.get(trace["panel"], run.shape()))
         self._answer("tracing", request, trace=trace)
         self._list(request, run)
+        if found := marks.marks(run):
+            self._answer("costs", request, **found)
 
     def _list(self, request: Request, run: Run | None) -> None:
         texts = listings.texts(request.code, run, self.settings, self._result.error)

@@ -84,6 +84,10 @@ class Run:
     def emitted(self, what: str) -> str:
         return self._once(f"emit {what}", lambda: self.kernel.emit(what, **self.arguments))
 
+    def costs(self) -> dict[str | None, _library.inspection.Costs]:
+        sections = _library.inspection.costs_by_section(self.kernel, self.arguments, self.device)
+        return self._once("costs", lambda: dict(sections))
+
     def check(self) -> _library.GradientReport | str:
         """The report, or why there is none."""
 

@@ -1,0 +1,36 @@
+"""What the editors show of the op's cost: each line's share of the work, and warnings."""
+
+from typing import Any
+
+from playground_widgets import _library
+from playground_widgets.workbench.run import Run
+
+
+def marks(run: Run) -> dict[str, Any] | None:
+    """The `costs` of the front end's protocol. None if the code is not valid for these inputs."""
+    try:
+        sections = run.costs()
+    except _library.Cancelled:
+        raise
+    except Exception:  # the verdict has it, and the plan's tab
+        return None
+    editors, lines, warnings = run.parts.editors(), [], []
+    for name, costs in sections.items():
+        editor = _library.KERNEL_EDITOR if name is None else editors[name]
+        whole = "the output's work" if name is None else f"the work for the gradient of {name}"
+        if costs.is_as_if_large:
+            whole += ", split into stages as a large run would be"
+        lines += [
+            {"editor": editor, "line": line, "share": share, "of": whole}
+            for line, share in costs.shares.items()
+        ]
+        warnings += [
+            {
+                "editor": _library.editor_of(each.span),
+                "line": each.span.line,
+                "text": each.text if name is None else f"Gradient of {name}: {each.text}",
+            }
+            for each in costs.warnings
+        ]
+    is_as_if_large = any(each.is_as_if_large for each in sections.values())
+    return {"lines": lines, "warnings": warnings, "isAsIfLarge": is_as_if_large}
