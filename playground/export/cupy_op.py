@@ -1,6 +1,6 @@
 """Checks an exported op's arguments, and runs its kernels.
 
-Exported modules carry this file's text, after that of `launching`.
+Exported modules carry this file's text, after those of `launching` and `integers`.
 """
 
 import importlib
@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from playground.compiler.codegen.cuda.launching import AccessError, Launcher, Plan, Shape
+from playground.kernel.integers import inexact
 
 
 class Step(NamedTuple):
@@ -114,10 +115,8 @@ class Op:
         if not (is_integer or np.can_cast(array.dtype, dtype)):
             raise TypeError(f"{name} is {array.dtype}, but this op was exported for {dtype}")
         converted = array.astype(dtype, copy=False)
-        if is_integer:
-            overflows = converted >= float(np.iinfo(array.dtype).max + 1)
-            if (self._cupy.where(overflows, 0, converted).astype(array.dtype) != array).any():
-                raise ValueError(f"{name} holds an integer that {dtype} cannot hold exactly")
+        if is_integer and inexact(array, converted).any():
+            raise ValueError(f"{name} holds an integer that {dtype} cannot hold exactly")
         return converted
 
     def _numbers(self, name: str, value: Any) -> list[float]:

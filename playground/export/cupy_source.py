@@ -19,7 +19,7 @@ from playground.eager import devices, dtypes
 from playground.eager.dtypes import DType
 from playground.eager.tensor import TensorLike
 from playground.export import calls, cupy_op
-from playground.kernel import cache
+from playground.kernel import cache, integers
 from playground.kernel.kernel import Call, Kernel
 
 _UNIFORM_DTYPES = {BOOL: "bool", INT: "int32", UINT: "uint32", FLOAT: "float64"}
@@ -86,7 +86,7 @@ def to_cupy_source(kernel: Kernel, /, *inputs: TensorLike, **named: Any) -> str:
     arrays = [names[name] for name in call.inputs]
     keywords = [f"{names[name]}={_literal(value)}" for name, value in values.items()]
     keywords = ["*", *keywords] if keywords else []
-    imports, runtime = _carried([launching, cupy_op])
+    imports, runtime = _carried([launching, integers, cupy_op])
     return _MODULE.format(
         dtype=dtype,
         shapes="\n".join(_shapes(call)),

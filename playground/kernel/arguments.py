@@ -11,6 +11,7 @@ from playground.compiler.ir.types import BOOL, FLOAT, INTEGERS, Matrix, Type, wr
 from playground.eager import devices, dtypes
 from playground.eager.dtypes import Array, DType
 from playground.eager.tensor import Tensor, TensorLike
+from playground.kernel.integers import inexact
 from playground.ops.conversion import side_by_side
 
 
@@ -31,16 +32,11 @@ def float_arrays(inputs: Mapping[str, Tensor]) -> tuple[list[Array], DType]:
 
 def _as_float(name: str, array: Array, dtype: DType) -> Array:
     converted = array.astype(dtype, copy=False)
-    if array.dtype.kind == "i":
-        overflows = converted >= 2.0 ** (8 * array.dtype.itemsize - 1)
-        inexact = (
-            devices.namespace(array).where(overflows, 0, converted).astype(array.dtype) != array
+    if array.dtype.kind == "i" and (changed := inexact(array, converted)).any():
+        raise ValueError(
+            f"{name} holds {array[changed][0].item()}, which a kernel would read as a "
+            f"{dtype} that is not exactly that; convert it yourself if that is what you want"
         )
-        if inexact.any():
-            raise ValueError(
-                f"{name} holds {array[inexact][0].item()}, which a kernel would read as a "
-                f"{dtype} that is not exactly that; convert it yourself if that is what you want"
-            )
     return converted
 
 

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from playground.compiler.analysis.affine import indices_of
 from playground.compiler.analysis.ranges import Ranges
 from playground.compiler.codegen.cuda import primitives, syntax
 from playground.compiler.codegen.cuda.names import Names
@@ -164,6 +165,8 @@ class Statements:
         return [*before, *syntax.braced(header, body)]
 
     def _operands(self, expression: tree.Expression) -> list[Code]:
+        if isinstance(expression, tree.Read):
+            return [self._code(each) for each in indices_of(expression, self._interface)]
         return [self._code(each) for each in walk.operands(expression)]
 
     def _code(self, expression: tree.Expression) -> Code:

@@ -44,11 +44,11 @@ def call(function: str, *arguments: Code | str | int) -> Code:
     return Code(f"{function}({', '.join(map(str, arguments))})")
 
 
-def offset(indices: Sequence[Code | None], shape: Shape) -> Code:
-    """Of an element that is in range. None stands for 0."""
+def offset(indices: Sequence[Code], shape: Shape) -> Code:
+    """Of an element that is in range."""
     total = None
     for axis, index in enumerate(indices):
-        if index is not None:
+        if index.text != "0":
             stride = math.prod(shape[axis + 1 :])
             term = index if stride == 1 else infix(index, "*", Code(str(stride)))
             total = term if total is None else infix(total, "+", term)

@@ -13,7 +13,7 @@ from playground.compiler.codegen.cuda import syntax
 from playground.compiler.codegen.cuda.launching import Gradient
 from playground.compiler.codegen.cuda.names import Names
 from playground.compiler.codegen.cuda.syntax import Code, call
-from playground.compiler.ir import tree
+from playground.compiler.ir import tree, walk
 from playground.compiler.ir.interface import Input, accessor, adder
 from playground.compiler.ir.types import FLOAT
 
@@ -135,12 +135,9 @@ class Tensors:
 
     def _sure_offset(self, read: tree.Read, indices: Sequence[Code]) -> Code | None:
         shape = self._interface.input(read.input).shape
-        if read.indices is not None:
-            return syntax.offset(indices, shape) if read.in_range or not shape else None
-        if shape == self._interface.output_shape:
+        if read.indices is None and shape == self._interface.output_shape:
             return Code("offset")
-        axes = self._interface.broadcast_axes(read.input)
-        return syntax.offset([None if a is None else Code(f"at{a}") for a in axes], shape)
+        return None if shape and walk.fails_itself(read) else syntax.offset(indices, shape)
 
     def _policy(self, read: tree.Read) -> str:
         policy = self._interface.out_of_bounds
