@@ -10,7 +10,6 @@ from playground.compiler.ir.stages import Setting, Stage
 from playground.compiler.ir.values import SELECT, Axis, Fold, Value
 from playground.compiler.options import Options, Target
 from playground.compiler.passes.from_graph import as_module
-from playground.compiler.schedule.gpu import trips
 from playground.compiler.schedule.gpu.blocks import WARP
 from playground.compiler.schedule.gpu.reductions import Reduction, reduced, rising, scanned_by_parts
 from playground.compiler.schedule.gpu.scatters import Sort
@@ -39,8 +38,10 @@ class _Chooser:
         return earlier + own
 
     def _without_inner_reductions(self, stage: Stage) -> tuple[list[Launch], Stage]:
-        """A reduction that a block can share becomes a stage, unless it stands under a choice."""
-        certain = set(values.nodes(stage.value, stop_at=lambda each: each.op == SELECT)[1:])
+        """A reduction that a block can share becomes a stage, if it is sure to be run."""
+        certain = set(values.nodes(stage.value, stop_at=lambda each: each.op == SELECT))
+        certain |= {e for e in values.nodes(stage.value) if isinstance(e.op, Fold) and e.op.is_sure}
+        certain.remove(stage.value)
         found: list[Launch] = []
 
         def stored(value: Value) -> Value | None:
@@ -78,13 +79,11 @@ class _Chooser:
         return [counts, *self._scan(starts), order, *sums]
 
     def _tiles(self, stage: Stage) -> list[Launch]:
-        found = nests.is_worth_tiling(stage.value, self.options) and nests.as_contraction(
-            stage.value
-        )
-        if not (self.tile and found and trips.can_number(found.nest, self.setting.longest_axis)):
+        found = nests.as_contraction(stage.value)
+        if not (self.tile and found and nests.is_worth_tiling(stage.value, self.options)):
             return []
         tiles = Tiles(stage, found, self.tile, self.threads, self.is_derived)
-        if not tiles.suits:
+        if not tiles.suits(self.setting.longest_axis):
             return []
         own = volume(stage.axes) * work(stage.value)
         return self._one(stage, tiles.module(self.setting), "tiled reduce", own)
@@ -93,7 +92,7 @@ class _Chooser:
         if reduction := self._reduction(stage.value, stage.axes):
             own = volume(stage.axes) * work(stage.value)
             return self._one(stage, reduced(stage, reduction, self.setting), "block reduce", own)
-        kind = "reduce" if isinstance(stage.value.op, Fold) else "map"
+        kind = "reduce" if values.is_loop(stage.value) else "map"
         return self._one(stage, as_module(stage, self.setting), kind)
 
     def _one(

@@ -18,7 +18,7 @@ from playground.compiler.analysis.sizes import bounds, extent, volume
 from playground.compiler.ir import sums, tree, values
 from playground.compiler.ir.stages import Setting, Stage
 from playground.compiler.ir.types import DOUBLE, FLOAT, INT
-from playground.compiler.ir.values import Axis, Fold, Loop, State, Value
+from playground.compiler.ir.values import Axis, Binder, Loop, State, Value
 from playground.compiler.schedule.gpu import trips
 from playground.compiler.schedule.gpu.blocks import (
     WARP,
@@ -77,17 +77,13 @@ class Reduction:
     @property
     def pays(self) -> bool:
         inner = values.nodes(*self.nest.terms, *trips.tests_of(self.nest))
-        if any(isinstance(e.op, Fold) and e.free.isdisjoint(self._inner_states) for e in inner):
+        bound = [state for e in inner if isinstance(e.op, Binder) for state in e.op.states]
+        changing = {self.nest.counters[-1], *bound}
+        if any(values.is_loop(each) and each.free.isdisjoint(changing) for each in inner):
             return False  # a loop that many terms share would be run for each
         if self.is_along_memory:
             return self.terms >= self.warp
         return self.terms > sums.BLOCK and volume(self.axes) < self.threads * _BLOCKS_TO_FILL_A_GPU
-
-    @property
-    def _inner_states(self) -> list[Value]:
-        inner = values.nodes(*self.nest.terms, *trips.tests_of(self.nest))
-        folds = [each.op for each in inner if isinstance(each.op, Fold)]
-        return [self.nest.counters[-1], *(state for each in folds for state in each.states)]
 
     def term(self, element: Value, number: Value) -> tuple[Value, Value]:
         """Whether there is such a term, and its value."""

@@ -11,11 +11,11 @@ from dataclasses import dataclass
 
 from playground.compiler.analysis.affine import apply
 from playground.compiler.analysis.nests import Contraction
-from playground.compiler.analysis.sizes import volume
+from playground.compiler.analysis.sizes import most_trips, volume
 from playground.compiler.ir import sums, tree, values
 from playground.compiler.ir.stages import Setting, Stage
 from playground.compiler.ir.types import BOOL, DOUBLE, FLOAT
-from playground.compiler.ir.values import Axis, Fold, Value
+from playground.compiler.ir.values import Axis, Loop, Value
 from playground.compiler.schedule.gpu import trips
 from playground.compiler.schedule.gpu.blocks import (
     BlockWriter,
@@ -72,7 +72,7 @@ class Tiles:
         )
         parts = values.nodes(*nest.terms, self._test, stop_at=self._side)
         self._operands = {each: side for each in parts if (side := self._side(each))}
-        self._has_own_loops = any(isinstance(e.op, Fold) and not self._side(e) for e in parts)
+        self._has_own_loops = any(values.is_loop(e) and not self._side(e) for e in parts)
         # The trips that fill a block of the sum; None if the terms must be counted one by one.
         self._trips_a_block: int | None = None
         if is_derived:
@@ -83,9 +83,15 @@ class Tiles:
         most = min(_MOST_SHARED // max(a_trip, 1), self._trips_a_block or sums.BLOCK)
         self._depth = next((each for each in _DEPTHS if each <= most), 0)
 
-    @property
-    def suits(self) -> bool:
-        return bool(self._depth) and not self._has_own_loops
+    def suits(self, longest_axis: int) -> bool:
+        """Operands are computed whatever the tests say, so their loops must be bounded."""
+        loops = filter(None, map(Loop.of, values.nodes(*self._operands)))
+        return (
+            bool(self._depth)
+            and not self._has_own_loops
+            and trips.can_number(self._nest, longest_axis)
+            and all(most_trips(each) <= longest_axis for each in loops)
+        )
 
     def _side(self, value: Value) -> _Side | None:
         """For what changes from trip to trip, and along no more than one side."""
