@@ -25,9 +25,19 @@ class Options:
     least_work_for_a_stage: float = 2**17
     least_terms_to_tile: float = 2**13
     least_tile: tuple[int, int] = 4, 8  # the elements along its shorter side, and each one's terms
-    shortest_row: int = 8  # shorter ones are better off with their elements side by side
+    lanes: int = 16  # elements that take hardly longer than one
+    # A reduction to fewer elements, each of at least so many terms, goes in two rounds.
+    fewest_elements: int = 128
+    least_terms_to_share_out: int = 2**12
     largest_stage: int = 2**27
-    most_held: int = 2**23  # in a run's own buffers; a batch that needs more goes in slices
+    most_held: int = 2**23  # in a run's own buffers; a run that needs more goes in slices
+    most_cached: int = 2**18  # likewise, where a thread can run whole slices in its own cache
+    # The CPU's code for large runs, which takes longer to compile.
+    least_elements_to_tune: float = 2**18
+    least_work_to_tune: float = 2**27
+    most_nodes_to_tune: int = 600
+    shortest_aligned_row: int = 256
+    chunks_wanted: int = 32
     target: Target | None = None  # in place of the device's own
     verifies: bool = False  # the IR, after every pass
 

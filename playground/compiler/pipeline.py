@@ -1,28 +1,35 @@
 """The order of the passes, from a checked module to programs.
 
 Every kernel is `lowered`. A small run is then launched `unsplit`. A large one goes `in_stages`:
-to a value graph, split, differentiated stage by stage, and each stage given its schedule.
+to a value graph, sliced, split, differentiated stage by stage, and each stage given its schedule.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from playground.compiler import limits
-from playground.compiler.analysis.cost import launch_work, longest_axis, total_work
+from playground.compiler.analysis import cost
+from playground.compiler.analysis.reductions import is_worth_splitting
 from playground.compiler.derive.planning import gradient_launches
-from playground.compiler.derive.stage_rules import Reverse
+from playground.compiler.derive.stage_rules import Reverse, Steps
 from playground.compiler.ir import tree, values, walk
-from playground.compiler.ir.interface import DY, RESULT, OutOfBounds
-from playground.compiler.ir.program import Program, whole
-from playground.compiler.ir.stages import Setting, Stage
+from playground.compiler.ir.interface import DY, RESULT, OutOfBounds, Shape
+from playground.compiler.ir.program import Launch, Program, Slices, whole
+from playground.compiler.ir.stages import Setting, Step
 from playground.compiler.ir.verifier import verify
 from playground.compiler.options import Options, Target
 from playground.compiler.passes import FLATTENING
-from playground.compiler.passes.splitting import split
+from playground.compiler.passes.slicing import sliced
+from playground.compiler.passes.splitting import Splitter, has_own_schedule
 from playground.compiler.passes.to_graph import to_graph
+from playground.compiler.schedule import placement
 from playground.compiler.schedule.hoist import hoist_rows
 from playground.compiler.schedule.lowering import Scheduler
+
+# The work of all slices over that of a whole run, for the cache's sake and for memory's.
+_MOST_FOR_THE_CACHE, _MOST_FOR_MEMORY = 1.2, 2.0
+_WORK_TO_ADD_UP = 8  # an element of a slice's result
 
 
 def lowered(module: tree.Module, options: Options) -> tree.Module:
@@ -42,81 +49,153 @@ def unsplit(module: tree.Module, wanted: tuple[str, ...], options: Options) -> P
     # No input's name has a space.
     parts = {name: f"d {name}" for name in wanted}
     with limits.deep_stack(module.span):
-        launches = gradient_launches(module, parts, DY, "the seed")
+        launches = gradient_launches(module, parts, DY)
     return _verified(Program(tuple(launches), tuple(parts.values())), options)
 
 
-@dataclass(frozen=True, eq=False)
-class Split:
-    """A kernel as stages, for a batch of a known size."""
-
-    stages: Sequence[Stage]
-    checks: Sequence[Stage]  # the last is not all zeros if an access is out of range
-    setting: Setting
-    items: int | None
-    target: Target
-    options: Options
-
-    def program(self, wanted: tuple[str, ...]) -> Program:
-        """Its output or, if any are wanted, its gradients."""
-        setting = replace(self.setting, shapes=dict(self.setting.shapes), views={})
-        dy = setting.buffer("upstream", self.stages[-1].shape)  # every adjoint has a Dy of its own
-        scheduler, output = Scheduler(setting, self.target, self.options), self.stages[-1].name
-        with limits.deep_stack(setting.span):
-            if wanted:
-                (reverse := Reverse(scheduler)).through(self.stages, dy, wanted)
-                results = tuple(map(reverse.cotangent, wanted))
-            else:
-                for each in (*self.checks, *self.stages):
-                    scheduler.add(each)
-                results = (output,)
-        launches = scheduler.launches
-        if wanted:  # the caller has the output
-            launches = [each.reading(RESULT, output).reading(DY, dy) for each in launches]
-        failures = self.checks[-1].name if self.checks and not wanted else None
-        program = Program(tuple(launches), results, self.items, failures)
-        return _verified(program.pruned(), self.options)
-
-
-def fewest_items_to_split(module: tree.Module, options: Options) -> float:
-    """Of a batch, for a lowered module."""
+def unsplit_work(module: tree.Module) -> float:
+    """For an item of a lowered module; none if it has no loop, and so nothing to share."""
     if not any(isinstance(each, tree.Loop) for each in walk.statements(module.body)):
-        return math.inf
+        return 0
     with limits.deep_stack(module.span):
-        work = launch_work(whole(module, RESULT))
-    return options.least_work_to_split / work if work else math.inf
+        return cost.launch_work(whole(replace(module, prologue=(), main=module.body), RESULT))
 
 
-def in_stages(module: tree.Module, items: int, target: Target, options: Options) -> Split | None:
-    """None if a lowered module is about as quick as it stands. Raises `NoGraphError`."""
+def in_stages(
+    module: tree.Module, items: int, wanted: tuple[str, ...], target: Target, options: Options
+) -> Program | None:
+    """None if a lowered module is about as quick as it stands.
+
+    If the program slices its batch, it takes any number of items from a slice's up.
+    """
     interface = module.interface
     if 0 in (items, *interface.output_shape, *(n for i in interface.inputs for n in i.shape)):
         return None
     with limits.deep_stack(module.span):
-        found = _split(module, items if interface.has_batch else None, target, options)
-        program = found.program(())
-        work = total_work(program)
-        if work * options.least_gain > items * launch_work(whole(module, RESULT)):
+        kernel = _Kernel(module, items if items > 1 else None, wanted, options)
+        if not kernel.gains_by_stages():
             return None
-        held = sum(math.prod(each.module.interface.written) for each in program.launches[:-1])
-        if interface.has_batch and held > options.most_held:
-            slices = math.ceil(items / max(items * options.most_held // held, 1))
-            return _split(module, math.ceil(items / slices), target, options)
-    return found
+        return _scheduled(kernel.placed(target), target, options)
 
 
-def _split(module: tree.Module, items: int | None, target: Target, options: Options) -> Split:
-    interface, batch = module.interface, () if items is None else (items,)
-    shapes = {each.name: batch * each.batched + each.shape for each in interface.inputs}
-    # A stage may compute more than is needed, so it must not fail. The checks do that.
-    policy: OutOfBounds = "clamp" if interface.out_of_bounds == "clamp" else "zero"
-    setting = Setting(shapes, module.uniforms, policy, module.span, longest_axis(interface))
-    axes, output, fails = to_graph(module, items)
-    stages, checks = split(setting.stage("output", axes, output), setting, options), []
-    if fails is not values.ZERO:
-        own = tuple(each for each in axes if each in fails.free)
-        checks = split(setting.stage("fails", own, fails), setting, options)
-    return Split(stages, checks, setting, items, target, options)
+def whole_in_stages(
+    module: tree.Module, wanted: tuple[str, ...], target: Target, options: Options
+) -> Program:
+    """For one item, in no slices, whether or not that is quicker than `unsplit`."""
+    with limits.deep_stack(module.span):
+        return _scheduled(_Kernel(module, None, wanted, options).staged(()), target, options)
+
+
+@dataclass(frozen=True)
+class _Staged:
+    """A program that has yet to get its schedules."""
+
+    steps: list[Step]
+    setting: Setting
+    results: tuple[str, ...]
+    slices: tuple[Slices, ...]
+    failures: str | None
+    given: dict[str, str]  # the buffers that the caller has, by the names that it knows
+
+    def program(self, launches: Iterable[Launch]) -> Program:
+        for name, own in self.given.items():
+            launches = [each.reading(name, own) for each in launches]
+        return Program(tuple(launches), self.results, True, self.slices, self.failures)
+
+    def work(self, items: int, options: Options) -> float:
+        """Of all slices, with adding up their results."""
+        repeats = self.program(map(self.setting.outline, self.steps)).repeats(items)
+        pairs = zip(self.steps, repeats, strict=True)
+        written = sum(math.prod(self.setting.shapes[each]) for each in self.results)
+        adding = _WORK_TO_ADD_UP * written * max(repeats)
+        return adding + sum(cost.step_work(each, options) * n for each, n in pairs)
+
+
+class _Kernel:
+    def __init__(
+        self, module: tree.Module, items: int | None, wanted: tuple[str, ...], options: Options
+    ) -> None:
+        interface, batch = module.interface, () if items is None else (items,)
+        self._module, self._items, self._wanted, self._options = module, items, wanted, options
+        self._batched = [each.name for each in interface.inputs if each.batched] if batch else None
+        shapes = {each.name: batch * each.batched + each.shape for each in interface.inputs}
+        # A stage may compute more than is needed, so it must not fail. The checks do that.
+        policy: OutOfBounds = "clamp" if interface.out_of_bounds == "clamp" else "zero"
+        longest = cost.longest_axis(interface)
+        self._setting = Setting(shapes, module.uniforms, policy, module.span, longest)
+        self._graph = to_graph(module, items)
+
+    def gains_by_stages(self) -> bool:
+        setting, options, (axes, output, _) = self._setting.copy(), self._options, self._graph
+        splitter = Splitter(setting, options, is_for_gradients=bool(self._wanted))
+        stages = splitter.stages(setting.stage("output", axes, output))
+        if len(stages) == 1 and not has_own_schedule(stages[0].value, options):
+            return False
+        work = sum(cost.step_work(each, options) for each in stages)
+        return (
+            work * options.least_gain <= (self._items or 1) * unsplit_work(self._module)
+            or any(is_worth_splitting(each.value, options) for each in stages)
+            or bool(self._wanted and len(stages) > 1)  # or each term would rerun its sum
+        )
+
+    def placed(self, target: Target) -> _Staged:
+        """In the finest slices that are worth it."""
+        options, whole = self._options, self.staged(())
+        work = whole.work(1, options)
+        held = sum(cost.elements_held(each, options) for each in whole.steps)
+        room, most = options.most_held, _MOST_FOR_MEMORY
+        if target.has_few_threads and all(map(cost.is_bounded, whole.steps)):
+            room, most = options.most_cached, most if held > room else _MOST_FOR_THE_CACHE
+            held += sum(map(math.prod, self._setting.shapes.values()))
+        elif held <= room:
+            return whole
+        ways = placement.candidates(
+            self._graph, self._setting, self._batched, held, work, room, options
+        )
+        for sizes in reversed(list(ways)):
+            found = self.staged(sizes)
+            if sizes[1:] == () and self._batched is not None:
+                return found
+            if found.work(self._items or 1, options) <= most * work:
+                return found
+        return whole
+
+    def staged(self, sizes: Shape) -> _Staged:
+        """For a slice of these sizes along the output's first axes."""
+        graph, setting, slices = self._graph, self._setting.copy(), []
+        for at, size in enumerate(sizes):
+            if graph.axes[at].size > 1:
+                graph, own = sliced(graph, at, size, setting, None if at else self._batched)
+                slices.append(own)
+        axes, output, fails = graph
+        splitter = Splitter(setting, self._options, is_for_gradients=bool(self._wanted))
+        steps, given, failures = Steps(splitter), {}, None
+        if fails is not values.ZERO and not self._wanted:
+            failing = tuple(each for each in axes if each in fails.free)
+            checks = Splitter(setting, self._options, is_for_gradients=False)
+            steps.done += (own_stages := checks.stages(setting.stage("fails", failing, fails)))
+            failures = own_stages[-1].name
+        stages = splitter.stages(setting.stage("output", axes, output))
+        if self._wanted:
+            dy = setting.buffer("upstream", stages[-1].shape)  # every adjoint has a Dy of its own
+            given = {DY: dy, RESULT: stages[-1].name}
+            (reverse := Reverse(steps)).through(
+                stages, values.load(dy, stages[-1].axes), self._wanted
+            )
+            results = tuple(map(reverse.gradient, self._wanted))
+            steps.done.remove(stages[-1])
+        else:
+            steps.done += stages
+            results = (stages[-1].name,)
+        needed = setting.needed(steps.done, [*results, *filter(None, [failures])])
+        return _Staged(needed, setting, results, tuple(slices), failures, given)
+
+
+def _scheduled(staged: _Staged, target: Target, options: Options) -> Program:
+    scheduler = Scheduler(staged.setting, target, options)
+    for step in staged.steps:
+        scheduler.add(step)
+    return _verified(staged.program(scheduler.launches), options)
 
 
 def _verified(program: Program, options: Options) -> Program:

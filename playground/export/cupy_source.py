@@ -114,7 +114,7 @@ def _planned(call: Call, wanted: tuple[str, ...], dtype: DType) -> Program:
     unit = call.launch.definition.forward(call.bound)
     if not unit.interface.has_batch:
         program = cache.planned(unit, wanted, (), dtype, devices.CUDA)
-        if not program.failures:
+        if not (program.failures or program.slices):
             return program
     return pipeline.unsplit(cache.prepared(unit), wanted, options.current())
 

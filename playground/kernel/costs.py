@@ -43,15 +43,17 @@ def estimate(unit: CompilationUnit, batch: Shape, dtype: DType, device: str) -> 
         program = cache.planned(unit, (), batch, dtype, device)
     with limits.deep_stack(module.span):
         profile = Profile(module)
-        for launch in program.launches:
+        for launch, repeats in zip(
+            program.launches, program.repeats(math.prod(batch)), strict=True
+        ):
             stopping.raise_if_cancelled()
-            profile.add(launch, launches_per_run(program, batch))
+            profile.add(launch, repeats)
         warnings = tuple(_warnings(module, batch, profile))
     shares: defaultdict[int, float] = defaultdict(float)
     for span, work in profile.places.items():
         if span.source == module.span.source and work:
             shares[span.line] += work / profile.work
-    is_as_if_large = is_small and program != cache.planned(unit, (), batch, dtype, device)
+    is_as_if_large = is_small and program.is_split
     return Costs(program, is_as_if_large, profile.work, dict(sorted(shares.items())), warnings)
 
 
@@ -59,11 +61,6 @@ def written_gradients(definition: Definition, bound: Bound) -> dict[str, Compila
     """Those that run for each element of their input, and so are planned as a kernel is."""
     sections = definition.texts.gradients.items()
     return {name: definition.gradient(name, bound) for name, s in sections if not s.is_adjoint}
-
-
-def launches_per_run(program: Program, batch: Shape) -> float:
-    """How many times each launch's domain is gone through."""
-    return math.prod(batch) / (program.items or 1)
 
 
 @contextmanager

@@ -58,18 +58,13 @@ def _obstacle(module: tree.Module) -> Iterator[str]:
 
 def _table(title: str, program: Program, batch: Shape, dtype: DType) -> str:
     items = math.prod(batch)
-    runs, in_each = (items // program.items, 1) if program.items else (1, items)
-    rows = [
-        _HEADINGS,
-        *(
-            _row(each, batch * (not program.items), dtype, runs * in_each)
-            for each in program.launches
-        ),
-    ]
+    repeats = program.repeats(items)
+    pairs = list(zip(program.launches, repeats, strict=True))
+    rows = [_HEADINGS, *(_row(each, batch * (not program.is_split), dtype, n) for each, n in pairs)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
-    total = _count(runs * in_each * sum(map(launch_work, program.launches)))
-    slices = f", in {runs:,} slices of the batch" if runs > 1 else ""
+    total = _count(sum(launch_work(each) * n for each, n in pairs))
+    slices = f", in {max(repeats):,} slices" if program.slices else ""
     return "\n".join([f"{title}: about {total} operations{slices}", *(f"  {e}" for e in lines)])
 
 

@@ -21,7 +21,8 @@ EAGER = Options(
     least_work_for_a_stage=0,
     least_terms_to_tile=0,
     least_tile=(2, 2),
-    shortest_row=4,
+    lanes=2,
+    least_terms_to_share_out=200,
     verifies=True,
 )
 
@@ -29,16 +30,16 @@ EAGER = Options(
 class Planned(NamedTuple):
     kinds: list[str]
     work: float
-    items: int | None
+    slices: list[int]
 
 
 def planned(kernel, inputs, wanted=(), device="cpu"):
     call = kernel._bind(inputs, {})
     unit, batch = kernel._definition.forward(call.bound), call.bound.batch
     program = cache.planned(unit, wanted, batch, call.launch.floats(call.arrays)[1], device)
-    runs = math.prod(batch) / (program.items or 1)
-    work = runs * sum(map(launch_work, program.launches))
-    return Planned([each.kind for each in program.launches], work, program.items)
+    pairs = zip(program.launches, program.repeats(math.prod(batch)), strict=True)
+    work = sum(launch_work(each) * repeats for each, repeats in pairs)
+    return Planned([each.kind for each in program.launches], work, [s.size for s in program.slices])
 
 
 def inputs_of(source, sizes):
@@ -73,7 +74,7 @@ KERNELS = {
           setOutput(exp(getXAtOutCoords() - m) / z);
         }""",
         {"R": 150, "C": 19},
-        ["reduce", "reduce", "map"],
+        ["reduce", "map", "reduce", "map"],
     ),
     "softmax, picked in the loop": (
         """#pragma signature X[R, C]
@@ -85,7 +86,7 @@ KERNELS = {
           setOutput(mine / z);
         }""",
         {"R": 5, "C": 150},
-        ["map"],
+        ["map", "reduce", "map"],
     ),
     "group norm": (
         """#pragma signature X[C, H]

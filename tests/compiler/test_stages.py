@@ -54,11 +54,9 @@ def test_both_gradients_of_a_contraction_are_tiled(name):
     assert plan.kinds.count("tiled reduce") == 2
 
 
-@pytest.mark.parametrize("name", ["softmax", "layer_norm", "blur"])
-def test_what_rows_already_share_stays_one_launch(name):
-    shapes = [(4096, 4096), *[(4096,)] * 2 * (name == "layer_norm")]
-    plan = planned(pg.gallery.load(name), [pg.zeros(each) for each in shapes])
-    assert (plan.kinds, plan.items) == (["map"], None)
+def test_a_kernel_with_nothing_to_share_stays_one_launch():
+    plan = planned(pg.gallery.load("blur"), [pg.zeros((4096, 4096))])
+    assert (plan.kinds, plan.slices) == (["map"], [])
 
 
 def test_a_small_run_is_not_split():
@@ -74,10 +72,10 @@ def test_a_large_batch_goes_in_slices_and_shared_gradients_add_up():
       for (int r = 0; r < R; r++) s += getX(r, c) * getW(c);
       setOutput(getXAtOutCoords() * s);
     }"""
-    inputs = [noise(7, 9, 10), noise(10, seed=1)]
-    sliced = Options(**vars(EAGER) | {"most_held": 25})
+    inputs = [noise(19, 9, 10), noise(10, seed=1)]
+    sliced = Options(**vars(EAGER) | {"most_cached": 1000})
     with options.using(sliced):
-        assert planned(pg.Kernel(source), inputs).items == 2
+        assert planned(pg.Kernel(source), inputs).slices == [2]
     assert_as_unsplit(source, inputs, sliced)
 
 
@@ -201,7 +199,7 @@ def test_a_uniform_may_shorten_a_loop_that_the_shapes_bound():
     source = KERNELS["softmax down columns"][0].replace("r < R", "r < min(n, R)")
     source = source.replace("void main", "uniform int n = 5; void main")
     with options.using(EAGER):
-        assert planned(pg.Kernel(source), [noise(9, 9)]).kinds == ["reduce", "reduce", "map"]
+        assert planned(pg.Kernel(source), [noise(9, 9)]).kinds == ["reduce", "map", "reduce", "map"]
     assert_as_unsplit(source, [noise(9, 9)], EAGER)
 
 
@@ -209,8 +207,13 @@ def test_a_plan_lists_each_launch_with_its_lines_domain_work_and_memory():
     plan = pg.Kernel(KERNELS["softmax down columns"][0]).emit("plan", pg.zeros((1000, 500)))
     output, gradient = plan.split("\n\n")
     rows = [line.split() for line in output.splitlines()[2:]]
-    assert [row[:2] for row in rows] == [["m", "reduce"], ["z", "reduce"], ["output", "map"]]
-    assert (rows[0][2:4], rows[0][-2:], rows[2][-2:]) == (["5", "500"], ["2", "kB"], ["2", "MB"])
+    assert [row[:2] for row in rows] == [
+        ["m", "reduce"],
+        ["exp", "map"],
+        ["z", "reduce"],
+        ["output", "map"],
+    ]
+    assert (rows[0][2:4], rows[0][-2:], rows[3][-2:]) == (["5", "500"], ["2", "kB"], ["2", "MB"])
     assert gradient.startswith("The gradient of X: about")
 
 

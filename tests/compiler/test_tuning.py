@@ -76,7 +76,6 @@ def results(monkeypatch, kernel, x, *, tuned):
     threshold = 0 if tuned else math.inf
     for name in ("_LARGE_FROM_ELEMENTS", "_LARGE_FROM_WORK"):
         monkeypatch.setattr(plan, name, threshold)
-    monkeypatch.setattr(passes, "_TWO_STAGES_FROM", threshold)
     monkeypatch.setattr(across, "FEWEST_TRIPS", threshold)
     monkeypatch.setattr(launch, "QUICK_RUN", -1 if tuned else math.inf)
     cache.compiled.cache_clear()

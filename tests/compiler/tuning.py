@@ -8,7 +8,6 @@ import numpy as np
 
 from playground.compiler import options
 from playground.compiler.codegen.llvm import layout, plan
-from playground.compiler.derive import planning as passes
 from playground.compiler.runtime.cpu import allocation, executable, launch
 from playground.compiler.schedule import across as loops_across
 
@@ -24,7 +23,6 @@ def tuning(*, interior, across, optimise):
     patch(allocation, empty=full_of_nan, scratch=scratch_full_of_nan)
     if interior:
         patch(plan, _LARGE_FROM_ELEMENTS=0, _MOST_NODES_TO_TUNE=5000, _FEWEST_SHORT_ROWS=2)
-        patch(passes, _TWO_STAGES_FROM=0)
         patch(executable, _STREAMED_ABOVE=0)
         patch(layout, _ALIGNED_FROM=40, _CHUNKS_WANTED=3)
         patch(launch, _SMALL_RUN=0, _USUAL_TURN=1)

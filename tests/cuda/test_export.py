@@ -10,7 +10,6 @@ import pytest
 import playground as pg
 from cuda.both import assert_close, value_and_gradients
 from gallery_inputs import gallery_inputs
-from playground.compiler.derive import planning as passes
 from playground.export import to_cupy_source
 from support import noise
 
@@ -33,18 +32,6 @@ def imported(text):
 def test_forward_and_backward(cupy, name):
     kernel, (inputs, sizes) = pg.gallery.load(name), gallery_inputs(name)
     assert_exported_right(cupy, kernel, inputs, sizes)
-
-
-def test_a_gradient_in_two_stages(cupy, monkeypatch):
-    monkeypatch.setattr(passes, "_TWO_STAGES_FROM", 0)
-    x = noise(6, 11)
-    kernel = pg.Kernel(
-        "void main() { int i = getOutputCoords(); float sum = 0.0;"
-        "for (int k = 0; k < 4; k++) sum += getX(i + k); setOutput(tanh(sum)); }",
-        "X[..., N] -> [..., N - 3]",
-    )
-    assert "_BACKWARD_2" in to_cupy_source(kernel, x)
-    assert_exported_right(cupy, kernel, [x], {})
 
 
 def assert_exported_right(cupy, kernel, inputs, sizes):

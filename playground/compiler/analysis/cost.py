@@ -2,12 +2,17 @@
 
 import math
 
+from playground.compiler.analysis import nests
 from playground.compiler.analysis.ranges import Ranges, whole_output
-from playground.compiler.ir import tree
+from playground.compiler.analysis.sizes import volume, work
+from playground.compiler.ir import tree, values
 from playground.compiler.ir.interface import Interface
-from playground.compiler.ir.program import Launch, Program
+from playground.compiler.ir.program import Launch
+from playground.compiler.ir.stages import Stage, Step
+from playground.compiler.ir.values import Axis, Load
+from playground.compiler.options import Options
 
-_LEAST_HOT_WORK = 2**16
+_LEAST_HOT_WORK = 2**21
 _TILED_SPEED = 4  # times that of the same operations on what comes from memory
 
 
@@ -32,13 +37,39 @@ def module_work(module: tree.Module, unknown_trips: float) -> float:
     return math.prod(shape) * ranges.work(module.main) + math.prod(shape[:-1]) * row_work
 
 
-def is_hot(launch: Launch) -> bool:
+def is_hot(launch: Launch, repeats: int) -> bool:
     """Whether it takes long enough for its code's quality to matter."""
-    return launch_work(launch) >= _LEAST_HOT_WORK
+    return launch_work(launch) * repeats >= _LEAST_HOT_WORK
 
 
-def total_work(program: Program) -> float:
-    return sum(
-        launch_work(each) / (_TILED_SPEED if each.kind == "tiled reduce" else 1)
-        for each in program.launches
-    )
+def is_bounded(step: Step) -> bool:
+    """Whether its shapes bound its time, and it is no adjoint."""
+    if isinstance(step, Launch):
+        return not step.module.interface.adds_to and module_work(step.module, math.inf) < math.inf
+    loops = filter(values.is_loop, values.nodes(step.value))
+    return all(map(values.Loop.of, loops))
+
+
+def visited_axes(stage: Stage) -> set[Axis]:
+    """Those for which its loop is run afresh: a scan or a scatter runs one for many elements."""
+    if nests.is_scan(stage.value):
+        return set(stage.axes) - stage.value.operands[0].free
+    scatter = nests.as_scatter(stage.value)
+    return set(stage.axes) - set(scatter.keys if scatter else ())
+
+
+def step_work(step: Step, options: Options) -> float:
+    """Before it has a schedule."""
+    if isinstance(step, Launch):
+        return launch_work(step)
+    speed = _TILED_SPEED if nests.is_worth_tiling(step.value, options) else 1
+    return volume(visited_axes(step)) * max(work(step.value), 1) / speed
+
+
+def elements_held(step: Step, options: Options) -> int:
+    """What it writes, with the operands that a tiled sum packs."""
+    if isinstance(step, Launch):
+        return math.prod(step.module.interface.written)
+    is_tiled = nests.is_worth_tiling(step.value, options)
+    reads = [each for each in values.nodes(step.value) if is_tiled and isinstance(each.op, Load)]
+    return volume(step.axes) + sum(volume(each.free) for each in reads)

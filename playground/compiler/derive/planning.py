@@ -10,9 +10,8 @@ from playground.compiler.analysis.ranges import Ranges, whole_output
 from playground.compiler.derive.adjoint import derive_adjoint
 from playground.compiler.derive.gather import Sizes, as_gather
 from playground.compiler.derive.peaks import with_single_peaks
-from playground.compiler.derive.seeds import cut_at_seed
 from playground.compiler.ir import tree, walk
-from playground.compiler.ir.interface import DY, RESULT
+from playground.compiler.ir.interface import DY
 from playground.compiler.ir.program import Launch
 from playground.compiler.passes.history import has_history
 from playground.compiler.schedule.hoist import hoist_rows
@@ -22,7 +21,6 @@ _GUESSED_TRIPS = 100
 _GATHER_ALLOWANCE = 2.5
 # An element that sums more is better off in an adjoint, which has more threads and float64.
 _MOST_OUTPUTS_AN_ELEMENT = 1024
-_TWO_STAGES_FROM = 2**18  # output elements; fewer do not repay a second compile
 
 
 @dataclass(frozen=True)
@@ -31,7 +29,6 @@ class Pass:
 
     inputs: tuple[str, ...]
     module: tree.Module
-    first: tree.Module | None = None  # if given, `module` reads this one's output as Result
 
 
 def passes_to_run(module: tree.Module, inputs: tuple[str, ...]) -> list[Pass]:
@@ -54,10 +51,9 @@ def passes_to_run(module: tree.Module, inputs: tuple[str, ...]) -> list[Pass]:
     def gather(adjoint: tree.Module) -> Pass | None:
         if len(inputs) > 1 and has_history(adjoint.main):
             return None  # each gather would go through the history again
-        first, rest = (elements >= _TWO_STAGES_FROM and cut_at_seed(adjoint)) or (None, adjoint)
-        found = as_gather(rest, sizes, dict(interface.extents))
-        if found and _work(hoist_rows(found)) <= _GATHER_ALLOWANCE * _work(hoist_rows(rest)):
-            return Pass(adjoint.interface.adds_to, hoist_rows(found), first and hoist_rows(first))
+        found = as_gather(adjoint, sizes, dict(interface.extents))
+        if found and _work(hoist_rows(found)) <= _GATHER_ALLOWANCE * _work(hoist_rows(adjoint)):
+            return Pass(adjoint.interface.adds_to, hoist_rows(found))
         return None
 
     # One adjoint serves several inputs where their gathers would each redo the same work.
@@ -69,20 +65,17 @@ def passes_to_run(module: tree.Module, inputs: tuple[str, ...]) -> list[Pass]:
     return _passes(module, inputs, candidates, gather, for_these_shapes=True)
 
 
-def gradient_launches(
-    module: tree.Module, gradients: Mapping[str, str], dy: str, spare: str
-) -> list[Launch]:
-    """`gradients` names the buffer for each wanted input's, and `spare` is one for a seed."""
+def gradient_launches(module: tree.Module, gradients: Mapping[str, str], dy: str) -> list[Launch]:
+    """`gradients` names the buffer for each wanted input's."""
 
     def launch(code: tree.Module, kind: str, *writes: str) -> Launch:
         read = {each.input for each in evaluated_reads(code.body)}
         names = (each.name for each in code.interface.inputs)
-        reads = ({DY: dy, RESULT: spare}.get(n, n) if n in read else None for n in names)
+        reads = ({DY: dy}.get(n, n) if n in read else None for n in names)
         return Launch(code, tuple(reads), writes, kind)
 
     launches = []
     for each in passes_to_run(module, tuple(gradients)):
-        launches += [launch(each.first, "map", spare)] if each.first else []
         kind = "adjoint" if each.module.interface.adds_to else "gather"
         launches.append(launch(each.module, kind, *(gradients[name] for name in each.inputs)))
     return launches

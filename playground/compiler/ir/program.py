@@ -1,8 +1,10 @@
 """These launches, on these buffers: what a back end is given to run."""
 
+import math
 from dataclasses import dataclass, replace
 
 from playground.compiler.ir import tree
+from playground.compiler.ir.interface import DY, RESULT
 
 
 @dataclass(frozen=True)
@@ -20,24 +22,47 @@ class Launch:
 
 
 @dataclass(frozen=True)
+class Slices:
+    """Cuts one axis of the output, and with it the first axis of some inputs and their gradients.
+
+    Slices add up the gradients of the other inputs. The last may overlap the one before.
+    """
+
+    length: int | None  # None for the batch, which may have any length from `size` up
+    size: int
+    cut: frozenset[str]  # the inputs
+    positions: str  # a buffer with the position along the axis of each of the slice's rows
+
+
+@dataclass(frozen=True, eq=False)
 class Program:
     """It is given the kernel's inputs by their names, and for gradients `Dy` and `Result` too."""
 
     launches: tuple[Launch, ...]
     results: tuple[str, ...]
-    # If set, the batch is the first axis of its buffers, and a run takes so many items.
-    items: int | None = None
+    is_split: bool = False  # if so, its launches have no batch but as an axis of their buffers
+    slices: tuple[Slices, ...] = ()  # each within the one before, which is then of size 1
     # A buffer that is all zeros unless the kernel fails. Only its unsplit run can then say how.
     failures: str | None = None
 
-    def pruned(self) -> "Program":
-        needed: set[str | None] = {*self.results, self.failures}
-        kept: list[Launch] = []
-        for each in reversed(self.launches):
-            if not needed.isdisjoint(each.writes):
-                needed.update(each.reads)
-                kept.insert(0, each)
-        return replace(self, launches=tuple(kept))
+    def depths(self) -> list[int]:
+        """For each launch, how many of the ways of slicing it runs within."""
+        deepest = len(self.slices)
+        known: dict[str | None, int] = dict.fromkeys([DY, RESULT, *self.results], deepest)
+        for depth, each in enumerate(self.slices, start=1):
+            known |= dict.fromkeys([*each.cut, each.positions], depth)
+        found = []
+        for launch in self.launches:
+            found.append(max(known.get(each, 0) for each in (*launch.reads, *launch.writes)))
+            known |= dict.fromkeys(launch.writes, found[-1])
+        return found
+
+    def repeats(self, items: int) -> list[int]:
+        """For each launch, how many times its domain is run through, for a batch of so many."""
+        if not self.is_split:
+            return [items] * len(self.launches)
+        counts = [math.ceil((each.length or items) / each.size) for each in self.slices]
+        return [math.prod(counts[:depth]) for depth in self.depths()]
 
     def last_uses(self) -> list[list[str]]:
         """For each launch, the buffers that nothing needs after it."""

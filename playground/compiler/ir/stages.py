@@ -1,12 +1,14 @@
 """A stage: a buffer, each element of which is one value of the graph."""
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TypeAlias
 
 from playground.compiler.errors import Span
 from playground.compiler.ir import tree, values
 from playground.compiler.ir.interface import Input, Interface, OutOfBounds, Shape
-from playground.compiler.ir.program import Launch
+from playground.compiler.ir.program import Launch, whole
 from playground.compiler.ir.types import Type
 from playground.compiler.ir.values import Axis, Load, Value
 
@@ -18,10 +20,14 @@ class Stage:
     name: str
     axes: tuple[Axis, ...]
     value: Value  # which depends on no other axes
+    is_derived: bool = False  # a sum of a gradient's, which no user can compare with another
 
     @property
     def shape(self) -> Shape:
         return tuple(each.size for each in self.axes)
+
+
+Step: TypeAlias = Stage | Launch  # an adjoint is a launch from the start
 
 
 def buffers_read(*roots: Value) -> list[str]:
@@ -38,6 +44,12 @@ class Setting:
     span: Span
     longest_axis: int  # of the kernel's tensors: a loop with more trips may be far from its bound
     views: dict[str, str] = field(default_factory=dict)  # the buffer that each is a view of
+    positions: set[str] = field(default_factory=set)  # the buffers that place a slice
+
+    def copy(self) -> "Setting":
+        return replace(
+            self, shapes={**self.shapes}, views={**self.views}, positions={*self.positions}
+        )
 
     def buffer(self, wish: str, shape: Shape) -> str:
         """A new buffer's name, which no accessor could confuse with another's."""
@@ -51,12 +63,30 @@ class Setting:
         return name
 
     def view(self, buffer: str, shape: Shape) -> str:
-        self.views[name := self.buffer(f"{buffer}_view", shape)] = buffer
+        self.views[name := self.buffer(f"{buffer}_view", shape)] = self.views.get(buffer, buffer)
         return name
 
     def launch(self, module: tree.Module, writes: str, kind: str) -> Launch:
-        reads = (self.views.get(each.name, each.name) for each in module.interface.inputs)
-        return Launch(module, tuple(reads), (writes,), kind)
+        return self.without_views(whole(module, writes, kind=kind))
+
+    def without_views(self, launch: Launch) -> Launch:
+        return replace(launch, reads=tuple(n and self.views.get(n, n) for n in launch.reads))
+
+    def outline(self, step: Step) -> Launch:
+        """With the step's buffers, but perhaps no code."""
+        if isinstance(step, Launch):
+            return step
+        return self.launch(self.module(step.shape, step.value), step.name, "map")
+
+    def needed(self, steps: Sequence[Step], results: Iterable[str]) -> list[Step]:
+        """Those that the results depend on."""
+        names: set[str | None] = set(results)
+        kept: list[Step] = []
+        for each in reversed(steps):
+            if not names.isdisjoint((launch := self.outline(each)).writes):
+                names.update(launch.reads)
+                kept.insert(0, each)
+        return kept
 
     def stage(self, wish: str, axes: tuple[Axis, ...], value: Value) -> Stage:
         return Stage(self.buffer(wish, tuple(each.size for each in axes)), axes, value)

@@ -1,123 +1,192 @@
-"""Runs a program's launches in order, on either device."""
+"""Runs a program's launches in order, and slice by slice, on either device."""
 
 import math
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from playground.compiler import stopping
-from playground.compiler.ir.interface import DY, Input, Interface, Shape
+from playground.compiler.analysis.cost import is_bounded, is_hot, launch_work
+from playground.compiler.errors import OutOfBoundsError, TimeLimitError
+from playground.compiler.ir.interface import DY, RESULT, Interface, Shape
 from playground.compiler.ir.interpreter import Uniforms
 from playground.compiler.ir.program import Launch, Program
+from playground.compiler.passes.history import has_history
 from playground.compiler.runtime.overruns import overrun
-from playground.compiler.runtime.protocol import Executable
+from playground.compiler.runtime.protocol import BackEnd, Executable, SliceRunner
 
-_Arrays = list[NDArray[Any]]
+_Buffers = dict[str, NDArray[Any]]
+# In operations. A thread cannot be stopped within a slice, and fewer large ones would idle threads.
+_LONGEST_SLICE, _SMALL_SLICE, _FEWEST_SLICES = 2**32, 2**21, 4
 
 
 class _FailsError(Exception):
     """Some access of the kernel's is out of range."""
 
 
+@dataclass(frozen=True)
+class _Call:
+    uniforms: Uniforms
+    batch: Shape
+    deadline: float
+
+
 class CompiledProgram:
-    """Takes the inputs of `interface`, and gives arrays like `results`."""
+    """Takes the inputs of `interface`, and gives its output, or the gradients that it adds to.
+
+    `items` is about the size of the batches that it will be given.
+    """
 
     def __init__(
         self,
         program: Program,
         interface: Interface,
-        results: Sequence[Input],
-        build: Callable[[Launch], Executable],
-        empty: Callable[[Shape], NDArray[Any]],
+        items: int,
+        back_end: BackEnd,
         unsplit: Callable[[], Executable],
     ) -> None:
-        self._unsplit = unsplit
-        self._dy = interface.inputs.index(interface.input(DY)) if interface.adds_to else None
-        self.program, self._inputs, self._results, self._empty = (
-            program,
-            interface.inputs,
-            results,
-            empty,
-        )
-        self._executables = [build(each) for each in program.launches]
-        self._last_uses = program.last_uses()
+        self.program, self._back_end, self._unsplit = program, back_end, unsplit
+        self._names = [each.name for each in interface.inputs]
+        self._results = dict(zip(program.results, interface.adds_to or [RESULT], strict=True))
+        self._shapes = [
+            (own.batched, own.shape) for own in map(interface.input, interface.adds_to)
+        ] or [(True, interface.output_shape)]
+        self._depths, self._last_uses = program.depths(), program.last_uses()
+        self._executables = [
+            back_end.executable(each.module, program.is_split and is_hot(each, repeats))
+            for each, repeats in zip(program.launches, program.repeats(items), strict=True)
+        ]
+        self._runner = self._slice_runner(items) if program.slices else None
 
     def prepare(self, batch: Shape) -> None:
         for each in self._executables:
-            each.prepare(batch if self.program.items is None else ())
+            each.prepare(() if self.program.is_split else batch)
 
     def run(
         self, inputs: Sequence[NDArray[Any]], uniforms: Uniforms, batch: Shape = ()
     ) -> NDArray[Any]:
         """The first result, as an `Executable` gives its output."""
-        with suppress(_FailsError):
+        with suppress(_FailsError, OutOfBoundsError):  # of a stage, only a history can raise that
             return self.results(inputs, uniforms, batch)[0]
-        return self._unsplit().run(
-            inputs, uniforms, batch
-        )  # which finds the first element at fault
+        # This finds the first element at fault.
+        return self._unsplit().run(inputs, uniforms, batch)
 
-    def results(self, inputs: Sequence[NDArray[Any]], uniforms: Uniforms, batch: Shape) -> _Arrays:
+    def results(
+        self, inputs: Sequence[NDArray[Any]], uniforms: Uniforms, batch: Shape
+    ) -> list[NDArray[Any]]:
         deadline = seconds = stopping.seconds_allowed()
         if seconds < math.inf:
             self.prepare(batch)  # the time limit leaves it out
             deadline += time.monotonic()
-        shapes = [batch * each.batched + each.shape for each in self._results]
-        count, step = math.prod(batch), self.program.items
-        if step is None or step == count:
-            results = self._launch(inputs, uniforms, batch if step is None else (), deadline)
-            return [each.reshape(shape) for each, shape in zip(results, shapes, strict=True)]
+        buffers = dict(zip(self._names, inputs, strict=True))
+        shapes = [batch * batched + shape for batched, shape in self._shapes]
+        if self.program.slices:
+            buffers |= zip(self._results, map(self._back_end.empty, shapes), strict=True)
+        self._run(0, buffers, _Call(uniforms, batch, deadline))
+        return [buffers[n].reshape(shape) for n, shape in zip(self._results, shapes, strict=True)]
 
-        def by_item(arrays: Sequence[NDArray[Any]], like: Sequence[Input]) -> _Arrays:
-            pairs = zip(arrays, like, strict=True)
-            return [a.reshape(count, -1) if each.batched else a for a, each in pairs]
+    def _is_cut(self, name: str, depth: int) -> bool:
+        slices = self.program.slices[depth]
+        return self._results.get(name, name) in (*slices.cut, slices.positions, DY, RESULT)
 
-        results = list(map(self._empty, shapes))
-        inputs, places = by_item(inputs, self._inputs), by_item(results, self._results)
-        totals: dict[int, NDArray[Any]] = {}
-        for first in range(0, count, step):
-            again = max(first + step - count, 0)  # the last slice is filled up with items done
-            items = slice(first - again, first - again + step)
-            own = [a[items] if i.batched else a for a, i in zip(inputs, self._inputs, strict=True)]
-            if again and self._dy is not None:  # which must add nothing a second time
-                own[self._dy] = own[self._dy].copy()
-                own[self._dy][:again] = 0
-            for at, part in enumerate(self._launch(own, uniforms, (), deadline)):
-                if self._results[at].batched:
-                    places[at][first : first + step] = part.reshape(step, -1)[again:]
-                else:
-                    totals[at] = part.astype(np.float64) + totals.get(at, 0.0)
-        for at, total in totals.items():
-            results[at][...] = total.reshape(shapes[at])
-        return results
+    def _slice_runner(self, items: int) -> SliceRunner | None:
+        depth, last = len(self.program.slices), self.program.slices[-1]
+        own = [at for at, each in enumerate(self._depths) if each == depth]
+        launches = [self.program.launches[at] for at in own]
+        work = sum(map(launch_work, launches))
+        has_enough = work <= _SMALL_SLICE or (last.length or items) >= _FEWEST_SLICES * last.size
+        if not (has_enough and work <= _LONGEST_SLICE and all(map(is_bounded, launches))):
+            return None
+        if any(has_history(each.module.body) for each in launches):
+            return None  # it may have to start again, with more room
+        names = {name for each in launches for name in (*each.reads, *each.writes) if name}
+        cut = {name for name in names if self._is_cut(name, depth - 1)}
+        summed = [n for n in (*self._results, self.program.failures) if n in names and n not in cut]
+        executables = [self._executables[at] for at in own]
+        return self._back_end.slice_runner(launches, executables, cut, summed)
 
-    def _launch(
-        self, inputs: Sequence[NDArray[Any]], uniforms: Uniforms, batch: Shape, deadline: float
-    ) -> _Arrays:
-        buffers = {each.name: array for each, array in zip(self._inputs, inputs, strict=True)}
-        for launch, code, spent in zip(
-            self.program.launches, self._executables, self._last_uses, strict=True
-        ):
-            interface = launch.module.interface
-            if time.monotonic() > deadline:
-                raise overrun(launch.module, math.prod(batch))
-            shapes = (batch * each.batched + each.shape for each in interface.inputs)
-            arrays = [
-                buffers[name].reshape(shape) if name else self._empty(shape)
-                for name, shape in zip(launch.reads, shapes, strict=True)
-            ]
-            if interface.adds_to:
-                results = code.run_adjoint(arrays, uniforms, batch)
-                buffers |= zip(
-                    launch.writes, map(results.__getitem__, interface.adds_to), strict=True
-                )
-            else:
-                buffers[launch.writes[0]] = code.run(arrays, uniforms, batch)
-            if self.program.failures in launch.writes and buffers[launch.writes[0]].any():
-                raise _FailsError
-            for name in spent:
-                del buffers[name]
-        return [buffers[name] for name in self.program.results]
+    def _run(self, depth: int, buffers: _Buffers, call: _Call) -> None:
+        """Leaves the results in `buffers`."""
+        for at, launch in enumerate(self.program.launches):
+            if self._depths[at] == depth:
+                self._launch(launch, self._executables[at], buffers, call)
+                for name in self._last_uses[at] if depth == len(self.program.slices) else ():
+                    del buffers[name]
+        if depth < len(self.program.slices):
+            self._run_slices(depth, buffers, call)
+
+    def _run_slices(self, depth: int, buffers: _Buffers, call: _Call) -> None:
+        """The results' buffers are given, to be filled."""
+        slices = self.program.slices[depth]
+        length, size = slices.length or math.prod(call.batch), slices.size
+        if slices.length:
+            buffers[slices.positions] = self._back_end.positions(length)
+        rows = {n: a.reshape(length, -1) for n, a in buffers.items() if self._is_cut(n, depth)}
+        totals: dict[str, Any] = {name: 0.0 for name in self._results if name not in rows}
+        runner = self._runner if depth + 1 == len(self.program.slices) else None
+        first = 0
+        while first < length:
+            again = max(first + size - length, 0)  # the last slice is filled up with rows done
+            count = max((length - first) // size, 1) if runner else 1
+            own = buffers | {n: a[first - again :][: count * size] for n, a in rows.items()}
+            places = {name: own[name] for name in self._results if name in rows}
+            if again:
+                own |= {name: self._back_end.empty(each.shape) for name, each in places.items()}
+                if DY in own:  # which must add nothing a second time
+                    own[DY] = own[DY].copy()
+                    own[DY][:again] = 0
+            self._run_within(depth, runner, own, count, call)
+            for name, place in places.items():
+                if own[name] is not place:
+                    place[again:] = own[name].reshape(place.shape)[again:]
+            with np.errstate(all="ignore"):
+                totals = {n: own[n].ravel().astype(np.float64) + t for n, t in totals.items()}
+            first += count * size
+        with np.errstate(all="ignore"):
+            for name, total in totals.items():
+                buffers[name][...] = total.reshape(buffers[name].shape)
+
+    def _run_within(
+        self, depth: int, runner: SliceRunner | None, buffers: _Buffers, count: int, call: _Call
+    ) -> None:
+        if not runner:
+            self._run(depth + 1, buffers, call)
+            return
+        try:
+            self._raise_if_late(call)
+            buffers |= runner.run(buffers, call.uniforms, count)
+        except TimeLimitError:
+            raise self._overrun(call) from None
+        if (name := self.program.failures) in buffers and buffers[name].any():
+            raise _FailsError
+
+    def _launch(self, launch: Launch, code: Executable, buffers: _Buffers, call: _Call) -> None:
+        interface, batch = launch.module.interface, () if self.program.is_split else call.batch
+        self._raise_if_late(call)
+        shapes = (batch * each.batched + each.shape for each in interface.inputs)
+        arrays = [
+            buffers[name].reshape(shape) if name else self._back_end.empty(shape)
+            for name, shape in zip(launch.reads, shapes, strict=True)
+        ]
+        if interface.adds_to:
+            results = code.run_adjoint(arrays, call.uniforms, batch)
+            buffers |= zip(launch.writes, map(results.__getitem__, interface.adds_to), strict=True)
+        else:
+            buffers[launch.writes[0]] = code.run(arrays, call.uniforms, batch)
+        if self.program.failures in launch.writes and buffers[launch.writes[0]].any():
+            raise _FailsError
+
+    def _raise_if_late(self, call: _Call) -> None:
+        if time.monotonic() > call.deadline:
+            raise self._overrun(call)
+
+    def _overrun(self, call: _Call) -> TimeLimitError:
+        """It tells of the launch with the most work."""
+        pairs = zip(self.program.launches, self.program.repeats(math.prod(call.batch)), strict=True)
+        launch, repeats = max(pairs, key=lambda pair: launch_work(pair[0]) * pair[1])
+        return overrun(launch.module, repeats)

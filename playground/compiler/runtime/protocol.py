@@ -1,12 +1,15 @@
-"""What every back end makes of a flat module and a dtype."""
+"""What a program needs of a device."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Protocol
 
 from numpy.typing import NDArray
 
+from playground.compiler.ir import tree
 from playground.compiler.ir.interface import Shape
 from playground.compiler.ir.interpreter import Uniforms
+from playground.compiler.ir.program import Launch
+from playground.compiler.options import Target
 
 
 class Executable(Protocol):
@@ -27,3 +30,34 @@ class Executable(Protocol):
         self, inputs: Sequence[NDArray[Any]], uniforms: Uniforms, batch: Shape = ()
     ) -> dict[str, NDArray[Any]]:
         """The gradients, by input."""
+
+
+class SliceRunner(Protocol):
+    def run(
+        self, buffers: Mapping[str, NDArray[Any]], uniforms: Uniforms, count: int
+    ) -> dict[str, NDArray[Any]]:
+        """On the first `count` slices. Fills the results that are cut, and gives the others."""
+
+
+class BackEnd(Protocol):
+    """For one dtype."""
+
+    @property
+    def target(self) -> Target: ...
+
+    def executable(self, module: tree.Module, is_hot: bool) -> Executable:
+        """If `is_hot`, it is part of a large run, and gets the code for those whatever its size."""
+
+    def slice_runner(
+        self,
+        launches: Sequence[Launch],
+        executables: Sequence[Any],
+        cut: Collection[str],
+        summed: Collection[str],
+    ) -> SliceRunner | None:
+        """For bounded launches. None if the device is better given one slice after another."""
+
+    def empty(self, shape: Shape) -> NDArray[Any]: ...
+
+    def positions(self, length: int) -> NDArray[Any]:
+        """0, 1, 2 and so on."""

@@ -5,14 +5,13 @@ from dataclasses import replace
 from playground.compiler import limits
 from playground.compiler.analysis import nests
 from playground.compiler.analysis.sizes import extent, volume, work
-from playground.compiler.ir import tree
 from playground.compiler.ir.program import Launch
-from playground.compiler.ir.stages import Setting, Stage
-from playground.compiler.ir.values import Fold
+from playground.compiler.ir.stages import Setting, Stage, Step
+from playground.compiler.ir.values import is_loop
 from playground.compiler.options import Options, Target
 from playground.compiler.passes.from_graph import as_module
 from playground.compiler.schedule import gpu
-from playground.compiler.schedule.hoist import hoist_rows
+from playground.compiler.schedule.partial_reductions import in_two_rounds
 from playground.compiler.schedule.scans import Scan, scanned
 from playground.compiler.schedule.scatters import scattered
 from playground.compiler.schedule.tiling import Tiling
@@ -23,40 +22,45 @@ class Scheduler:
         self.setting, self.target, self.options = setting, target, options
         self.launches: list[Launch] = []
 
-    def add(self, stage: Stage, *, is_derived: bool = False) -> None:
+    def add(self, step: Step) -> None:
+        if isinstance(step, Launch):
+            self.launches.append(step)
+            return
+        for each in in_two_rounds(step, self.setting, self.target, self.options):
+            self._add(each)
+
+    def _add(self, stage: Stage) -> None:
         if self.target.block:
             self.launches += gpu.launches(
-                stage, self.setting, self.target, self.options, is_derived=is_derived
+                stage, self.setting, self.target, self.options, is_derived=stage.is_derived
             )
             return
-        setting, kind = self.setting, "reduce" if isinstance(stage.value.op, Fold) else "map"
+        setting, kind = self.setting, "reduce" if is_loop(stage.value) else "map"
         own_work = None
         if scan := Scan.of(stage):
             module, kind = scanned(stage, scan, setting), "scan"
         elif scatter := self.scatter(stage):
             module, kind = scattered(stage, scatter, setting), "scatter"
-        elif tiling := self.tiling(stage, is_derived=is_derived):
+        elif tiling := self.tiling(stage):
             (packs, module), kind = tiling.lowered(setting), "tiled reduce"
             own_work = volume(stage.axes) * work(stage.value)  # without the rerun for NaNs
-            self.launches += [setting.launch(self.plain(each), each.name, "pack") for each in packs]
+            self.launches += [
+                setting.launch(as_module(each, setting), each.name, "pack") for each in packs
+            ]
         else:
-            module = self.plain(stage)
+            module = as_module(stage, setting)
         self.launches.append(replace(setting.launch(module, stage.name, kind), work=own_work))
-
-    def plain(self, stage: Stage) -> tree.Module:
-        """An element at a time, with what a row shares computed just before it."""
-        return hoist_rows(as_module(stage, self.setting), self.options.shortest_row)
 
     def scatter(self, stage: Stage) -> nests.Scatter | None:
         found = nests.as_scatter(stage.value) if self.target.has_few_threads else None
         return found if found and volume(found.nest.counters) <= limits.TENSOR_ELEMENTS else None
 
-    def tiling(self, stage: Stage, *, is_derived: bool) -> Tiling | None:
+    def tiling(self, stage: Stage) -> Tiling | None:
         if not (self.target.tile and (found := nests.as_contraction(stage.value))):
             return None
         if not nests.is_worth_tiling(stage.value, self.options):
             return None
         if found.nest.limits and max(map(extent, found.nest.counters)) > self.setting.longest_axis:
             return None  # a tile makes every trip that any element could
-        tiling = Tiling(stage, found, self.target.tile, is_derived=is_derived)
+        tiling = Tiling(stage, found, self.target.tile)
         return tiling if tiling.suits(self.options.largest_stage) else None

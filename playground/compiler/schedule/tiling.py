@@ -17,7 +17,7 @@ from playground.compiler.analysis.sizes import extent, volume
 from playground.compiler.ir import sums, tree, values
 from playground.compiler.ir.stages import Setting, Stage
 from playground.compiler.ir.types import DOUBLE, FLOAT
-from playground.compiler.ir.values import SELECT, Axis, Fold, Load, Loop, State, Value
+from playground.compiler.ir.values import SELECT, Axis, Fold, Load, State, Value
 from playground.compiler.passes.from_graph import Writer
 from playground.compiler.schedule.indexing import at_most, scaled, unflattened
 from playground.compiler.schedule.packing import Panels, packed
@@ -27,13 +27,8 @@ _FULL_ENOUGH = 0.8  # of the lanes, for a further axis not to be worth flattenin
 
 
 class Tiling:
-    """`is_derived` frees the sums from the language's order, as no user can compare them."""
-
-    def __init__(
-        self, stage: Stage, found: Contraction, tile: tuple[int, int], *, is_derived: bool
-    ) -> None:
-        nest = _in_memory_order(found.nest) if is_derived else found.nest
-        self._stage, self._nest, self._is_derived = stage, nest, is_derived
+    def __init__(self, stage: Stage, found: Contraction, tile: tuple[int, int]) -> None:
+        self._stage, self._nest = stage, (nest := found.nest)
         self._height, self._width = tile
         self._rows, self._lanes, self._is_trailing = _sides(stage, found.groups, self._width)
         if _fullness(self._lanes, self._width // 2) * _FULL_ENOUGH > _fullness(
@@ -47,7 +42,7 @@ class Tiling:
         self._outer_tests = [each for each in tests if each.free.isdisjoint(nest.counters)]
         self._tests = [each for each in tests if each not in self._outer_tests]
         self._terms = [_unguarded(each) for each in nest.terms]
-        self._blocks_go_by_trip = is_derived or _fills_blocks_evenly(nest, self._tests)
+        self._blocks_go_by_trip = stage.is_derived or _fills_blocks_evenly(nest, self._tests)
         if self._blocks_go_by_trip:
             self._fold_tests_into_factors()
         untouched = list(nest.terms), len(tests) - len(self._outer_tests)
@@ -196,7 +191,7 @@ class Tiling:
         return array
 
     def _add(self, writer: Writer, block: tree.Variable, term: Value) -> None:
-        if self._is_derived and term.op == "*":
+        if self._stage.is_derived and term.op == "*":
             new = apply("fma", *map(writer.of, term.operands), block)
         else:
             new = apply("+", block, writer.of(term))
@@ -213,19 +208,6 @@ def _in_panel(tile: Value, row: Value, height: int, width: int) -> tuple[Value, 
         values.operation(each, tile, values.constant(width // height)) for each in "/%"
     )
     return panel, values.operation("+", scaled(within, height), row)
-
-
-def _in_memory_order(nest: Nest) -> Nest:
-    """With the loops nested as the largest read's indices are, so that packing it is quick."""
-    loads = [each for each in values.nodes(*nest.terms) if isinstance(each.op, Load)]
-    indices = max(loads, key=lambda each: volume(each.free)).operands
-
-    def depth(loop: Loop) -> int:
-        return max(
-            (at for at, index in enumerate(indices) if loop.counter in index.free), default=-1
-        )
-
-    return replace(nest, loops=tuple(sorted(nest.loops, key=depth)))
 
 
 def _fullness(group: Sequence[Value], width: int) -> float:

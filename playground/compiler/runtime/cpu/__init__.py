@@ -1,5 +1,6 @@
 """The CPU back end: LLVM vectors with one output element in each lane, run on a thread pool."""
 
-from playground.compiler.runtime.cpu.executable import Executable, emit, target
+from playground.compiler.runtime.cpu.back_end import BackEnd
+from playground.compiler.runtime.cpu.executable import Executable, emit
 
-__all__ = ["Executable", "emit", "target"]
+__all__ = ["BackEnd", "Executable", "emit"]

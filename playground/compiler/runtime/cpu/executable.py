@@ -14,7 +14,6 @@ from playground.compiler import limits
 from playground.compiler.ir import tree
 from playground.compiler.ir.interface import Shape
 from playground.compiler.ir.interpreter import Uniforms
-from playground.compiler.options import Target
 from playground.compiler.runtime.cpu import allocation, jit, variants
 from playground.compiler.runtime.cpu.buffers import Buffers
 from playground.compiler.runtime.cpu.launch import HistoryFullError, Work
@@ -29,18 +28,16 @@ def emit(module: tree.Module, dtype: np.dtype[Any], batch: Shape, *, assembly: b
     return jit.listing(variants.generate(module, dtype, elements)[1].text, assembly=assembly)
 
 
-def target(dtype: np.dtype[Any]) -> Target:
-    """A tile's sums take half of AVX-512's 32 registers, or 12 of the 16 that others have."""
-    rows, size = (8, 128) if jit.has_avx512() else (6, 64)
-    return Target(tile=(rows, size // dtype.itemsize), has_few_threads=True)
+def streams(result_bytes: int) -> int:
+    """The slot STREAMS."""
+    return int(result_bytes > _STREAMED_ABOVE)
 
 
 class Executable:
-    """Made from a flat module. It is a `backends.protocol.Executable`."""
+    """Made from a flat module. It is a `runtime.protocol.Executable`."""
 
     def __init__(self, module: tree.Module, dtype: np.dtype[Any], is_hot: bool = False) -> None:
-        """If `is_hot`, it is part of a large run, and gets the code for those whatever its size."""
-        self._interface, self._dtype = module.interface, dtype
+        self._interface, self.dtype = module.interface, dtype
         self._variants = variants.Variants(module, dtype, is_hot)
         self._uniforms = [(name, at) for name, type_ in module.uniforms for at in range(type_.size)]
         self._history_length = _FIRST_HISTORY
@@ -48,12 +45,16 @@ class Executable:
     def prepare(self, batch: Shape) -> None:
         self._variants.get(math.prod(batch + self._interface.output_shape))
 
+    def variant(self) -> variants.Variant:
+        """For one item."""
+        return self._variants.get(math.prod(self._interface.output_shape))
+
     def run(
         self, inputs: Sequence[NDArray[Any]], uniforms: Uniforms, batch: Shape = ()
     ) -> NDArray[Any]:
         shape = batch + self._interface.output_shape
         output, count = (
-            allocation.empty(batch + self._interface.written, self._dtype),
+            allocation.empty(batch + self._interface.written, self.dtype),
             math.prod(shape),
         )
         work = self._work(inputs, uniforms, batch, [id(output)], output, output.nbytes)
@@ -74,7 +75,7 @@ class Executable:
             size = sum(each.nbytes for each in buffers.arrays.values())
             work = self._work(inputs, uniforms, batch, buffers.slots(), buffers, size)
             code.launcher.run(work, buffers.chunk, shape, 0, count)
-            return buffers.summed(self._dtype)
+            return buffers.summed(self.dtype)
 
         try:
             return self._variants.run(math.prod(shape), run)
@@ -96,8 +97,8 @@ class Executable:
         result_bytes: int,
     ) -> Work:
         """Written for speed, as it is much of what a small call costs."""
-        arrays, dtype = [], self._dtype
-        slots = [1 if result_bytes > _STREAMED_ABOVE else 0, self._history_length]
+        arrays, dtype = [], self.dtype
+        slots = [streams(result_bytes), self._history_length]
         for at, declared in enumerate(self._interface.inputs):
             each = inputs[at]
             if each.shape != (batch + declared.shape if declared.batched else declared.shape):
@@ -107,7 +108,9 @@ class Executable:
                 each = np.require(each, dtype, ("C", "A"))
             arrays.append(each)
             slots.append(id(each))
-        values = _NO_UNIFORMS
-        if self._uniforms:
-            values = array("d", [uniforms[name][at] for name, at in self._uniforms])
-        return slots + result_slots, values, (arrays, results)
+        return slots + result_slots, self.uniform_values(uniforms), (arrays, results)
+
+    def uniform_values(self, uniforms: Uniforms) -> array[float]:
+        if not self._uniforms:
+            return _NO_UNIFORMS
+        return array("d", [uniforms[name][at] for name, at in self._uniforms])

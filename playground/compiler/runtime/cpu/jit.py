@@ -7,6 +7,7 @@ of llvmlite's lines, one could leave its lock held, or have an object freed twic
 import atexit
 import ctypes
 import functools
+import hashlib
 import threading
 import weakref
 from collections.abc import Callable, Iterator
@@ -138,7 +139,8 @@ class MachineCode:
     """Calling `entry` releases the GIL. Once this object has gone, the next compile frees it."""
 
     def __init__(self, text: str, optimise: bool) -> None:
-        self.entry = _ENTRY_TYPE(_on_pool_thread(lambda: self._compile(text, optimise)))
+        self.address = _on_pool_thread(lambda: self._compile(text, optimise))
+        self.entry = _ENTRY_TYPE(self.address)
 
     def _compile(self, text: str, optimise: bool) -> int:
         # A context of its own, as a context keeps every constant that it has ever seen.
@@ -154,3 +156,12 @@ class MachineCode:
         engine.add_object_file(llvm.ObjectFileRef.from_data(code))
         engine.finalize_object()
         return int(engine.get_function_address(protocol.ENTRY))
+
+
+_in_use: weakref.WeakValueDictionary[tuple[int, bytes], MachineCode] = weakref.WeakValueDictionary()
+
+
+def machine_code(text: str, *, optimise: bool) -> MachineCode:
+    """Shared while in use: gradients rerun forward stages, and an edit leaves most stages alone."""
+    key = optimise, hashlib.blake2b(text.encode()).digest()
+    return _in_use.get(key) or _in_use.setdefault(key, MachineCode(text, optimise))

@@ -53,11 +53,11 @@ class Launcher:
     ) -> None:
         text, is_huge = generated.text, jit.is_huge(generated.text)
         is_quick = max(elements, 1) * work_per_element <= QUICK_RUN
-        self._code = jit.MachineCode(text, optimise=not (is_quick or is_huge))
+        self._code = jit.machine_code(text, optimise=not (is_quick or is_huge))
         self._to_optimise = text if is_quick and not is_huge else ""
-        self._work_per_element, self._work_done = work_per_element, 0.0
+        self.work_per_element, self._work_done = work_per_element, 0.0
         self._module, self._interface = module, module.interface
-        self._sites, self._scratch_bytes = generated.sites, generated.scratch_bytes
+        self._sites, self.scratch_bytes = generated.sites, generated.scratch_bytes
         self._history_bytes = generated.history_bytes
         # Huge code needs the stack of the pool's threads.
         self._callers_cost = math.inf if is_huge else work_per_element + 1
@@ -67,12 +67,17 @@ class Launcher:
         )
         self._blank_report[protocol.TURN] = -1
 
+    def code_for(self, work: float) -> jit.MachineCode:
+        """To do so many more operations with. It is optimised once they have added up."""
+        if text := self._to_optimise:
+            self._work_done += work
+            if self._work_done > _WORTH_OPTIMISING:
+                self._code, self._to_optimise = jit.machine_code(text, optimise=True), ""
+        return self._code
+
     def run(self, work: Work, chunk: int, shape: Shape, start: int, end: int) -> None:
         """`shape` is the output's, with the batch."""
-        if text := self._to_optimise:
-            self._work_done += (end - start) * self._work_per_element
-            if self._work_done > _WORTH_OPTIMISING:
-                self._code, self._to_optimise = jit.MachineCode(text, optimise=True), ""
+        self.code_for((end - start) * self.work_per_element)
         failure = self._launch(work, chunk, start, end)
         if failure is None:
             return
@@ -135,10 +140,10 @@ class Launcher:
 
     def _scratch(self, work: Work) -> NDArray[np.uint8] | None:
         """With room for the histories before it."""
-        if not (self._scratch_bytes or self._history_bytes):
+        if not (self.scratch_bytes or self._history_bytes):
             return None
         histories = self._history_bytes * work[0][protocol.HISTORY - protocol.STREAMS]
-        return allocation.scratch(histories + self._scratch_bytes + 1)[histories:]
+        return allocation.scratch(histories + self.scratch_bytes + 1)[histories:]
 
     def _serve(
         self,

@@ -1,0 +1,141 @@
+"""The rule for a loop that carries one float: a scan of its states, and one of their cotangents.
+
+Every trip's update is then an element of a map, which has its state and its cotangent to hand.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import NamedTuple
+
+from playground.compiler.analysis.sizes import bounds, extent
+from playground.compiler.derive.stage_rules.cotangents import (
+    Cotangent,
+    passed_back,
+    plus,
+    smooth_operands,
+    total,
+)
+from playground.compiler.derive.stage_rules.steps import Steps, in_memory_order
+from playground.compiler.ir import values
+from playground.compiler.ir.folds import counter_over, fold
+from playground.compiler.ir.stages import Stage
+from playground.compiler.ir.types import FLOAT
+from playground.compiler.ir.values import ZERO, Axis, Loop, State, Value
+from playground.compiler.schedule.scans import Scan
+
+
+class Share(NamedTuple):
+    value: Value
+    cotangent: Cotangent
+    place: Iterable[Value]  # the axes that the cotangent has
+
+
+def has_rule(loop: Loop) -> bool:
+    """A sum's terms may have loops in them, as they are not needed to find its cotangents."""
+    is_plain = (len(loop.fold.states), abs(loop.fold.step), loop.goes_on) == (2, 1, values.TRUE)
+    has_loops = any(map(values.is_loop, values.nodes(loop.updates[loop.state])))
+    start = loop.starts[loop.counter].number
+    return (
+        is_plain
+        and start is not None
+        and (bounds(loop.end)[loop.fold.step > 0] - start) * loop.fold.step > 0
+        and (loop.fold.is_sum or not has_loops)
+    )
+
+
+def of_fold(value: Value, loop: Loop, d: Cotangent, steps: Steps) -> list[Share]:
+    start, trip = loop.starts[loop.counter], Axis(extent(loop.counter))
+    end = values.operation("max" if loop.fold.step > 0 else "min", loop.end, start)
+
+    def given(counter: Value) -> Value:
+        if loop.end.number is not None:
+            return d.whole if counter is loop.end else ZERO
+        return d.where([values.compared("==", counter, end)]).whole
+
+    update = values.substituted(loop.updates[loop.state], {loop.counter: trip, loop.state: ZERO})
+    axes = in_memory_order({*value.free, trip}, update)
+    return _reversed(loop, axes, trip, given, None, steps)
+
+
+def of_scan(stage: Stage, scan: Scan, d: Cotangent, steps: Steps) -> list[Share]:
+    loop, trip = scan.loop, Axis(extent(scan.loop.counter))
+
+    def element(value: Value, end: Value, otherwise: Value) -> Value:
+        position, exists = scan.position(end)
+        return values.select(exists, values.substituted(value, {scan.along: position}), otherwise)
+
+    states = None
+    if scan.along.size >= trip.size:  # the stage has them all, but perhaps the first
+        own = values.load(steps.setting.view(stage.name, stage.shape), stage.axes)
+        states = element(
+            own, values.shifted(trip, bounds(loop.counter)[0]), loop.starts[loop.state]
+        )
+    axes = [trip if each is scan.along else each for each in stage.axes]
+    return _reversed(loop, axes, trip, lambda end: element(d.whole, end, ZERO), states, steps)
+
+
+def _reversed(
+    loop: Loop,
+    axes: list[Axis],
+    trip: Axis,
+    given: Callable[[Value], Value],
+    states: Value | None,
+    steps: Steps,
+) -> list[Share]:
+    """`given` is what the state gets from outside the loop, when the counter has come so far.
+
+    `states` is the state before each trip, if that is known already.
+    """
+    state, step, (low, high) = loop.state, loop.fold.step, bounds(loop.counter)
+    span, counter = loop.updates[state].span, values.shifted(trip, low)
+    if loop.fold.is_sum:
+        states = ZERO
+    elif states is None:
+        states = steps.stored(state.label, axes, replace(loop, end=counter).value(span))
+
+    def before(at: Value, after: Value) -> Value:
+        """The state's cotangent before a trip, from that after it."""
+        if not loop.fold.is_sum:
+            own = values.substituted(states, {trip: values.shifted(at, -low)})
+            after = _by_state(loop.updates[state], state, after)
+            after = values.substituted(after, {state: own, loop.counter: at})
+        return plus(after, given(at))
+
+    first, last = (low, high)[::step]
+    back, carried = (
+        counter_over(values.constant(last), counter, -step),
+        State(FLOAT, f"d_{state.label}"),
+    )
+    start, update = given(values.constant(last + step)), before(back, carried)
+    backwards = fold(back, carried, start, update, is_sum=loop.fold.is_sum).value(span)
+    d = steps.stored(f"d_{state.label}", axes, backwards)
+
+    after_first = values.substituted(d, {trip: values.constant(first - low)})
+    update = values.substituted(loop.updates[state], {loop.counter: counter, state: states})
+    return [
+        Share(update, Cotangent(d), axes),
+        Share(
+            loop.starts[state],
+            Cotangent(before(values.constant(first), after_first)),
+            [each for each in axes if each is not trip],
+        ),
+    ]
+
+
+def _by_state(update: Value, state: State, d: Value) -> Value:
+    """The state's share of the update's cotangent."""
+    order: dict[Value, list[Cotangent]] = {}
+
+    def visit(value: Value) -> None:
+        if value not in order and state in value.free:
+            for at in smooth_operands(value) if value.operands else ():
+                visit(value.operands[at])
+            order[value] = []
+
+    visit(update)
+    order.setdefault(update, []).append(Cotangent(d))
+    for value, terms in reversed(order.items()):
+        for at in smooth_operands(value) if terms and value.operands else ():
+            if value.operands[at] in order:
+                order[value.operands[at]].append(passed_back(value, at, total(terms), value))
+    return total(order[state]).whole if order.get(state) else ZERO

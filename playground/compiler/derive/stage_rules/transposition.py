@@ -1,0 +1,90 @@
+"""The rule for a read: what each element of the buffer gets from the places that read it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from playground.compiler.analysis.affine import integer
+from playground.compiler.analysis.sizes import bounds, volume, work
+from playground.compiler.derive.gather import as_gather
+from playground.compiler.derive.stage_rules.cotangents import Cotangent
+from playground.compiler.derive.stage_rules.steps import Steps, in_memory_order
+from playground.compiler.ir import tree, values
+from playground.compiler.ir.interface import DY, Input
+from playground.compiler.ir.stages import Setting
+from playground.compiler.ir.values import Axis, Load, Value
+from playground.compiler.passes.from_graph import Writer
+from playground.compiler.passes.to_graph import to_graph
+
+_WORK_A_READ = 64  # in a gather, for the reads that there are; with more, it is mostly searching
+
+
+def transposed(read: Value, d: Cotangent, axes: Sequence[Axis], steps: Steps) -> Value:
+    """Over the buffer's axes: by renaming axes, else as a gather, else from a scatter's launch."""
+    assert isinstance(read.op, Load)
+    if term := _renamed(read, d, axes, steps.setting):
+        return term
+    name, domain = read.op.buffer, in_memory_order(read.free, read)
+    if term := _gathered(read, d, domain, axes, steps.setting):
+        return term
+    if any(map(values.is_loop, values.nodes(d.whole))):
+        d = Cotangent(steps.stored(f"d_{name}", domain, d.whole))
+    module = _scatter(read, d.whole, domain, steps.setting)
+    part = steps.setting.buffer(f"d_{name}", steps.setting.shapes[name])
+    steps.done.append(steps.setting.launch(module, part, "adjoint"))
+    return values.load(part, axes)
+
+
+def _renamed(read: Value, d: Cotangent, axes: Sequence[Axis], setting: Setting) -> Value | None:
+    """If each index is a number, or an axis of its own plus a number."""
+    new: dict[Value, Value] = {}
+    tests = []
+    for index, axis in zip(read.operands, axes, strict=True):
+        (low, high), own = bounds(index), next(iter(index.free), None)
+        if setting.out_of_bounds == "clamp" and not 0 <= low <= high < axis.size:
+            return None
+        if own and own not in new and index is values.shifted(own, low):
+            new[own] = values.shifted(axis, -low)
+        elif index.number is None:
+            return None
+        tests += [values.compared(">=", axis, values.constant(low))] * (low > 0)
+        tests += [values.compared("<=", axis, values.constant(high))] * (high < axis.size - 1)
+    return Cotangent(values.substituted(d.whole, new), tuple(tests)).whole
+
+
+def _gathered(
+    read: Value, d: Cotangent, domain: Sequence[Axis], axes: Sequence[Axis], setting: Setting
+) -> Value | None:
+    module = _scatter(read, None, domain, setting)
+    sizes = {each.name: tuple(map(integer, each.shape)) for each in module.interface.inputs}
+    if not (gather := as_gather(module, sizes, {})):
+        return None
+    own, term, _ = to_graph(gather)
+    if volume(own) * work(term) > _WORK_A_READ * (volume(own) + volume(domain)):
+        return None
+
+    def given(value: Value) -> Value | None:
+        if value.op != Load(DY):
+            return None
+        pairs = list(zip(domain, value.operands, strict=True))
+        tests = (
+            values.is_within(index, axis.size)
+            for axis, index in pairs
+            if not 0 <= bounds(index)[0] <= bounds(index)[1] < axis.size
+        )
+        return Cotangent(values.substituted(d.whole, dict(pairs)), tuple(tests)).whole
+
+    return values.rewritten(values.substituted(term, dict(zip(own, axes, strict=True))), given)
+
+
+def _scatter(read: Value, d: Value | None, domain: Sequence[Axis], setting: Setting) -> tree.Module:
+    """Adds the cotangent where the read is; or with None, the element's own Dy."""
+    assert isinstance(read.op, Load)
+    shape = tuple(each.size for each in domain)
+    empty = setting.module(shape, read, d or read)
+    inputs = (*empty.interface.inputs, *[Input(DY, shape)] * (d is None))
+    interface = replace(empty.interface, inputs=inputs, adds_to=(read.op.buffer,))
+    writer = Writer(replace(empty, interface=interface), tuple(domain))
+    place = tree.Read(read.op.buffer, tuple(map(writer.of, read.operands)), writer.span)
+    added = writer.of(d) if d else tree.Read(DY, None, writer.span)
+    writer.emit(tree.Accumulate(place, added, writer.span))
+    return writer.module()

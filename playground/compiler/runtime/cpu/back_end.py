@@ -1,0 +1,47 @@
+"""The CPU, as programs see it."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playground.compiler.ir import tree
+from playground.compiler.ir.interface import Shape
+from playground.compiler.ir.program import Launch
+from playground.compiler.options import Target
+from playground.compiler.runtime.cpu import allocation, jit
+from playground.compiler.runtime.cpu.executable import Executable
+from playground.compiler.runtime.cpu.slices import SliceRunner
+
+
+@dataclass(frozen=True)
+class BackEnd:
+    """A `runtime.protocol.BackEnd`."""
+
+    dtype: np.dtype[Any]
+
+    @property
+    def target(self) -> Target:
+        """A tile's sums take half of AVX-512's 32 registers, or 12 of the 16 that others have."""
+        rows, size = (8, 128) if jit.has_avx512() else (6, 64)
+        return Target(tile=(rows, size // self.dtype.itemsize), has_few_threads=True)
+
+    def executable(self, module: tree.Module, is_hot: bool) -> Executable:
+        return Executable(module, self.dtype, is_hot)
+
+    def slice_runner(
+        self,
+        launches: Sequence[Launch],
+        executables: Sequence[Executable],
+        cut: Collection[str],
+        summed: Collection[str],
+    ) -> SliceRunner:
+        return SliceRunner(launches, executables, cut, summed)
+
+    def empty(self, shape: Shape) -> NDArray[Any]:
+        return allocation.empty(shape, self.dtype)
+
+    def positions(self, length: int) -> NDArray[Any]:
+        return np.arange(length, dtype=self.dtype)

@@ -1,0 +1,111 @@
+"""Runs a program's innermost slices on all threads. Each takes whole slices, in its own cache."""
+
+import math
+from array import array
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playground.compiler.analysis.cost import launch_work
+from playground.compiler.codegen.llvm import driver, ir, protocol
+from playground.compiler.codegen.llvm.codegen import Generated
+from playground.compiler.ir.interpreter import Uniforms
+from playground.compiler.ir.program import Launch
+from playground.compiler.runtime.cpu.executable import Executable, streams
+from playground.compiler.runtime.cpu.launch import Launcher
+
+_MOST_CHUNKS, _FEWEST_TOTALS = 64, 4
+_ELEMENTS_OF_TOTALS = 2**21
+
+
+class SliceRunner:
+    """It is a `runtime.protocol.SliceRunner`. No launch may fail, or be able to run long."""
+
+    def __init__(
+        self,
+        launches: Sequence[Launch],
+        executables: Sequence[Executable],
+        cut: Collection[str],
+        summed: Collection[str],
+    ) -> None:
+        self._executables, self._dtype = executables, executables[0].dtype
+        self._variants = [each.variant() for each in executables]
+        self._works = list(map(launch_work, launches))
+        sizes = {
+            name: math.prod(shape)
+            for each in launches
+            for name, shape in zip(
+                (*each.reads, *each.writes),
+                (*(i.shape for i in each.module.interface.inputs), each.module.interface.written),
+                strict=True,
+            )
+            if name
+        }
+        own = [each.writes[0] for each in launches if each.writes[0] not in cut]
+        item = self._dtype.itemsize
+        offsets, end = _offsets(launches, {name: sizes[name] * item for name in own}, summed)
+        self._summed = {name: sizes[name] for name in summed}
+        self._arrays = {n: sizes[n] * item * (n in cut) for n in sizes if n not in own}
+        self._arrays |= {name: _whole_lines(8 * size) for name, size in self._summed.items()}
+        calls = []
+        for launch, variant in zip(launches, self._variants, strict=True):
+            count = math.prod(launch.module.interface.output_shape) // variant.lane_length
+            names = [name or launch.writes[0] for name in (*launch.reads, *launch.writes)]
+            calls.append(driver.Call(names, count, count))
+        plan = driver.Driver(calls, self._arrays, offsets, self._summed, end)
+        spare = max(each.launcher.scratch_bytes for each in self._variants)
+        code = Generated(driver.generate(plan, ir.float_kind(self._dtype)), (), end + spare, 0)
+        self._launcher = Launcher(launches[-1].module, code, sum(self._works), 0)
+        self._result_bytes = sum(
+            self._arrays[each.writes[0]] for each in launches if each.writes[0] in cut
+        )
+
+    def run(
+        self, buffers: Mapping[str, NDArray[Any]], uniforms: Uniforms, count: int
+    ) -> dict[str, NDArray[Any]]:
+        most = max(_ELEMENTS_OF_TOTALS // max(sum(self._summed.values()), 1), _FEWEST_TOTALS)
+        chunk = math.ceil(count / min(most, _MOST_CHUNKS))
+        totals = {
+            name: np.zeros((math.ceil(count / chunk), self._arrays[name] // 8))
+            for name in self._summed
+        }
+        arrays = [
+            totals[name] if name in totals else np.require(buffers[name], self._dtype, ("C", "A"))
+            for name in self._arrays
+        ]
+        pairs = zip(self._variants, self._works, strict=True)
+        codes = [variant.launcher.code_for(count * work) for variant, work in pairs]
+        slots = [
+            streams(count * self._result_bytes),
+            0,
+            *map(id, arrays),
+            *(c.address for c in codes),
+        ]
+        values: array[float] = self._executables[0].uniform_values(uniforms)
+        self._launcher.run((slots, values, (arrays, codes)), chunk, (count,), 0, count)
+        with np.errstate(all="ignore"):
+            return {name: totals[name][:, :size].sum(0) for name, size in self._summed.items()}
+
+
+def _whole_lines(size: int) -> int:
+    return size + -size % protocol.CACHE_LINE
+
+
+def _offsets(
+    launches: Sequence[Launch], sizes: Mapping[str, int], kept: Collection[str]
+) -> tuple[dict[str, int], int]:
+    """Each buffer takes the first gap among those still in use. Also gives the end of them all."""
+    offsets: dict[str, int] = {}
+    ends: dict[str, int] = {}
+    for at, launch in enumerate(launches):
+        if (name := launch.writes[0]) in sizes:
+            needed = {*kept, *(each for later in launches[at:] for each in later.reads)}
+            # With lines to spare, or buffers of one size would compete for the same cache sets.
+            start, size = 0, _whole_lines(sizes[name]) + 5 * protocol.CACHE_LINE
+            for other in sorted(needed.intersection(offsets), key=lambda n: offsets[n or ""]):
+                if other and offsets[other] < start + size:
+                    start = max(start, ends[other])
+            offsets[name], ends[name] = start, start + size
+    return offsets, max(ends.values(), default=0)

@@ -1,0 +1,51 @@
+"""Chooses the slices in which a kernel's stages are computed."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from playground.compiler.ir.interface import Shape
+from playground.compiler.ir.stages import Setting
+from playground.compiler.options import Options
+from playground.compiler.passes.slicing import cut_along, sliced
+from playground.compiler.passes.to_graph import Graph
+
+_FEWEST_SLICES = 8  # so that threads finish together, and a last one that overlaps wastes little
+_LONGEST_AXIS = 2**24  # a slice learns its position from a float
+_WORK_A_SHARED_ELEMENT = 128  # at least, as each slice goes through all that slices share
+
+
+def candidates(
+    graph: Graph,
+    setting: Setting,
+    batched: Sequence[str] | None,
+    held: float,
+    work: float,
+    room: int,
+    options: Options,
+) -> Iterator[Shape]:
+    """A slice's sizes along the output's first axes, from the coarsest way to the finest.
+
+    The whole run holds `held` elements and takes `work`; a slice should hold `room`.
+    """
+    setting = setting.copy()
+    for at, axis in enumerate(graph.axes[:-1] or graph.axes[: batched is not None]):
+        is_batch = at == 0 and batched is not None
+        if axis.size == 1:
+            continue
+        if not is_batch and (held <= room * _FEWEST_SLICES / 2 or axis.size > _LONGEST_AXIS):
+            return
+        held, work = held / axis.size, work / axis.size
+        cut = (batched or ()) if is_batch else cut_along(graph, at, setting.shapes)
+        shared = sum(math.prod(s) for name, s in setting.shapes.items() if name not in cut)
+        size = min(room / held, axis.size / _FEWEST_SLICES)
+        size = max(size, _WORK_A_SHARED_ELEMENT * shared / work, 1)
+        if math.prod(each.size for each in graph.axes[at + 1 : -1]) < options.lanes:
+            size = max(size, options.lanes)  # what each row reduces takes a lane
+        size = min(2 ** int(math.log2(size)), axis.size)
+        if not is_batch and size > options.lanes:  # as many slices, with less overlap
+            even = math.ceil(axis.size / math.ceil(axis.size / size))
+            size = min(even + -even % options.lanes, size)
+        yield (*[1] * at, size)
+        if held <= room:
+            return
+        graph, _ = sliced(graph, at, 1, setting, batched if is_batch else None)
