@@ -22,3 +22,5 @@ void main() {
   }
   setOutput(total / weights);
 }
+
+// example: T = 16, D = 8

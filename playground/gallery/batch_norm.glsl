@@ -29,3 +29,5 @@ void main() {
   float normalised = (getXAtOutCoords() - mean) * inversesqrt(variance + epsilon);
   setOutput(normalised * getWeight(c) + getBias(c));
 }
+
+// example: N = 2, C = 3, H = 16, W = 16

@@ -16,3 +16,5 @@ void main() {
   }
   setOutput(total);
 }
+
+// example: T = 32, D = 8, S = 4, Dt = range(0.01, 0.5), A = range(-1, -0.1)

@@ -13,7 +13,7 @@ from playground.compiler.errors import Span
 from playground.compiler.ir import tree
 from playground.compiler.ir.interface import Shape
 from playground.compiler.ir.program import Program
-from playground.compiler.passes.to_graph import NoGraphError, to_graph
+from playground.compiler.passes.to_graph import to_graph
 from playground.eager.dtypes import DType
 from playground.kernel import cache
 from playground.kernel.definition import CompilationUnit, Definition
@@ -75,10 +75,7 @@ def _splitting_any_size(is_small: bool) -> Iterator[None]:
 def _warnings(module: tree.Module, batch: Shape, profile: Profile) -> Iterator[Caution]:
     if not (profile.loops and profile.work):
         return
-    try:
-        graph = to_graph(module, math.prod(batch) if module.interface.has_batch else None)
-    except NoGraphError:
-        return
+    graph = to_graph(module, math.prod(batch) if module.interface.has_batch else None)
     wording = Wording(module, graph.axes, batch)
     for each in redone_loops(graph.axes, graph.output, profile):
         yield Caution(each.span, wording.warning(each))

@@ -3,12 +3,10 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from playground.compiler import limits
 from playground.compiler.analysis.cost import launch_work
 from playground.compiler.ir import tree, walk
 from playground.compiler.ir.interface import Shape
 from playground.compiler.ir.program import Launch, Program
-from playground.compiler.passes.to_graph import NoGraphError, to_graph
 from playground.eager.dtypes import DType
 from playground.kernel import cache, costs
 from playground.kernel.definition import CompilationUnit, Definition
@@ -41,19 +39,9 @@ def _section(
     found = costs.estimate(unit, batch, dtype, device)
     yield _table(f"The {title}", cache.planned(unit, (), batch, dtype, device), batch, dtype)
     if found.is_as_if_large:
-        title = "This run is too small to repay splitting. Split as a large one would be"
+        title = "Too small to split. Split as a large run is"
         yield _table(title, found.program, batch, dtype)
-    yield from _obstacle(cache.prepared(unit))
     yield from (f"Warning: {each.text}" for each in found.warnings)
-
-
-def _obstacle(module: tree.Module) -> Iterator[str]:
-    if any(isinstance(each, tree.Loop) for each in walk.statements(module.main)):
-        try:
-            with limits.deep_stack(module.span):
-                to_graph(module, 1)
-        except NoGraphError as error:
-            yield f"It is not split, since at line {error.span.line} {error}."
 
 
 def _table(title: str, program: Program, batch: Shape, dtype: DType) -> str:

@@ -11,7 +11,6 @@ from playground.compiler.analysis.slight_dependence import Dependence, Through
 from playground.compiler.errors import Span
 from playground.compiler.ir import tree, values, walk
 from playground.compiler.ir.interface import Shape
-from playground.compiler.ir.types import FLOAT
 from playground.compiler.ir.values import Axis, Load, Value
 
 _COMPONENTS = "xyzwuv"
@@ -129,6 +128,4 @@ def _obstacle(loop: Value) -> str:
         return f": it uses {_named(carried[0], 'a value')}, which the loop around it carries"
     if any(map(starts_anywhere, loop.free)):
         return ": data or a uniform decides where the loop around it starts"
-    if loop.type != FLOAT:
-        return f": {_named(loop, 'its result')} is of type {loop.type}, and only floats are shared"
     return ""

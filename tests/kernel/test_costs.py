@@ -117,8 +117,8 @@ def test_a_small_run_has_the_shares_of_a_large_one_and_says_so():
     assert 0 < small.shares[4] < 0.25 < 0.75 < small.shares[5]
     assert small.shares == pytest.approx(large.shares, abs=0.02)
     assert sum(small.shares.values()) == pytest.approx(1)
-    assert "too small to repay splitting" in k.emit("plan", pg.zeros(SMALL))
-    assert "too small" not in k.emit("plan", pg.zeros(LARGE))
+    assert "Too small to split" in k.emit("plan", pg.zeros(SMALL))
+    assert "Too small" not in k.emit("plan", pg.zeros(LARGE))
 
 
 def test_a_helper_s_work_is_at_its_own_lines():

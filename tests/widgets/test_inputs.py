@@ -23,6 +23,17 @@ def shapes(viewer):
     return {each["name"]: tuple(each["shape"]) for each in viewer["setup"]["inputs"]}
 
 
+def test_a_comment_gives_sizes_and_ranges_to_the_inputs_that_are_made(view):
+    source = f"{MATRIX_VECTOR}\n// example: R = 5, C = 7, W = range(-1, -0.5), what = ever"
+    viewer = view(source)
+    assert shapes(viewer) == {"X": (5, 7), "W": (7,)}
+    made = viewer.tensor("Input W")
+    assert (made.min(), made.max(), made.dtype) == (-1, -0.5, np.float32)
+    viewer.type(source=source.replace("-0.5", "2"))
+    assert viewer.tensor("Input W").max() == 2
+    assert shapes(view(source, noise(2, 3))) == {"X": (2, 3), "W": (3,)}
+
+
 def saved(thing, **options):
     file = io.BytesIO()
     thing.save(file, **options) if options else np.save(file, thing)

@@ -145,6 +145,10 @@ class Outline:
     uniforms: Mapping[str, Uniform]
     _kernel: pg.Kernel
 
+    @property
+    def source(self) -> str:
+        return self._kernel._definition.texts.forward.text
+
     def refuse_positional(self, count: int, named: Mapping[str, Any]) -> None:
         """Raises what a call with that many inputs by position would, but for missing values."""
         takes, by_position = self._kernel._definition.arguments, list(self.inputs)[:count]

@@ -200,6 +200,7 @@ export class Tabs {
     const text = code === CELL ? keeping?.cell : emitted;
     const isCurrent = code === CELL ? this.host.isKept() : this.host.isAnswer(texts);
     page.dataset.stale = String(text === undefined || !isCurrent);
+    page.dataset.code = code;
     editor.setText(text ?? "");
   }
 

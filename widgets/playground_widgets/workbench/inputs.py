@@ -11,6 +11,7 @@ import playground as pg
 from playground_widgets._library import Axes, Outline
 from playground_widgets.pictures.summary import Array, Index
 from playground_widgets.workbench import limits, presets, shapes
+from playground_widgets.workbench.examples import example
 from playground_widgets.workbench.uploads import Upload
 
 GIVEN, UPLOADED = "given", "uploaded"
@@ -22,6 +23,7 @@ class Choice:
     source: str  # a preset, GIVEN or UPLOADED
     shape: Index | None = None  # None: the source's own, or else one that fits
     upload: Upload | None = None
+    range: tuple[float, float] | None = None  # that a preset is scaled to
 
     @property
     def sets_shape(self) -> bool:
@@ -83,7 +85,9 @@ class Inputs:
         source = wish.source if wish else GIVEN
         if source == GIVEN and given is None:
             source = _usual_preset(shape, op.inputs[name], is_first=name == next(iter(op.inputs)))
-        choice = Choice(source, shape, wish.upload if wish else None)
+        choice = Choice(
+            source, shape, wish.upload if wish else None, example(op.source).ranges.get(name)
+        )
         if source == GIVEN and given is not None and given.shape == shape:
             return Input(given, choice, is_given=True)
         if name in self._last and self._last[name].choice == choice:
@@ -131,6 +135,7 @@ def _plans(
         if name in leaders:
             chosen = shapes.named(found[0], axes) | chosen
         any_shape = any_shape or found
+    known = example(outline.source).sizes | known
     # The input with most axes goes first, as its rank says most about what they are.
     for name, axes in sorted(outline.inputs.items(), key=lambda pair: -_rank(pair[1])):
         if name not in options:
@@ -160,7 +165,8 @@ def _values(name: str, choice: Choice, shape: Index, given: pg.Tensor | None) ->
         takes_labels = given is not None and given.dtype.kind != "f"
         return values if values.dtype.kind == "f" or takes_labels else values.astype(np.float32)
     if given is None:
-        return presets.preset(choice.source, shape, seed=name)
+        made = presets.preset(choice.source, shape, seed=name)
+        return _spanning(made, choice.range).astype(np.float32) if choice.range else made
     old = np.asarray(given)
     if choice.source == GIVEN:
         return presets.resampled(old, shape)
@@ -168,5 +174,9 @@ def _values(name: str, choice: Choice, shape: Index, given: pg.Tensor | None) ->
     if old.dtype.kind != "f" and old.size and made.size:
         # Labels and indices stay within the range of those given.
         ends = float(old.min()), float(old.max())
-        made = np.rint(np.interp(made, (made.min(), made.max()), ends))
+        made = np.rint(_spanning(made, ends))
     return made.astype(old.dtype)
+
+
+def _spanning(made: Array, ends: tuple[float, float]) -> Array:
+    return np.asarray(np.interp(made, (made.min(), made.max()), ends)) if made.size else made
