@@ -8,7 +8,7 @@ import pytest
 
 import playground as pg
 from playground.compiler.analysis.ranges import Ranges, whole_output
-from playground.compiler.codegen.llvm import gradients, plan
+from playground.compiler.codegen.llvm import codegen, gradients, plan
 from playground.compiler.derive import planning as passes
 from playground.compiler.derive.adjoint import derive_adjoint
 from playground.compiler.ir import tree, walk
@@ -218,10 +218,9 @@ def test_a_row_takes_each_exp_once(adjoint):
 
 @pytest.mark.parametrize("adjoint", [False, True])
 def test_rays_that_end_early_need_no_gather_and_no_history(adjoint):
-    main = planned("alpha_compositing", (64, 20), (64, 20), adjoint=adjoint).interior.main
-    reads = [each for each in walk.expressions(main) if isinstance(each, tree.Read)]
-    assert all(each.indices is None for each in reads)
-    assert not any(map(walk.fails_itself, walk.expressions(main)))
+    chosen = planned("alpha_compositing", (64, 20), (64, 20), adjoint=adjoint)
+    assert "gather" not in codegen.generate(chosen, np.dtype(np.float32)).text
+    assert not any(map(walk.fails_itself, walk.expressions(chosen.interior.main)))
 
 
 def test_a_stencil_s_interior_has_no_loop_and_no_branch():

@@ -9,10 +9,12 @@ from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 from playground.compiler.analysis.affine import (
+    Count,
     Forms,
     apply,
     compare,
     converted,
+    count_of,
     counting_up,
     integer,
 )
@@ -38,6 +40,7 @@ class SumBlocker:
     def __init__(self, module: tree.Module, ranges: Ranges, other_main: tree.Block = ()) -> None:
         """The module has been through `ranges`. `other_main` is a second version of `main`."""
         self._module, self._ranges = module, ranges
+        self.strips: dict[tree.Variable, int] = {}  # the trips of strip-mined loops, by counter
         self._names = Names.of(replace(module, main=module.main + other_main))
         self._forms = Forms(module.body, dict(module.interface.extents))
         # What the elements of a long row add into has no promised order, and is simply widened.
@@ -100,11 +103,61 @@ class SumBlocker:
             and type(each) in (tree.Variable, tree.Array)
             and sum(self._terms((loop,), each, ())) >= sums.BLOCK
         }
+        counted = self._in_strips(loop, own, outer) or replace(
+            loop, body=self.block(loop.body, {**outer, **own})
+        )
         return (
             *(_declaration(part, loop.span) for each in own.values() for part in each),
-            replace(loop, body=self.block(loop.body, {**outer, **own})),
+            counted,
             *(self._joined(each, blocks.total, loop.span) for each, blocks in own.items()),
         )
+
+    def _in_strips(
+        self,
+        loop: tree.Loop,
+        own: Mapping[tree.Storage, _Blocks],
+        outer: Mapping[tree.Storage, _Blocks],
+    ) -> tree.Loop | None:
+        """Strip-mines it by blocks, if each trip adds as many terms: none need then be counted."""
+        count, span = count_of(loop, self._forms.writes), loop.span
+        if not (own and count and type(loop) is tree.Loop and self._has_fixed_end(loop, count)):
+            return None
+        inner = list(walk.statements(loop.body))
+        each_trip = {sum(walk.stored(s) == each for s in loop.body) for each in own}
+        terms = min(each_trip)
+        if (
+            any(isinstance(each, tree.Array) for each in own)
+            or sum(walk.stored(each) in own for each in inner) != terms * len(own)
+            or sums.BLOCK % terms
+            or any(isinstance(each, tree.Write) for each in inner)
+        ):
+            return None
+        ((limit, is_reached),) = count.limits
+        end = apply("+", limit, integer(1)) if is_reached else limit
+        trips = self.strips[count.counter] = sums.BLOCK // terms
+        first = tree.Variable(self._names.fresh("strip"), INT)
+        beyond = apply("+", first, integer(trips))
+        body = self.block(loop.body, outer)
+        strip = counting_up(count.counter, first, apply("min", beyond, end), body, span)
+        ends: list[tree.Statement] = []
+        for block, (total, _) in own.items():
+            assert isinstance(block, tree.Variable)
+            assert isinstance(total, tree.Variable)
+            ends.append(tree.Assign(total, apply("+", total, converted(DOUBLE, block)), span))
+            ends.append(tree.Assign(block, tree.zero(FLOAT), span))
+        if_full = tree.If(compare("<=", beyond, end), tuple(ends), (), span)
+        start, step = tree.Declare(first, count.start, span), tree.Assign(first, beyond, span)
+        return tree.Loop(start, compare("<", first, end), (step,), (strip, if_full), span)
+
+    def _has_fixed_end(self, loop: tree.Loop, count: Count) -> bool:
+        """Whether it counts up by 1 to an end that it does not change, and far from overflow."""
+        if (count.step, count.has_other_exits, len(count.limits), len(loop.step)) != (1, 0, 1, 1):
+            return False
+        limit = count.limits[0][0]
+        parts = walk.subexpressions(limit)
+        changing = self._forms.writes.keys() - self._forms.counts.keys()
+        is_fixed = not any(isinstance(each, tree.Access) or each in changing for each in parts)
+        return is_fixed and self._ranges.bounds(count.counter)[1] < 2**30
 
     def _terms(
         self, block: tree.Block, storage: tree.Storage, loops: tuple[tree.Loop, ...]

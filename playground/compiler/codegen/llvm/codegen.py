@@ -9,23 +9,26 @@ import numpy as np
 
 from playground.compiler.analysis.affine import Forms
 from playground.compiler.codegen.llvm import claims, ir, protocol
+from playground.compiler.codegen.llvm.addressing import Addressing
 from playground.compiler.codegen.llvm.arrays import Scratch
 from playground.compiler.codegen.llvm.elementary import Elementary
 from playground.compiler.codegen.llvm.frame import Frame, Local
 from playground.compiler.codegen.llvm.ir import F64, I1, PTR, Reg
 from playground.compiler.codegen.llvm.lanes import first_lane
 from playground.compiler.codegen.llvm.layout import Row, Vector
-from playground.compiler.codegen.llvm.plan import Plan
+from playground.compiler.codegen.llvm.plan import Plan, may_fail
 from playground.compiler.codegen.llvm.prefetching import Lookahead
 from playground.compiler.codegen.llvm.primitives import Primitives
 from playground.compiler.codegen.llvm.reports import Reports, Site
 from playground.compiler.codegen.llvm.statements import Statements
 from playground.compiler.codegen.llvm.tensors import Tensors
-from playground.compiler.codegen.llvm.uniformity import Spreads
+from playground.compiler.codegen.llvm.uniformity import UNIFORM
 from playground.compiler.codegen.llvm.values import Values
+from playground.compiler.codegen.llvm.windows import find_windows
 from playground.compiler.ir import tree, walk
 from playground.compiler.ir.types import FLOAT
 from playground.compiler.schedule.across import Fold
+from playground.compiler.schedule.sinking import split_invariants
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,10 @@ class _Generator:
             Lookahead(module, self._float, is_wanted=plan.interior is not None),
         )
         self._tensors = Tensors(plan, self._frame, self._launch)
-        self._spreads = self._spreads_of(module)
+        self._addressing = self._addressing_of(module, self._frame.forms)
+        self._row_invariants: tree.Block = ()
+        if plan.counters is not None and plan.layout.row_length > plan.layout.lanes:
+            self._row_invariants = split_invariants(module.main, self._is_the_row_s)[0]
         self._load_uniforms(uniforms)
 
     def generate(self) -> Generated:
@@ -78,8 +84,12 @@ class _Generator:
         forms.writes.update(v for f in folds for v in f.blocks or () if type(v) is tree.Variable)
         return forms
 
-    def _spreads_of(self, module: tree.Module) -> Spreads:
-        return Spreads(module, self._plan.layout.spreads(), self._plan.layout.crosses_items)
+    def _addressing_of(self, module: tree.Module, forms: Forms) -> Addressing:
+        return Addressing(module, self._plan.layout, forms)
+
+    def _is_the_row_s(self, value: tree.Expression) -> bool:
+        is_uniform = self._addressing.spreads.of(value) == UNIFORM
+        return is_uniform and not may_fail(walk.subexpressions(value), self._module.interface)
 
     def _load_uniforms(self, address: Reg) -> None:
         uniforms = [
@@ -104,9 +114,9 @@ class _Generator:
         with self._tensors.during(row):
             frame.lookahead.begin_row(frame.inputs, row.offset)
             always = function.constant(I1, True)
-            scalars = Values(frame, self._spreads, row.coordinates, always, None)
+            scalars = Values(frame, self._addressing, row.coordinates, always, None)
             once = Statements(frame, scalars)
-            once.extend(module.prologue)
+            once.extend(module.prologue + self._row_invariants)
             summed = [
                 each.target
                 for each in module.main
@@ -124,14 +134,19 @@ class _Generator:
             once.extend(module.epilogue)
 
     def _each_vector(self, vector: Vector) -> None:
-        frame, module, spreads = self._frame, self._module, self._spreads
+        frame, module, addressing = self._frame, self._module, self._addressing
         if vector.count is None and self._plan.interior:
             module = replace(module, main=self._plan.interior.main)
-            frame, spreads = replace(frame, forms=self._forms(module)), self._spreads_of(module)
+            frame = replace(frame, forms=self._forms(module))
+            addressing = self._addressing_of(module, frame.forms)
+        done = set(walk.declared(self._row_invariants))
+        main = tuple(each for each in module.main if walk.stored(each) not in done)
+        if self._plan.counters is not None:
+            frame = replace(frame, windows=find_windows(main, addressing, self._plan.counters))
         if frame.lookahead.inputs:
             frame.lookahead.fetch(None, first_lane(vector.coordinates[-1]))
-        values = Values(frame, spreads, vector.coordinates, vector.running, vector)
-        self._run(frame, module.main, values, vector)
+        values = Values(frame, addressing, vector.coordinates, vector.running, vector)
+        self._run(frame, main, values, vector)
 
     def _run(self, frame: Frame, main: tree.Block, values: Values, vector: Vector | None) -> None:
         used = frame.scratch.used

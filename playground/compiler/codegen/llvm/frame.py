@@ -1,6 +1,6 @@
 """What the code for all of one kernel's statements shares."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from playground.compiler.analysis.affine import Forms
@@ -10,6 +10,7 @@ from playground.compiler.codegen.llvm.lanes import LaneValue
 from playground.compiler.codegen.llvm.prefetching import Lookahead
 from playground.compiler.codegen.llvm.primitives import Primitives
 from playground.compiler.codegen.llvm.reports import Reports
+from playground.compiler.codegen.llvm.windows import Window
 from playground.compiler.ir import tree
 from playground.compiler.ir.interface import Interface
 
@@ -30,6 +31,7 @@ class Frame:
     forms: Forms
     brief_loops: Collection[tree.Variable]
     lookahead: Lookahead
+    windows: Mapping[int, Sequence[Window]] = field(default_factory=dict)  # by their block's `id`
 
     fixed: dict[tree.Expression, LaneValue] = field(default_factory=dict)  # and uniforms
     locals: dict[tree.Variable, Local] = field(default_factory=dict)  # the changing variables

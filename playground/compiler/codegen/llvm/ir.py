@@ -3,6 +3,7 @@
 Only numbers and names made here reach the text: nothing that a user typed does.
 """
 
+import functools
 import itertools
 import struct
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -17,6 +18,8 @@ FLOATS = (F32, F64)
 BYTES = {F32: 4, F64: 8, I32: 4, I64: 8, PTR: 8, I1: 1}
 _MANGLED = {F32: "f32", F64: "f64", PTR: "p0"}
 _REGISTER_LANES = 8
+
+NEXT_MODULE = "; library routine\n"  # parts a text into modules: see `Function.call_library`
 
 Operand: TypeAlias = "Reg | float"
 
@@ -214,9 +217,11 @@ class Module:
         self.lanes = lanes  # of every vector in it
         self.definitions: dict[str, str] = {}
         self.results: dict[str, Reg | None] = {}  # of its own functions
+        self.library: dict[str, str] = {}  # the modules of the routines that it calls
 
     def __str__(self) -> str:
-        return "\n\n".join(self.definitions.values()) + "\n"
+        own = "\n\n".join(self.definitions.values()) + "\n"
+        return NEXT_MODULE.join([own, *self.library.values()])
 
 
 class Function:
@@ -251,9 +256,9 @@ class Function:
         text = _literal(kind, value)
         return Reg(self, text if lanes == 1 else f"splat ({kind} {text})", kind, lanes, value)
 
-    def lane_numbers(self) -> Reg:
-        numbers = ", ".join(f"i32 {lane}" for lane in range(self.lanes))
-        return Reg(self, f"<{numbers}>", I32, self.lanes)
+    def lane_numbers(self, lanes: int = 0) -> Reg:
+        numbers = ", ".join(f"i32 {lane}" for lane in range(lanes or self.lanes))
+        return Reg(self, f"<{numbers}>", I32, lanes or self.lanes)
 
     def slot(self, kind: str, lanes: int = 1, start: "Operand | None" = None) -> Slot:
         name = f"%v{next(self._numbers)}"
@@ -310,6 +315,20 @@ class Function:
         self.emit(f"call void @{name}({_list(arguments)})")
         return Reg(self, "", "void")
 
+    def call_library(self, body: Callable[..., None], *arguments: Reg | str | int) -> None:
+        """Calls a routine in a module of its own, which a process compiles only once.
+
+        It is specialised on the arguments that are no registers, which must come first.
+        """
+        registers = [each for each in arguments if isinstance(each, Reg)]
+        fixed = arguments[: len(arguments) - len(registers)]
+        name = ".".join(map(str, (body.__name__.strip("_"), *fixed, self.lanes)))
+        parameters = tuple((each.kind, each.lanes) for each in registers)
+        self.module.library[name] = _routine(name, body, fixed, parameters, self.lanes)
+        types = ", ".join(each.type for each in registers)
+        self.module.definitions[name] = f"declare void @{name}({types}) nounwind"
+        self.emit(f"call void @{name}({_list(registers)})")
+
     def intrinsic(self, name: str, *operands: Operand) -> Reg:
         """An intrinsic whose operands and result have one type."""
         arguments = self.alike(*operands)
@@ -364,6 +383,20 @@ class Function:
         yield go_on_if
         self.jump(head)
         self.start(after)
+
+
+@functools.cache
+def _routine(
+    name: str,
+    body: Callable[..., None],
+    fixed: tuple[object, ...],
+    parameters: tuple[tuple[str, int], ...],
+    lanes: int,
+) -> str:
+    function = Function(Module(lanes), name, parameters)
+    body(*fixed, *function.parameters)
+    function.finish(None)
+    return str(function.module)
 
 
 def _list(registers: Sequence[Reg]) -> str:

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from playground.compiler import limits
 from playground.compiler.analysis.ranges import Interval
-from playground.compiler.codegen.llvm.ir import I1, I32, Reg
+from playground.compiler.codegen.llvm.ir import I1, I32, I64, Reg
 from playground.compiler.codegen.llvm.lanes import Consecutive, LaneValue, register
 from playground.compiler.codegen.llvm.reports import Reports
 from playground.compiler.codegen.llvm.uniformity import CONSECUTIVE, UNIFORM, VARYING, Spread
@@ -37,6 +37,7 @@ class Vector:
     """The elements that the lanes hold."""
 
     offset: Reg  # of the first lane, from the start of the row's item
+    column: Reg  # the same, from the start of the row
     coordinates: list[LaneValue]
     items: Reg | None  # each lane's, where lanes cross items
     running: Reg
@@ -59,7 +60,9 @@ class Layout:
     crosses_items: bool  # then the whole batch is one row
     lanes: int
     has_prologue: bool
-    is_one_vector: bool = False  # whether each row is exactly that
+    has_batch: bool = True
+    # Whether a row's last vector goes back over the one before, so that no lane is ever idle.
+    overlaps: bool = False
 
     @property
     def row_length(self) -> int:
@@ -92,25 +95,48 @@ class Layout:
         interior: Sequence[Interval] | None,
     ) -> None:
         """Emits the loops through a chunk's rows, and through their vectors."""
-        with chunk.function.loop() as more_rows_if:
+        function = chunk.function
+        number = function.slot(I64, start=divmod(reports.position.get(), self.row_length)[0])
+        with function.loop() as more_rows_if:
             position = reports.position.get()
             more_rows_if((position < stop) & reports.is_wanted())
-            row = self._row(chunk, position, stop)
+            row = self._row(chunk, number.get(), position, stop)
             with each_row(row) as each_vector:
-                if self.is_one_vector:
-                    each_vector(self._vector(row, chunk.function.constant(I32, 0)))
+                if self.overlaps:
+                    self._visit_overlapping(row, reports, each_vector)
                 elif self.row_length > 1:
                     self._visit_vectors(row, reports, each_vector, interior)
                 reports.position.set(position)
             reports.position.set(row.visited[1])
+            number.set(number.get() + 1)
 
-    def _row(self, chunk: Reg, position: Reg, stop: Reg) -> Row:
-        start = position - divmod(position, self.row_length)[1]
-        item, within = divmod(start, max(1, math.prod(self.shape)))
-        offset = within.cast("trunc", I32)
-        outer = _unravel(divmod(offset, self.row_length)[0], self.shape[: self.outer_axes])
+    def _row(self, chunk: Reg, number: Reg, position: Reg, stop: Reg) -> Row:
+        start, item = number * self.row_length, chunk.function.constant(I64, 0)
+        if self.has_batch and not self.crosses_items:
+            item, number = divmod(number, max(1, math.prod(self.shape[: self.outer_axes])))
+        number = number.cast("trunc", I32)
+        outer = _unravel(number, self.shape[: self.outer_axes])
         end = position.function.intrinsic("smin", start + self.row_length, stop)
-        return Row(chunk, item, start, offset, outer, (position, end))
+        return Row(chunk, item, start, number * self.row_length, outer, (position, end))
+
+    def _visit_overlapping(
+        self, row: Row, reports: Reports, each_vector: Callable[[Vector], None]
+    ) -> None:
+        function = row.start.function
+        if self.row_length == self.lanes:
+            reports.position.set(row.start)
+            each_vector(self._vector(row, function.constant(I32, 0)))
+            return
+        first, end = row.visited
+        last = function.intrinsic("smax", end - self.lanes, row.start)
+        following = function.slot(I64, start=first)
+        with function.loop() as more_vectors_if:
+            position = function.intrinsic("smin", following.get(), last)
+            reports.position.set(position)
+            each_vector(self._vector(row, (position - row.start).cast("trunc", I32)))
+            onward = following.get() + self.lanes
+            following.set(onward & -_ALIGNMENT if self.row_length >= _ALIGNED_FROM else onward)
+            more_vectors_if((position < last) & reports.is_wanted())
 
     def _visit_vectors(
         self,
@@ -175,7 +201,7 @@ class Layout:
         if end:
             count = function.intrinsic("smin", end - column, self.lanes)
             running = function.lane_numbers() < count
-        return Vector(row.offset + column, row.coordinates + along, items, running, count)
+        return Vector(row.offset + column, column, row.coordinates + along, items, running, count)
 
 
 def _unravel(flat: Reg, shape: Shape) -> list[LaneValue]:

@@ -44,7 +44,7 @@ def find_interior(module: tree.Module, layout: Layout, tiled: Collection[str]) -
     fewest = _unsettled(inside(_MARGINS[-1])[1].main)
     box, settled = next(e for e in map(inside, _MARGINS) if _unsettled(e[1].main) <= fewest)
     ranges = Ranges(unrolled(settled, elementary.size), box)
-    return Interior(box, with_slabs(ranges.module(), ranges, tiled).main)
+    return Interior(box, with_slabs(ranges.module(), tiled).main)
 
 
 def _unsettled(block: tree.Block) -> int:

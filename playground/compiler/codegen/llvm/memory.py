@@ -3,7 +3,7 @@
 import functools
 import math
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from playground.compiler.codegen.llvm.ir import BYTES, I1, I32, I64, Reg, mangled, type_text
@@ -15,7 +15,7 @@ from playground.compiler.codegen.llvm.lanes import (
 )
 from playground.compiler.codegen.llvm.protocol import CACHE_LINE
 from playground.compiler.codegen.llvm.reports import Reports
-from playground.compiler.codegen.llvm.uniformity import CONSECUTIVE, UNIFORM
+from playground.compiler.codegen.llvm.uniformity import runs_along_row
 from playground.compiler.ir import tree
 from playground.compiler.ir.interface import OutOfBounds, Shape
 
@@ -38,6 +38,11 @@ def _masked(name: str, address: Reg, kind: str, mask: Reg) -> Reg:
     pointer = f"{address.type} align {BYTES[kind]} {address.text}"
     call = f"call {vector} @{intrinsic}({pointer}, {mask}, {vector} zeroinitializer)"
     return address.function.value(call, kind, mask.lanes)
+
+
+def load_masked(address: Reg, kind: str, mask: Reg) -> Reg:
+    """Zero in the other lanes, whose memory is not touched."""
+    return _masked("load", address, kind, mask)
 
 
 def gather(base: Reg, kind: str, offsets: Reg) -> Reg:
@@ -89,7 +94,7 @@ def load_running(address: Reg, kind: str, is_partial: Reg | None, running: Reg) 
     result = address.function.slot(kind, running.lanes)
     address.function.either(
         is_partial,
-        lambda: result.set(_masked("load", address, kind, running)),
+        lambda: result.set(load_masked(address, kind, running)),
         lambda: result.set(address.load(kind, running.lanes)),
     )
     return result.get()
@@ -147,6 +152,11 @@ def store_masked(address: Reg, value: Reg, mask: Reg) -> None:
     address.function.emit(f"call void @{intrinsic}({value}, {pointer}, {mask})")
 
 
+def store_lanes(address: Reg, value: Reg, mask: Reg) -> None:
+    value = value.splat(mask.lanes)
+    address.store(value) if mask.constant else store_masked(address, value, mask)
+
+
 def clear(address: Reg, size: Reg) -> None:
     address.function.emit(f"call void @llvm.memset.p0.i64({address}, i8 0, {size}, i1 0)")
 
@@ -190,8 +200,7 @@ class Region:
         return functools.reduce(operator.or_, tests or [self._function.constant(I1, False)])
 
     def _runs_along_row(self, indices: Sequence[LaneValue]) -> bool:
-        spreads = [spread_of(each) for each in indices]
-        return spreads == [UNIFORM] * (len(indices) - 1) + [CONSECUTIVE]
+        return not self._items and runs_along_row([spread_of(each) for each in indices])
 
     def _channel(self, indices: Sequence[LaneValue]) -> tuple[Reg, int] | None:
         """For one channel of neighbouring pixels: where the first pixel starts, and which."""
@@ -220,7 +229,7 @@ class Writer(Region):
         value = value.splat(mask.lanes)
         if mask.lanes == 1 or self._runs_along_row(indices):
             address = self._base.at(self._kind, self._offset([first_lane(i) for i in indices]))
-            address.store(value) if mask.constant else store_masked(address, value, mask)
+            store_lanes(address, value, mask)
             return
         offsets = self._offset([register(each) for each in indices]).splat(mask.lanes)
         with each_lane(mask, offsets, value) as (offset, one):
@@ -246,6 +255,29 @@ class Reader(Region):
             return self._along_row(access, indices, "zero" if access.in_range else policy, mask)
         registers = [register(index) for index in indices]
         return self._anywhere(access, registers, "clamp" if access.in_range else policy, mask)
+
+    def checked(
+        self,
+        access: tree.Read,
+        indices: Sequence[Reg],
+        policy: OutOfBounds,
+        mask: Reg,
+        load: Callable[[Reg], Reg],
+    ) -> Reg:
+        """`load` gives the elements of the lanes of a mask, which are in range."""
+        function, outside = self._function, self._outside(indices)
+        if policy == "raise":
+            self._reports.fail_if(mask & outside, access, indices)
+            return load(mask)
+        if policy == "zero":
+            return function.select(outside, 0, load(mask & ~outside))
+        result = function.slot(self._kind, mask.lanes)
+        function.either(
+            (mask & outside).any(),
+            lambda: result.set(self._anywhere(access, indices, policy, mask)),
+            lambda: result.set(load(mask)),
+        )
+        return result.get()
 
     def _unchecked(self, indices: Sequence[LaneValue]) -> Reg:
         kind, lanes = self._kind, self._function.lanes
@@ -281,7 +313,7 @@ class Reader(Region):
                 self._reports.fail_if(mask & self._outside(every), access, every)
             row = self._base.at(kind, self._clamped_offset(starts[:-1]))
             missing = is_outside(columns, length) if policy == "clamp" else self._outside(every)
-            value = _masked("load", row.at(kind, starts[-1]), kind, ~missing)
+            value = load_masked(row.at(kind, starts[-1]), kind, ~missing)
             if policy == "clamp":
                 ends = row.load(kind), row.at(kind, length - 1).load(kind)
                 value = function.select(missing, function.select(columns < 0, *ends), value)

@@ -5,11 +5,11 @@ from contextlib import nullcontext
 from typing import cast
 
 from playground.compiler.analysis.affine import apply
-from playground.compiler.codegen.llvm import elementary, memory, turning
+from playground.compiler.codegen.llvm import elementary, memory
 from playground.compiler.codegen.llvm.frame import Frame, Local
 from playground.compiler.codegen.llvm.ir import I1, I32, I64, Reg
 from playground.compiler.codegen.llvm.lanes import LaneValue, first_lane, register
-from playground.compiler.codegen.llvm.slabs import Slab
+from playground.compiler.codegen.llvm.open_windows import WriteWindow
 from playground.compiler.codegen.llvm.sums import Adder
 from playground.compiler.codegen.llvm.terms import Terms
 from playground.compiler.codegen.llvm.uniformity import UNIFORM, VARYING
@@ -50,33 +50,42 @@ class Statements:
 
     def extend(self, block: tree.Block) -> None:
         """As `block`, but what it declares lives on."""
+        values, windows = self._values, self._frame.windows.get(id(block), ())
+        outer = len(values.windows)
+        for at, statement in enumerate(block):
+            values.windows += [values.open(each) for each in windows if each.first == at]
+            self._statement(statement)
+            for each in [each for each in values.windows[outer:] if each.window.last == at]:
+                each.close()
+                values.windows.remove(each)
+
+    def _statement(self, statement: tree.Statement) -> None:
         values = self._values
-        for statement in block:
-            match statement:
-                case tree.Declare():
-                    self._declare(statement)
-                case tree.Assign():
-                    self._store(self._frame.locals[statement.variable], values.of(statement.value))
-                case tree.SetOutput() if self._output:
-                    self._store(self._output, values.of(statement.value))
-                case tree.Write():
-                    self._write(statement)
-                case tree.If():
-                    self._if(statement)
-                case Across():
-                    self._across(statement)
-                case Fold():
-                    self._fold(statement)
-                case tree.Loop():
-                    self._loop(statement)
-                case tree.DeclareArray():
-                    self._declare_array(statement.array)
-                case tree.Store():
-                    self._store_element(statement.element, values.register(statement.value))
-                case tree.Accumulate():
-                    self._accumulate(statement.target, values.register(statement.value))
-                case _:
-                    raise AssertionError(f"{statement} is left after lowering")
+        match statement:
+            case tree.Declare():
+                self._declare(statement)
+            case tree.Assign():
+                self._store(self._frame.locals[statement.variable], values.of(statement.value))
+            case tree.SetOutput() if self._output:
+                self._store(self._output, values.of(statement.value))
+            case tree.Write():
+                self._write(statement)
+            case tree.If():
+                self._if(statement)
+            case Across():
+                self._across(statement)
+            case Fold():
+                self._fold(statement)
+            case tree.Loop():
+                self._loop(statement)
+            case tree.DeclareArray():
+                self._declare_array(statement.array)
+            case tree.Store():
+                self._store_element(statement.element, values.register(statement.value))
+            case tree.Accumulate():
+                self._accumulate(statement.target, values.register(statement.value))
+            case _:
+                raise AssertionError(f"{statement} is left after lowering")
 
     def _lanes(self, storage: tree.Storage) -> int:
         return self._function.lanes if self._values.spreads.variables[storage] == VARYING else 1
@@ -108,9 +117,7 @@ class Statements:
             scratch.history(kind, lanes) if is_history else scratch.array(kind, array.length, lanes)
         )
         self._frame.arrays[array] = local, self._values.mask
-        if isinstance(array, Slab):
-            turning.fill(local, self._values.slabs(self._frame.inputs[array.input], local))
-        elif not isinstance(array, tree.Stack | Unset):
+        if not isinstance(array, tree.Stack | Unset):
             local.clear()
 
     def _store_element(self, element: tree.Element, value: Reg) -> None:
@@ -120,9 +127,16 @@ class Statements:
 
     def _write(self, write: tree.Write) -> None:
         frame, values = self._frame, self._values
-        value, indices = values.register(write.value), [values.of(each) for each in write.indices]
-        writer = memory.Writer(frame.written[0], value.kind, frame.interface.written, frame.reports)
-        writer.write(indices, value, values.mask)
+        value, mask = values.register(write.value), values.mask
+        window, column = values.through_window(write)
+        if isinstance(window, WriteWindow) and column and window.mask is mask:
+            window.write(column, value)
+        elif offset := values.flat_offset(write):
+            memory.store_lanes(frame.written[0].at(value.kind, offset), value, mask)
+        else:
+            shape, items = frame.interface.written, values.items(write)
+            writer = memory.Writer(frame.written[0], value.kind, shape, frame.reports, items)
+            writer.write([values.of(each) for each in write.indices], value, mask)
 
     def _accumulate(self, target: tree.Read | tree.Variable | tree.Element, value: Reg) -> None:
         frame, values = self._frame, self._values
@@ -135,9 +149,9 @@ class Statements:
             index = values.of(target.index)
             adder.add(target, [index], value, values.array_policy(target), values.mask)
         else:
-            shape, items = frame.interface.input(target.input).shape, values.items(target.input)
+            shape, items = frame.interface.input(target.input).shape, values.items(target)
             adder = Adder(*frame.gradients[target.input], shape, frame.reports, items)
-            if values.mask.constant and (offset := values.flat_offset(target)):
+            if memory.is_certain(target, values.mask) and (offset := values.flat_offset(target)):
                 adder.add_along(offset, value)
             else:
                 indices, policy = values.indices(target)
@@ -173,7 +187,8 @@ class Statements:
                 condition = values.mask = looping.get()
             go_on_if(condition.any())
             poll()
-            self.block(loop.body + loop.step)
+            self.block(loop.body)
+            self.block(loop.step)
         values.mask, self._busiest_loop = outer, enclosing
 
     def _across(self, loop: Across) -> None:

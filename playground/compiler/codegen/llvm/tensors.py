@@ -25,10 +25,11 @@ class Tensors:
         self._first_result = protocol.FIRST_INPUT + len(frame.interface.inputs)
         self.end_of_slots = self._first_result + (2 * len(plan.targets) or 1)
         self._streams = launch.at(I64, protocol.STREAMS).load(I64).differs(0)
+        self._inputs = [self._address(at) for at in range(protocol.FIRST_INPUT, self._first_result)]
+        self._written: Reg | None = None
         self._output = None if plan.targets else self._address(self._first_result)
         if self._output and frame.interface.written_shape is not None:
-            frame.written.append(self._output)
-            self._output = None
+            self._written, self._output = self._output, None
         declared = walk.declared(plan.interior.main) if plan.interior else ()
         self._slabs = {each.input: each for each in declared if isinstance(each, GradientSlab)}
         self._output_slab = next((each for each in declared if isinstance(each, OutputSlab)), None)
@@ -44,8 +45,11 @@ class Tensors:
     def during(self, row: Row) -> Iterator[None]:
         """Points the frame at the row's item of each input and gradient."""
         frame = self._frame
-        for slot, input_ in enumerate(frame.interface.inputs, start=protocol.FIRST_INPUT):
-            frame.inputs[input_.name] = _item(self._address(slot), self._float, input_, row)
+        for address, input_ in zip(self._inputs, frame.interface.inputs, strict=True):
+            frame.inputs[input_.name] = _item(address, self._float, input_, row)
+        if self._written:
+            size = math.prod(frame.interface.written)
+            frame.written[:] = [self._written.at(self._float, row.item * size)]
         with ExitStack() as stack:
             for number, (name, target) in enumerate(self._plan.targets.items()):
                 copy, kind = self._copy(number, row.chunk)[0], float_kind(target.dtype)

@@ -9,29 +9,6 @@ from playground.compiler.codegen.llvm.ir import I32, I64, Reg
 
 _SIDE = 4  # of the squares that are turned: processors shuffle quickest within so many lanes
 _PIECE = 8  # lanes at a time, so that the values fit in registers
-_VECTORS_AHEAD = 2
-
-
-def fill(array: LocalArray, slabs: Reg) -> None:
-    kind, length, lanes = array.kind, array.length, array.lanes
-    if length < _SIDE:
-        memory.prefetch(slabs, kind, count=lanes * length)
-        together = slabs.load(kind, lanes * length)
-        for n in range(length):
-            array.base.at(kind, n * lanes).store(
-                together.shuffled(range(n, lanes * length, length))
-            )
-        return
-    with _each_square(slabs, length) as column:
-        # The processor's own prefetching cannot follow this order.
-        later = slabs.at(kind, (column + _VECTORS_AHEAD * length) * lanes)
-        memory.prefetch_for_later(later, kind, _SIDE * lanes)
-        start, into = slabs.at(kind, column), array.base.at(kind, column * lanes)
-        for first in range(0, lanes, _PIECE):
-            rows = [start.at(kind, (first + n) * length).load(kind, _SIDE) for n in range(_PIECE)]
-            pairs = [rows[n].shuffled(range(_PIECE), rows[n + _SIDE]) for n in range(_SIDE)]
-            for n, values in enumerate(_turned(pairs)):
-                into.at(kind, n * lanes + first).store(values)
 
 
 def _turn_back(array: LocalArray, slabs: Reg) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from playground.compiler.analysis.effects import evaluated
-from playground.compiler.codegen.llvm.slabs import GradientSlab, OutputSlab, Slab
+from playground.compiler.codegen.llvm.slabs import GradientSlab, OutputSlab
 from playground.compiler.ir import tree, walk
 from playground.compiler.ir.types import INT
 from playground.compiler.schedule.across import Across
@@ -28,6 +28,10 @@ _STAYS_CONSECUTIVE = {
 
 def stays_consecutive(apply: tree.Apply, operands: Sequence[Spread]) -> bool:
     return apply.type == INT and (apply.primitive, *operands) in _STAYS_CONSECUTIVE
+
+
+def runs_along_row(indices: Sequence[Spread]) -> bool:
+    return list(indices) == [UNIFORM] * (len(indices) - 1) + [CONSECUTIVE]
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,7 +79,7 @@ class Spreads:
 
     def _collect(self, block: tree.Block, guards: tuple[int, ...]) -> None:
         for statement in block:
-            if isinstance(slab := walk.stored(statement), Slab | GradientSlab | OutputSlab):
+            if isinstance(slab := walk.stored(statement), GradientSlab | OutputSlab):
                 self.variables[slab] = VARYING
             elif (target := walk.stored(statement)) and not isinstance(statement, tree.Accumulate):
                 own = guards[self._depths.setdefault(target, len(guards)) :]

@@ -1,12 +1,11 @@
 """Code for expressions."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import cast
 
-from playground.compiler.analysis.affine import Affine
 from playground.compiler.codegen.llvm import memory
-from playground.compiler.codegen.llvm.arrays import LocalArray
+from playground.compiler.codegen.llvm.addressing import Addressing, TensorAccess
 from playground.compiler.codegen.llvm.frame import Frame
 from playground.compiler.codegen.llvm.ir import I1, I32, I64, Reg
 from playground.compiler.codegen.llvm.lanes import (
@@ -17,12 +16,14 @@ from playground.compiler.codegen.llvm.lanes import (
     spread_of,
 )
 from playground.compiler.codegen.llvm.layout import Vector
+from playground.compiler.codegen.llvm.open_windows import OpenWindow, ReadWindow, WriteWindow
+from playground.compiler.codegen.llvm.transposes import Runs
 from playground.compiler.codegen.llvm.uniformity import (
     CONSECUTIVE,
     UNIFORM,
-    Spreads,
     stays_consecutive,
 )
+from playground.compiler.codegen.llvm.windows import Window
 from playground.compiler.ir import tree, walk
 from playground.compiler.ir.interface import OutOfBounds
 from playground.compiler.ir.types import FLOAT
@@ -34,7 +35,7 @@ class Values:
     def __init__(
         self,
         frame: Frame,
-        spreads: Spreads,
+        addressing: Addressing,
         coordinates: Sequence[LaneValue],
         mask: Reg,
         vector: Vector | None,
@@ -45,7 +46,8 @@ class Values:
         self._coordinates = coordinates
         self._vector = vector
         self._prefetched = set(frame.lookahead.inputs)
-        self.spreads = spreads
+        self.addressing, self.spreads = addressing, addressing.spreads
+        self.windows: list[OpenWindow] = []
         self.mask = mask
 
     def of(self, expression: tree.Expression) -> LaneValue:
@@ -133,52 +135,68 @@ class Values:
         reader = memory.Reader(array.base, array.kind, (array.length,), self._frame.reports)
         return reader.read(element, [self.of(element.index)], self.array_policy(element), self.mask)
 
-    def items(self, name: str) -> Reg | None:
-        """Each lane's item of an input, if the lanes' differ."""
-        return self._vector.items if self._vector and self._interface.input(name).batched else None
-
-    def slabs(self, base: Reg, array: LocalArray) -> Reg:
-        """Where the first lane's slab of an input or a gradient starts."""
-        assert self._vector
-        return base.at(array.kind, self._vector.offset * array.length)
-
-    def flat_offset(self, read: tree.Read) -> Reg | None:
-        """That of the first lane's element, if the others' follow it even where lanes cross rows.
-
-        So it is with an input of the output's shape, at the same distance from each lane's element.
-        """
-        vector, input_, output = (
-            self._vector,
-            self._interface.input(read.input),
-            self._interface.output_shape,
+    def items(self, access: TensorAccess) -> Reg | None:
+        """Each lane's item of the tensor, if the lanes' differ."""
+        return (
+            self._vector.items if self._vector and self.addressing.crosses_items(access) else None
         )
-        if not vector or (vector.items and not input_.batched) or self.spreads.of(read) == UNIFORM:
-            return None
-        if read.indices is None:
-            return vector.offset if math.prod(input_.shape) == math.prod(output) else None
-        if input_.shape != output or not memory.is_certain(read, self.mask):
-            return None
-        distance = Affine({})
-        for axis, index in enumerate(read.indices):
-            if (form := self._frame.forms.of(index)) is None:
-                return None
-            distance += (form - Affine.of(tree.Coordinate(axis))) * math.prod(output[axis + 1 :])
-        if self.spreads.of(distance.expression()) != UNIFORM:
+
+    def flat_offset(self, access: TensorAccess) -> Reg | None:
+        """That of the first lane's element, if the others' follow it, where they are in range."""
+        if not self._vector or (distance := self.addressing.distance(access)) is None:
             return None
         if distance.terms:  # a part of this sum may wrap around, though the whole is in range
-            return (vector.offset + self.register(distance.expression())).cast("sext", I64)
-        return vector.offset.cast("sext", I64) + distance.constant  # which is free in an address
+            return (self._vector.column + self.register(distance.expression())).cast("sext", I64)
+        # A constant is free in an address.
+        return self._vector.column.cast("sext", I64) + distance.constant
+
+    def open(self, window: Window) -> OpenWindow:
+        frame, access, lanes = self._frame, window.access, self._function.lanes
+        size, items = math.prod(self.addressing.shape(access)), self.items(access)
+        runs = Runs(
+            frame.inputs[access.input] if isinstance(access, tree.Read) else frame.written[0],
+            self.register(window.base.expression()).splat(lanes),
+            items * size if items else self._function.constant(I32, 0, lanes),
+        )
+        kind = ReadWindow if isinstance(access, tree.Read) else WriteWindow
+        opened = kind(window, frame.primitives.kind(FLOAT), runs, size, self.mask, frame.scratch)
+        opened.open()
+        return opened
+
+    def through_window(self, access: TensorAccess) -> tuple[OpenWindow, Reg] | tuple[None, None]:
+        """The open window that serves it, and its column."""
+        for each in reversed(self.windows):
+            if access in each.window.columns:
+                return each, self.register(each.window.columns[access].expression())
+        return None, None
 
     def _read(self, read: tree.Read) -> Reg:
         shape, base = self._interface.input(read.input).shape, self._frame.inputs[read.input]
         kind, vector = self._frame.primitives.kind(FLOAT), self._vector
-        if vector and (offset := self.flat_offset(read)):
-            address = base.at(kind, offset)
-            if read.input not in self._prefetched:
-                self._prefetched.add(read.input)
-                memory.prefetch(address, kind)
-            if read.indices is not None:
-                return address.load(kind, self._function.lanes)
-            return memory.load_running(address, kind, vector.is_partial, vector.running)
-        reader = memory.Reader(base, kind, shape, self._frame.reports, self.items(read.input))
-        return reader.read(read, *self.indices(read), self.mask)
+        reader = memory.Reader(base, kind, shape, self._frame.reports, self.items(read))
+        is_proved = read.in_range or read.indices is None
+
+        def checked(load: Callable[[Reg], Reg]) -> Reg:
+            if is_proved:
+                return load(self.mask)
+            indices, policy = self.indices(read)
+            return reader.checked(read, list(map(register, indices)), policy, self.mask, load)
+
+        window, column = self.through_window(read)
+        if isinstance(window, ReadWindow) and column:
+            return checked(lambda _: window.read(column))
+        if not vector or self.spreads.of(read) == UNIFORM:
+            return reader.read(read, *self.indices(read), self.mask)
+        is_plain = memory.is_certain(read, self.mask) or read.indices is None
+        if (not is_plain and self.addressing.runs_along_row(read)) or not (
+            offset := self.flat_offset(read)
+        ):
+            return reader.read(read, *self.indices(read), self.mask)
+        address = base.at(kind, offset)
+        if not is_plain:
+            return checked(lambda mask: memory.load_masked(address, kind, mask))
+        is_streamed = math.prod(shape) == math.prod(self._interface.output_shape)
+        if is_streamed and read.input not in self._prefetched:
+            self._prefetched.add(read.input)
+            memory.prefetch(address, kind)
+        return memory.load_running(address, kind, vector.is_partial, vector.running)

@@ -18,7 +18,7 @@ import llvmlite.binding as llvm
 
 from playground import process
 from playground.compiler import stopping
-from playground.compiler.codegen.llvm import protocol
+from playground.compiler.codegen.llvm import ir, protocol
 from playground.compiler.runtime.cpu import pool
 
 _Result = TypeVar("_Result")
@@ -86,7 +86,7 @@ def has_avx512() -> bool:
 
 
 def is_huge(text: str) -> bool:
-    return text.count("\n") > _MOST_LINES_OPTIMISED
+    return text.partition(ir.NEXT_MODULE)[0].count("\n") > _MOST_LINES_OPTIMISED
 
 
 def _new_machine(optimise: bool) -> llvm.TargetMachine:
@@ -124,12 +124,22 @@ def _run_passes(module: llvm.ModuleRef, optimise: bool) -> None:
     passes.detach()
 
 
+def _object(text: str, optimise: bool) -> bytes:
+    # A context of its own, as a context keeps every constant that it has ever seen.
+    with llvm.create_context() as context, _module(text, optimise, context) as module:
+        return bytes(_machine(optimise).emit_object(module))
+
+
+_library_object = functools.cache(_object)
+
+
 def listing(text: str, *, assembly: bool) -> str:
     """The optimised IR, or the assembly made from it."""
     optimise = not is_huge(text)
 
     def listed() -> str:
-        with llvm.create_context() as context, _module(text, optimise, context) as module:
+        own = text.partition(ir.NEXT_MODULE)[0]
+        with llvm.create_context() as context, _module(own, optimise, context) as module:
             return str(_machine(optimise).emit_assembly(module) if assembly else module)
 
     return _on_pool_thread(listed)
@@ -143,17 +153,16 @@ class MachineCode:
         self.entry = _ENTRY_TYPE(self.address)
 
     def _compile(self, text: str, optimise: bool) -> int:
-        # A context of its own, as a context keeps every constant that it has ever seen.
-        with llvm.create_context() as context:
-            with _module(text, optimise, context) as module:
-                code = _machine(optimise).emit_object(module)
-            # The engine only links and holds the code. It takes a module and a machine regardless.
-            with llvm.parse_assembly("", context) as nothing:
-                engine = llvm.create_mcjit_compiler(nothing, _new_machine(False))
-                engine.remove_module(nothing)
+        own, *routines = text.split(ir.NEXT_MODULE)
+        objects = [_object(own, optimise), *(_library_object(each, True) for each in routines)]
+        # The engine only links and holds the code. It takes a module and a machine regardless.
+        with llvm.create_context() as context, llvm.parse_assembly("", context) as nothing:
+            engine = llvm.create_mcjit_compiler(nothing, _new_machine(False))
+            engine.remove_module(nothing)
         # The callback runs on any thread, so it is one that no interrupt can cut short.
         _engines[weakref.ref(self, _unused.append)] = engine
-        engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+        for each in objects:
+            engine.add_object_file(llvm.ObjectFileRef.from_data(each))
         engine.finalize_object()
         return int(engine.get_function_address(protocol.ENTRY))
 
