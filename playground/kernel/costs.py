@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from playground.compiler import limits, options, stopping
+from playground.compiler import limits, options
 from playground.compiler.analysis.profile import Profile
 from playground.compiler.analysis.redundancy import redone_loops
 from playground.compiler.errors import Span
@@ -46,7 +46,6 @@ def estimate(unit: CompilationUnit, batch: Shape, dtype: DType, device: str) -> 
         for launch, repeats in zip(
             program.launches, program.repeats(math.prod(batch)), strict=True
         ):
-            stopping.raise_if_cancelled()
             profile.add(launch, repeats)
         warnings = tuple(_warnings(module, batch, profile))
     shares: defaultdict[int, float] = defaultdict(float)

@@ -74,10 +74,11 @@ def _row(launch: Launch, batch: Shape, dtype: DType, repeats: int) -> Sequence[s
 
 
 def _lines(module: tree.Module) -> str:
+    """As in "3, 5-8"."""
     statements = [each for each in walk.statements(module.body) if each.span != module.span]
-    return ", ".join(
-        map(str, sorted({each.span.line for each in statements} or {module.span.line}))
-    )
+    lines = {each.span.line for each in statements} or {module.span.line}
+    firsts, lasts = (sorted(n for n in lines if n + step not in lines) for step in (-1, 1))
+    return ", ".join(f"{a}-{b}" if a < b else str(a) for a, b in zip(firsts, lasts, strict=True))
 
 
 def _count(number: float, unit: str = "") -> str:

@@ -1,6 +1,6 @@
 import numpy as np
 
-from playground_widgets.workbench import marks
+from playground_widgets.workbench import limits, marks
 
 SUFFIX_SUM = """#pragma signature X[N]
 void main() {
@@ -40,14 +40,35 @@ def test_a_hand_written_gradient_is_marked_in_its_own_editor(view):
 def test_the_pictures_are_sent_before_the_costs_are_sought(view, monkeypatch):
     viewer, find, sent = view(SUFFIX_SUM, X), marks.marks, []
     viewer.pictures.clear()
-    monkeypatch.setattr(marks, "marks", lambda run: sent.extend(viewer.pictures) or find(run))
+    monkeypatch.setattr(marks, "marks", lambda *given: sent.extend(viewer.pictures) or find(*given))
     viewer.type(source=SUFFIX_SUM.replace("getX(j)", "2.0 * getX(j)"))
     viewer.bench.wait()
     assert {"Output", "Gradient of X"} <= set(sent)
 
 
+def test_slow_costs_come_after_the_verdict_or_not_at_all(view, monkeypatch):
+    viewer = view(SUFFIX_SUM, X)
+    monkeypatch.setattr(limits, "SECONDS_FOR_EARLY_COSTS", -1)
+    find, had_checked = marks.marks, []
+
+    def noting(run, seconds):
+        had_checked.append(run.has_checked())
+        return find(run, seconds)
+
+    monkeypatch.setattr(marks, "marks", noting)
+    viewer.type(source=SUFFIX_SUM.replace("getX(j)", "2.0 * getX(j)"))
+    assert viewer["costs"]["warnings"]
+    assert viewer["costs"]["draft"] == viewer["status"]["draft"]
+    assert had_checked == [False, True]
+
+    monkeypatch.setattr(limits, "SECONDS_FOR_COSTS", -1)
+    viewer.type(source=SUFFIX_SUM.replace("getX(j)", "3.0 * getX(j)"))
+    assert (viewer["costs"]["lines"], viewer["costs"]["warnings"]) == ([], [])
+    assert viewer.bench.wait().check.ok
+
+
 def test_a_run_past_the_time_limit_still_gets_its_warning(view, monkeypatch):
-    monkeypatch.setattr("playground_widgets.workbench.limits.SECONDS_TO_RUN", 0.01)
+    monkeypatch.setattr(limits, "SECONDS_TO_RUN", 0.01)
     viewer = view(SUFFIX_SUM, np.zeros(2**20, np.float32))
     assert "it would end, but takes up to" in viewer["status"]["text"]
     assert "since it starts at `i`" in viewer["costs"]["warnings"][0]["text"]

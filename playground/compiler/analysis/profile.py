@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from playground.compiler import stopping
 from playground.compiler.analysis.cost import launch_work, longest_axis
 from playground.compiler.analysis.ranges import Ranges, whole_output
 from playground.compiler.errors import Span
@@ -69,6 +70,7 @@ class Profile:
 
     def _operations(self, statement: tree.Statement, given: Collection[str]) -> int:
         """Counting, and reading what stages stored, are charged to the lines that they serve."""
+        stopping.raise_if_cancelled()
         parts = walk.subexpressions(*walk.own_expressions(statement))
         if isinstance(statement, tree.Loop):
             parts = [each for each in parts if each.type == FLOAT]

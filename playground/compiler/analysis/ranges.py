@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
+from playground.compiler import stopping
 from playground.compiler.analysis import affine
 from playground.compiler.analysis.affine import Affine, Count, Forms
 from playground.compiler.ir import tree, walk
@@ -173,6 +174,7 @@ class Ranges:
         )
 
     def _statement(self, statement: tree.Statement) -> tree.Block:
+        stopping.raise_if_cancelled()
         match statement:
             case tree.If():
                 return self._if(statement)

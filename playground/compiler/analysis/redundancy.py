@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from playground.compiler import stopping
 from playground.compiler.analysis.profile import Profile
 from playground.compiler.analysis.sizes import most_trips, volume
 from playground.compiler.analysis.slight_dependence import Dependence, slight_dependences
@@ -69,6 +70,7 @@ class _Graph:
                     self._behind[guarded] |= test.free
 
     def use(self, value: Value, span: Span, starts: float) -> RedoneLoop:
+        stopping.raise_if_cancelled()
         behind = self._all_behind(value)
         candidates = (each for each in self._axes if each in value.free - behind and each.size > 1)
         dependences = [each for axis in candidates for each in slight_dependences(value, axis)]

@@ -78,6 +78,8 @@ class Evaluator:
                 self._judge_other_cases(request, run)
                 for found in self._pin.compare(request, run) if request.pinned else ():
                     self._answer("pinned", request, **found)
+            if run and not run.has_costs():
+                self._mark_late(request, run)
         return self._result._covering_all()
 
     def _draw(self, request: Request) -> tuple[Run | None, pg.Tensor | None]:
@@ -142,7 +144,12 @@ class Evaluator:
             self._display.make_room(trace["panel"], shapes.get(trace["panel"], run.shape()))
         self._answer("tracing", request, trace=trace)
         self._list(request, run)
-        if found := marks.marks(run):
+        found = marks.marks(run, limits.SECONDS_FOR_EARLY_COSTS)
+        if found and run.has_costs():
+            self._answer("costs", request, **found)
+
+    def _mark_late(self, request: Request, run: Run) -> None:
+        if found := marks.marks(run, limits.SECONDS_FOR_COSTS):
             self._answer("costs", request, **found)
 
     def _list(self, request: Request, run: Run | None) -> None:

@@ -6,6 +6,8 @@ from playground_widgets.pictures.summary import Index
 
 SECONDS_TO_RUN = 5.0
 SECONDS_TO_CHECK = 30.0  # and for the reference
+# Costs that take longer than the first are put off until the verdict has been given.
+SECONDS_FOR_EARLY_COSTS, SECONDS_FOR_COSTS = 0.1, 2.0
 SECONDS_TO_SHOW = 8.0  # that a text form waits for its verdict
 LARGEST_TENSOR = 4096 * 4096
 LARGEST_CHECKED = 2048 * 2048

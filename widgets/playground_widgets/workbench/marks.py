@@ -4,12 +4,19 @@ from typing import Any
 
 from playground_widgets import _library
 from playground_widgets.workbench.run import Run
+from playground_widgets.worker import OutOfTimeError, time_allowed
 
 
-def marks(run: Run) -> dict[str, Any] | None:
-    """The `costs` of the front end's protocol. None if the code is not valid for these inputs."""
+def marks(run: Run, seconds: float) -> dict[str, Any] | None:
+    """The `costs` of the front end's protocol, which are empty if they take longer to find.
+
+    None if the code is not valid for these inputs.
+    """
     try:
-        sections = run.costs()
+        with time_allowed(seconds):
+            sections = run.costs()
+    except OutOfTimeError:
+        sections = {}
     except _library.Cancelled:
         raise
     except Exception:  # the verdict has it, and the plan's tab

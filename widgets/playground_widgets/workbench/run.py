@@ -88,6 +88,9 @@ class Run:
         sections = _library.inspection.costs_by_section(self.kernel, self.arguments, self.device)
         return self._once("costs", lambda: dict(sections))
 
+    def has_costs(self) -> bool:
+        return "costs" in self._outcomes
+
     def check(self) -> _library.GradientReport | str:
         """The report, or why there is none."""
 
