@@ -66,7 +66,9 @@ def written_gradients(definition: Definition, bound: Bound) -> dict[str, Compila
 def _splitting_any_size(is_small: bool) -> Iterator[None]:
     chosen = options.current()
     if is_small:
-        chosen = replace(chosen, least_work_to_split=0, least_work_for_a_stage=0)
+        chosen = replace(
+            chosen, least_work_to_split=0, least_work_for_a_stage=0, least_terms_to_tile=0
+        )
     with options.using(chosen):
         yield
 

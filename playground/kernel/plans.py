@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 from playground.compiler.analysis.cost import launch_work
+from playground.compiler.errors import Span
 from playground.compiler.ir import tree, walk
 from playground.compiler.ir.interface import Shape
 from playground.compiler.ir.program import Launch, Program
@@ -27,7 +28,7 @@ def described(
     parts = [*_section("output", unit, batch, dtype, device)]
     if derived := tuple(name for name in floats if name not in definition.texts.gradients):
         backward = cache.planned(unit, derived, batch, dtype, device)
-        parts.append(_table(f"The gradient of {', '.join(derived)}", backward, batch, dtype))
+        parts.append(_table(f"The gradient of {', '.join(derived)}", unit, backward, batch, dtype))
     for name, each in costs.written_gradients(definition, bound).items():
         parts += _section(f"hand-written gradient of {name}", each, batch, dtype, device)
     return "\n\n".join(parts) + "\n"
@@ -37,18 +38,20 @@ def _section(
     title: str, unit: CompilationUnit, batch: Shape, dtype: DType, device: str
 ) -> Iterator[str]:
     found = costs.estimate(unit, batch, dtype, device)
-    yield _table(f"The {title}", cache.planned(unit, (), batch, dtype, device), batch, dtype)
+    yield _table(f"The {title}", unit, cache.planned(unit, (), batch, dtype, device), batch, dtype)
     if found.is_as_if_large:
-        title = "Too small to split. Split as a large run is"
-        yield _table(title, found.program, batch, dtype)
+        yield _table(
+            "Too small to split. In a large run's stages", unit, found.program, batch, dtype
+        )
     yield from (f"Warning: {each.text}" for each in found.warnings)
 
 
-def _table(title: str, program: Program, batch: Shape, dtype: DType) -> str:
+def _table(title: str, unit: CompilationUnit, program: Program, batch: Shape, dtype: DType) -> str:
     items = math.prod(batch)
     repeats = program.repeats(items)
     pairs = list(zip(program.launches, repeats, strict=True))
-    rows = [_HEADINGS, *(_row(each, batch * (not program.is_split), dtype, n) for each, n in pairs)]
+    main, batch = cache.prepared(unit).span, batch * (not program.is_split)
+    rows = [_HEADINGS, *(_row(each, main, batch, dtype, n) for each, n in pairs)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
     total = _count(sum(launch_work(each) * n for each, n in pairs))
@@ -56,7 +59,7 @@ def _table(title: str, program: Program, batch: Shape, dtype: DType) -> str:
     return "\n".join([f"{title}: about {total} operations{slices}", *(f"  {e}" for e in lines)])
 
 
-def _row(launch: Launch, batch: Shape, dtype: DType, repeats: int) -> Sequence[str]:
+def _row(launch: Launch, main: Span, batch: Shape, dtype: DType, repeats: int) -> Sequence[str]:
     interface = launch.module.interface
     domain = batch + interface.written
     results = [interface.input(name) for name in interface.adds_to]
@@ -66,19 +69,24 @@ def _row(launch: Launch, batch: Shape, dtype: DType, repeats: int) -> Sequence[s
     return (
         ", ".join(launch.writes),
         launch.kind,
-        _lines(launch.module),
+        _lines(launch.module, main),
         " x ".join(map(str, domain)) or "1",
         _count(repeats * launch_work(launch)),
         _count(size * dtype.itemsize, "B"),
     )
 
 
-def _lines(module: tree.Module) -> str:
-    """As in "3, 5-8"."""
-    statements = [each for each in walk.statements(module.body) if each.span != module.span]
-    lines = {each.span.line for each in statements} or {module.span.line}
+def _lines(module: tree.Module, main: Span) -> str:
+    """As in "3, 5-8". A load alone does not count: it has the line of the stage that it reads."""
+    own = [each for each in walk.statements(module.body) if each.span != main]
+    computing = [each for each in own if not _only_loads(each)]
+    lines = {each.span.line for each in computing or own} or {module.span.line}
     firsts, lasts = (sorted(n for n in lines if n + step not in lines) for step in (-1, 1))
     return ", ".join(f"{a}-{b}" if a < b else str(a) for a, b in zip(firsts, lasts, strict=True))
+
+
+def _only_loads(statement: tree.Statement) -> bool:
+    return isinstance(statement, tree.Declare) and isinstance(statement.value, tree.Read)
 
 
 def _count(number: float, unit: str = "") -> str:

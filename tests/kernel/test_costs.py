@@ -1,5 +1,7 @@
 """Each line's share of the work, and the warnings about loops that are redone."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -138,3 +140,10 @@ void main() {
     output, gradient = pg.Kernel(source).emit("plan", pg.zeros((3, 5, 70))).split("hand-written")
     assert "Warning" not in output
     assert "Warning: The loop at line 6 runs again for each of 3 x 5 x 70 elements" in gradient
+
+
+def test_a_stage_has_the_lines_that_it_computes():
+    k = kernel("for (int j = 0; j < R; j++)\ns += getX(j, i);\n\ns = getX(r, i) / s;")
+    output = k.emit("plan", pg.zeros(LARGE)).split("\n\n")[0]
+    rows = [re.split(r"  +", each.strip()) for each in output.splitlines()[2:]]
+    assert [each[2] for each in rows] == ["4-5", "7"]
