@@ -1,6 +1,7 @@
 """Questions about the part of an adjoint that feeds one place."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from playground.compiler.analysis.effects import Effects
 from playground.compiler.ir import tree, walk
@@ -8,14 +9,30 @@ from playground.compiler.ir.interface import DY
 from playground.compiler.passes.history import has_history
 
 
+class Site(NamedTuple):
+    """A statement that adds to the gradient, and what stands around it."""
+
+    statement: tree.Accumulate
+    target: tree.Read
+    loops: tuple[tree.Loop, ...]
+    conditions: tuple[tree.Expression, ...]
+
+
 def find_sites(
-    block: tree.Block, loops: tuple[tree.Loop, ...]
-) -> Iterator[tuple[tree.Accumulate, tuple[tree.Loop, ...]]]:
+    block: tree.Block,
+    loops: tuple[tree.Loop, ...] = (),
+    conditions: tuple[tree.Expression, ...] = (),
+) -> Iterator[Site]:
     for each in block:
-        if isinstance(each, tree.Accumulate):
-            yield each, loops
-        inner = (*loops, each) if isinstance(each, tree.Loop) else loops
-        yield from find_sites(walk.inner_statements(each), inner)
+        match each:
+            case tree.Accumulate(target):
+                assert isinstance(target, tree.Read)
+                yield Site(each, target, loops, conditions)
+            case tree.Loop():
+                yield from find_sites(each.body, (*loops, each), conditions)
+            case tree.If(condition):
+                yield from find_sites(each.if_true, loops, (*conditions, condition))
+                yield from find_sites(each.if_false, loops, (*conditions, tree.negation(condition)))
 
 
 def split_off_fixed(block: tree.Block, total: tree.Variable) -> tuple[tree.Block, tree.Block]:

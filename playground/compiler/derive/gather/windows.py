@@ -9,9 +9,10 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from playground.compiler import limits
-from playground.compiler.analysis.affine import Affine, Count, Forms, apply, compare, integer
-from playground.compiler.analysis.ranges import ANY, Ranges
-from playground.compiler.derive.gather.solving import Unknown
+from playground.compiler.analysis.affine import Affine, Count, apply, compare, integer
+from playground.compiler.analysis.ranges import ANY
+from playground.compiler.derive.gather.indices import Indices
+from playground.compiler.derive.gather.solving import Limit, NoGatherError, Unknown
 from playground.compiler.ir import tree, walk
 from playground.compiler.ir.types import INT
 
@@ -23,6 +24,7 @@ class Counted(NamedTuple):
     unknown: Unknown
     counter: Affine  # in terms of the unknown
     is_exact: bool  # or else the loop's own tests must be kept
+    limits: tuple[Limit, ...] = ()  # in terms of the unknowns
 
 
 class _End(NamedTuple):
@@ -38,12 +40,11 @@ class Windows:
     def __init__(
         self,
         main: tree.Block,
-        forms: Forms,
-        ranges: Ranges,
+        indices: Indices,
         sizes: Mapping[str, tuple[tree.Expression, ...]],
     ) -> None:
-        """`main` has been through `ranges`."""
-        self._forms, self._ranges = forms, ranges
+        """`main` has been through the ranges of `indices`."""
+        self._indices, self._forms, self._ranges = indices, indices.forms, indices.ranges
         self._sizes = set(walk.subexpressions(*(size for own in sizes.values() for size in own)))
         self._guarded = set(_guarded_counters(main, False))
 
@@ -55,6 +56,10 @@ class Windows:
     ) -> Counted:
         """`meanings` has the coordinates and the outer counters, in terms of their unknowns."""
         count, variable = self._forms.counts[counter], new(counter.name, counter.label)
+        if self._indices.has_shapes and (found := self._by_numbers(count, variable, meanings)):
+            return found
+        if count.step != 1:
+            raise NoGatherError
         largest = max(map(abs, self._ranges.bounds(counter)))
         lows, highs = self._ends(count)
         windows = [
@@ -86,6 +91,61 @@ class Windows:
             unknown.narrowed = lambda reach: _narrowed(first, last, reach, may_wrap=most > 0)
         return Counted(unknown, moving.substituted(meanings) + Affine.of(offset), False)
 
+    def _by_numbers(
+        self, count: Count, variable: tree.Variable, meanings: Mapping[tree.Expression, Affine]
+    ) -> Counted | None:
+        """Where the shapes bound the loop: the fewest trips, and its own ends as limits on them."""
+        sign, stride = (1, count.step) if count.step > 0 else (-1, -count.step)
+        if max(map(abs, box := self._ranges.bounds(count.counter))) > limits.TENSOR_ELEMENTS:
+            return None
+        later, earlier = ("max", "min")[::sign]
+        # All times the sign, so that the loop counts up. It reaches both of its ends.
+        firsts = [self._bounded(each, sign, 0) for each in self._among(later, count.start)]
+        lasts = [
+            self._bounded(each, sign, is_reached - 1)
+            for limit, is_reached in count.limits
+            for each in self._among(earlier, limit)
+        ]
+        least, most = (Affine({}, sign * end) for end in box[::sign])
+
+        def trips(origin: Affine) -> int:
+            gaps = (self._indices.bounds(end - origin)[1] for end in (most, *lasts) if end)
+            return max(min(gaps), 0) // stride + 1
+
+        origins = filter(None, [least, *firsts] if stride == 1 else firsts * (len(firsts) == 1))
+        origin = min(origins, key=lambda each: trips(each) * (2 if each.terms else 1), default=None)
+        longest = max(self._ranges.bounds(each)[1] for each in (integer(1), *self._sizes))
+        if not origin or trips(origin) > max(_WIDEST_GUESS, _MOST_AXES_WIDE * longest):
+            return None
+        if count.step == 1 and not origin.terms:  # the counter is its own unknown
+            bounds = origin.constant, origin.constant + trips(origin) - 1
+            rising = Affine.of(variable)
+        else:
+            bounds = 0, trips(origin) - 1
+            rising = origin.substituted(meanings) + Affine({variable: stride})
+        counter = rising * sign
+        pairs = [(end, True) for end in firsts if end] + [(end, False) for end in lasts if end]
+        ends = [((end * sign).substituted(meanings), is_first) for end, is_first in pairs]
+        own = tuple(
+            (e, counter) if is_first == (sign > 0) else (counter, e) for e, is_first in ends
+        )
+        return Counted(Unknown.within(variable, bounds), counter, all(firsts + lasts), own)
+
+    def _bounded(self, end: tree.Expression, sign: int, shift: int) -> Affine | None:
+        form = self._indices.of(end)
+        if not form or max(map(abs, self._indices.bounds(form))) > limits.TENSOR_ELEMENTS:
+            return None
+        return form * sign + shift
+
+    def _among(self, extreme: str, bound: tree.Expression) -> Iterator[tree.Expression]:
+        """All that it is the "min" or the "max" of."""
+        bound = self._forms.looked_through(bound)
+        if isinstance(bound, tree.Apply) and bound.primitive == extreme:
+            for operand in bound.operands:
+                yield from self._among(extreme, operand)
+        else:
+            yield bound
+
     def _highest(self, form: Affine) -> int:
         return self._ranges.bounds(form.expression())[1]
 
@@ -105,12 +165,7 @@ class Windows:
 
     def _ends(self, count: Count) -> tuple[list[_End | None], list[_End | None]]:
         def among(extreme: str, bound: tree.Expression, shift: int) -> Iterator[_End | None]:
-            bound = self._forms.looked_through(bound)
-            if isinstance(bound, tree.Apply) and bound.primitive == extreme:
-                for operand in bound.operands:
-                    yield from among(extreme, operand, shift)
-            else:
-                form = self._forms.of(bound)
+            for form in map(self._forms.of, self._among(extreme, bound)):
                 is_solvable = form and self._forms.is_affine_in_counters(form)
                 yield _End(form, shift) if form and is_solvable else None
 
