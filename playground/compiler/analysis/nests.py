@@ -78,8 +78,7 @@ def is_scan(value: Value) -> bool:
     return (
         value.type == FLOAT
         and loop.starts[loop.counter].number is not None
-        and bool(loop.end.free)
-        and loop.end.free.isdisjoint(others)
+        and not loop.end.free <= others
     )
 
 
@@ -102,8 +101,8 @@ def as_scatter(value: Value) -> Scatter | None:
     keys: dict[Value, Value] = {}
     others: list[Value] = []
     for test in conditions:
-        match _key(test, value.free - keys.keys(), nest.counters):
-            case axis, key, *tests:
+        match key_of(test, value.free - keys.keys(), nest.counters):
+            case axis, key, *tests if test.op == "==":
                 keys[axis] = key
                 others += tests
             case _:
@@ -115,13 +114,15 @@ def as_scatter(value: Value) -> Scatter | None:
     return Scatter(rest, keys, pads)
 
 
-def _key(test: Value, axes: frozenset[Value], counters: Sequence[State]) -> list[Value]:
-    """For `key == axis`: the axis, the key as an int, and what else must hold."""
-    for key, other in (test.operands, test.operands[::-1]) if test.op == "==" else ():
+def key_of(test: Value, axes: frozenset[Value], counters: Sequence[State]) -> list[Value]:
+    """If it compares a key with an axis: the axis, the key as an int, and what else must hold."""
+    for key, other in (test.operands, test.operands[::-1]) if test.op in ("==", "!=") else ():
         if key.free.isdisjoint(counters):
             continue
         if other in axes:
             return [other, key]
+        if other.op == "+" and other.operands[0] in axes and other.operands[1].number:
+            return [other.operands[0], values.operation("-", key, other.operands[1])]
         if other.op == "float" and other.operands[0] in axes and extent(other.operands[0]) <= 2**24:
             whole = values.operation("int", key, type_=INT)
             is_whole = values.compared("==", values.operation("float", whole, type_=FLOAT), key)

@@ -1,17 +1,25 @@
 """The bounds of a value graph's ints, and how much work its values take."""
 
 import functools
-import itertools
 import math
 import weakref
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from playground.compiler import limits
 from playground.compiler.analysis.ranges import ANY, Interval, interval_of
 from playground.compiler.ir import tree, values
 from playground.compiler.ir.types import BOOL, INT
-from playground.compiler.ir.values import SELECT, Axis, Load, Loop, Opaque, State, Table, Value
+from playground.compiler.ir.values import (
+    SELECT,
+    Axis,
+    Load,
+    Loop,
+    Opaque,
+    Scattered,
+    State,
+    Table,
+    Value,
+)
 
 _bounds: weakref.WeakKeyDictionary[Value, Interval] = weakref.WeakKeyDictionary()
 
@@ -103,22 +111,6 @@ def volume(ints: Iterable[Value]) -> int:
     return math.prod(map(extent, ints))
 
 
-def widest_gap(start: Value, end: Value) -> float:
-    """The most that `end - start` can be, where that shows without knowing either."""
-
-    def among(extreme: str, value: Value) -> list[tuple[Value, int]]:
-        """As bases and what is added to them."""
-        if max(map(abs, bounds(value))) > limits.TENSOR_ELEMENTS:
-            return []
-        if value.op == "+" and (number := value.operands[1].number) is not None:
-            return [(base, by + int(number)) for base, by in among(extreme, value.operands[0])]
-        parts = value.operands if value.op == extreme else ()
-        return [(value, 0), *(found for each in parts for found in among(extreme, each))]
-
-    pairs = itertools.product(among("max", start), among("min", end))
-    return min((high - low for (a, low), (b, high) in pairs if a is b), default=math.inf)
-
-
 def starts_anywhere(counter: Value) -> bool:
     """Whether data or a uniform decides where its loop starts, so most values may go unused."""
     start = counter.counts[0] if isinstance(counter, State) and counter.counts else values.ZERO
@@ -146,7 +138,8 @@ def _work(found: list[Value], known: frozenset[Value], needed: frozenset[Value])
                 total += most_trips(loop) * _work(inner, known | own, own)
             elif isinstance(each.op, Table):
                 own = frozenset(each.op.states)
-                total += volume(own) * (1 + _work(values.nodes(*each.operands), known | own, own))
+                one = _work(values.nodes(*each.operands), known | own, own)
+                total += volume(own) + one * (1 if isinstance(each.op, Scattered) else volume(own))
             elif isinstance(each.op, Opaque):
                 total += each.op.code.work
     return total

@@ -89,6 +89,11 @@ class Table(Binder):
     """An array, for `Opaque` to take. Its operand is the element at its one state, which counts."""
 
 
+@dataclass(frozen=True)
+class Scattered(Table):
+    """A table with a state for each axis, whose element is a loop that `analysis.keyed` takes."""
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Code:
     """Statements that use only what they take, and uniforms. A `Read` names one by its number."""
@@ -155,10 +160,15 @@ class Loop:
 
     def so_far(self, state: State) -> Value:
         """What a trip finds in a state, as a loop of its own that ends at the counter."""
-        end = State(INT)
-        loop = replace(self.taking(state), end=end)
-        value = replace(loop, fold=replace(loop.fold, is_sure=False)).value(self.span(state))
-        return renaming({end: self.counter})(value)
+        loop = self.taking(state)
+        loop = replace(loop, fold=replace(loop.fold, is_sure=False))
+        return loop.between(self.starts[self.counter], self.counter, self.span(state))
+
+    def between(self, start: Value, end: Value, span: Span | None) -> Value:
+        """Its value if it had these ends. Its states are new, and have bounds to match."""
+        first, last = State(INT), State(INT)
+        loop = replace(self, end=last, starts={**self.starts, self.counter: first})
+        return renaming({first: start, last: end})(loop.value(span))
 
     def span(self, state: State) -> Span | None:
         return self.updates[state].span or self.updates[self.counter].span
@@ -238,8 +248,8 @@ def rebuilt(op: Hashable, operands: Sequence[Value], type_: Scalar, span: Span |
             return node("+", (left, constant(by)), INT, span) if wrap(by, INT) else left
         case "*" | "/", (left, right) if type_ == INT and right.number == 1:
             return left
-        case "==", (left, right) if left.type == INT and left is right:
-            return TRUE
+        case "==" | "!=", (left, right) if left.type == INT and left is right:
+            return TRUE if op == "==" else FALSE
         case "==", (left, right) if left.type == INT and None not in (left.number, right.number):
             return FALSE
         case "!", (operand,) if operand in (TRUE, FALSE):
@@ -347,7 +357,8 @@ class _Renaming:
             inner._new.setdefault(state, State(state.type, state.label))
         inner._changed |= self._changed | set(op.states)
         states = cast(tuple[State, ...], tuple(inner._new[each] for each in op.states))
-        states[0].counts = counter.counts
+        for old, new in () if loop else zip(op.states, states, strict=True):
+            new.counts = old.counts
         if loop:
             states[0].counts = self.of(loop.starts[counter]), self.of(loop.end), loop.fold.step
         outside = {0, *range(2, 2 + len(states))} if loop else set()  # its end and its starts

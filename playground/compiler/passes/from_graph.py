@@ -1,14 +1,16 @@
 """A value graph as statements. Each value is computed once, outside every loop that it can be."""
 
 import functools
+import itertools
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from typing import cast
 
 from playground.compiler.analysis.affine import apply, compare, converted, integer
 from playground.compiler.analysis.effects import Effects
-from playground.compiler.analysis.sizes import bounds
+from playground.compiler.analysis.keyed import Keyed, as_keyed
+from playground.compiler.analysis.sizes import bounds, extent
 from playground.compiler.errors import Span
 from playground.compiler.ir import sums, tree, values, walk
 from playground.compiler.ir.builtins import is_costly
@@ -25,6 +27,7 @@ from playground.compiler.ir.values import (
     Loop,
     Opaque,
     Result,
+    Scattered,
     State,
     Value,
 )
@@ -283,11 +286,53 @@ class Writer:
 
     def _fill(self, array: tree.Array, table: Value, span: Span) -> None:
         self.emit(tree.DeclareArray(array, span))
-        index, (contents,) = cast(Binder, table.op).states[0], table.operands
-        if repr(contents.op) != repr(tree.zero(array.type)):
-            with self.counting(index, values.constant(0), values.constant(array.length), span=span):
-                element = tree.Element(array, self.of(index), span)
-                self.emit(tree.Store(element, self.of(contents), span))
+        axes, (contents,) = cast(Binder, table.op).states, table.operands
+        keyed = as_keyed(contents, axes) if isinstance(table.op, Scattered) else None
+        keyed = keyed if keyed and len(keyed.keys) == len(axes) else None
+        first = keyed.loops[0].starts[keyed.loops[0].state] if keyed else contents
+        if repr(first.op) != repr(tree.zero(array.type)):
+            with ExitStack() as loops:
+                for each in axes:
+                    ends = values.constant(0), values.constant(extent(each))
+                    loops.enter_context(self.counting(each, *ends, span=span))
+                element = self._element(array, dict(zip(axes, axes, strict=True)), span)
+                self.emit(tree.Store(element, self.of(first), span))
+        if keyed:
+            self._scatter(array, axes, keyed, contents.span or span)
+
+    def _element(self, array: tree.Array, at: Mapping[Value, Value], span: Span) -> tree.Element:
+        """By an index for each of the array's axes."""
+        (_, place), *rest = at.items()
+        for axis, index in rest:
+            place = values.operation("*", place, values.constant(extent(axis)))
+            place = values.operation("+", place, index)
+        return tree.Element(array, self.of(place), span)
+
+    def _scatter(self, array: tree.Array, axes: Sequence[Value], keyed: Keyed, span: Span) -> None:
+        """Makes each trip once, for the elements that its keys select."""
+        last = keyed.loops[-1]
+        options = [
+            [
+                (key, [values.is_within(key, extent(axis)), *(_differ(key, k) for k in keys[:at])])
+                for at, key in enumerate(keys)
+            ]
+            for axis, keys in ((each, keyed.keys[each]) for each in axes)
+        ]
+        with ExitStack() as loops:
+            for each in keyed.loops:
+                count = each.counter, each.starts[each.counter], each.end, each.fold.step
+                loops.enter_context(self.counting(*count, span=span))
+            for chosen in itertools.product(*options):
+                at = {axis: key for axis, (key, _) in zip(axes, chosen, strict=True)}
+                update = values.renaming(at)(last.updates[last.state])
+                with self.when(values.all_of(test for _, tests in chosen for test in tests)):
+                    element = self._element(array, at, span)
+                    if last.fold.is_sum:
+                        self._add_up(element, update, last.state)
+                        continue
+                    with self._scope({last.state: self.variable("", element, span)}) as code:
+                        self.emit(tree.Store(element, self.of(update), span))
+                    self.emit(*code)
 
     def _inline(
         self, value: Value, changing: frozenset[Value], given: Mapping[Value, tree.Expression] = {}
@@ -314,7 +359,7 @@ class Writer:
 
     def _update(self, variable: tree.Variable, new: Value, state: State, span: Span) -> None:
         """In one statement where that is short, so that a running extreme shows as one."""
-        own = [each for each in values.nodes(new) if state in each.free]
+        own, span = [each for each in values.nodes(new) if state in each.free], new.span or span
         is_short = len(own) <= 3 and not any(isinstance(each.op, Binder) for each in own)
         is_short = is_short and not self._has_loop_left(new) if new.op == SELECT else is_short
         update = (
@@ -324,14 +369,14 @@ class Writer:
             update = tree.Assign(variable, self.of(new), span)
         self.emit(update)
 
-    def _add_up(self, total: tree.Variable, value: Value, state: State) -> None:
+    def _add_up(self, total: sums.Place, value: Value, state: State) -> None:
         """Takes a sum from `state` to `value`, a term at a time."""
         span = value.span or self.span
         if value is state:
             return
         if loop := Loop.of(value):
             self._add_up(total, loop.starts[loop.state], state)
-            with self.trips(loop, total, span):
+            with self.trips(loop, cast(tree.Variable, total), span):
                 return
         if value.op == SELECT:
             condition, *sides = value.operands
@@ -346,7 +391,12 @@ class Writer:
             return
         earlier, term = value.operands[:: 1 if state in value.operands[0].free else -1]
         self._add_up(total, earlier, state)
-        self.emit(tree.Assign(total, apply(str(value.op), total, self.of(term)), span))
+        added = apply(str(value.op), total, self.of(term))
+        self.emit(
+            tree.Store(total, added, span)
+            if isinstance(total, tree.Element)
+            else tree.Assign(total, added, span)
+        )
 
 
 def _last_in_common(sides: Sequence[Value], state: State) -> Value:
@@ -368,6 +418,10 @@ def _last_in_common(sides: Sequence[Value], state: State) -> Value:
     return common(sides)[0]
 
 
+def _differ(first: Value, second: Value) -> Value:
+    return values.compared("!=", first, second)
+
+
 def _identity(loop: Loop) -> Hashable:
     """The same for loops that give the same, in whatever order they have their states."""
     parts = frozenset((each, loop.starts[each], loop.updates[each]) for each in loop.fold.states)
@@ -376,7 +430,7 @@ def _identity(loop: Loop) -> Hashable:
 
 def _is_formula(table: Value) -> bool:
     """Whether an element is quick to compute wherever it is read."""
-    (index,) = cast(Binder, table.op).states
+    index = cast(Binder, table.op).states[0]
     own = [each for each in values.nodes(table.operands[0]) if index in each.free]
     return len(own) <= _LONGEST_FORMULA and not any(
         isinstance(each.op, Binder) or (isinstance(each.op, str) and is_costly(each.op))

@@ -1,125 +1,165 @@
-"""Rewrites of loops in a value graph, which let splitting find more."""
+"""Rewrites of loops in a value graph, which let splitting find more. Each keeps every bit."""
 
-import functools
-from collections.abc import Mapping, Sequence
+import math
 from dataclasses import replace
 
-from playground.compiler.analysis.sizes import bounds, extent, volume, widest_gap
-from playground.compiler.ir import values
-from playground.compiler.ir.types import FLOAT, INT
-from playground.compiler.ir.values import SELECT, Fold, Loop, State, Value
+from playground.compiler import limits
+from playground.compiler.analysis import linear, nests
+from playground.compiler.analysis.keyed import as_keyed
+from playground.compiler.analysis.sizes import bounds, extent, volume
+from playground.compiler.ir import tree, values
+from playground.compiler.ir.types import BOOL, FLOAT, INT
+from playground.compiler.ir.values import SELECT, Loop, State, Value
+from playground.compiler.passes import loop_bounds
+from playground.compiler.passes.settling import settled
 
-_LEAST_SHARING = 8  # how many elements must have a recurrence in common for it to be taken out
+_LEAST_SHARING = 8  # how many elements must have a loop in common for it to be taken out
+_ONE = values.constant(1.0, FLOAT)
 
 
 def with_simpler_loops(root: Value) -> Value:
+    rewrites = (
+        _as_one_trip,
+        loop_bounds.within_guards,
+        loop_bounds.without_padding,
+        loop_bounds.as_window,
+        _without_indicator,
+        _without_shared_state,
+    )
+
     def change(value: Value) -> Value | None:
         loop = Loop.of(value)
-        if not loop or loop.goes_on is not values.TRUE or abs(loop.fold.step) != 1:
+        if not loop or abs(loop.fold.step) != 1 or loop.state is loop.counter:
             return None
-        new = _without_search(loop) or _from_zero(value, loop) or _without_shared_state(value, loop)
-        return new and with_simpler_loops(new)
+        own = rewrites if loop.goes_on is values.TRUE else (loop_bounds.without_break,)
+        new = next(filter(None, (each(value, loop) for each in own)), None)
+        return new and simpler(new)
 
-    return values.rewritten(root, change)
+    simpler = values.rewriting_upwards(change)
+    return _with_keyed_arrays(simpler(root))
 
 
-def _without_search(loop: Loop) -> Value | None:
-    """A loop that changes its state only in the trip of a given counter needs just that trip."""
-    update, counter, state = loop.updates[loop.state], loop.counter, loop.state
-    if (len(loop.fold.states), loop.fold.step, update.op) != (2, 1, SELECT):
+def _as_one_trip(value: Value, loop: Loop) -> Value | None:
+    """A result that one trip decides needs just that trip: the last, or the one that is sought."""
+    state, counter, update = loop.state, loop.counter, loop.updates[loop.state]
+    others = [each for each in loop.fold.states[1:] if each is not state]
+    if any(state in loop.updates[each].free for each in others):
         return None
-    condition, new, old = update.operands
-    if old is not state or state in condition.free:
+    if state not in update.free:
+        return _in_trip(loop, values.shifted(loop.end, -loop.fold.step), update, [])
+    if update.op != SELECT or state not in update.operands[1:]:
         return None
-    is_one_term = new.op in ("+", "-") and state in new.operands
-    if loop.fold.is_sum and (not is_one_term or values.is_carried(loop.starts[state])):
-        return None  # its terms are counted with others
-    tests = list(values.conjuncts(condition))
-    for test in tests:
-        others = [each for each in test.operands if each is not counter]
-        if test.op == "==" and len(others) == 1 and counter not in others[0].free:
-            return _one_trip(loop, others[0], [each for each in tests if each is not test])
+    holds = update.operands[2] is state
+    new, tests = update.operands[1 if holds else 2], values.conjuncts(update.operands[0], holds)
+    if loop.fold.is_sum and not (new.op in ("+", "-") and state in new.operands):
+        return None  # it has terms to count
+    for test in (each for each in tests if each.op == "==" and each.operands[0].type == INT):
+        form = linear.form_of(values.operation("-", *test.operands), may_wrap=True)
+        sign, rest = form.get(counter, 0), linear.without(form, counter)
+        if abs(sign) == 1 and all(each.free.isdisjoint(loop.fold.states) for each in rest):
+            sought = linear.value_of(linear.combined((rest, -sign)))
+            return _in_trip(loop, sought, new, [each for each in tests if each is not test])
     return None
 
 
-def _one_trip(loop: Loop, wanted: Value, tests: list[Value]) -> Value:
-    (low, high), start, trip = bounds(loop.counter), loop.starts[loop.counter], wanted
-    if bounds(wanted)[0] < bounds(start)[1]:
-        tests.append(values.compared(">=", wanted, start))
-    if bounds(wanted)[1] >= bounds(loop.end)[0]:
-        tests.append(values.compared("<", wanted, loop.end))
-    if not low <= bounds(wanted)[0] <= bounds(wanted)[1] <= high:
-        trip = values.operation("clamp", wanted, values.constant(low), values.constant(high))
-    chosen = values.select(values.all_of(tests), loop.updates[loop.state].operands[1], loop.state)
-    return _renewed([chosen], {loop.counter: trip, loop.state: loop.starts[loop.state]})[0]
+def _in_trip(loop: Loop, sought: Value, new: Value, tests: list[Value]) -> Value:
+    """The result, if it only becomes `new` where the counter is as sought and the tests hold."""
+    state, counter, is_rising = loop.state, loop.counter, loop.fold.step > 0
+    is_made = values.all_of(
+        [
+            values.compared(">=" if is_rising else "<=", sought, loop.starts[counter]),
+            values.compared("<" if is_rising else ">", sought, loop.end),
+        ]
+    )
+    chosen = values.select(values.all_of([is_made, *tests]), new, state)
+    others = (each for each in loop.fold.states[1:] if each is not state and each in chosen.free)
+    chosen = values.substituted(chosen, {each: loop.so_far(each) for each in others})
+    trip = settled(values.operation("clamp", sought, *map(values.constant, bounds(counter))))
+    chosen = settled(values.renaming({counter: trip})(chosen))
+    return values.substituted(chosen, {state: loop.starts[state]})
 
 
 def _without_shared_state(value: Value, loop: Loop) -> Value | None:
     """A state that depends on fewer axes than the result is a scan: its loop, up to the counter."""
-    counter, states = loop.counter, loop.fold.states
-    if loop.starts[counter].number is None or values.is_carried(value):
+    if loop.starts[loop.counter].number is None or values.is_carried(value):
         return None
-    for state in states[1:]:
-        needed = values.needed_states([counter, state], loop.updates)
-        if loop.state in needed or state.type != FLOAT:
+    for state in loop.fold.states[1:]:
+        if state.type != FLOAT or loop.state in loop.taking(state).fold.states:
             continue
-        so_far = replace(loop, fold=Fold(needed, 1, loop.fold.step, False)).value(value.span)
-        # It will stand inside its own loop, and perhaps inside the loops that it has in it.
-        (so_far,) = _renewed([so_far], {})
-        so_far = values.with_operands(so_far, (counter, *so_far.operands[1:]))
-        if volume(so_far.free - {counter}) * _LEAST_SHARING <= volume(value.free):
-            rest = tuple(each for each in states if each is not state)
+        so_far = loop.so_far(state)
+        if volume(so_far.free - {loop.counter}) * _LEAST_SHARING <= volume(value.free):
             updates = {
-                each: values.substituted(loop.updates[each], {state: so_far}) for each in rest
+                each: values.substituted(update, {state: so_far})
+                for each, update in loop.updates.items()
+                if each is not state
             }
-            kept = values.needed_states([counter, loop.state], updates)
-            fold = replace(loop.fold, states=kept, result=kept.index(loop.state))
-            return replace(loop, fold=fold, updates=updates).value(value.span)
+            rest = replace(loop, updates=updates).taking(loop.state, is_sum=loop.fold.is_sum)
+            return rest.value(value.span)
     return None
 
 
-def _from_zero(value: Value, loop: Loop) -> Value | None:
-    """A narrow window that slides counts from its own start, so that its stages are bands."""
-    counter, start = loop.counter, loop.starts[loop.counter]
-    width = widest_gap(start, loop.end)
-    if loop.fold.step != 1 or loop.state is counter or not 0 < 2 * width <= extent(counter):
+def _without_indicator(value: Value, loop: Loop) -> Value | None:
+    """`s += float(test) * x` is `s += test ? x : 0.0`, unless an `x` that it leaves out is not
+    finite. That is so if there are more of those in all than among the chosen."""
+    state, update = loop.state, loop.updates[loop.state]
+    is_plain = loop.fold.is_sum and len(loop.fold.states) == 2 and loop.starts[state] is values.ZERO
+    if not is_plain or update.op != "+" or update.operands[0] is not state:
         return None
-    offset, zero = State(INT, counter.label), values.constant(0)
-    end = values.operation(
-        "min", values.operation("-", loop.end, start), values.constant(int(width))
-    )
-    offset.counts = zero, end, 1
-    rest = loop.fold.states[1:]
-    updates = _renewed(
-        [loop.updates[each] for each in rest], {counter: values.operation("+", start, offset)}
-    )
-    return Loop(
-        replace(loop.fold, states=(offset, *rest)),
-        end,
-        values.TRUE,
-        {**loop.starts, offset: zero},
-        {offset: values.shifted(offset, 1), **dict(zip(rest, updates, strict=True))},
-    ).value(value.span)
+
+    def sum_of(term: Value) -> Value:
+        new = replace(loop, updates={**loop.updates, state: values.operation("+", state, term)})
+        return new.between(loop.starts[loop.counter], loop.end, value.span)
+
+    term = update.operands[1]
+    for factor, test in _indicators(term) if extent(loop.counter) <= 2**24 else ():
+        chosen, other = (values.substituted(term, {factor: each}) for each in (_ONE, values.ZERO))
+        total = sum_of(values.select(test, chosen, values.ZERO))
+        own = Loop.of(total)
+        is_quicker = own and (nests.as_scatter(total) or loop_bounds.without_padding(total, own))
+        if is_quicker and (others := value.free - other.free - loop.end.free):
+            if volume(others) < _LEAST_SHARING:
+                continue
+            is_nan = values.select(values.compared("!=", other, other), _ONE, values.ZERO)
+            counts = sum_of(is_nan), sum_of(values.select(test, is_nan, values.ZERO))
+            nan = values.constant(math.nan, FLOAT)
+            spoiled = values.select(values.compared(">", *counts), nan, values.ZERO)
+            return values.operation("+", total, spoiled)
+    return None
 
 
-def _renewed(roots: Sequence[Value], new: Mapping[Value, Value]) -> list[Value]:
-    """Substitutes, and gives the loops inside states of their own, with bounds to match."""
-    folds = [each.op for each in values.nodes(*roots) if isinstance(each.op, Fold)]
-    free = frozenset().union(*(each.free for each in roots))
-    fresh = {s: State(s.type, s.label) for fold in folds for s in fold.states if s not in free}
+def _indicators(term: Value) -> list[tuple[Value, Value]]:
+    """A product's factors that are 1 where a test holds and else 0, each with that test."""
+    found = []
+    for each in values.nodes(term, stop_at=lambda part: part.op != "*"):
+        is_converted = each.op == "float" and each.operands[0].type == BOOL
+        if is_converted or (each.op == SELECT and each.operands[1:] == (_ONE, values.ZERO)):
+            found.append((each, each.operands[0]))
+    users = [operand for each in values.nodes(term) for operand in each.operands]
+    return [(factor, test) for factor, test in found if users.count(factor) <= 1]
 
-    @functools.cache
-    def copy(value: Value) -> Value:
-        if not value.operands:
-            return (fresh.get(value) if isinstance(value, State) else None) or new.get(value, value)
-        op = value.op
-        if isinstance(op, Fold):
-            op = replace(op, states=tuple(fresh.get(each, each) for each in op.states))
-        made = values.rebuilt(op, [copy(each) for each in value.operands], value.type, value.span)
-        made.label = made.label or value.label * bool(made.operands)
-        return made
 
-    for old, state in fresh.items():
-        if old.counts:
-            state.counts = copy(old.counts[0]), copy(old.counts[1]), old.counts[2]
-    return list(map(copy, roots))
+def _with_keyed_arrays(root: Value) -> Value:
+    """A loop whose trips change only the elements that keys select is run once, on an array."""
+
+    def change(value: Value) -> Value | None:
+        if isinstance(value.op, values.Scattered):
+            return value
+        if nests.as_scatter(value) or values.is_carried(value) or not (keyed := as_keyed(value)):
+            return None
+        size, trips = volume(keyed.keys), volume(each.counter for each in keyed.loops)
+        fits = size <= limits.ARRAY_ELEMENTS and 2 * trips * keyed.places <= limits.HISTORY
+        if not fits or size < _LEAST_SHARING * keyed.places:
+            return None
+        states, place = {each: State(INT) for each in keyed.keys}, values.constant(0)
+        for axis, state in states.items():
+            state.counts = values.constant(0), values.constant(extent(axis)), 1
+            place = values.operation("+", values.operation("*", place, state.counts[1]), axis)
+        contents = values.renaming(dict(states))(value)
+        filled = values.node(values.Scattered(tuple(states.values())), [contents], FLOAT)
+        array = tree.Array("keyed", FLOAT, size, tree.Constant(size, INT))
+        run = values.node(values.Opaque((), values.Code((), (array,), 0)), [filled], FLOAT)
+        element = values.node(values.Result(array), (run, settled(place)), FLOAT, value.span)
+        element.label = value.label
+        return element
+
+    return values.rewritten(root, change)

@@ -1,10 +1,12 @@
 """Outlining: which values can be stages, where they stand, and each as a function of axes."""
 
+import functools
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 from typing import cast
 
+from playground.compiler import limits
 from playground.compiler.analysis import nests
 from playground.compiler.analysis.sizes import (
     bounds,
@@ -57,24 +59,34 @@ class Place:
         return self.loops[: max(used, default=-1) + 1]
 
     def runs(self, value: Value) -> int:
-        """How often it is computed. Code that gives an array computes all of it every time."""
+        """How many of its values are computed. A scan passes many, and code fills whole arrays."""
         if element := _element_of_code(value):
             return self.runs(element.operands[0]) * _length(element)
-        return self.elements * math.prod(map(most_trips, self.around(value)))
+        runs = self.elements * math.prod(map(most_trips, self.around(value)))
+        return runs * max(extent(value.operands[0]) // 2, 1) if nests.is_scan(value) else runs
 
 
 def could_be_a_stage(value: Value) -> bool:
-    if value.type != FLOAT or values.is_carried(value) or any(map(starts_anywhere, value.free)):
+    if value.type != FLOAT or isinstance(value.op, Opaque | Table):
         return False
-    if isinstance(value.op, Opaque | Table):
-        return False
-    if values.is_loop(source := converted_loop(value) or value):
-        return not (isinstance(source.op, Result) and source.op.is_copied)
-    return any(isinstance(each, State) for each in value.free) and any(
-        isinstance(each.op, str) and each.type == FLOAT and is_costly(each.op)
-        for each in values.nodes(value, stop_at=values.is_loop)
-        if each.free == value.free
+    if element := _element_of_code(value):
+        return not cast(Result, element.op).is_copied and _are_axes(element.operands[0].free)
+    if values.is_loop(converted_loop(value) or value):
+        return _are_axes(each for each in arguments_of(value) if isinstance(each, State))
+    return (
+        _are_axes(value.free)
+        and any(isinstance(each, State) for each in value.free)
+        and any(
+            isinstance(each.op, str) and each.type == FLOAT and is_costly(each.op)
+            for each in values.nodes(value, stop_at=values.is_loop)
+            if each.free == value.free
+        )
     )
+
+
+def _are_axes(ints: Iterable[Value]) -> bool:
+    """Whether a stage can have an element for each of their values."""
+    return not any(values.is_carried(each) or starts_anywhere(each) for each in ints)
 
 
 def is_safe_on_spec(value: Value, setting: Setting) -> bool:
@@ -112,7 +124,7 @@ def inner_places(value: Value, place: Place) -> list[tuple[Value, Place]]:
 
 def _operands_with_places(value: Value, place: Place) -> list[tuple[Value, Place]]:
     if isinstance(value.op, Table):
-        value = _loop_to(value.op.states[0], value.operands[0])
+        value = functools.reduce(lambda v, s: _loop_to(s, v), value.op.states, value.operands[0])
     if loop := Loop.of(value):
         start, end = loop.starts[loop.counter].number, loop.end.number
         is_fixed = start is not None and end is not None and (end - start) * loop.fold.step > 0
@@ -165,18 +177,27 @@ def _as_copy(value: Value, element: Value) -> Call:
 def arguments_of(value: Value) -> list[Value]:
     """The ints with the fewest combinations that decide the value: `c / 4` rather than `c`."""
 
-    def is_coarse(each: Value) -> bool:
-        is_index = each.type == INT and each.op in ("/", "%") and each.free <= value.free
-        return is_index and 2 * extent(each) <= volume(each.free) and not buffers_read(each)
+    loop, every = Loop.of(value), values.nodes(value)
+    if any(isinstance(each.op, Opaque) for each in every):  # which is safe only as it is asked for
+        return values.in_order(value.free)
+    sought = {side for each in every if each.op in ("==", "!=") for side in each.operands}
 
-    loop = Loop.of(value)
-    if loop and nests.is_scan(value):
-        return [loop.end, *values.in_order(value.free - loop.end.free)]
+    def is_coarse(each: Value) -> bool:
+        if each.type != INT or not each.operands or not each.free <= value.free:
+            return False
+        if values.is_carried(each):  # an array's index
+            return each.op == "clamp" and extent(each) <= limits.ARRAY_ELEMENTS
+        is_index = each.op in ("/", "%") and not buffers_read(each)
+        return (is_index or each in sought) and 2 * extent(each) <= volume(each.free)
+
+    if loop and nests.is_scan(value) and extent(loop.end) <= limits.TENSOR_ELEMENTS:
+        others = frozenset().union(*(each.free for each in value.operands[1:]))
+        return [loop.end, *values.in_order(value.free & others)]
     found = values.nodes(value, stop_at=is_coarse)
     plain = value.free.intersection(found)
     coarse = [each for each in found if is_coarse(each) and not each.free <= plain]
     chosen = [*coarse, *values.in_order(plain)]
-    return chosen if volume(chosen) < volume(value.free) else values.in_order(value.free)
+    return chosen if volume(chosen) <= volume(value.free) else values.in_order(value.free)
 
 
 def as_call(value: Value) -> Call:
@@ -190,6 +211,10 @@ def as_call(value: Value) -> Call:
     axes = {each: Axis(extent(each)) for each in arguments_of(value)}
     new = {each: values.shifted(axis, bounds(each)[0]) for each, axis in axes.items()}
     closed = values.substituted(value, new)
+    given = {axis: values.shifted(each, -bounds(each)[0]) for each, axis in axes.items()}
+    if nests.is_scan(closed) and not nests.is_scan(value):  # as where `i % n` is its end
+        call, asked = as_call(closed), values.renaming(dict(given))
+        return replace(call, arguments={axis: asked(at) for axis, at in call.arguments.items()})
     found = values.nodes(closed)
     numbers = {each: at for at, each in enumerate(found)}
 
@@ -200,6 +225,5 @@ def as_call(value: Value) -> Call:
         size = each.size if isinstance(each, Axis) else None
         return repr(op), size, each.type, *(numbers[operand] for operand in each.operands)
 
-    given = {axis: values.shifted(each, -bounds(each)[0]) for each, axis in axes.items()}
     arguments = {each: given[each] for each in found if isinstance(each, Axis)}
     return Call(tuple(map(described, found)), arguments, closed)

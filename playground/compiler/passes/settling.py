@@ -13,11 +13,20 @@ def settled(root: Value, *, in_trips: bool = False) -> Value:
     def change(value: Value) -> Value | None:
         if value.op == SELECT:
             return _unguarded(value) if in_trips and value.type != BOOL else None
+        if value.op in linear.OPPOSITES and all(map(_is_whole, value.operands)):
+            value = values.compared(str(value.op), *(each.operands[0] for each in value.operands))
+            return _verdict(value) or value
         if not isinstance(value.op, str) or value.operands[0].type != INT:
             return None
         return _verdict(value) if value.type == BOOL else _simpler(value)
 
     return values.rewriting_upwards(change)(root)
+
+
+def _is_whole(value: Value) -> bool:
+    """Whether it is an int that any float holds exactly."""
+    is_converted = value.op == "float" and value.operands[0].type == INT
+    return is_converted and max(map(abs, bounds(value.operands[0]))) <= 2**24
 
 
 def _verdict(test: Value, *, in_trips: bool = False) -> Value | None:
@@ -57,6 +66,19 @@ def _simpler(value: Value) -> Value | None:
             parts = (linear.form_of(each, may_wrap=True) for each in value.operands)
             if any(part.keys() - form.keys() - {linear.ONE} for part in parts):  # some cancel
                 return linear.value_of(form)
+            return _with_remainder(form)
+    return None
+
+
+def _with_remainder(form: linear.Form) -> Value | None:
+    """`a - a / n * n` is `a % n`."""
+    for atom, factor in form.items():
+        if atom.op == "/" and (by := atom.operands[1].number or 0) > 0 and factor == -by:
+            dividend = linear.form_of(atom.operands[0], may_wrap=True)
+            rest = linear.combined((linear.without(form, atom), 1), (dividend, -1))
+            if rest.keys().isdisjoint(dividend.keys() - {linear.ONE}):
+                remainder = values.operation("%", *atom.operands)
+                return linear.value_of(linear.combined((rest, 1), ({remainder: 1}, 1)))
     return None
 
 
