@@ -39,6 +39,7 @@ class Options:
     shortest_aligned_row: int = 256
     chunks_wanted: int = 32
     target: Target | None = None  # in place of the device's own
+    slices: tuple[int, ...] | None = None  # along the output's first axes, in place of the best
     verifies: bool = False  # the IR, after every pass
 
 

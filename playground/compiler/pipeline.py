@@ -140,6 +140,8 @@ class _Kernel:
 
     def placed(self, target: Target) -> _Staged:
         """In the finest slices that are worth it."""
+        if (chosen := self._options.slices) is not None:
+            return self.staged(tuple(map(min, chosen, (each.size for each in self._graph.axes))))
         options, whole = self._options, self.staged(())
         work = whole.work(1, options)
         held = sum(cost.elements_held(each, options) for each in whole.steps)

@@ -42,12 +42,13 @@ def planned(kernel, inputs, wanted=(), device="cpu"):
     return Planned([each.kind for each in program.launches], work, [s.size for s in program.slices])
 
 
-def inputs_of(source, sizes):
+def shapes_of(source, sizes):
     shapes = re.findall(r"\w+\[(.*?)\]", source.split("->")[0].split("\n")[0])
-    return [
-        noise(*(int(sizes.get(each, each)) for each in shape.split(", ")), seed=seed)
-        for seed, shape in enumerate(shapes)
-    ]
+    return [tuple(int(sizes.get(each, each)) for each in shape.split(", ")) for shape in shapes]
+
+
+def inputs_of(source, sizes):
+    return [noise(*shape, seed=seed) for seed, shape in enumerate(shapes_of(source, sizes))]
 
 
 def assert_as_unsplit(source, inputs, chosen, device="cpu"):

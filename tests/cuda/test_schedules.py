@@ -146,7 +146,7 @@ def test_gradients_have_the_schedule_too(name):
 @pytest.mark.usefixtures("cupy")
 def test_random_stages(seed):
     chance = random.Random(seed)
-    signature, source, policy, shapes = any_case(chance, is_large=True)
+    signature, source, policy, shapes = any_case(chance, scale=8)
     # CUDA's own functions have other bits.
     source = "float f(float x) { return x / (1.0 + x * x); }\n" + re.sub(
         r"\b(exp|sin|tanh)\(", "f(", source

@@ -430,6 +430,8 @@ def _identity(loop: Loop) -> Hashable:
 
 def _is_formula(table: Value) -> bool:
     """Whether an element is quick to compute wherever it is read."""
+    if isinstance(table.op, Scattered):
+        return False
     index = cast(Binder, table.op).states[0]
     own = [each for each in values.nodes(table.operands[0]) if index in each.free]
     return len(own) <= _LONGEST_FORMULA and not any(

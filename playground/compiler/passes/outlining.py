@@ -28,6 +28,7 @@ from playground.compiler.ir.values import (
     Loop,
     Opaque,
     Result,
+    Scattered,
     State,
     Table,
     Value,
@@ -123,7 +124,9 @@ def inner_places(value: Value, place: Place) -> list[tuple[Value, Place]]:
 
 
 def _operands_with_places(value: Value, place: Place) -> list[tuple[Value, Place]]:
-    if isinstance(value.op, Table):
+    if isinstance(value.op, Scattered) and Loop.of(value.operands[0]):
+        value = value.operands[0]  # which runs once for the whole table
+    elif isinstance(value.op, Table):
         value = functools.reduce(lambda v, s: _loop_to(s, v), value.op.states, value.operands[0])
     if loop := Loop.of(value):
         start, end = loop.starts[loop.counter].number, loop.end.number
