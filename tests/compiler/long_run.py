@@ -25,7 +25,9 @@ def tried(seed, large_share):
     except Exception:
         failure = f"{trial}\n{traceback.format_exc(limit=-6)}"
     signal.alarm(0)
-    counts = dict.fromkeys(["kernels", *trial.fired], 1) | {"CPU seconds": time.process_time() - start}
+    counts = dict.fromkeys(["kernels", *trial.fired], 1) | {
+        "CPU seconds": time.process_time() - start
+    }
     return {(name, trial.is_large): count for name, count in counts.items()}, failure
 
 

@@ -134,7 +134,13 @@ class FoldsWriter:
     def bound(self, counter, at):
         """A test that holds for one run of the counter's values."""
         forms = ["I <= A", "I <= A", "I < A", "A <= I", "I - A > 1", "2 * I <= A", "3 * I > A - 4"]
-        forms += ["abs(I - A) <= 1", "I <= A && A - I < 2", "I / 2 == A", "I / 3 <= A", "I + 1 == A"]
+        forms += [
+            "abs(I - A) <= 1",
+            "I <= A && A - I < 2",
+            "I / 2 == A",
+            "I / 3 <= A",
+            "I + 1 == A",
+        ]
         return self.pick(forms).replace("I", counter).replace("A", f"({at})")
 
     def condition(self, ints, counter):

@@ -61,7 +61,9 @@ class Trial:
                 assert got == expected
                 return
             np.testing.assert_array_equal(got, expected)
-            self._note_what_fires(tuple(kernel._definition.signature.inputs[n] for n in self.wanted))
+            self._note_what_fires(
+                tuple(kernel._definition.signature.inputs[n] for n in self.wanted)
+            )
             dy = noise(*got.shape, dtype=self.dtype, seed=5) * (noise(*got.shape, seed=6) < 1)
             if not is_odd:
                 self._against_the_interpreter(got)

@@ -223,3 +223,13 @@ def test_a_run_that_would_end_is_told_its_size():
         kernel(pg.zeros((30_000, 100)))
     assert "it would end, but takes up to" in str(caught.value)
     assert "3,000,000 elements" in str(caught.value)
+
+
+def test_a_sum_in_two_rounds_adds_its_blocks_in_order():
+    source = """#pragma signature X[R, C] -> [R]
+    void main() {
+      float s = 0.0;
+      for (int c = 0; c < C; c++) s += getX(getOutputCoords(), c);
+      setOutput(s);
+    }"""
+    assert_as_unsplit(source, [noise(3, 128 * 96, dtype=np.float64)], EAGER)

@@ -13,7 +13,7 @@ from playground.compiler.analysis.effects import Effects, evaluated
 from playground.compiler.analysis.ranges import Ranges
 from playground.compiler.errors import Span
 from playground.compiler.ir import tree, walk
-from playground.compiler.ir.types import BOOL, FLOAT
+from playground.compiler.ir.types import BOOL, DOUBLE, FLOAT
 
 FEWEST_TRIPS = 64  # that repay it
 MOST_TERMS_A_TRIP = 4
@@ -101,7 +101,8 @@ class Spreader:
         self, outer: tree.Storage, body: tree.Block, counter: tree.Variable
     ) -> bool:
         stores = [each for each in walk.statements(body) if walk.stored(each) == outer]
-        if not all(isinstance(each, Fold) for each in stores):
+        # A total of blocks has its order too.
+        if outer.type == DOUBLE or not all(isinstance(each, Fold) for each in stores):
             return False
         if isinstance(outer, tree.Variable):
             operations = {each.operation for each in stores if isinstance(each, Fold)}
