@@ -43,7 +43,7 @@ _FEW_TRIPS = 512  # for a loop that runs along no tensor, such as a bisection
 class Call:
     """A value as a function of some ints, each of which has become an axis."""
 
-    key: Hashable  # the same for equal functions
+    key: Hashable  # the same for equal functions, whatever their axes' sizes
     arguments: dict[Axis, Value]  # in the key's order
     value: Value
 
@@ -225,8 +225,12 @@ def as_call(value: Value) -> Call:
         op = each.op
         if isinstance(op, Binder):
             op = replace(op, states=()), *(numbers.get(state) for state in op.states)
-        size = each.size if isinstance(each, Axis) else None
-        return repr(op), size, each.type, *(numbers[operand] for operand in each.operands)
+        return (
+            repr(op),
+            isinstance(each, Axis),
+            each.type,
+            *(numbers[operand] for operand in each.operands),
+        )
 
     arguments = {each: given[each] for each in found if isinstance(each, Axis)}
     return Call(tuple(map(described, found)), arguments, closed)

@@ -7,6 +7,7 @@ import math
 from collections import Counter
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 from playground.compiler.analysis import nests
 from playground.compiler.analysis.cost import visited_axes
@@ -36,14 +37,22 @@ _LOOP_REPEATS, _OPERATION_REPEATS = 2, 8
 _LONG_LOOP = 64  # operations
 
 
+class _Cut(NamedTuple):
+    stage: Stage
+    call: Call
+
+    def serves(self, call: Call) -> bool:
+        pairs = zip(self.call.arguments, call.arguments, strict=True)
+        return call.key == self.call.key and all(own.size >= other.size for own, other in pairs)
+
+
 class Splitter:
     """`is_for_gradients` also stores what a gradient would otherwise compute several times."""
 
     def __init__(self, setting: Setting, options: Options, *, is_for_gradients: bool) -> None:
         self.setting, self.options, self._is_for_gradients = setting, options, is_for_gradients
         self._calls: dict[Value, Call | None] = {}
-        # With each stage's axes in its key's order.
-        self._cuts: dict[Hashable, tuple[Stage, list[Axis]]] = {}
+        self._cuts: list[_Cut] = []
         self._finished: set[str] = set()
 
     def stages(self, root: Stage) -> list[Stage]:
@@ -53,7 +62,7 @@ class Splitter:
         for _ in range(2):  # the first cut changes what is worth storing
             for stage in pending:
                 pending += self._new_cuts(stage, repeated)
-        by_name, done = {each.name: each for each, _ in self._cuts.values()}, list[Stage]()
+        by_name, done = {each.name: each for each, _ in self._cuts}, list[Stage]()
 
         def finish(stage: Stage) -> None:
             keep = None if stage is root else stage.value
@@ -76,30 +85,40 @@ class Splitter:
         return {key for key, count in counts.items() if count + self._is_for_gradients > 1}
 
     def _load(self, value: Value) -> Value | None:
-        if not (call := self._call(value)) or call.key not in self._cuts:
+        if not (call := self._call(value)) or not (cut := self._cut_for(call)):
             return None
-        stage, axes = self._cuts[call.key]
-        indices = dict(zip(axes, call.arguments.values(), strict=True))
+        stage, indices = (
+            cut.stage,
+            dict(zip(cut.call.arguments, call.arguments.values(), strict=True)),
+        )
         given = (values.rewritten(indices[each], self._load) for each in stage.axes)
         return values.load(stage.name, list(given), value.span)
 
+    def _cut_for(self, call: Call) -> _Cut | None:
+        """One that is computed anyway; or else the largest, which may serve others too."""
+        return max(
+            (each for each in self._cuts if each.serves(call)),
+            key=lambda each: (each.stage.name in self._finished, volume(each.stage.axes)),
+            default=None,
+        )
+
     def _new_cuts(self, stage: Stage, repeated: set[Hashable]) -> Iterator[Stage]:
         seen: set[Value] = set()
-        is_cut = any(stage is each for each, _ in self._cuts.values())
+        is_cut = any(stage is each for each, _ in self._cuts)
         pending = [(stage.value, Place(volume(visited_axes(stage))))]
         for value, place in pending:
             if value in seen:
                 continue
             seen.add(value)
             call = None if is_cut and value is stage.value else self._call(value)
-            if call and call.key in self._cuts:
+            if call and self._cut_for(call):
                 continue
             if call and self._is_worth_storing(value, call, place, call.key in repeated):
                 axes = _layout(call, stage)
                 cut = self.setting.stage(
                     value.label or str(value.op) * _is_elementary(value), axes, call.value
                 )
-                self._cuts[call.key] = cut, list(call.arguments)
+                self._cuts.append(_Cut(cut, call))
                 yield cut
                 continue
             pending += inner_places(value, place)
