@@ -237,7 +237,7 @@ def _width(loop: Loop, margins: Sequence[Form]) -> float:
 
     if loop.fold.step != 1:
         return math.inf
-    counter, start = {loop.counter: 1}, loop.starts[loop.counter]
+    counter, start = linear.form_of(loop.counter), loop.starts[loop.counter]
     lows = (linear.combined((counter, 1), (each, -1)) for each in among("max", start))
     highs = (
         linear.combined((each, 1), (counter, -1), ({ONE: 1}, -1)) for each in among("min", loop.end)

@@ -216,7 +216,7 @@ def as_call(value: Value) -> Call:
     closed = values.substituted(value, new)
     given = {axis: values.shifted(each, -bounds(each)[0]) for each, axis in axes.items()}
     if nests.is_scan(closed) and not nests.is_scan(value):  # as where `i % n` is its end
-        call, asked = as_call(closed), values.renaming(dict(given))
+        call, asked = as_call(closed), values.renaming(dict(given.items()))
         return replace(call, arguments={axis: asked(at) for axis, at in call.arguments.items()})
     found = values.nodes(closed)
     numbers = {each: at for at, each in enumerate(found)}
