@@ -14,6 +14,8 @@ class Target:
     has_few_threads: bool = False
     # On a GPU, the threads of a block, a power of two. `tile` is then what each of them holds.
     block: int | None = None
+    # Whether a launch can write only each thread's own element, and has no float64: a shader's.
+    only_gathers: bool = False
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Options:
     # A reduction to fewer elements, each of at least so many terms, goes in two rounds.
     fewest_elements: int = 128
     least_terms_to_share_out: int = 2**12
+    trips_between_checkpoints: int = 16  # of a scan, where its elements are computed apart
     largest_stage: int = 2**27
     most_held: int = 2**23  # in a run's own buffers; a run that needs more goes in slices
     most_cached: int = 2**18  # likewise, where a thread can run whole slices in its own cache

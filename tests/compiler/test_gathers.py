@@ -8,10 +8,9 @@ import pytest
 
 import playground as pg
 from compiler.oracle import recorded_gradients
-from playground.compiler.analysis.affine import integer
 from playground.compiler.analysis.ranges import Ranges, whole_output
 from playground.compiler.derive.adjoint import derive_adjoint
-from playground.compiler.derive.gather import as_any_gather, as_gather
+from playground.compiler.derive.gather import as_any_gather, as_gather, sizes_of
 from playground.compiler.ir import tree, walk
 from playground.compiler.ir.interpreter import interpret
 from playground.compiler.ir.verifier import verify
@@ -35,8 +34,7 @@ def flat(shape, output, code, policy="zero"):
 
 def solved(module):
     adjoint = derive_adjoint(module, ("X",))
-    sizes = {each.name: tuple(map(integer, each.shape)) for each in adjoint.interface.inputs}
-    return as_gather(adjoint, sizes, {})
+    return as_gather(adjoint, sizes_of(adjoint.interface), {})
 
 
 def searched(module):

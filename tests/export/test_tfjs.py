@@ -1,5 +1,7 @@
 """Exported modules, run by TensorFlow.js in one browser, against the library's own results."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -103,8 +105,7 @@ def test_a_clamped_stencil_visits_only_its_neighbours():
     }"""
     kernel = pg.Kernel(source, "X[H, W]", out_of_bounds="clamp")
     text = to_tfjs_source(kernel, np.zeros((2000, 3000), np.float32))
-    assert "out0 = max(at0 - 1, 0); out0 < min(at0 + 2, 2000)" in text
-    assert "out1 = max(at1 - 1, 0); out1 < min(at1 + 1, 3000)" in text
+    assert re.findall(r"for \(int \w+ = (.*); \w+ < (.*); \w+\+\+\)", text) == [("0", "2")] * 3
 
 
 def test_an_element_that_would_raise_is_nan(gl):
@@ -255,9 +256,10 @@ def test_an_unbounded_history_is_refused_until_the_loop_has_a_limit(gl):
 
 
 def test_other_limits():
-    shuffle = pg.Kernel("void main() { setOutput(getX(7 * getOutputCoords() % N)); }", "X[N]")
+    source = "void main() { int i = getOutputCoords(); setOutput(getX(i * i % N)); }"
+    shuffle = pg.Kernel(source, "X[N]")
     with pytest.raises(pg.CompileError, match="cannot be solved"):
-        to_tfjs_source(shuffle, noise(5000))
+        to_tfjs_source(shuffle, noise(20_000))
     roomy = pg.Kernel("void main() { float a[N]; setOutput(a[getOutputCoords()]); }", "X[N]")
     with pytest.raises(pg.CompileError, match="5,000 elements, past the limit of 4,096"):
         to_tfjs_source(roomy, noise(5000))

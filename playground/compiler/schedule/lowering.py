@@ -11,6 +11,7 @@ from playground.compiler.ir.values import is_loop
 from playground.compiler.options import Options, Target
 from playground.compiler.passes.from_graph import as_module
 from playground.compiler.schedule import gpu
+from playground.compiler.schedule.checkpoints import from_checkpoints
 from playground.compiler.schedule.partial_reductions import in_two_rounds
 from playground.compiler.schedule.scans import Scan, scanned
 from playground.compiler.schedule.scatters import scattered
@@ -37,7 +38,11 @@ class Scheduler:
             return
         setting, kind = self.setting, "reduce" if is_loop(stage.value) else "map"
         own_work = None
-        if scan := Scan.of(stage):
+        if (scan := Scan.of(stage)) and self.target.only_gathers:
+            levels = from_checkpoints(stage, scan, setting, self.options.trips_between_checkpoints)
+            self.launches += [setting.launch(as_module(s, setting), s.name, "scan") for s in levels]
+            return
+        if scan:
             module, kind = scanned(stage, scan, setting), "scan"
         elif scatter := self.scatter(stage):
             module, kind = scattered(stage, scatter, setting), "scatter"

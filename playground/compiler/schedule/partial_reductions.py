@@ -37,7 +37,8 @@ def in_two_rounds(stage: Stage, setting: Setting, target: Target, options: Optio
     reduction = _Reduction(stage, nest, extreme, setting)
     has_few = is_worth_splitting(stage.value, options, is_derived=stage.is_derived)
     if not (extreme or stage.is_derived):
-        return reduction.by_blocks(options.lanes) if has_few else [stage]
+        is_cut = has_few and not target.only_gathers  # the blocks' total is a float64
+        return reduction.by_blocks(options.lanes) if is_cut else [stage]
     takes_lanes = (
         target.has_few_threads
         and reduction.runs_along_memory

@@ -1,17 +1,20 @@
 """A kernel as an ES module for TensorFlow.js's WebGL back end."""
 
 import json
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from importlib import resources
 from typing import Any
 
-from playground.compiler import limits
+from playground.compiler import limits, options
 from playground.compiler.ir import tree, walk
-from playground.compiler.ir.interface import Input
+from playground.compiler.ir.interface import RESULT, Input
+from playground.compiler.ir.program import Program
 from playground.eager import dtypes
 from playground.eager.tensor import TensorLike
 from playground.export.calls import require_kernel
-from playground.export.tfjs import gathers
+from playground.export.tfjs import programs
+from playground.export.tfjs.batching import Step, over_a_batch
 from playground.export.tfjs.shader import Shader
 from playground.kernel.definition import Definition
 from playground.kernel.kernel import Kernel
@@ -47,13 +50,12 @@ def to_tfjs_source(kernel: Kernel, /, *inputs: TensorLike, **named: Any) -> str:
     floats = [name for name, each in call.inputs.items() if dtypes.is_float(each.dtype)]
     with limits.deep_stack(definition.texts.forward):
         bound = _for_any_shape(definition, call.bound) or call.bound
-        forward = Shader(gathers.forward(definition, bound), definition.uniforms, sums_items=False)
-        programs = [_program("ForwardProgram", forward)]
-        has_batch = any(each.batched for each in bound.inputs)
-        for each in (each for each in bound.inputs if each.name in floats):
-            module = gathers.gradient(definition, bound, each.name)
-            shader = Shader(module, definition.uniforms, sums_items=has_batch and not each.batched)
-            programs.append(_program(_gradient_class(each), shader))
+        writer, output = _Writer(definition, bound), Input(RESULT, bound.output_shape, batched=True)
+        forward = writer.plan(programs.output(definition.forward(bound)), [output])
+        backward = [
+            writer.plan(program, inputs)
+            for inputs, program in programs.gradients(definition, bound, floats)
+        ]
 
     uniforms = [
         f"{{ name: {json.dumps(name)}, scalar: {json.dumps(each.type.scalar)}, "
@@ -64,9 +66,11 @@ def to_tfjs_source(kernel: Kernel, /, *inputs: TensorLike, **named: Any) -> str:
         _table("INPUTS", [_input_row(each, each.name in floats) for each in bound.inputs]),
         _table("UNIFORMS", uniforms),
         f"const OUTPUT_SHAPE = {json.dumps(bound.output_shape)};\n",
+        f"const FORWARD = {forward};\n",
+        _table("BACKWARD", [each.replace("\n", "\n  ") for each in backward]),
     ]
     runtime = resources.files(__name__).joinpath("runtime.js").read_text("utf-8")
-    return "".join([_HEADER, *programs, "\n", *tables, "\n", runtime])
+    return "".join([_HEADER, *writer.classes, "\n", *tables, "\n", runtime])
 
 
 def _for_any_shape(definition: Definition, bound: Bound) -> Bound | None:
@@ -79,7 +83,7 @@ def _for_any_shape(definition: Definition, bound: Bound) -> Bound | None:
         return None
     written = (definition.gradient(name, bound) for name in definition.texts.gradients)
     for stage in (definition.forward(bound), *written):
-        for part in walk.expressions(gathers.flat(stage).main):
+        for part in walk.expressions(programs.flat(stage).main):
             is_indexed = isinstance(part, tree.Read) and part.indices is not None
             if is_indexed or isinstance(part, tree.Coordinate):
                 return None
@@ -87,8 +91,40 @@ def _for_any_shape(definition: Definition, bound: Bound) -> Bound | None:
     return replace(bound, inputs=scalars, output_shape=(), batch=bound.output_shape)
 
 
-def _gradient_class(input_: Input) -> str:
-    return f"Gradient{input_.name}Program"
+class _Writer:
+    def __init__(self, definition: Definition, bound: Bound) -> None:
+        self._uniforms, self._inputs = definition.uniforms, bound.inputs
+        self.classes: list[str] = []
+
+    def plan(self, program: Program, results: Sequence[Input]) -> str:
+        """The object that `runPlan` takes, for the output or for these inputs' gradients."""
+        steps = over_a_batch(program, self._inputs, results)
+        held = sum(each.size for each in steps if each.is_per_item and not each.result)
+        rows = _rows(map(self._step, steps), "    ")
+        buffers = {each.result: each.writes for each in steps}
+        listed = [
+            {"name": r.name, "buffer": buffers[r.name], "batched": r.batched} for r in results
+        ]
+        most_items = max(options.current().most_held // held, 1) if held else "Infinity"
+        return (
+            f"{{\n  steps: [\n{rows}  ],\n  results: {json.dumps(listed)},\n"
+            f"  mostItems: {most_items},\n}}"
+        )
+
+    def _step(self, step: Step) -> str:
+        shader = Shader(step.module, self._uniforms, sums_items=step.sums_items)
+        name = f"Stage{len(self.classes) + 1}Program"
+        if step.result:
+            name = "ForwardProgram" if step.result == RESULT else f"Gradient{step.result}Program"
+        self.classes.append(_program(name, shader))
+        fields = {
+            "reads": step.reads,
+            "writes": step.writes,
+            "frees": step.frees,
+            "perItem": step.is_per_item,
+        }
+        listed = ", ".join(f"{key}: {json.dumps(value)}" for key, value in fields.items())
+        return f"{{ Program: {name}, {listed} }}"
 
 
 def _program(name: str, shader: Shader) -> str:
@@ -105,10 +141,13 @@ def _input_row(input_: Input, has_gradient: bool) -> str:
     return (
         f"{{ name: {json.dumps(input_.name)}, shape: {json.dumps(input_.shape)}, "
         f"batched: {json.dumps(input_.batched)}, "
-        f"Gradient: {_gradient_class(input_) if has_gradient else 'null'} }}"
+        f"hasGradient: {json.dumps(has_gradient)} }}"
     )
 
 
+def _rows(rows: Iterable[str], indent: str) -> str:
+    return "".join(f"{indent}{row},\n" for row in rows)
+
+
 def _table(name: str, rows: list[str]) -> str:
-    lines = "".join(f"  {row},\n" for row in rows)
-    return f"const {name} = [\n{lines}];\n" if rows else f"const {name} = [];\n"
+    return f"const {name} = [\n{_rows(rows, '  ')}];\n" if rows else f"const {name} = [];\n"

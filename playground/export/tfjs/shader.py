@@ -7,15 +7,24 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 
-from playground.compiler.analysis.affine import apply, counting_up, integer
+from playground.compiler.analysis.affine import apply, counting_up, indices_of, integer
 from playground.compiler.errors import CompileError, Span
 from playground.compiler.frontend.glsl.checking import UniformDeclaration
 from playground.compiler.ir import tree, walk
 from playground.compiler.ir.interface import Input, accessor
 from playground.compiler.ir.printer import print_main
 from playground.compiler.ir.types import FLOAT, INT
-from playground.export.tfjs import functions, gathers
+from playground.export.tfjs import functions
 from playground.export.tfjs.names import SafeNames
+
+LONGEST_ARRAY = 4096  # browsers allow a variable 64 KB, and may pad each element to 16 bytes
+LARGEST_TEXTURE = 4096 * 4096  # that browsers have wherever they have WebGL 2
+MOST_TEXTURES = 16  # that a shader is sure to be able to read
+
+
+def inputs_read(module: tree.Module) -> list[Input]:
+    read = {each.input for each in walk.expressions(module.main) if isinstance(each, tree.Read)}
+    return [each for each in module.interface.inputs if each.name in read]
 
 
 class Shader:
@@ -27,7 +36,8 @@ class Shader:
         self._module, self._interface, self._declared = module, module.interface, uniforms
         self.sums_items = sums_items
         self.size = math.prod(module.interface.output_shape)
-        self.textures = [f"input{at}" for at in range(len(module.interface.inputs))]
+        self._inputs = module.interface.inputs
+        self.textures = [f"input{at}" for at in range(len(self._inputs))]
 
         own = [*dict(self._interface.extents), *(e.name for e in walk.declared(module.main))]
         self._names = names = SafeNames(own)
@@ -37,7 +47,7 @@ class Shader:
         self._coordinates = [
             names.fresh(f"at{n}") for n in range(len(self._interface.output_shape))
         ]
-        self._accessors = {e.name: names.fresh(accessor(e.name)) for e in self._interface.inputs}
+        self._accessors = {e.name: names.fresh(accessor(e.name)) for e in self._inputs}
         # Prefixed, since they are declared before TensorFlow.js's own functions.
         self._uniforms = {name: names.fresh(f"u_{name}") for name in uniforms}
         self.uniforms: list[dict[str, str | int]] = [{"name": self._items, "type": "int"}]
@@ -48,12 +58,7 @@ class Shader:
 
     def code(self) -> str:
         """Made only of our own words, numbers and identifiers, so it is safe in JavaScript."""
-        read = {e.input for e in walk.expressions(self._module.main) if isinstance(e, tree.Read)}
-        accessors = [
-            self._accessor(each, texture)
-            for each, texture in zip(self._interface.inputs, self.textures, strict=True)
-            if each.name in read
-        ]
+        accessors = list(map(self._accessor, self._inputs, self.textures))
         body = self._body()
         can_fail = any(
             each == functions.DEFINITIONS["failed"]
@@ -138,10 +143,10 @@ class Shader:
         return (statement,)
 
     def _array(self, array: tree.Array, span: Span) -> tree.Block:
-        if array.length > gathers.LONGEST_ARRAY:
+        if array.length > LONGEST_ARRAY:
             raise CompileError(
                 f"this array has {array.length:,} elements, past the limit of "
-                f"{gathers.LONGEST_ARRAY:,} for WebGL",
+                f"{LONGEST_ARRAY:,} for WebGL",
                 span,
             )
         declaration = tree.DeclareArray(replace(array, size=integer(array.length)), span)
@@ -153,7 +158,7 @@ class Shader:
 
     def _expression(self, expression: tree.Expression) -> tree.Expression:
         if isinstance(expression, tree.Read):
-            expression = gathers.with_indices(expression, self._interface)
+            expression = replace(expression, indices=indices_of(expression, self._interface))
         match expression := walk.map_operands(expression, self._expression):
             case tree.Constant(type=type_) if type_ == FLOAT:
                 return functions.float32(expression)

@@ -13,9 +13,16 @@ from playground.compiler.analysis.cost import launch_work
 from playground.compiler.derive.gather.solving import NoGatherError
 from playground.compiler.derive.gather.transposing import Sizes, Transposer, unnamed
 from playground.compiler.ir import tree
+from playground.compiler.ir.interface import DY, Interface
 from playground.compiler.ir.program import whole
 
-__all__ = ["Sizes", "as_any_gather", "as_gather", "unnamed"]
+__all__ = ["Sizes", "as_any_gather", "as_gather", "sizes_of", "unnamed"]
+
+
+def sizes_of(adjoint: Interface) -> Sizes:
+    """As numbers, for its own shapes."""
+    shapes = {each.name: each.shape for each in adjoint.inputs} | {DY: adjoint.output_shape}
+    return {name: tuple(map(integer, shape)) for name, shape in shapes.items()}
 
 
 def as_gather(adjoint: tree.Module, sizes: Sizes, extents: Mapping[str, int]) -> tree.Module | None:
@@ -39,8 +46,7 @@ def as_any_gather(adjoint: tree.Module) -> tree.Module:
     (name,) = interface.adds_to
     if 0 in (*interface.output_shape, *interface.input(name).shape):
         return replace(adjoint, interface=interface.of_gather(name), main=())
-    sizes = {each.name: tuple(map(integer, each.shape)) for each in interface.inputs}
-    transposer = Transposer(adjoint, sizes, dict(interface.extents), may_search=True)
+    transposer = Transposer(adjoint, sizes_of(interface), dict(interface.extents), may_search=True)
     gathers = [transposer.as_one_search()]
     with suppress(NoGatherError):
         gathers.insert(0, transposer.by_places())
