@@ -190,6 +190,7 @@ class _Kernel:
             steps.done += stages
             results = (stages[-1].name,)
         needed = setting.needed(steps.done, [*results, *filter(None, [failures])])
+        slices = [each.of_program(results, self._wanted) for each in slices]
         return _Staged(needed, setting, results, tuple(slices), failures, given)
 
 

@@ -30,8 +30,15 @@ class Slices:
 
     length: int | None  # None for the batch, which may have any length from `size` up
     size: int
-    cut: frozenset[str]  # the inputs
+    cut: frozenset[str]  # the buffers
     positions: str  # a buffer with the position along the axis of each of the slice's rows
+
+    def of_program(self, results: tuple[str, ...], wanted: tuple[str, ...]) -> "Slices":
+        """With all that is cut beside inputs. The results are the `wanted` gradients, if any."""
+        # A hand-written gradient gives an output: its Dy and Result are inputs like any other.
+        own = (result for result, name in zip(results, wanted, strict=False) if name in self.cut)
+        others = (DY, RESULT, *own) if wanted else results
+        return replace(self, cut=self.cut.union([self.positions, *others]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,9 +55,9 @@ class Program:
     def depths(self) -> list[int]:
         """For each launch, how many of the ways of slicing it runs within."""
         deepest = len(self.slices)
-        known: dict[str | None, int] = dict.fromkeys([DY, RESULT, *self.results], deepest)
+        known: dict[str | None, int] = dict.fromkeys(self.results, deepest)
         for depth, each in enumerate(self.slices, start=1):
-            known |= dict.fromkeys([*each.cut, each.positions], depth)
+            known |= dict.fromkeys(each.cut.difference(self.results), depth)
         found = []
         for launch in self.launches:
             found.append(max(known.get(each, 0) for each in (*launch.reads, *launch.writes)))

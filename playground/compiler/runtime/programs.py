@@ -7,18 +7,18 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from playground.compiler import stopping
 from playground.compiler.analysis.cost import is_bounded, is_hot, launch_work
 from playground.compiler.errors import OutOfBoundsError, TimeLimitError
-from playground.compiler.ir.interface import DY, RESULT, Interface, Shape
+from playground.compiler.ir.interface import DY, Interface, Shape
 from playground.compiler.ir.interpreter import Uniforms
 from playground.compiler.ir.program import Launch, Program
 from playground.compiler.passes.history import has_history
 from playground.compiler.runtime.overruns import overrun
 from playground.compiler.runtime.protocol import BackEnd, Executable, SliceRunner
+from playground.compiler.runtime.slicing import run_in_slices
 
 _Buffers = dict[str, NDArray[Any]]
 # In operations. A thread cannot be stopped within a slice, and fewer large ones would idle threads.
@@ -52,7 +52,7 @@ class CompiledProgram:
     ) -> None:
         self.program, self._back_end, self._unsplit = program, back_end, unsplit
         self._names = [each.name for each in interface.inputs]
-        self._results = dict(zip(program.results, interface.adds_to or [RESULT], strict=True))
+        self._results = program.results
         self._shapes = [
             (own.batched, own.shape) for own in map(interface.input, interface.adds_to)
         ] or [(True, interface.output_shape)]
@@ -90,10 +90,6 @@ class CompiledProgram:
         self._run(0, buffers, _Call(uniforms, batch, deadline))
         return [buffers[n].reshape(shape) for n, shape in zip(self._results, shapes, strict=True)]
 
-    def _is_cut(self, name: str, depth: int) -> bool:
-        slices = self.program.slices[depth]
-        return self._results.get(name, name) in (*slices.cut, slices.positions, DY, RESULT)
-
     def _slice_runner(self, items: int) -> SliceRunner | None:
         depth, last = len(self.program.slices), self.program.slices[-1]
         own = [at for at, each in enumerate(self._depths) if each == depth]
@@ -105,7 +101,7 @@ class CompiledProgram:
         if any(has_history(each.module.body) for each in launches):
             return None  # it may have to start again, with more room
         names = {name for each in launches for name in (*each.reads, *each.writes) if name}
-        cut = {name for name in names if self._is_cut(name, depth - 1)}
+        cut = names & last.cut
         summed = [n for n in (*self._results, self.program.failures) if n in names and n not in cut]
         executables = [self._executables[at] for at in own]
         return self._back_end.slice_runner(launches, executables, cut, summed)
@@ -123,33 +119,20 @@ class CompiledProgram:
     def _run_slices(self, depth: int, buffers: _Buffers, call: _Call) -> None:
         """The results' buffers are given, to be filled."""
         slices = self.program.slices[depth]
-        length, size = slices.length or math.prod(call.batch), slices.size
         if slices.length:
-            buffers[slices.positions] = self._back_end.positions(length)
-        rows = {n: a.reshape(length, -1) for n, a in buffers.items() if self._is_cut(n, depth)}
-        totals: dict[str, Any] = {name: 0.0 for name in self._results if name not in rows}
+            buffers[slices.positions] = self._back_end.positions(slices.length)
         runner = self._runner if depth + 1 == len(self.program.slices) else None
-        first = 0
-        while first < length:
-            again = max(first + size - length, 0)  # the last slice is filled up with rows done
-            count = max((length - first) // size, 1) if runner else 1
-            own = buffers | {n: a[first - again :][: count * size] for n, a in rows.items()}
-            places = {name: own[name] for name in self._results if name in rows}
-            if again:
-                own |= {name: self._back_end.empty(each.shape) for name, each in places.items()}
-                if DY in own:  # which must add nothing a second time
-                    own[DY] = own[DY].copy()
-                    own[DY][:again] = 0
-            self._run_within(depth, runner, own, count, call)
-            for name, place in places.items():
-                if own[name] is not place:
-                    place[again:] = own[name].reshape(place.shape)[again:]
-            with np.errstate(all="ignore"):
-                totals = {n: own[n].ravel().astype(np.float64) + t for n, t in totals.items()}
-            first += count * size
-        with np.errstate(all="ignore"):
-            for name, total in totals.items():
-                buffers[name][...] = total.reshape(buffers[name].shape)
+        run_in_slices(
+            lambda own, count: self._run_within(depth, runner, own, count, call),
+            buffers,
+            slices.cut,
+            slices.length or math.prod(call.batch),
+            slices.size,
+            results=self._results,
+            upstream=DY,
+            empty=self._back_end.empty,
+            takes_many=runner is not None,
+        )
 
     def _run_within(
         self, depth: int, runner: SliceRunner | None, buffers: _Buffers, count: int, call: _Call
