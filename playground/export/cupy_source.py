@@ -8,19 +8,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from types import ModuleType
 from typing import Any
 
-from playground.compiler import limits, options, pipeline
-from playground.compiler.codegen.cuda import codegen, launching
-from playground.compiler.ir import tree
-from playground.compiler.ir.interface import RESULT
+from playground.compiler import limits
+from playground.compiler.codegen.cuda import launching
 from playground.compiler.ir.interpreter import Number
-from playground.compiler.ir.program import Launch, Program, whole
 from playground.compiler.ir.types import BOOL, FLOAT, INT, UINT
-from playground.eager import devices, dtypes
-from playground.eager.dtypes import DType
+from playground.compiler.runtime import slicing
+from playground.eager import dtypes
 from playground.eager.tensor import TensorLike
 from playground.export import calls, cupy_op
-from playground.kernel import cache, integers
+from playground.export.cupy_parts import PartWriter
+from playground.kernel import integers
 from playground.kernel.kernel import Call, Kernel
+from playground.kernel.parts import Part, gradient_parts
 
 _UNIFORM_DTYPES = {BOOL: "bool", INT: "int32", UINT: "uint32", FLOAT: "float64"}
 _OUR_NAMES = ("_op", "dy", "result")
@@ -75,18 +74,16 @@ def to_cupy_source(kernel: Kernel, /, *inputs: TensorLike, **named: Any) -> str:
     call = kernel._bind(inputs, named)
     dtype = dtypes.promote([dtypes.FLOAT32, *(each.dtype for each in call.inputs.values())])
     definition, values = call.launch.definition, call.launch.uniforms
-    output = _planned(call, (), dtype)
-    sources, programs = zip(
-        _program("_FORWARD", output.launches, {RESULT: output.results[0]}, dtype),
-        _program("_BACKWARD", *_gradients(call, dtype), dtype),
-        strict=True,
-    )
+    floats = [name for name, each in call.inputs.items() if dtypes.is_float(each.dtype)]
+    writer = PartWriter(dtype)
+    forward = writer.part(Part("output", definition.forward(call.bound)))
+    backward = [writer.part(each) for each in gradient_parts(definition, call.bound, floats)]
 
     names = _python_names([*call.inputs, *values])
     arrays = [names[name] for name in call.inputs]
     keywords = [f"{names[name]}={_literal(value)}" for name, value in values.items()]
     keywords = ["*", *keywords] if keywords else []
-    imports, runtime = _carried([launching, integers, cupy_op])
+    imports, runtime = _carried([launching, slicing, integers, cupy_op])
     return _MODULE.format(
         dtype=dtype,
         shapes="\n".join(_shapes(call)),
@@ -95,76 +92,18 @@ def to_cupy_source(kernel: Kernel, /, *inputs: TensorLike, **named: Any) -> str:
         backward_parameters=", ".join([*arrays, "dy", "result=None", *keywords]),
         inputs=", ".join(arrays),
         uniforms=", ".join(f"{name!r}: {names[name]}" for name in values),
-        sources="\n".join(sources),
+        sources="\n".join(writer.sources),
         runtime=runtime,
         declared=[(each.name, each.shape, each.batched) for each in call.bound.inputs],
         output_shape=call.bound.output_shape,
-        forward=programs[0],
-        backward=programs[1],
+        forward=forward,
+        backward=f"[{', '.join(backward)}]",
         uniform_types={
             name: (_UNIFORM_DTYPES[each.type.scalar], each.type.size)
             for name, each in definition.uniforms.items()
         },
         most_elements=limits.TENSOR_ELEMENTS,
     )
-
-
-def _planned(call: Call, wanted: tuple[str, ...], dtype: DType) -> Program:
-    """A kernel stays whole if it has `...`, as stages are for one size of batch; or can fail."""
-    unit = call.launch.definition.forward(call.bound)
-    if not unit.interface.has_batch:
-        program = cache.planned(unit, wanted, (), dtype, devices.CUDA)
-        if not (program.failures or program.slices):
-            return program
-    return pipeline.unsplit(cache.prepared(unit), wanted, options.current())
-
-
-def _gradients(call: Call, dtype: DType) -> tuple[list[Launch], dict[str, str]]:
-    """The launches, and the buffer of each input's gradient."""
-    definition, launches, results = call.launch.definition, [], dict[str, str]()
-    floats = [name for name, each in call.inputs.items() if dtypes.is_float(each.dtype)]
-    for section in definition.texts.sections:
-        if not set(section.inputs).isdisjoint(floats):
-            module = cache.prepared(definition.gradient(section.inputs[0], call.bound))
-            results |= (own := {name: f"written d {name}" for name in section.inputs})
-            launches.append(whole(module, *own.values()))
-    if derived := tuple(name for name in floats if name not in definition.texts.gradients):
-        program = _planned(call, derived, dtype)
-        launches += program.launches
-        results |= zip(derived, program.results, strict=True)
-    return launches, results
-
-
-def _program(
-    prefix: str, launches: Sequence[Launch], results: dict[str, str], dtype: DType
-) -> tuple[str, str]:
-    """The assignments of its CUDA C, and the expression that makes its `Program`."""
-    steps = [_step(f"{prefix}_{n}", each, dtype) for n, each in enumerate(launches, start=1)]
-    listed = "".join(f"        {step},\n" for _, step in steps)
-    return "\n".join(source for source, _ in steps), f"Program([\n{listed}    ], {results!r})"
-
-
-def _step(name: str, launch: Launch, dtype: DType) -> tuple[str, str]:
-    """The assignment of its CUDA C to that name, and the expression that makes its `Step`."""
-    module = launch.module
-    generated = codegen.generate(module, dtype)
-    sites = {
-        number: (f"{site.span.place()}: {_subject(site)}", codegen.index_count(site, module))
-        for number, site in enumerate(generated.sites, start=1)
-        if not isinstance(site, tree.Loop)
-    }
-    fields = generated.plan._asdict()
-    source = fields.pop("source")
-    plan = ", ".join([name, *(f"{key}={value!r}" for key, value in fields.items())])
-    step = f"Step({launch.reads!r}, {launch.writes!r}, {sites!r}, Plan({plan}))"
-    return f'# Gives {" and ".join(launch.writes)}.\n{name} = """\n{source}"""\n', step
-
-
-def _subject(access: tree.Access) -> str:
-    if isinstance(access, tree.Read):
-        return access.input
-    is_history = isinstance(access, tree.Element) and isinstance(access.array, tree.Stack)
-    return "the history" if is_history else "an index"
 
 
 def _shapes(call: Call) -> Iterator[str]:

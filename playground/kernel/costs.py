@@ -16,9 +16,8 @@ from playground.compiler.ir.program import Program
 from playground.compiler.passes.to_graph import to_graph
 from playground.eager.dtypes import DType
 from playground.kernel import cache
-from playground.kernel.definition import CompilationUnit, Definition
+from playground.kernel.definition import CompilationUnit
 from playground.kernel.redone import Wording
-from playground.kernel.signature import Bound
 
 
 @dataclass(frozen=True)
@@ -54,12 +53,6 @@ def estimate(unit: CompilationUnit, batch: Shape, dtype: DType, device: str) -> 
             shares[span.line] += work / profile.work
     is_as_if_large = is_small and program.is_split
     return Costs(program, is_as_if_large, profile.work, dict(sorted(shares.items())), warnings)
-
-
-def written_gradients(definition: Definition, bound: Bound) -> dict[str, CompilationUnit]:
-    """Those that run for each element of their input, and so are planned as a kernel is."""
-    sections = definition.texts.gradients.items()
-    return {name: definition.gradient(name, bound) for name, s in sections if not s.is_adjoint}
 
 
 @contextmanager

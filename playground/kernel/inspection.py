@@ -18,6 +18,7 @@ from playground.kernel import costs, printing, texts, tracing
 from playground.kernel.costs import Costs
 from playground.kernel.definition import Definition
 from playground.kernel.kernel import Kernel
+from playground.kernel.parts import gradient_parts
 from playground.kernel.running import Launch
 from playground.kernel.terms import Terms, terms
 
@@ -56,8 +57,9 @@ def costs_by_section(
     call, definition = kernel._bind((), values), kernel._definition
     _, dtype = call.launch.floats(call.arrays)
     yield None, costs.estimate(definition.forward(call.bound), call.bound.batch, dtype, device)
-    for name, unit in costs.written_gradients(definition, call.bound).items():
-        yield name, costs.estimate(unit, call.bound.batch, dtype, device)
+    for part in gradient_parts(definition, call.bound, tuple(definition.texts.gradients)):
+        if part.kind == "written":
+            yield part.inputs[0], costs.estimate(part.unit, call.bound.batch, dtype, device)
 
 
 def trace_forward(

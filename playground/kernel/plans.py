@@ -11,6 +11,7 @@ from playground.compiler.ir.program import Launch, Program
 from playground.eager.dtypes import DType
 from playground.kernel import cache, costs
 from playground.kernel.definition import CompilationUnit, Definition
+from playground.kernel.parts import gradient_parts
 from playground.kernel.signature import Bound
 
 _HEADINGS = "stage", "kind", "lines", "domain", "operations", "memory"
@@ -24,14 +25,16 @@ def described(
     device: str,
 ) -> str:
     """The launches of the output, and then those of these inputs' gradients."""
-    unit, batch = definition.forward(bound), bound.batch
-    parts = [*_section("output", unit, batch, dtype, device)]
-    if derived := tuple(name for name in floats if name not in definition.texts.gradients):
-        backward = cache.planned(unit, derived, batch, dtype, device)
-        parts.append(_table(f"The gradient of {', '.join(derived)}", unit, backward, batch, dtype))
-    for name, each in costs.written_gradients(definition, bound).items():
-        parts += _section(f"hand-written gradient of {name}", each, batch, dtype, device)
-    return "\n\n".join(parts) + "\n"
+    batch = bound.batch
+    tables = [*_section("output", definition.forward(bound), batch, dtype, device)]
+    for part in gradient_parts(definition, bound, floats):
+        title = f"{'hand-written ' * (part.kind != 'derived')}gradient of {', '.join(part.inputs)}"
+        if part.kind == "written":
+            tables += _section(title, part.unit, batch, dtype, device)
+        else:
+            program = part.planned(batch, dtype, device)
+            tables.append(_table(f"The {title}", part.unit, program, batch, dtype))
+    return "\n\n".join(tables) + "\n"
 
 
 def _section(

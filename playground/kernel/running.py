@@ -16,6 +16,7 @@ from playground.eager.dtypes import Array, DType
 from playground.eager.tensor import wrap
 from playground.kernel import arguments, cache
 from playground.kernel.definition import Definition
+from playground.kernel.parts import Part, gradient_parts
 from playground.kernel.signature import Bound, refuse_too_large
 
 _dtype_of = attrgetter("dtype")
@@ -51,27 +52,24 @@ class Launch:
 
     def gradients(self, names: tuple[str, ...], *inputs_dy_result: Array) -> list[Array]:
         arrays, dtype = self.floats(inputs_dy_result)
-        written, found = self.definition.texts.gradients, dict[str, Array]()
-        for name in names:
-            if name in written and name not in found:
-                found |= self._written(name, arrays, dtype)
-        if derived := tuple(name for name in names if name not in written):
-            stage = self.definition.forward(self.bound)
-            batch, device = self.bound.batch, devices.of(arrays[0])
-            program = cache.derived(stage, derived, batch, dtype, device)
-            found |= zip(derived, program.results(arrays, self.uniforms, batch), strict=True)
+        found: dict[str, Array] = {}
+        for part in gradient_parts(self.definition, self.bound, names):
+            found |= zip(part.inputs, self._gradients_of(part, arrays, dtype), strict=True)
         return [found[name] for name in names]
 
-    def _written(self, name: str, arrays: Sequence[Array], dtype: DType) -> dict[str, Array]:
-        section, batch = self.definition.texts.gradients[name], self.bound.batch
-        stage = self.definition.gradient(name, self.bound)
-        device = devices.of(arrays[0])
-        if section.is_adjoint:
-            return cache.compiled(stage, dtype, device).run_adjoint(arrays, self.uniforms, batch)
-        shape = batch + stage.interface.output_shape
-        refuse_too_large(f"the gradient of {name}", shape, section.heading)
-        gradient = cache.output(stage, batch, dtype, device).run(arrays, self.uniforms, batch)
-        if batch and not stage.interface.input(name).batched:
+    def _gradients_of(self, part: Part, arrays: Sequence[Array], dtype: DType) -> list[Array]:
+        (kind, unit, names), batch, device = part, self.bound.batch, devices.of(arrays[0])
+        if kind == "derived":
+            program = cache.derived(unit, names, batch, dtype, device)
+            return program.results(arrays, self.uniforms, batch)
+        if kind == "adjoint":
+            sums = cache.compiled(unit, dtype, device).run_adjoint(arrays, self.uniforms, batch)
+            return [sums[name] for name in names]
+        (name,), shape = names, batch + unit.interface.output_shape
+        heading = self.definition.texts.gradients[name].heading
+        refuse_too_large(f"the gradient of {name}", shape, heading)
+        gradient = cache.output(unit, batch, dtype, device).run(arrays, self.uniforms, batch)
+        if batch and not unit.interface.input(name).batched:
             total = gradient.sum(tuple(range(len(batch))), np.float64)
             gradient = devices.namespace(gradient).asarray(total, dtype)
-        return {name: gradient}
+        return [gradient]

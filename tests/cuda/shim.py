@@ -181,6 +181,7 @@ built = functools.cache(Function)
 # There is only one, since compiled kernels outlive a test and keep the CuPy that made them.
 cupy = stand_in.new_cupy()
 vars(cupy).update(empty=empty, zeros=zeros, asarray=asarray, asnumpy=asnumpy)
+cupy.arange = stand_in.on_device(np.arange)
 cupy.cuda = SimpleNamespace(
     Event=Event,
     Module=Module,

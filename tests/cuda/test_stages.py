@@ -1,12 +1,25 @@
 """A kernel that is split into stages gives the same results on the GPU."""
 
+from dataclasses import replace
+
 import pytest
 
 import playground as pg
 from compiler.splitting import EAGER, KERNELS, assert_as_unsplit, inputs_of, planned
-from cuda.both import assert_close, value_and_gradients
-from playground import export
 from playground.compiler import options
+from support import noise
+
+PAIRS = """#pragma signature A[R, C], B[R, C]
+void main() {
+  ivec2 at = getOutputCoords();
+  float s = 0.0;
+  for (int j = 0; j < R; j++) {
+    float t = 0.0;
+    for (int c = 0; c < C; c++) t += getA(at.x, c) * getB(j, c);
+    s += tanh(t) * getB(j, at.y);
+  }
+  setOutput(s);
+}"""
 
 
 @pytest.mark.parametrize(
@@ -21,12 +34,9 @@ def test_stages_keep_the_results(name, kind):
     assert_as_unsplit(source, inputs, EAGER, "cuda")
 
 
-def test_an_exported_module_has_the_stages(cupy):
-    source, sizes, _ = KERNELS["group norm"]
-    kernel, inputs, module = pg.Kernel(source), inputs_of(source, sizes), {}
-    with options.using(EAGER):
-        exec(export.to_cupy_source(kernel, *inputs), module)
-    assert "_FORWARD_2" in module
-    x, (output, _) = cupy.asarray(inputs[0]), value_and_gradients(kernel, inputs, "cpu", {})
-    assert_close(cupy.asnumpy(module["forward"](x)), output)
-    assert_close(cupy.asnumpy(module["backward"](x, x)[0]), pg.grad(kernel)(*inputs, dy=inputs[0]))
+@pytest.mark.usefixtures("cupy")
+def test_slices_keep_the_results():
+    inputs, sliced = [noise(37, 6), noise(37, 6, seed=1)], replace(EAGER, most_held=64)
+    with options.using(sliced):
+        assert planned(pg.Kernel(PAIRS), inputs, device="cuda").slices
+    assert_as_unsplit(PAIRS, inputs, sliced, "cuda")

@@ -1,0 +1,52 @@
+"""A call's programs: which code gives the output, and which gives each gradient."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from playground.compiler import options, pipeline
+from playground.compiler.ir.interface import Shape
+from playground.compiler.ir.program import Program, whole
+from playground.eager.dtypes import DType
+from playground.kernel import cache
+from playground.kernel.definition import CompilationUnit, Definition
+from playground.kernel.signature import Bound
+
+
+class Part(NamedTuple):
+    """One program of a call. A "written" gradient runs for each element, as the output does."""
+
+    kind: Literal["output", "written", "adjoint", "derived"]
+    unit: CompilationUnit
+    inputs: tuple[str, ...] = ()  # whose gradients it gives
+
+    @property
+    def derives(self) -> tuple[str, ...]:
+        return self.inputs if self.kind == "derived" else ()
+
+    def unsplit(self) -> Program:
+        module = cache.prepared(self.unit)
+        if self.kind != "adjoint":
+            return pipeline.unsplit(module, self.derives, options.current())
+        results = tuple(f"d {name}" for name in self.inputs)
+        return Program((whole(module, *results, kind="adjoint"),), results)
+
+    def planned(self, batch: Shape, dtype: DType, device: str) -> Program:
+        if self.kind == "adjoint":
+            return self.unsplit()
+        return cache.planned(self.unit, self.derives, batch, dtype, device)
+
+
+def gradient_parts(definition: Definition, bound: Bound, names: Sequence[str]) -> list[Part]:
+    """For these inputs' gradients. A hand-written adjoint may give those of others too."""
+    found = [
+        Part(
+            "adjoint" if section.is_adjoint else "written",
+            definition.gradient(section.inputs[0], bound),
+            section.inputs,
+        )
+        for section in definition.texts.sections
+        if not set(section.inputs).isdisjoint(names)
+    ]
+    if derived := tuple(name for name in names if name not in definition.texts.gradients):
+        found.append(Part("derived", definition.forward(bound), derived))
+    return found
