@@ -29,7 +29,7 @@ from playground.compiler.schedule.lowering import Scheduler
 
 # The work of all slices over that of a whole run, for the cache's sake and for memory's.
 _MOST_FOR_THE_CACHE, _MOST_FOR_MEMORY = 1.2, 2.0
-_WORK_TO_ADD_UP = 8  # an element of a slice's result
+_WORK_TO_ADD_UP = 32  # an element of a slice's result
 
 
 def lowered(module: tree.Module, options: Options) -> tree.Module:

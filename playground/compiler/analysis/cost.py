@@ -67,9 +67,11 @@ def step_work(step: Step, options: Options) -> float:
 
 
 def elements_held(step: Step, options: Options) -> int:
-    """What it writes, with the operands that a tiled sum packs."""
+    """What it usually writes, with the operands that a tiled sum packs."""
     if isinstance(step, Launch):
         return math.prod(step.module.interface.written)
+    if step.wanted_if is not values.TRUE:
+        return 0
     is_tiled = nests.is_worth_tiling(step.value, options)
     reads = [each for each in values.nodes(step.value) if is_tiled and isinstance(each.op, Load)]
     return volume(step.axes) + sum(volume(each.free) for each in reads)

@@ -21,6 +21,7 @@ class Stage:
     axes: tuple[Axis, ...]
     value: Value  # which depends on no other axes
     is_derived: bool = False  # a sum of a gradient's, which no user can compare with another
+    wanted_if: Value = values.TRUE  # a schedule may leave anything in the other elements
 
     @property
     def shape(self) -> Shape:
@@ -76,7 +77,7 @@ class Setting:
         """With the step's buffers, but perhaps no code."""
         if isinstance(step, Launch):
             return step
-        return self.launch(self.module(step.shape, step.value), step.name, "map")
+        return self.launch(self.module(step.shape, step.value, step.wanted_if), step.name, "map")
 
     def needed(self, steps: Sequence[Step], results: Iterable[str]) -> list[Step]:
         """Those that the results depend on."""

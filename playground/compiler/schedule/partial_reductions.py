@@ -8,6 +8,7 @@ import functools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import cast
 
 from playground.compiler.analysis import nests
 from playground.compiler.analysis.extremes import Extreme, as_extreme
@@ -17,12 +18,13 @@ from playground.compiler.ir import sums, values
 from playground.compiler.ir.folds import folded_over
 from playground.compiler.ir.stages import Setting, Stage
 from playground.compiler.ir.types import DOUBLE, FLOAT
-from playground.compiler.ir.values import ZERO, Axis, Load, Value
+from playground.compiler.ir.values import ZERO, Axis, Fold, Load, Value
 from playground.compiler.options import Options, Target
 from playground.compiler.schedule.indexing import flattened, scaled, unflattened
 
 _PARTS = 64  # enough for any machine's threads
-_FEWEST_VECTORS = 2  # in a loop, for its trips to be laid across the lanes
+_FEWEST_VECTORS = 8  # in a loop, for its trips to be laid across the lanes
+_VECTORS_AT_ONCE = 4
 _FEWEST_TERMS_ON_A_GPU = 2**17  # where a block of threads takes each element
 
 
@@ -50,7 +52,11 @@ def in_two_rounds(stage: Stage, setting: Setting, target: Target, options: Optio
     )
     if not (takes_lanes or has_few):
         return [stage]
-    return reduction.freely(options.lanes if takes_lanes else None, _PARTS if has_few else 1)
+    # Several vectors at once, where there are enough, so that none waits for the one before.
+    is_long = extent(nest.counters[-1]) >= _FEWEST_VECTORS * _VECTORS_AT_ONCE * options.lanes
+    lanes = options.lanes * (_VECTORS_AT_ONCE if is_long and extreme else 1)
+    parts = math.ceil(_PARTS / volume(stage.axes)) if has_few and takes_lanes else _PARTS
+    return reduction.freely(lanes if takes_lanes else None, parts if has_few else 1)
 
 
 class _Reduction:
@@ -82,7 +88,10 @@ class _Reduction:
         first, part = self._first_round([*lifted, *lane], start)
         total = self._folded([*lifted, *lane], self._nest.start, lambda s: self._joined(s, [part]))
         if self._extreme and lanes:  # which of two zeros wins depends on their order
-            total = values.select(values.compared("==", total, ZERO), self._stage.value, total)
+            whole = self._stage.value
+            unsure = replace(cast(Fold, whole.op), is_sure=False)
+            again = values.node(unsure, whole.operands, FLOAT, self._span)
+            total = values.select(values.compared("==", total, ZERO), again, total)
         return [first, replace(self._stage, value=total)]
 
     def by_blocks(self, lanes: int) -> list[Stage]:

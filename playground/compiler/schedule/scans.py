@@ -49,7 +49,7 @@ class Scan:
 
 def scanned(stage: Stage, scan: Scan, setting: Setting) -> tree.Module:
     loop, span = scan.loop, stage.value.span
-    empty = setting.module(tuple(each.size for each in scan.others), stage.value)
+    empty = setting.module(tuple(each.size for each in scan.others), stage.value, stage.wanted_if)
     writer = Writer(empty, scan.others)
     state = writer.variable(stage.value.label, writer.of(loop.starts[loop.state]), span)
 
@@ -59,7 +59,7 @@ def scanned(stage: Stage, scan: Scan, setting: Setting) -> tree.Module:
             writer.write([position if a is scan.along else a for a in stage.axes], state)
 
     write(loop.starts[loop.counter])
-    with writer.trips(loop, state, span):
+    with writer.when(stage.wanted_if), writer.trips(loop, state, span):
         write(loop.updates[loop.counter])
     # Lanes would lie a row apart, which only costly arithmetic repays.
     is_scalar = scan.along is stage.axes[-1] and not any(

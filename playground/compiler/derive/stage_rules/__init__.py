@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+from playground.compiler.analysis.invariance import cancels_out
 from playground.compiler.analysis.sizes import volume, work
 from playground.compiler.derive.planning import gradient_launches
 from playground.compiler.derive.stage_rules import recurrences
@@ -41,8 +42,8 @@ class Reverse:
         self._steps.done += stages
         self._given.update(buffers_read(dy))
         active = set(wanted)
-        for each in stages:
-            if not active.isdisjoint(buffers_read(each.value)):
+        for at, each in enumerate(stages):
+            if not (active.isdisjoint(buffers_read(each.value)) or cancels_out(stages[at:])):
                 active.add(each.name)
         self._axes |= {each.name: each.axes for each in stages}
         self._terms[stages[-1].name].append(dy)

@@ -10,7 +10,7 @@ from playground.compiler.errors import Span
 from playground.compiler.ir import tree, values, walk
 from playground.compiler.ir.builtins import PRIMITIVES
 from playground.compiler.ir.types import FLOAT
-from playground.compiler.ir.values import SELECT, ZERO, Value
+from playground.compiler.ir.values import SELECT, ZERO, State, Value
 
 _D, _RESULT, *_OPERANDS = (tree.Variable(name, FLOAT) for name in ("d", "result", "x", "y", "z"))
 # A divisor so small that its reciprocal might overflow is scaled up first, and so is the quotient.
@@ -67,6 +67,8 @@ def passed_back(value: Value, position: int, d: Cotangent, result: Value) -> Cot
     """An operand's share of an operation's cotangent. `result` is equal to the operation."""
     if value.op == SELECT:
         return d.where(values.conjuncts(value.operands[0], holds=position == 1))
+    if value.op == "/" and position and value.operands[1].free < value.free:
+        return Cotangent(_by_shared_divisor(value, d.value), d.conditions)
     operands = tuple(
         each.op if isinstance(each.op, tree.Constant) else name
         for each, name in zip(value.operands, _OPERANDS, strict=False)
@@ -79,6 +81,40 @@ def passed_back(value: Value, position: int, d: Cotangent, result: Value) -> Cot
         result = _quotient(value.operands[0], value.operands[1], value.free, value.span)
     names = dict(zip((_D, _RESULT, *_OPERANDS), (d.value, result, *value.operands), strict=False))
     return Cotangent(_as_value(rule, names, value), d.conditions)
+
+
+def share_of(update: Value, state: State, d: Value) -> Value:
+    """A state's share of the cotangent of an update that has no loops."""
+    order: dict[Value, list[Cotangent]] = {}
+
+    def visit(value: Value) -> None:
+        if value not in order and state in value.free:
+            for at in smooth_operands(value) if value.operands else ():
+                visit(value.operands[at])
+            order[value] = []
+
+    visit(update)
+    order.setdefault(update, []).append(Cotangent(d))
+    for value, terms in reversed(order.items()):
+        for at in smooth_operands(value) if terms and value.operands else ():
+            if value.operands[at] in order:
+                order[value.operands[at]].append(passed_back(value, at, total(terms), value))
+    return total(order[state]).whole if order.get(state) else ZERO
+
+
+def _by_shared_divisor(value: Value, d: Value) -> Value:
+    """`-d * value / divisor`. What magnifies comes first, so that nothing underflows early."""
+    top, bottom = value.operands
+    size = values.operation("clamp", values.operation("abs", bottom), _TINY, ONE)
+    first = values.operation("/", ONE, size)
+    last = values.operation("/", values.constant(-1.0, FLOAT), times(bottom, first))
+    quotient = _quotient(top, bottom, value.free, value.span)
+    return chained(d, times(times(times(d, first), quotient), last))
+
+
+def chained(d: Value, product: Value) -> Value:
+    """A product with a cotangent in it is zero where that is, even if the rest is NaN."""
+    return values.select(values.compared("==", d, ZERO), ZERO, product)
 
 
 def _as_value(rule: tree.Expression, names: Mapping[tree.Variable, Value], of: Value) -> Value:

@@ -8,13 +8,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from playground.compiler.analysis.sizes import bounds, extent
-from playground.compiler.derive.stage_rules.cotangents import (
-    Cotangent,
-    passed_back,
-    plus,
-    smooth_operands,
-    total,
-)
+from playground.compiler.derive.stage_rules.cotangents import Cotangent, plus, share_of
 from playground.compiler.derive.stage_rules.steps import Steps, in_memory_order
 from playground.compiler.ir import values
 from playground.compiler.ir.folds import counter_over, fold
@@ -97,7 +91,7 @@ def _reversed(
         """The state's cotangent before a trip, from that after it."""
         if not loop.fold.is_sum:
             own = values.substituted(states, {trip: values.shifted(at, -low)})
-            after = _by_state(loop.updates[state], state, after)
+            after = share_of(loop.updates[state], state, after)
             after = values.substituted(after, {state: own, loop.counter: at})
         return plus(after, given(at))
 
@@ -120,22 +114,3 @@ def _reversed(
             [each for each in axes if each is not trip],
         ),
     ]
-
-
-def _by_state(update: Value, state: State, d: Value) -> Value:
-    """The state's share of the update's cotangent."""
-    order: dict[Value, list[Cotangent]] = {}
-
-    def visit(value: Value) -> None:
-        if value not in order and state in value.free:
-            for at in smooth_operands(value) if value.operands else ():
-                visit(value.operands[at])
-            order[value] = []
-
-    visit(update)
-    order.setdefault(update, []).append(Cotangent(d))
-    for value, terms in reversed(order.items()):
-        for at in smooth_operands(value) if terms and value.operands else ():
-            if value.operands[at] in order:
-                order[value.operands[at]].append(passed_back(value, at, total(terms), value))
-    return total(order[state]).whole if order.get(state) else ZERO

@@ -34,10 +34,18 @@ class Steps:
     def stored(self, wish: str, axes: Sequence[Value], value: Value) -> Value:
         return values.load(self.buffer(wish, axes, value), axes, value.span)
 
+    def stored_if(self, wanted: Value, wish: str, axes: Sequence[Axis], value: Value) -> Value:
+        """Where it is not wanted, it may be anything. So it is shared with no equal value."""
+        stage = replace(self.setting.stage(wish, tuple(axes), value), wanted_if=wanted)
+        self.done.append(stage)
+        return values.load(stage.name, axes, value.span)
+
     def split(self, root: Stage) -> list[Stage]:
         return self._splitter.stages(root)
 
-    def summed(self, d: Cotangent, over: Collection[Value], like: Value) -> Cotangent:
+    def summed(
+        self, d: Cotangent, over: Collection[Value], like: Value, name: str = ""
+    ) -> Cotangent:
         """The cotangent of `like`, which does not depend on the axes that are summed over."""
         loops = in_memory_order(over, d.whole)
         kept = tuple(each for each in d.conditions if each.free.isdisjoint(over))
@@ -45,7 +53,7 @@ class Steps:
         def added(total: Value) -> Value:
             return values.select(values.all_of(d.conditions), plus(total, d.value), total)
 
-        name = "d_" + (like.label or (like.op.buffer if isinstance(like.op, Load) else "t"))
+        name = name or "d_" + (like.label or (like.op.buffer if isinstance(like.op, Load) else "t"))
         value = folded_over(loops, ZERO, added, name, like.span or d.value.span, is_sum=True)
         axes = in_memory_order(value.free, like)
         if values.is_loop(value) and volume(axes) <= self.options.largest_stage:

@@ -10,8 +10,9 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 
 from playground.compiler.analysis import nests
+from playground.compiler.analysis.extremes import as_extreme
 from playground.compiler.analysis.sizes import bounds, most_trips, volume
-from playground.compiler.derive.stage_rules import recurrences
+from playground.compiler.derive.stage_rules import extremes, recurrences
 from playground.compiler.derive.stage_rules.cotangents import (
     Cotangent,
     is_operation,
@@ -19,7 +20,7 @@ from playground.compiler.derive.stage_rules.cotangents import (
     smooth_operands,
     total,
 )
-from playground.compiler.derive.stage_rules.steps import Steps
+from playground.compiler.derive.stage_rules.steps import Steps, in_memory_order
 from playground.compiler.ir import tree, values
 from playground.compiler.ir.stages import Stage, buffers_read
 from playground.compiler.ir.types import FLOAT
@@ -84,11 +85,14 @@ class Sweep:
             self._add(*each)
 
     def _operation(self, value: Value, d: Cotangent) -> None:
-        stage = self._stage
-        result = values.load(stage.name, stage.axes, value.span) if value is stage.value else value
+        result = self._stored(value) or value
         for at in smooth_operands(value):
             if self._is_active(operand := value.operands[at]):
                 self._add(operand, passed_back(value, at, d, result), value.free)
+
+    def _stored(self, value: Value) -> Value | None:
+        stage = self._stage
+        return values.load(stage.name, stage.axes, value.span) if value is stage.value else None
 
     def _loop(self, value: Value, loop: Loop, d: Cotangent) -> bool:
         """Whether it has a rule."""
@@ -99,6 +103,10 @@ class Sweep:
             return False
         if loop.fold.is_sum:
             self._sum(value, loop, d)
+        elif (extreme := as_extreme(value)) and extremes.has_rule(extreme, value, self._largest):
+            axes = in_memory_order(value.free, value)
+            best = self._stored(value) or self._steps.stored(value.label, axes, value)
+            self._add_all(extremes.of_extreme(value, best, extreme, d, self._steps))
         elif fills_no_more_than_a_buffer and recurrences.has_rule(loop):
             self._add_all(recurrences.of_fold(value, loop, d, self._steps))
         else:
