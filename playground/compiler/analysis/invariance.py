@@ -13,7 +13,7 @@ from math import isfinite
 
 from playground.compiler.ir import values
 from playground.compiler.ir.stages import Stage, buffers_read
-from playground.compiler.ir.values import ZERO, Load, Loop, Value
+from playground.compiler.ir.values import SELECT, ZERO, Load, Loop, Value
 
 
 @dataclass(frozen=True)
@@ -73,23 +73,22 @@ class _Changes:
         own = [self.of(each) for each in value.operands]
         if not any(own):
             return None
-        match value.op, *own:
-            case "?:", None, _, _:
-                return self._in_common(value.operands[1:])
-            case "+" | "-", *_ if any(each and each.is_factor for each in own):
-                return self._in_common(value.operands)
-            case "+" | "-" as op, left, right:
-                return _total(left, right, -1 if op == "-" else 1)
-            case "*" | "/" as op, left, right if all(each.is_factor for each in own if each):
-                return _total(left, right, -1 if op == "/" else 1)
-            case "*" | "/" as op, _Change() as left, None:
-                return left.scaled(value.operands[1], -1 if op == "/" else 1)
-            case "*", None, _Change() as right:
-                return right.scaled(value.operands[0], 1)
-            case "unary -", _Change() as only:
-                return only if only.is_factor else _total(None, only, -1)
-            case "exp" | "log" as op, _Change() as only if only.is_factor == (op == "log"):
-                return replace(only, is_factor=not only.is_factor)
+        op, left, right = value.op, own[0], own[-1]
+        kinds = {each.is_factor for each in own if each}
+        if op == SELECT and not left:
+            return self._in_common(value.operands[1:])
+        if op in ("+", "-") and True in kinds:
+            return self._in_common(value.operands)
+        if op in ("+", "-") or (op in ("*", "/") and False not in kinds):
+            return _total(left, right, -1 if op in ("-", "/") else 1)
+        if op in ("*", "/") and left and not right:
+            return left.scaled(value.operands[1], -1 if op == "/" else 1)
+        if op == "*" and right and not left:
+            return right.scaled(value.operands[0], 1)
+        if op == "unary -" and left:
+            return left if left.is_factor else _total(None, left, -1)
+        if op in ("exp", "log") and left and left.is_factor == (op == "log"):
+            return replace(left, is_factor=not left.is_factor)
         raise _DependsError
 
     def _reads_any_changed(self, value: Value) -> bool:

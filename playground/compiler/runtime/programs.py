@@ -1,11 +1,13 @@
 """Runs a program's launches in order, and slice by slice, on either device."""
 
+import functools
+import itertools
 import math
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
@@ -17,12 +19,13 @@ from playground.compiler.ir.interpreter import Uniforms
 from playground.compiler.ir.program import Launch, Program
 from playground.compiler.passes.history import has_history
 from playground.compiler.runtime.overruns import overrun
-from playground.compiler.runtime.protocol import BackEnd, Executable, SliceRunner
+from playground.compiler.runtime.protocol import BackEnd, Executable, SequenceRunner, SliceRunner
 from playground.compiler.runtime.slicing import run_in_slices
 
 _Buffers = dict[str, NDArray[Any]]
 # In operations. A thread cannot be stopped within a slice, and fewer large ones would idle threads.
 _LONGEST_SLICE, _SMALL_SLICE, _FEWEST_SLICES = 2**32, 2**21, 4
+_BRIEF_LAUNCH = 2**29  # operations
 
 
 class _FailsError(Exception):
@@ -34,6 +37,13 @@ class _Call:
     uniforms: Uniforms
     batch: Shape
     deadline: float
+
+
+class _Group(NamedTuple):
+    """Launches that one runner takes, or else a single one."""
+
+    positions: list[int]
+    runner: SequenceRunner | None
 
 
 class CompiledProgram:
@@ -62,6 +72,8 @@ class CompiledProgram:
             for each, repeats in zip(program.launches, program.repeats(items), strict=True)
         ]
         self._runner = self._slice_runner(items) if program.slices else None
+        deepest = len(program.slices) - bool(self._runner)
+        self._groups = [self._groups_at(depth) for depth in range(deepest + 1)]
 
     def prepare(self, batch: Shape) -> None:
         for each in self._executables:
@@ -96,23 +108,51 @@ class CompiledProgram:
         launches = [self.program.launches[at] for at in own]
         work = sum(map(launch_work, launches))
         has_enough = work <= _SMALL_SLICE or (last.length or items) >= _FEWEST_SLICES * last.size
-        if not (has_enough and work <= _LONGEST_SLICE and all(map(is_bounded, launches))):
+        if not (has_enough and work <= _LONGEST_SLICE and all(map(_is_sure_to_end, launches))):
             return None
-        if any(has_history(each.module.body) for each in launches):
-            return None  # it may have to start again, with more room
         names = {name for each in launches for name in (*each.reads, *each.writes) if name}
         cut = names & last.cut
         summed = [n for n in (*self._results, self.program.failures) if n in names and n not in cut]
         executables = [self._executables[at] for at in own]
         return self._back_end.slice_runner(launches, executables, cut, summed)
 
+    def _groups_at(self, depth: int) -> list[_Group]:
+        program, groups = self.program, list[_Group]()
+
+        def is_brief(at: int) -> bool:
+            launch = program.launches[at]
+            return (
+                program.is_split
+                and launch_work(launch) <= _BRIEF_LAUNCH
+                and _is_sure_to_end(launch)
+            )
+
+        own = (at for at, each in enumerate(self._depths) if each == depth)
+        for are_brief, run in itertools.groupby(own, is_brief):
+            positions, runner = list(run), None
+            if are_brief and len(positions) > 1:
+                others = (each for at, each in enumerate(program.launches) if at not in positions)
+                kept = {*self._results, program.failures, *(n for e in others for n in e.reads)}
+                runner = self._back_end.sequence_runner(
+                    [program.launches[at] for at in positions],
+                    [self._executables[at] for at in positions],
+                    set(filter(None, kept)),
+                )
+            groups += (
+                [_Group(positions, runner)] if runner else [_Group([n], None) for n in positions]
+            )
+        return groups
+
     def _run(self, depth: int, buffers: _Buffers, call: _Call) -> None:
         """Leaves the results in `buffers`."""
-        for at, launch in enumerate(self.program.launches):
-            if self._depths[at] == depth:
-                self._launch(launch, self._executables[at], buffers, call)
-                for name in self._last_uses[at] if depth == len(self.program.slices) else ():
-                    del buffers[name]
+        for positions, runner in self._groups[depth]:
+            if runner:
+                self._watched(functools.partial(runner.run, buffers, call.uniforms), buffers, call)
+            else:
+                self._launch(positions[0], buffers, call)
+            for at in positions if depth == len(self.program.slices) else ():
+                for name in self._last_uses[at]:
+                    buffers.pop(name, None)
         if depth < len(self.program.slices):
             self._run_slices(depth, buffers, call)
 
@@ -137,18 +177,24 @@ class CompiledProgram:
     def _run_within(
         self, depth: int, runner: SliceRunner | None, buffers: _Buffers, count: int, call: _Call
     ) -> None:
-        if not runner:
+        if runner:
+            self._watched(lambda: runner.run(buffers, call.uniforms, count), buffers, call)
+        else:
             self._run(depth + 1, buffers, call)
-            return
+
+    def _watched(self, run: Callable[[], _Buffers], buffers: _Buffers, call: _Call) -> None:
+        """Adds what a runner gives to the buffers."""
         try:
             self._raise_if_late(call)
-            buffers |= runner.run(buffers, call.uniforms, count)
+            written = run()
         except TimeLimitError:
             raise self._overrun(call) from None
-        if (name := self.program.failures) in buffers and buffers[name].any():
+        buffers |= written
+        if (name := self.program.failures) in written and written[name].any():
             raise _FailsError
 
-    def _launch(self, launch: Launch, code: Executable, buffers: _Buffers, call: _Call) -> None:
+    def _launch(self, at: int, buffers: _Buffers, call: _Call) -> None:
+        launch, code = self.program.launches[at], self._executables[at]
         interface, batch = launch.module.interface, () if self.program.is_split else call.batch
         self._raise_if_late(call)
         shapes = (batch * each.batched + each.shape for each in interface.inputs)
@@ -173,3 +219,8 @@ class CompiledProgram:
         pairs = zip(self.program.launches, self.program.repeats(math.prod(call.batch)), strict=True)
         launch, repeats = max(pairs, key=lambda pair: launch_work(pair[0]) * pair[1])
         return overrun(launch.module, repeats)
+
+
+def _is_sure_to_end(launch: Launch) -> bool:
+    """With a history, it may have to start again with more room."""
+    return is_bounded(launch) and not has_history(launch.module.body)

@@ -39,6 +39,13 @@ class SliceRunner(Protocol):
         """On the first `count` slices. Fills the results that are cut, and gives the others."""
 
 
+class SequenceRunner(Protocol):
+    def run(
+        self, buffers: Mapping[str, NDArray[Any]], uniforms: Uniforms
+    ) -> dict[str, NDArray[Any]]:
+        """Gives those of the buffers that it writes which are to be kept."""
+
+
 class BackEnd(Protocol):
     """For one dtype."""
 
@@ -56,6 +63,11 @@ class BackEnd(Protocol):
         summed: Collection[str],
     ) -> SliceRunner | None:
         """For bounded launches. None if the device is better given one slice after another."""
+
+    def sequence_runner(
+        self, launches: Sequence[Launch], executables: Sequence[Any], kept: Collection[str]
+    ) -> SequenceRunner | None:
+        """For brief launches. None if the device is as well given one after another."""
 
     def empty(self, shape: Shape) -> NDArray[Any]: ...
 

@@ -24,7 +24,6 @@ from playground.compiler.schedule.indexing import flattened, scaled, unflattened
 
 _PARTS = 64  # enough for any machine's threads
 _FEWEST_VECTORS = 8  # in a loop, for its trips to be laid across the lanes
-_VECTORS_AT_ONCE = 4
 _FEWEST_TERMS_ON_A_GPU = 2**17  # where a block of threads takes each element
 
 
@@ -44,7 +43,8 @@ def in_two_rounds(stage: Stage, setting: Setting, target: Target, options: Optio
     takes_lanes = (
         target.has_few_threads
         and reduction.runs_along_memory
-        and extent(nest.counters[-1]) >= _FEWEST_VECTORS * options.lanes
+        and volume(nest.counters) >= _FEWEST_VECTORS * options.lanes
+        and extent(nest.counters[-1]) >= options.lanes
         and not any(
             each.number is None for o in nest.loops for each in (o.starts[o.counter], o.end)
         )
@@ -52,11 +52,8 @@ def in_two_rounds(stage: Stage, setting: Setting, target: Target, options: Optio
     )
     if not (takes_lanes or has_few):
         return [stage]
-    # Several vectors at once, where there are enough, so that none waits for the one before.
-    is_long = extent(nest.counters[-1]) >= _FEWEST_VECTORS * _VECTORS_AT_ONCE * options.lanes
-    lanes = options.lanes * (_VECTORS_AT_ONCE if is_long and extreme else 1)
     parts = math.ceil(_PARTS / volume(stage.axes)) if has_few and takes_lanes else _PARTS
-    return reduction.freely(lanes if takes_lanes else None, parts if has_few else 1)
+    return reduction.freely(options.lanes if takes_lanes else None, parts if has_few else 1)
 
 
 class _Reduction:

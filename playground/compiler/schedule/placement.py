@@ -45,7 +45,8 @@ def candidates(
         if not is_batch and size > options.lanes:  # as many slices, with less overlap
             even = math.ceil(axis.size / math.ceil(axis.size / size))
             size = min(even + -even % options.lanes, size)
-        yield (*[1] * at, size)
+        if is_batch or size < axis.size:
+            yield (*[1] * at, size)
         if held <= room:
             return
         graph, _ = sliced(graph, at, 1, setting, batched if is_batch else None)

@@ -14,7 +14,7 @@ from playground.compiler.codegen.llvm.reports import Reports
 
 @contextmanager
 def each_chunk(
-    launch: Reg, report: Reg, reports: Reports, first_count: int
+    launch: Reg, report: Reg, reports: Reports, first_count: Reg | int
 ) -> Iterator[tuple[Reg, Reg]]:
     """Repeats what is emitted inside, from `reports.position`, with a chunk's number and end."""
     function, turn = launch.function, report.at(I32, protocol.TURN)

@@ -9,7 +9,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from playground.compiler.analysis.invariance import cancels_out
-from playground.compiler.analysis.sizes import volume, work
+from playground.compiler.analysis.sizes import volume
 from playground.compiler.derive.planning import gradient_launches
 from playground.compiler.derive.stage_rules import recurrences
 from playground.compiler.derive.stage_rules.cotangents import ONE, Cotangent, plus, times
@@ -50,7 +50,9 @@ class Reverse:
         for each in reversed(stages):
             if each.name in active and self._terms[each.name]:
                 d = self._total(each.name)
-                if work(d) > _MOST_WORK_INLINED or any(map(values.is_loop, values.nodes(d))):
+                parts = values.nodes(d)
+                own_work = sum(part.free == d.free for part in parts)
+                if own_work > _MOST_WORK_INLINED or any(map(values.is_loop, parts)):
                     d = self._steps.stored(f"d_{each.name}", each.axes, d)
                 self._stage(each, Cotangent(d), active)
 

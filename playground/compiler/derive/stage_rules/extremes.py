@@ -32,7 +32,7 @@ def of_extreme(
 ) -> list[Share]:
     """`best` reads what the value comes to."""
     nest, trips = extreme.nest, [Axis(extent(each)) for each in extreme.nest.counters]
-    new = {
+    new: dict[Value, Value] = {
         c: values.shifted(own, bounds(c)[0]) for c, own in zip(nest.counters, trips, strict=True)
     }
     term, *tests = map(values.renaming(new), (*nest.terms, *nest.conditions, *nest.limits))

@@ -9,6 +9,7 @@ import math
 import mmap
 import weakref
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -22,6 +23,7 @@ _ALIGNED_FROM, _REUSED_FROM = 2**16, 2**21  # bytes
 _OFFERED_BACK_ABOVE = 2**25  # the C library too would hold on to anything smaller
 _CAN_REUSE = hasattr(mmap, "MADV_FREE")
 _spare: deque[mmap.mmap] = deque(maxlen=4)
+_spare_scratch: list[mmap.mmap] = []  # all of one size, of which runs use what they need
 
 
 def empty(shape: Shape, dtype: np.dtype[Any]) -> NDArray[Any]:
@@ -30,13 +32,21 @@ def empty(shape: Shape, dtype: np.dtype[Any]) -> NDArray[Any]:
     if size < _ALIGNED_FROM:
         return np.empty(shape, dtype)
     if size >= _REUSED_FROM and _CAN_REUSE:
-        return np.asarray(_Lease(_block(size), shape, dtype))
+        return np.asarray(_Lease(_block(size), shape, dtype, _keep))
     return _aligned(size).view(dtype).reshape(shape)
 
 
 def scratch(size: int) -> NDArray[np.uint8]:
-    """A large one is mapped afresh, so that only the part that is used takes up memory."""
-    return _aligned(size) if size < _REUSED_FROM else np.frombuffer(mmap.mmap(-1, size), np.uint8)
+    """The largest are mapped afresh, so that only the part that is used takes up memory."""
+    if size < _REUSED_FROM:
+        return _aligned(size)
+    if size > _OFFERED_BACK_ABOVE or not _CAN_REUSE:
+        return np.frombuffer(mmap.mmap(-1, size), np.uint8)
+    try:
+        block = _spare_scratch.pop()
+    except IndexError:
+        block = _mapped(_OFFERED_BACK_ABOVE)
+    return np.asarray(_Lease(block, (size,), np.dtype(np.uint8), _spare_scratch.append))
 
 
 def address(buffer: Any) -> int:
@@ -59,6 +69,10 @@ def _block(size: int) -> mmap.mmap:
                 continue
             return block
     _spare.clear()
+    return _mapped(size)
+
+
+def _mapped(size: int) -> mmap.mmap:
     try:
         block = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
     except OSError as error:
@@ -71,7 +85,13 @@ def _block(size: int) -> mmap.mmap:
 class _Lease:
     """The base of an array and of all its views, so it ends when the last of them does."""
 
-    def __init__(self, block: mmap.mmap, shape: Shape, dtype: np.dtype[Any]) -> None:
+    def __init__(
+        self,
+        block: mmap.mmap,
+        shape: Shape,
+        dtype: np.dtype[Any],
+        keep: Callable[[mmap.mmap], None],
+    ) -> None:
         data = address(block), False
         self.__array_interface__ = {
             "version": 3,
@@ -79,7 +99,7 @@ class _Lease:
             "shape": shape,
             "typestr": dtype.str,
         }
-        weakref.finalize(self, _keep, block).atexit = False
+        weakref.finalize(self, keep, block).atexit = False
 
 
 def _keep(block: mmap.mmap) -> None:

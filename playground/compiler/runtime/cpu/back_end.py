@@ -13,6 +13,7 @@ from playground.compiler.ir.program import Launch
 from playground.compiler.options import Target
 from playground.compiler.runtime.cpu import allocation, jit
 from playground.compiler.runtime.cpu.executable import Executable
+from playground.compiler.runtime.cpu.sequences import SequenceRunner
 from playground.compiler.runtime.cpu.slices import SliceRunner
 
 
@@ -39,6 +40,11 @@ class BackEnd:
         summed: Collection[str],
     ) -> SliceRunner:
         return SliceRunner(launches, executables, cut, summed)
+
+    def sequence_runner(
+        self, launches: Sequence[Launch], executables: Sequence[Executable], kept: Collection[str]
+    ) -> SequenceRunner:
+        return SequenceRunner(launches, executables, kept)
 
     def empty(self, shape: Shape) -> NDArray[Any]:
         return allocation.empty(shape, self.dtype)

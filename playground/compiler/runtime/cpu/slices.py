@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.compiler.analysis.cost import launch_work
-from playground.compiler.codegen.llvm import driver, ir, protocol
+from playground.compiler.codegen.llvm import driver, ir
 from playground.compiler.codegen.llvm.codegen import Generated
 from playground.compiler.ir.interpreter import Uniforms
 from playground.compiler.ir.program import Launch
+from playground.compiler.runtime.cpu import arenas
 from playground.compiler.runtime.cpu.executable import Executable, streams
 from playground.compiler.runtime.cpu.launch import Launcher
 
@@ -45,10 +46,10 @@ class SliceRunner:
         }
         own = [each.writes[0] for each in launches if each.writes[0] not in cut]
         item = self._dtype.itemsize
-        offsets, end = _offsets(launches, {name: sizes[name] * item for name in own}, summed)
+        offsets, end = arenas.offsets(launches, {name: sizes[name] * item for name in own}, summed)
         self._summed = {name: sizes[name] for name in summed}
         self._arrays = {n: sizes[n] * item * (n in cut) for n in sizes if n not in own}
-        self._arrays |= {name: _whole_lines(8 * size) for name, size in self._summed.items()}
+        self._arrays |= {name: arenas.whole_lines(8 * size) for name, size in self._summed.items()}
         calls = []
         for launch, variant in zip(launches, self._variants, strict=True):
             count = math.prod(launch.module.interface.output_shape) // variant.lane_length
@@ -87,25 +88,3 @@ class SliceRunner:
         self._launcher.run((slots, values, (arrays, codes)), chunk, (count,), 0, count)
         with np.errstate(all="ignore"):
             return {name: totals[name][:, :size].sum(0) for name, size in self._summed.items()}
-
-
-def _whole_lines(size: int) -> int:
-    return size + -size % protocol.CACHE_LINE
-
-
-def _offsets(
-    launches: Sequence[Launch], sizes: Mapping[str, int], kept: Collection[str]
-) -> tuple[dict[str, int], int]:
-    """Each buffer takes the first gap among those still in use. Also gives the end of them all."""
-    offsets: dict[str, int] = {}
-    ends: dict[str, int] = {}
-    for at, launch in enumerate(launches):
-        if (name := launch.writes[0]) in sizes:
-            needed = {*kept, *(each for later in launches[at:] for each in later.reads)}
-            # With lines to spare, or buffers of one size would compete for the same cache sets.
-            start, size = 0, _whole_lines(sizes[name]) + 5 * protocol.CACHE_LINE
-            for other in sorted(needed.intersection(offsets), key=lambda n: offsets[n or ""]):
-                if other and offsets[other] < start + size:
-                    start = max(start, ends[other])
-            offsets[name], ends[name] = start, start + size
-    return offsets, max(ends.values(), default=0)

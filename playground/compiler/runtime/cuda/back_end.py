@@ -25,6 +25,9 @@ class BackEnd:
     def slice_runner(self, *_: object, **__: object) -> None:
         """A slice needs all of a GPU's threads."""
 
+    def sequence_runner(self, *_: object, **__: object) -> None:
+        """Launches are queued anyway."""
+
     def empty(self, shape: Shape) -> Any:
         return importlib.import_module("cupy").empty(shape, self.dtype)
 

@@ -1,0 +1,66 @@
+"""Runs brief launches in one go, as waking threads for each would take longer than they do."""
+
+import math
+from array import array
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playground.compiler.analysis.cost import launch_work
+from playground.compiler.codegen.llvm import sequence
+from playground.compiler.codegen.llvm.codegen import Generated
+from playground.compiler.ir.interpreter import Uniforms
+from playground.compiler.ir.program import Launch
+from playground.compiler.runtime.cpu import allocation, arenas, pool
+from playground.compiler.runtime.cpu.executable import Executable, streams
+from playground.compiler.runtime.cpu.launch import Launcher
+
+
+class SequenceRunner:
+    """It is a `runtime.protocol.SequenceRunner`. No launch may fail, or be able to run long."""
+
+    def __init__(
+        self, launches: Sequence[Launch], executables: Sequence[Executable], kept: Collection[str]
+    ) -> None:
+        self._first, self._dtype = executables[0], executables[0].dtype
+        self._variants = [each.variant() for each in executables]
+        self._works = list(map(launch_work, launches))
+        self._buffers = [[n or e.writes[0] for n in (*e.reads, *e.writes)] for e in launches]
+        written = {each.writes[0]: each.module.interface.written for each in launches}
+        self._given = {name for names in self._buffers for name in names}.difference(written)
+        self._kept = {name: shape for name, shape in written.items() if name in kept}
+        sizes = {name: math.prod(shape) * self._dtype.itemsize for name, shape in written.items()}
+        self._streams = [name in kept and streams(size) for name, size in sizes.items()]
+        own = {name: size for name, size in sizes.items() if name not in kept}
+        self._offsets, self._arena_bytes = arenas.offsets(launches, own, ())
+        counts = (
+            math.prod(each.module.interface.output_shape) // variant.lane_length
+            for each, variant in zip(launches, self._variants, strict=True)
+        )
+        self._chunks = [(n, v.layout.chunk(n)) for n, v in zip(counts, self._variants, strict=True)]
+        spare = max(each.launcher.scratch_bytes for each in self._variants)
+        self._threads = pool.thread_count()
+        code = Generated(sequence.generate(), (), spare, 0)
+        self._launcher = Launcher(launches[-1].module, code, sum(self._works) / self._threads, 0)
+
+    def run(
+        self, buffers: Mapping[str, NDArray[Any]], uniforms: Uniforms
+    ) -> dict[str, NDArray[Any]]:
+        results = {n: allocation.empty(shape, self._dtype) for n, shape in self._kept.items()}
+        arena = allocation.scratch(self._arena_bytes + 1)
+        arrays = results | {name: arena[offset:] for name, offset in self._offsets.items()}
+        arrays |= {name: np.require(buffers[name], self._dtype, ("C", "A")) for name in self._given}
+        table, held = [len(self._variants)], []
+        for at, (count, chunk) in enumerate(self._chunks):
+            chunks = math.ceil(count / chunk)
+            parts = min(self._threads, chunks)
+            slots = [count, 0, count, chunk, parts, math.ceil(chunks / parts), self._streams[at], 0]
+            own = array("q", [*slots, *(id(arrays[n]) for n in self._buffers[at]), *[0] * parts])
+            code = self._variants[at].launcher.code_for(self._works[at])
+            table += code.address, own.buffer_info()[0], 0
+            held.append((own, code))
+        work = [0, 0, *table], self._first.uniform_values(uniforms), (arrays, held)
+        self._launcher.run(work, 1, (self._threads,), 0, self._threads)
+        return results
