@@ -40,7 +40,12 @@ class Options:
     least_work_to_tune: float = 2**27
     most_nodes_to_tune: int = 600
     shortest_aligned_row: int = 256
+    seconds_before_tuning: float = 0.2  # of middling runs, which then get that code too
+    most_work_unoptimised: float = 2**27  # such a run takes less time than optimising would
+    # How the CPU runs a launch.
+    least_work_for_threads: float = 2**21  # less is done before a thread could wake up
     chunks_wanted: int = 32
+    least_bytes_to_stream: int = 2**23 + 1  # of results, to be written past the caches
     target: Target | None = None  # in place of the device's own
     slices: tuple[int, ...] | None = None  # along the output's first axes, in place of the best
     verifies: bool = False  # the IR, after every pass

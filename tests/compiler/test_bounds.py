@@ -1,11 +1,10 @@
-import ctypes
-import mmap
 import sys
 
 import numpy as np
 import pytest
 
 import playground as pg
+from compiler.tuning import fenced
 from playground.compiler.runtime import cpu
 from support import module_of, noise, run_both
 
@@ -98,14 +97,7 @@ def test_a_constant_index_out_of_range_does_what_a_variable_one_does():
 @pytest.mark.parametrize("index", ["i", *INDICES])
 def test_no_address_outside_an_input_is_touched(index, side):
     """The input lies against a page that cannot be read: a stray load would end the process."""
-    page = mmap.PAGESIZE
-    memory = np.frombuffer(mmap.mmap(-1, 3 * page), np.float32)
-    for offset in (0, 2 * page):
-        assert (
-            ctypes.CDLL(None).mprotect(ctypes.c_void_p(memory.ctypes.data + offset), page, 0) == 0
-        )
-    usable = memory[page // 4 : page // 2]
-    x = usable[:37] if side == "start" else usable[-37:]
+    x = fenced((37,), np.dtype(np.float32), at_end=side == "end")
     x[:] = noise(37)
     for policy in ("zero", "clamp"):
         kernel = reading(index, policy, guard="getXAtOutCoords() < 1.0")

@@ -1,19 +1,21 @@
 """The code that large runs get, against the plain code, on shapes that suit neither."""
 
 import itertools
-import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import playground as pg
+from compiler.tuning import PLAIN, TUNED
+from playground.compiler import options
 from playground.compiler.analysis.ranges import Ranges, whole_output
 from playground.compiler.codegen.llvm import codegen, gradients, plan
 from playground.compiler.derive import planning as passes
 from playground.compiler.derive.adjoint import derive_adjoint
 from playground.compiler.ir import tree, walk
-from playground.compiler.runtime.cpu import launch, pool, variants
-from playground.compiler.schedule import across
+from playground.compiler.options import Options
+from playground.compiler.runtime.cpu import pool, variants
 from playground.kernel import cache
 from support import noise
 
@@ -72,25 +74,22 @@ KERNELS = {
 }
 
 
-def results(monkeypatch, kernel, x, *, tuned):
-    threshold = 0 if tuned else math.inf
-    for name in ("_LARGE_FROM_ELEMENTS", "_LARGE_FROM_WORK"):
-        monkeypatch.setattr(plan, name, threshold)
-    monkeypatch.setattr(across, "FEWEST_TRIPS", threshold)
-    monkeypatch.setattr(launch, "QUICK_RUN", -1 if tuned else math.inf)
+def results(kernel, x, chosen):
     cache.compiled.cache_clear()
     cache._compiled_program.cache_clear()
-    dy = noise(*kernel(x).shape, dtype=np.float64, seed=1)
-    return kernel.emit("llvm", x), *pg.value_and_grad(kernel)(x, dy=dy)
+    with options.using(chosen):
+        dy = noise(*kernel(x).shape, dtype=np.float64, seed=1)
+        return kernel.emit("llvm", x), *pg.value_and_grad(kernel)(x, dy=dy)
 
 
 @pytest.mark.parametrize(("signature", "body", "shape"), KERNELS.values(), ids=KERNELS)
-def test_tuning_changes_the_code_and_not_the_results(monkeypatch, signature, body, shape):
+def test_tuning_changes_the_code_and_not_the_results(signature, body, shape):
     at = "ivec3" if signature.endswith("[H, W, 3]") else "ivec2"
     main = f"void main() {{ {at} at = getOutputCoords(); float s = 0.0; {body} setOutput(s); }}"
     x = noise(*shape, dtype=np.float64)
     (plain_code, *plain), (tuned_code, *tuned) = (
-        results(monkeypatch, pg.Kernel(main, signature), x, tuned=each) for each in (False, True)
+        results(pg.Kernel(main, signature), x, each)
+        for each in (PLAIN, replace(TUNED, most_work_unoptimised=0))
     )
     assert plain_code != tuned_code
     for got, expected in zip(tuned, plain, strict=True):
@@ -104,24 +103,24 @@ def test_a_stray_read_in_a_large_run_is_still_caught():
         pg.Kernel(source)(noise(700, 512))
 
 
-def test_code_is_optimised_once_it_has_run_enough_and_gives_the_same_bits(monkeypatch):
+def test_code_is_optimised_once_it_has_run_enough_and_gives_the_same_bits():
     kernel, x = pg.gallery.load("gelu"), pg.tensor(noise(777))
     first = kernel(x).numpy()
     stage = kernel._definition.forward(kernel._bind([x], {}).bound)
     launcher = cache.compiled(stage, x.dtype, "cpu")._variants.get(x.size).launcher
     quick = launcher._code
-    monkeypatch.setattr(launch, "_WORTH_OPTIMISING", 0)
-    assert kernel(x).numpy().tobytes() == first.tobytes()
+    with options.using(Options(most_work_unoptimised=0)):
+        assert kernel(x).numpy().tobytes() == first.tobytes()
     assert launcher._code is not quick
 
 
-def test_middling_runs_are_promoted_and_give_the_same_bits(monkeypatch):
+def test_middling_runs_are_promoted_and_give_the_same_bits():
     kernel, x = pg.gallery.load("softmax"), pg.tensor(noise(501, 10))
     first = kernel(x).numpy()
     stage = kernel._definition.forward(kernel._bind([x], {}).bound)
     compiled = cache.compiled(stage, x.dtype, "cpu")._variants._compiled
-    monkeypatch.setattr(variants, "_SECONDS_TO_PROMOTE", 0)
-    assert kernel(x).numpy().tobytes() == first.tobytes()
+    with options.using(Options(seconds_before_tuning=0)):
+        assert kernel(x).numpy().tobytes() == first.tobytes()
     assert [each.lane_length for each in compiled] == [1, 10]
 
 
@@ -207,7 +206,7 @@ def planned(name, *shapes, adjoint=False):
     if adjoint:
         names = tuple(each.name for each in module.interface.inputs)
         (module,) = (each.module for each in passes.passes_to_run(module, names))
-    return plan.make_plan(module, np.dtype(np.float32), 2**20)
+    return plan.make_plan(module, np.dtype(np.float32), 2**20, Options())
 
 
 @pytest.mark.parametrize("adjoint", [False, True])

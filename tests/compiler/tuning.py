@@ -1,33 +1,44 @@
 """Gives small shapes the code that only large ones get."""
 
 import contextlib
+import ctypes
 import math
+import mmap
+from dataclasses import replace
 from unittest import mock
 
 import numpy as np
 
 from playground.compiler import options
-from playground.compiler.codegen.llvm import layout, plan
-from playground.compiler.runtime.cpu import allocation, executable, launch
+from playground.compiler.runtime.cpu import allocation
 from playground.compiler.schedule import across as loops_across
+
+PLAIN = options.Options(
+    least_elements_to_tune=math.inf,
+    least_work_to_tune=math.inf,
+    most_work_unoptimised=math.inf,
+    verifies=True,
+)
+TUNED = replace(
+    PLAIN,
+    least_elements_to_tune=0,
+    most_nodes_to_tune=5000,
+    shortest_aligned_row=40,
+    least_work_for_threads=0,
+    chunks_wanted=3,
+    least_bytes_to_stream=0,
+)
 
 
 def tuning(*, interior, across, optimise):
-    stack = contextlib.ExitStack()
-
-    def patch(module, **values):
-        stack.enter_context(mock.patch.multiple(module, **values))
-
-    stack.enter_context(options.using(options.Options(verifies=True)))
-    patch(launch, QUICK_RUN=-1 if optimise else math.inf, _WORTH_OPTIMISING=math.inf)
-    patch(allocation, empty=full_of_nan, scratch=scratch_full_of_nan)
-    if interior:
-        patch(plan, _LARGE_FROM_ELEMENTS=0, _MOST_NODES_TO_TUNE=5000, _FEWEST_SHORT_ROWS=2)
-        patch(executable, _STREAMED_ABOVE=0)
-        patch(layout, _ALIGNED_FROM=40, _CHUNKS_WANTED=3)
-        patch(launch, _SMALL_RUN=0, _USUAL_TURN=1)
+    stack, chosen = contextlib.ExitStack(), TUNED if interior else options.Options(verifies=True)
+    chosen = replace(chosen, most_work_unoptimised=-1 if optimise else math.inf)
+    stack.enter_context(options.using(chosen))
+    stack.enter_context(
+        mock.patch.multiple(allocation, empty=full_of_nan, scratch=scratch_full_of_nan)
+    )
     if across:
-        patch(loops_across, FEWEST_TRIPS=2)
+        stack.enter_context(mock.patch.object(loops_across, "FEWEST_TRIPS", 2))
     return stack
 
 
@@ -41,4 +52,19 @@ def full_of_nan(shape, dtype):
 def scratch_full_of_nan(size, scratch=allocation.scratch):
     result = scratch(size)
     result[: 2**16] = 255
+    return result
+
+
+def fenced(shape, dtype, at_end):
+    """NaNs that end or start at a page which may not be touched."""
+    size, page = math.prod(shape) * dtype.itemsize, mmap.PAGESIZE
+    end = page + size + -size % page
+    memory = np.frombuffer(mmap.mmap(-1, end + page), np.uint8)
+    for offset in (0, end):
+        assert (
+            ctypes.CDLL(None).mprotect(ctypes.c_void_p(memory.ctypes.data + offset), page, 0) == 0
+        )
+    start = end - size if at_end else page
+    result = memory[start : start + size].view(dtype).reshape(shape)
+    result.fill(np.nan)
     return result

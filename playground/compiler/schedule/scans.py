@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from playground.compiler.analysis import nests
 from playground.compiler.analysis.sizes import bounds
 from playground.compiler.ir import tree, values
-from playground.compiler.ir.builtins import is_costly
 from playground.compiler.ir.stages import Setting, Stage
 from playground.compiler.ir.values import Axis, Loop, Value
 from playground.compiler.passes.from_graph import Writer
@@ -61,8 +60,4 @@ def scanned(stage: Stage, scan: Scan, setting: Setting) -> tree.Module:
     write(loop.starts[loop.counter])
     with writer.when(stage.wanted_if), writer.trips(loop, state, span):
         write(loop.updates[loop.counter])
-    # Lanes would lie a row apart, which only costly arithmetic repays.
-    is_scalar = scan.along is stage.axes[-1] and not any(
-        isinstance(each.op, str) and is_costly(each.op) for each in values.nodes(stage.value)
-    )
-    return writer.module(stage.shape, lanes=1 if is_scalar else None)
+    return writer.module(stage.shape)

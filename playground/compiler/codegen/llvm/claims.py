@@ -1,37 +1,43 @@
-"""How threads share out the chunks of a run.
+"""The code by which threads share out the chunks of a run. All kernels have the one copy.
 
-Each starts on a part of its own, so that in the next run it finds that memory in its own caches.
-Then it helps with the others'.
+Each thread starts on a part of its own, so that in the next run it finds that memory in its own
+caches. Then it helps with the others'.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
-from playground.compiler.codegen.llvm import protocol
-from playground.compiler.codegen.llvm.ir import I32, I64, Reg
+from playground.compiler.codegen.llvm import ir, protocol
+from playground.compiler.codegen.llvm.ir import I32, I64, PTR
 from playground.compiler.codegen.llvm.reports import Reports
 
 
-@contextmanager
-def each_chunk(
-    launch: Reg, report: Reg, reports: Reports, first_count: Reg | int
-) -> Iterator[tuple[Reg, Reg]]:
-    """Repeats what is emitted inside, from `reports.position`, with a chunk's number and end."""
-    function, turn = launch.function, report.at(I32, protocol.TURN)
-    first, end, chunk, parts, part_length = (
-        launch.at(I64, slot).load(I64) for slot in range(protocol.START, protocol.STREAMS)
+def chunk_function(lanes: int) -> ir.Function:
+    """An entry point, for the claims to call: see `protocol`."""
+    return ir.Function(ir.Module(lanes), protocol.ENTRY, [(PTR, 1)] * 4 + [(I64, 1)] * 3)
+
+
+def generate() -> str:
+    function = ir.Function(ir.Module(1), protocol.ENTRY, [(PTR, 1)] * 4)
+    launch, _, report, _ = function.parameters
+    reports, turn = Reports(launch, report), report.at(I32, protocol.TURN)
+    first, end, chunk, parts, part_length, code, counts = (
+        launch.at(I64, slot).load(PTR if slot == protocol.CODE else I64)
+        for slot in range(protocol.START, protocol.STREAMS)
     )
     own = report.at(I32, protocol.PART).load(I32).cast("zext", I64)
     parts_done = function.slot(I64, start=0)
     with function.loop() as go_on_if:
-        go_on_if((parts_done.get() < parts) & turn.load(I32).differs(0))
+        goes_on = report.at(I32, protocol.SITE).load(I32).equals(0) & turn.load(I32).differs(0)
+        go_on_if(goes_on & (parts_done.get() < parts))
         part = function.binary("urem", own + parts_done.get(), parts)
-        count = launch.at(I64, part + first_count)
+        count = launch.at(I64, counts + part)
         taken = function.value(f"atomicrmw add {count}, i64 1 monotonic", I64)
         number = part * part_length + taken
         reports.position.set(start := first + number * chunk)
         is_claimed = (taken < part_length) & reports.is_wanted()
         parts_done.set(parts_done.get() + (~is_claimed).cast("zext", I64))
         with function.when(is_claimed):
-            yield number, function.intrinsic("smin", start + chunk, end)
+            stop = function.intrinsic("smin", start + chunk, end)
+            function.call_address(code, *function.parameters, number, start, stop)
             turn.store(turn.load(I32) - 1)
+    function.emit("fence seq_cst")  # stores past the caches are in no order without it
+    function.finish(None)
+    return str(function.module)

@@ -13,7 +13,7 @@ from playground.compiler.codegen.llvm.addressing import Addressing
 from playground.compiler.codegen.llvm.arrays import Scratch
 from playground.compiler.codegen.llvm.elementary import Elementary
 from playground.compiler.codegen.llvm.frame import Frame, Local
-from playground.compiler.codegen.llvm.ir import F64, I1, PTR, Reg
+from playground.compiler.codegen.llvm.ir import F64, I1, Reg
 from playground.compiler.codegen.llvm.lanes import first_lane
 from playground.compiler.codegen.llvm.layout import Row, Vector
 from playground.compiler.codegen.llvm.plan import Plan, may_fail
@@ -48,12 +48,12 @@ class _Generator:
         self._plan = plan
         self._module = module = plan.module
         self._float = ir.float_kind(dtype)
-        self._function = ir.Function(ir.Module(plan.layout.lanes), protocol.ENTRY, [(PTR, 1)] * 4)
-        self._launch, uniforms, self._report, scratch = self._function.parameters
+        self._function = claims.chunk_function(plan.layout.lanes)
+        self._launch, uniforms, report, scratch, *self._chunk = self._function.parameters
         self._frame = Frame(
             self._function,
             module.interface,
-            Reports(self._launch, self._report),
+            Reports(self._launch, report),
             Primitives(self._float, Elementary(module.body)),
             Scratch(scratch, self._launch.at(ir.I64, protocol.HISTORY).load(ir.I64)),
             self._forms(module),
@@ -69,10 +69,10 @@ class _Generator:
 
     def generate(self) -> Generated:
         reports, box = self._frame.reports, self._plan.interior.box if self._plan.interior else None
-        first_count = self._tensors.end_of_slots
-        with claims.each_chunk(self._launch, self._report, reports, first_count) as (chunk, stop):
-            self._tensors.begin_chunk(chunk)
-            self._plan.layout.visit(chunk, stop, reports, self._each_row, box)
+        chunk, start, stop = self._chunk
+        reports.position.set(start)
+        self._tensors.begin_chunk(chunk)
+        self._plan.layout.visit(chunk, stop, reports, self._each_row, box)
         reports.finish()
         text = str(self._function.module)
         scratch = self._frame.scratch

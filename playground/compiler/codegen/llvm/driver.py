@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from playground.compiler.codegen.llvm import claims, ir, protocol
-from playground.compiler.codegen.llvm.ir import BYTES, F64, I32, I64, PTR, Reg
+from playground.compiler.codegen.llvm.ir import BYTES, F64, I64, PTR, Reg
 from playground.compiler.codegen.llvm.reports import Reports
 
 _LANES = 8  # divides the elements of a cache line, to which buffers and totals are rounded up
@@ -18,7 +18,6 @@ _LANES = 8  # divides the elements of a cache line, to which buffers and totals 
 class Call(NamedTuple):
     buffers: Sequence[str]  # its inputs, and then its output
     positions: int
-    chunk: int
 
 
 @dataclass(frozen=True)
@@ -33,8 +32,8 @@ class Driver:
 
 
 def generate(driver: Driver, kind: str) -> str:
-    function = ir.Function(ir.Module(_LANES), protocol.ENTRY, [(PTR, 1)] * 4)
-    launch, uniforms, report, scratch = function.parameters
+    function = claims.chunk_function(_LANES)
+    launch, uniforms, report, scratch, chunk, start, stop = function.parameters
     reports, first_entry = Reports(launch, report), protocol.FIRST_INPUT + len(driver.arrays)
     arrays = {
         name: launch.at(I64, slot).load(PTR).at("i8", protocol.DATA_FIELD).load(PTR)
@@ -48,21 +47,16 @@ def generate(driver: Driver, kind: str) -> str:
         _launch(function, call, cells, streams if call.buffers[-1] not in driver.offsets else 0)
         for call in driver.calls
     ]
-    own_report = function.slot(I32, protocol.POSITION * 2).address
-    own_report.at(I32, protocol.PART).store(function.constant(I32, 0))
-
-    chunks = claims.each_chunk(launch, report, reports, first_entry + len(launches))
-    with chunks as (chunk, stop), function.loop() as go_on_if:
+    reports.position.set(start)
+    with function.loop() as go_on_if:
         position = reports.position.get()
         go_on_if((position < stop) & reports.is_wanted())
         for name, step in driver.arrays.items():
             if name not in driver.totals:
                 cells[name].address.store(arrays[name].at("i8", position * step))
-        for slot, (own, claimed) in enumerate(launches, start=first_entry):
-            claimed.store(function.constant(I64, 0))
-            own_report.at(I32, protocol.TURN).store(function.constant(I32, -1))
+        for slot, (own, *whole) in enumerate(launches, start=first_entry):
             entry, spare = launch.at(I64, slot).load(PTR), scratch.at("i8", driver.spare)
-            function.emit(f"call void {entry.text}({own}, {uniforms}, {own_report}, {spare})")
+            function.call_address(entry, own, uniforms, report, spare, *whole)
         for name, length in driver.totals.items():
             total = arrays[name].at("i8", chunk * driver.arrays[name])
             _add(total, scratch.at("i8", driver.offsets[name]), length, kind)
@@ -73,16 +67,16 @@ def generate(driver: Driver, kind: str) -> str:
 
 def _launch(
     function: ir.Function, call: Call, cells: Mapping[str, ir.Slot], streams: ir.Operand
-) -> tuple[Reg, Reg]:
-    """The slots for one thread to run all of a launch, and the count of chunks among them."""
+) -> list[Reg]:
+    """A launch's slots; and the number, the start and the end of a chunk that is all of it."""
     # A cell stands where an array object has its address.
     arrays = (cells[name].address.at("i8", -protocol.DATA_FIELD) for name in call.buffers)
-    chunks = -(-call.positions // call.chunk)
-    slots = [call.positions, 0, call.positions, call.chunk, 1, chunks, streams, 0, *arrays, 0]
-    own = function.slot(I64, len(slots)).address
-    for at, each in enumerate(slots):
+    slots = {protocol.LIMIT: call.positions, protocol.STREAMS: streams, protocol.HISTORY: 0}
+    slots |= enumerate(arrays, start=protocol.FIRST_INPUT)
+    own = function.slot(I64, max(slots) + 1).address
+    for at, each in slots.items():
         own.at(I64, at).store(each if isinstance(each, Reg) else function.constant(I64, each))
-    return own, own.at(I64, len(slots) - 1)
+    return [own, *(function.constant(I64, each) for each in (0, 0, call.positions))]
 
 
 def _add(total: Reg, part: Reg, length: int, kind: str) -> None:

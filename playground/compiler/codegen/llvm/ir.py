@@ -302,6 +302,9 @@ class Function:
             self.module.definitions[name] = f"declare {result} @{name}({types}) nounwind"
         return self.value(f"call {result} @{name}({_list(arguments)})", kind, lanes)
 
+    def call_address(self, address: Reg, *arguments: Reg) -> None:
+        self.emit(f"call void {address.text}({_list(arguments)})")
+
     def call_own(
         self, name: str, body: Callable[..., Reg | None], *arguments: Reg, inline: bool = False
     ) -> Reg:

@@ -13,11 +13,11 @@ from playground.compiler.codegen.llvm.lanes import Consecutive, LaneValue, regis
 from playground.compiler.codegen.llvm.reports import Reports
 from playground.compiler.codegen.llvm.uniformity import CONSECUTIVE, UNIFORM, VARYING, Spread
 from playground.compiler.ir.interface import Shape
+from playground.compiler.options import Options
 
-_CHUNKS_WANTED = 32
 _LARGEST_CHUNK = 2**16
 _MOST_PARTS_OF_A_ROW = 4
-_ALIGNMENT, _ALIGNED_FROM = 16, 256  # elements: a cache line, and the row that repays a vector
+_ALIGNMENT = 16  # elements: a cache line
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,8 @@ class Layout:
     crosses_items: bool  # then the whole batch is one row
     lanes: int
     has_prologue: bool
-    has_batch: bool = True
+    has_batch: bool
+    options: Options
     # Whether a row's last vector goes back over the one before, so that no lane is ever idle.
     overlaps: bool = False
 
@@ -75,7 +76,7 @@ class Layout:
         if count <= self.lanes:
             return self.lanes
         row = self.row_length
-        size = min(max(count // _CHUNKS_WANTED, min(self.lanes, row)), _LARGEST_CHUNK)
+        size = min(max(count // self.options.chunks_wanted, min(self.lanes, row)), _LARGEST_CHUNK)
         if self.has_prologue:  # which runs again for each part of a row
             size = max(size, row if count > row else row // _MOST_PARTS_OF_A_ROW + self.lanes)
         return size - size % (row if row <= size else self.lanes)
@@ -135,7 +136,11 @@ class Layout:
             reports.position.set(position)
             each_vector(self._vector(row, (position - row.start).cast("trunc", I32)))
             onward = following.get() + self.lanes
-            following.set(onward & -_ALIGNMENT if self.row_length >= _ALIGNED_FROM else onward)
+            following.set(
+                onward & -_ALIGNMENT
+                if self.row_length >= self.options.shortest_aligned_row
+                else onward
+            )
             more_vectors_if((position < last) & reports.is_wanted())
 
     def _visit_vectors(
@@ -148,7 +153,7 @@ class Layout:
         function, stop = row.start.function, row.visited[1]
         end = (stop - row.start).cast("trunc", I32)
         inside = None if interior is None else self._interior_columns(row, interior, end)
-        aligns = inside and self.row_length >= _ALIGNED_FROM
+        aligns = inside and self.row_length >= self.options.shortest_aligned_row
 
         def column() -> Reg:
             return (reports.position.get() - row.start).cast("trunc", I32)

@@ -61,14 +61,25 @@ def apart(vector: Reg) -> Iterator[Reg]:
 @contextmanager
 def each_lane(mask: Reg, *vectors: Reg) -> Iterator[list[Reg]]:
     """Repeats what is emitted inside for each running lane, with the vectors' values there."""
-    function, bits = mask.function, f"i{mask.lanes}"
-    slots = [function.slot(each.kind, mask.lanes, each) for each in vectors]
-    left = function.slot(bits, start=mask.cast_whole(bits))
-    with function.loop() as go_on_if:
-        go_on_if(left.get().differs(0))
-        lane = function.call(f"llvm.cttz.{bits}", bits, 1, left.get(), function.constant(I1, True))
+    slots = [mask.function.slot(each.kind, mask.lanes, each) for each in vectors]
+    with each_bit(mask.cast_whole(f"i{mask.lanes}")) as lane:
         yield [slot.address.at(slot.kind, lane).load(slot.kind) for slot in slots]
+
+
+@contextmanager
+def each_bit(bits: Reg) -> Iterator[Reg]:
+    """Repeats what is emitted inside with the number of each bit that is set."""
+    left = bits.function.slot(bits.kind, start=bits)
+    with bits.function.loop() as go_on_if:
+        go_on_if(left.get().differs(0))
+        yield lowest_bit(left.get())
         left.set(left.get() & (left.get() - 1))
+
+
+def lowest_bit(bits: Reg) -> Reg:
+    """Its number. Some bit must be set."""
+    function = bits.function
+    return function.call(f"llvm.cttz.{bits.kind}", bits.kind, 1, bits, function.constant(I1, True))
 
 
 def prefetch(address: Reg, kind: str, count: int = 0) -> None:
@@ -106,12 +117,13 @@ def store_running(address: Reg, value: Reg, is_partial: Reg, running: Reg) -> No
     )
 
 
-def store_result(address: Reg, value: Reg, streams: Reg) -> None:
+def store_result(address: Reg, value: Reg, streams: Reg | None) -> None:
     """A store past the caches saves reading the line first, but only of a whole line."""
     function, after = address.function, address.function.label()
-    is_aligned = (address.cast("ptrtoint", I64) & (CACHE_LINE - 1)).equals(0)
-    with function.when(streams & is_aligned, then=after):
-        _stream(address, value)
+    if streams and value.lanes * BYTES[value.kind] % CACHE_LINE == 0:
+        is_aligned = (address.cast("ptrtoint", I64) & (CACHE_LINE - 1)).equals(0)
+        with function.when(streams & is_aligned, then=after):
+            _stream(address, value)
     prefetch(address, value.kind, count=value.lanes)
     address.store(value)
     function.jump(after)

@@ -1,5 +1,7 @@
 """Code that reads and writes through the windows that `windows.py` has found."""
 
+from typing import TypeAlias
+
 from playground.compiler.codegen.llvm import transposes
 from playground.compiler.codegen.llvm.arrays import LocalArray, Scratch
 from playground.compiler.codegen.llvm.ir import I32, I64, Reg
@@ -7,18 +9,22 @@ from playground.compiler.codegen.llvm.transposes import Runs
 from playground.compiler.codegen.llvm.windows import COLUMNS, Window
 
 _NOWHERE = 2**40  # a first column so far off that a sliding window has none of those wanted
+_LONGEST_SWEEP = 2**30
+
+# The tensor; each lane's column 0, within its item; and the offset of that item.
+Bases: TypeAlias = tuple[Reg, Reg, Reg]
 
 
 class OpenWindow:
-    """`runs` has each lane's column 0, and `mask` the lanes that were running as it opened."""
+    """`mask` has the lanes that were running as it opened."""
 
     def __init__(
-        self, window: Window, kind: str, runs: Runs, size: int, mask: Reg, scratch: Scratch
+        self, window: Window, kind: str, bases: Bases, size: int, mask: Reg, scratch: Scratch
     ) -> None:
         self.window, self.mask = window, mask
         self._function = function = mask.function
-        self._runs, self._size = runs, size
-        memory = scratch.array(kind, window.width + COLUMNS, function.lanes)
+        self._bases, self._size = bases, size
+        memory = scratch.array(kind, 2 * window.width, function.lanes)
         self._array = LocalArray(memory.base, kind, window.width, function.lanes)
         self._first = function.slot(I64, start=_NOWHERE if window.slides else window.low)
 
@@ -36,8 +42,11 @@ class OpenWindow:
         return self._array.base.at(self._array.kind, place * self._array.lanes)
 
     def _held(self) -> Runs:
-        first = self._first.get().cast("trunc", I32)
-        return self._runs._replace(offsets=self._runs.offsets + first)
+        first, window = self._first.get(), self.window
+        left = self._function.intrinsic("smin", -first + (window.high + 1), _LONGEST_SWEEP)
+        first, done, left = (each.cast("trunc", I32) for each in (first, first - window.low, left))
+        tensor, offsets, items = self._bases
+        return Runs(tensor, offsets + first, items, done, left)
 
     def _slide(self, first: Reg) -> None:
         raise NotImplementedError
@@ -59,21 +68,20 @@ class ReadWindow(OpenWindow):
         return self._address(self._place(column)).load(self._array.kind, self._array.lanes)
 
     def _slide(self, first: Reg) -> None:
-        # Not past the last column, which is often the tensor's end.
-        last = self.window.high - COLUMNS + 1
+        last = self.window.high + 1 - transposes.SQUARE  # no fewer columns can be filled
         self._first.set(self._function.intrinsic("smin", first, last))
         transposes.fill(self._array, self._held(), self._size)
 
 
 class WriteWindow(OpenWindow):
     def open(self) -> None:
-        self._written = self._function.slot(I32, start=0)  # a bit for each column
+        self._written = self._function.slot(I64, start=0)  # a bit for each column
 
     def write(self, column: Reg, value: Reg) -> None:
         """For all the lanes of `mask`."""
         place = self._place(column)
         self._address(place).store(value.splat(self._array.lanes))
-        bit = self._function.binary("shl", 1, place.cast("trunc", I32))
+        bit = self._function.binary("shl", 1, place)
         self._written.set(self._written.get() | bit)
 
     def close(self) -> None:

@@ -18,6 +18,7 @@ from playground.compiler.codegen.llvm.layout_choice import Choice, best_choice
 from playground.compiler.codegen.llvm.loop_partitioning import Interior, find_interior
 from playground.compiler.ir import tree, walk
 from playground.compiler.ir.interface import Interface
+from playground.compiler.options import Options
 from playground.compiler.passes.history import lower_history
 from playground.compiler.schedule.across import Spreader
 from playground.compiler.schedule.blocked_sums import SumBlocker
@@ -30,11 +31,9 @@ _LANES, _WIDE_LANES, _WIDEST_LANES = 16, 32, 64
 _QUICK_LANES = 8  # for a small run with no loop, where compiling is what takes the time
 _FEW_LANES, _FEW_FROM_NODES = 4, 3000  # or a huge kernel would take long to compile
 _SHORTEST_ROW, _AMPLE_ROW = 8, 64
-_LARGE_FROM_ELEMENTS, _LARGE_FROM_WORK = 2**18, 2**27
 COUNTLESS = 2**62
 _FEWEST_SHORT_ROWS = 64
 _WIDE_SUMS_FROM = 512  # trips
-_MOST_NODES_TO_TUNE = 600
 _MOST_LIGHT_NODES = 40
 # A loop that does less is over in microseconds, and need not look whether it should stop.
 _BRIEF_WORK = 2**15
@@ -54,36 +53,39 @@ class Plan:
     counters: dict[tree.Variable, Interval] | None
 
 
-def make_plan(flat: tree.Module, dtype: np.dtype[Any], elements: int) -> Plan:
+def make_plan(flat: tree.Module, dtype: np.dtype[Any], elements: int, options: Options) -> Plan:
     """`elements` counts the output's, with the batch. The plan is right for any batch."""
     lowered = lower_history(flat, limits.HISTORY)
     ranges = Ranges(lowered, whole_output(lowered))
     module = ranges.module()
     if module.lanes:  # a schedule has made its choices
-        return _plan(module, ranges, dtype, range(COUNTLESS))
-    shape, large_from = module.interface.output_shape, _large_from(module, ranges.work(module.main))
+        return _plan(module, ranges, dtype, range(COUNTLESS), options)
+    shape, large_from = (
+        module.interface.output_shape,
+        _large_from(module, ranges.work(module.main), options),
+    )
     if goes_by_rows := bool(module.prologue or module.interface.adds_to) and short_rows.suits(
         module, ranges
     ):
         large_from = max(large_from, _FEWEST_SHORT_ROWS * shape[-1])
     if elements < large_from:
-        return _plan(module, ranges, dtype, range(large_from))
+        return _plan(module, ranges, dtype, range(large_from), options)
     if goes_by_rows and not (module.prologue or module.epilogue):
         module = hoist_rows(module, shortest_row=2)
     module = with_invariants_lifted(with_rows_recalled(module, elementary.is_costly))
     counts = range(large_from, COUNTLESS)
     if not goes_by_rows:
-        return _plan(module, ranges, dtype, counts)
+        return _plan(module, ranges, dtype, counts, options)
     by_rows = short_rows.row_by_row(module)
     ranges = Ranges(by_rows, whole_output(by_rows))
-    return _plan(ranges.module(), ranges, dtype, counts, lane_length=shape[-1])
+    return _plan(ranges.module(), ranges, dtype, counts, options, lane_length=shape[-1])
 
 
-def _large_from(module: tree.Module, work: float) -> int:
-    if len(walk.expressions(module.body)) > _MOST_NODES_TO_TUNE:
+def _large_from(module: tree.Module, work: float, options: Options) -> int:
+    if len(walk.expressions(module.body)) > options.most_nodes_to_tune:
         return COUNTLESS
-    by_work = _LARGE_FROM_WORK / (work + 1) if work < math.inf else COUNTLESS
-    return max(1, int(min(_LARGE_FROM_ELEMENTS, by_work, COUNTLESS)))
+    by_work = options.least_work_to_tune / (work + 1) if work < math.inf else COUNTLESS
+    return max(1, int(min(options.least_elements_to_tune, by_work, COUNTLESS)))
 
 
 def _plan(
@@ -91,9 +93,10 @@ def _plan(
     ranges: Ranges,
     dtype: np.dtype[Any],
     elements: range,
+    options: Options,
     lane_length: int = 1,
 ) -> Plan:
-    interface, layout, interior = module.interface, _layout(module), None
+    interface, layout, interior = module.interface, _layout(module, options), None
     shape, targets = interface.output_shape, gradients.targets(module, ranges, dtype)
     is_tuned, choice = bool(elements.start), Choice(module, ranges, layout)
     # Then running an element twice, or in another order, does no harm.
@@ -145,7 +148,8 @@ def _plan(
         blocker.module(),
         interior and replace(interior, main=blocker.block(interior.main)),
     )
-    counters = choice.counters if is_tuned and layout.row_length > 1 else None
+    has_windows = (is_tuned or (loops and layout.lanes > _FEW_LANES)) and layout.row_length > 1
+    counters = choice.counters if has_windows else None
     brief |= {
         each for each, trips in blocker.strips.items() if trips * trip_work[each] < _BRIEF_WORK
     }
@@ -170,8 +174,10 @@ def _lanes(
     module, row = choice.module, layout.row_length
     parts = walk.expressions(module.body)
     nodes = len(parts)
-    if nodes > _MOST_NODES_TO_TUNE and not interior:
+    if nodes > layout.options.most_nodes_to_tune and not interior:
         return _FEW_LANES if nodes >= _FEW_FROM_NODES else _LANES
+    if 1 < row <= _QUICK_LANES:
+        return _QUICK_LANES
     if module.prologue or layout.row_length == 1:
         is_wide = trips >= _WIDE_SUMS_FROM
     elif interior:
@@ -189,18 +195,18 @@ def _lanes(
     return _WIDE_LANES if is_wide else _LANES
 
 
-def _layout(module: tree.Module) -> Layout:
+def _layout(module: tree.Module, options: Options) -> Layout:
     shape = module.interface.output_shape
     outer = max(len(shape) - 1, 0)
     if module.prologue:
-        return Layout(shape, outer, False, _LANES, True, module.interface.has_batch)
+        return Layout(shape, outer, False, _LANES, True, module.interface.has_batch, options)
     is_short = math.prod(shape[outer:]) < _SHORTEST_ROW
     if not _needs_coordinates(module):
         outer = 0
     while is_short and outer and math.prod(shape[outer:]) < _AMPLE_ROW:
         outer -= 1
     crosses_items = module.interface.has_batch and is_short and math.prod(shape) < _AMPLE_ROW
-    return Layout(shape, outer, crosses_items, _LANES, False, module.interface.has_batch)
+    return Layout(shape, outer, crosses_items, _LANES, False, module.interface.has_batch, options)
 
 
 def _needs_coordinates(module: tree.Module) -> bool:

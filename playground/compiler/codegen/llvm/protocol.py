@@ -1,8 +1,9 @@
 """The memory that generated code shares with Python.
 
-The entry point is `void run(int64 *launch, double *uniforms, int32 *report, void *scratch)`. The
-threads of a run share the first two, and each has the others to itself. A position counts output
-elements in row-major order, across the whole batch.
+A thread calls the code of `claims`: `run(int64 *launch, double *uniforms, int32 *report, void
+*scratch)`. The threads of a run share the first two, and each has the others to itself. For each
+chunk, that calls the kernel's entry point with three more int64s: the chunk's number, its first
+position and its end. A position counts output elements in row-major order, across the whole batch.
 """
 
 ENTRY = "run"
@@ -16,12 +17,13 @@ END = 2
 CHUNK = 3  # in elements
 PARTS = 4  # one for each thread
 PART_LENGTH = 5  # in chunks
-STREAMS = 6  # 1 if the results are so large that they should be written past the caches
-HISTORY = 7  # how many values each history has room for; they lie before `scratch`
+CODE = 6  # the kernel's entry point
+COUNTS = 7  # the first of the last slots, where each part counts the chunks claimed
+STREAMS = 8  # 1 if the results are so large that they should be written past the caches
+HISTORY = 9  # how many values each history has room for; they lie before `scratch`
 # Then each input; then the output, or two slots for each gradient: see `Buffers`. An array is given
 # as its object's `id`, since asking NumPy for an address takes longer than a small kernel does.
-# Last comes a count for each part, of the chunks claimed.
-FIRST_INPUT = 8
+FIRST_INPUT = 10
 DATA_FIELD = object.__basicsize__  # where NumPy's C interface has an array's address
 
 # Offsets into `report`. A thread is given the first two, and fills in the rest when it gives up.

@@ -41,7 +41,6 @@ class Reports:
 
     def finish(self) -> None:
         """Ends the function, with the code that all ways of giving up share."""
-        self._function.emit("fence seq_cst")  # stores past the caches are in no order without it
         self._function.emit("ret void")
         self._function.start(self._give_up)
         position = self.position.get()

@@ -15,7 +15,7 @@ from playground.compiler.ir import tree, walk
 from playground.compiler.ir.interface import Input
 from playground.compiler.ir.types import FLOAT
 
-_LARGEST_ROW_ASIDE = 2**18  # bytes
+_LARGEST_ROW_ASIDE, _LONG_ROW = 2**18, 2**15  # bytes
 
 
 class Tensors:
@@ -23,8 +23,10 @@ class Tensors:
         self._plan, self._frame, self._launch = plan, frame, launch
         self._float = frame.primitives.kind(FLOAT)
         self._first_result = protocol.FIRST_INPUT + len(frame.interface.inputs)
-        self.end_of_slots = self._first_result + (2 * len(plan.targets) or 1)
         self._streams = launch.at(I64, protocol.STREAMS).load(I64).differs(0)
+        # A line that is also stored to in the usual way must be read back from memory.
+        row = plan.layout.row_length * BYTES[self._float]
+        self._may_stream = row % protocol.CACHE_LINE == 0 or row >= _LONG_ROW
         self._inputs = [self._address(at) for at in range(protocol.FIRST_INPUT, self._first_result)]
         self._written: Reg | None = None
         self._output = None if plan.targets else self._address(self._first_result)
@@ -82,7 +84,7 @@ class Tensors:
             elif is_partial := vector.is_partial:
                 memory.store_running(address, result, is_partial, vector.running)
             else:
-                memory.store_result(address, result, self._streams)
+                memory.store_result(address, result, self._streams if self._may_stream else None)
         elif vector and not vector.count:
             for name, gradient in self._slabs.items():
                 self._write(gradient, self._slabs_at(name, vector), vector)

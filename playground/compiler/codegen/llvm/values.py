@@ -17,7 +17,6 @@ from playground.compiler.codegen.llvm.lanes import (
 )
 from playground.compiler.codegen.llvm.layout import Vector
 from playground.compiler.codegen.llvm.open_windows import OpenWindow, ReadWindow, WriteWindow
-from playground.compiler.codegen.llvm.transposes import Runs
 from playground.compiler.codegen.llvm.uniformity import (
     CONSECUTIVE,
     UNIFORM,
@@ -153,13 +152,13 @@ class Values:
     def open(self, window: Window) -> OpenWindow:
         frame, access, lanes = self._frame, window.access, self._function.lanes
         size, items = math.prod(self.addressing.shape(access)), self.items(access)
-        runs = Runs(
+        bases = (
             frame.inputs[access.input] if isinstance(access, tree.Read) else frame.written[0],
             self.register(window.base.expression()).splat(lanes),
             items * size if items else self._function.constant(I32, 0, lanes),
         )
         kind = ReadWindow if isinstance(access, tree.Read) else WriteWindow
-        opened = kind(window, frame.primitives.kind(FLOAT), runs, size, self.mask, frame.scratch)
+        opened = kind(window, frame.primitives.kind(FLOAT), bases, size, self.mask, frame.scratch)
         opened.open()
         return opened
 

@@ -18,7 +18,7 @@ from playground.compiler.codegen.llvm.addressing import Addressing, TensorAccess
 from playground.compiler.codegen.llvm.uniformity import UNIFORM
 from playground.compiler.ir import tree, walk
 
-COLUMNS = 16  # at most, in a window: a cache line of each lane's
+COLUMNS = 64  # at most, in a window: each has a bit of an int, and a few fit the first cache
 _SPARSEST = 4  # columns for each one that is used; with more, gathers are as quick
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.compiler import limits
+from playground.compiler import limits, options
 from playground.compiler.ir import tree
 from playground.compiler.ir.interface import Shape
 from playground.compiler.ir.interpreter import Uniforms
@@ -18,7 +18,6 @@ from playground.compiler.runtime.cpu import allocation, jit, variants
 from playground.compiler.runtime.cpu.buffers import Buffers
 from playground.compiler.runtime.cpu.launch import HistoryFullError, Work
 
-_STREAMED_ABOVE = 2**23  # bytes of results
 _FIRST_HISTORY, _HISTORY_GROWTH = 128, 8  # in values
 _NO_UNIFORMS = array("d")
 
@@ -30,7 +29,7 @@ def emit(module: tree.Module, dtype: np.dtype[Any], batch: Shape, *, assembly: b
 
 def streams(result_bytes: int) -> int:
     """The slot STREAMS."""
-    return int(result_bytes > _STREAMED_ABOVE)
+    return int(result_bytes >= options.current().least_bytes_to_stream)
 
 
 class Executable:

@@ -89,14 +89,11 @@ def is_huge(text: str) -> bool:
     return text.partition(ir.NEXT_MODULE)[0].count("\n") > _MOST_LINES_OPTIMISED
 
 
-def _new_machine(optimise: bool) -> llvm.TargetMachine:
+@functools.cache  # a machine builds large tables the first time that it compiles
+def _machine(optimise: bool) -> llvm.TargetMachine:
     target, cpu, features = _host()
     level = int(optimise)  # higher levels compile slower, for code no faster
     return target.create_target_machine(cpu=cpu, features=features, opt=level, jit=True)
-
-
-# Shared, as a machine builds large tables the first time that it compiles.
-_machine = functools.cache(_new_machine)
 
 
 @contextmanager
@@ -146,7 +143,10 @@ def listing(text: str, *, assembly: bool) -> str:
 
 
 class MachineCode:
-    """Calling `entry` releases the GIL. Once this object has gone, the next compile frees it."""
+    """Calling `entry`, as `claims` may be, releases the GIL.
+
+    Once this object has gone, the next compile frees it.
+    """
 
     def __init__(self, text: str, optimise: bool) -> None:
         self.address = _on_pool_thread(lambda: self._compile(text, optimise))
@@ -157,7 +157,7 @@ class MachineCode:
         objects = [_object(own, optimise), *(_library_object(each, True) for each in routines)]
         # The engine only links and holds the code. It takes a module and a machine regardless.
         with llvm.create_context() as context, llvm.parse_assembly("", context) as nothing:
-            engine = llvm.create_mcjit_compiler(nothing, _new_machine(False))
+            engine = llvm.create_mcjit_compiler(nothing, _host()[0].create_target_machine(jit=True))
             engine.remove_module(nothing)
         # The callback runs on any thread, so it is one that no interrupt can cut short.
         _engines[weakref.ref(self, _unused.append)] = engine

@@ -12,8 +12,8 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.compiler import limits, stopping
-from playground.compiler.codegen.llvm import protocol
+from playground.compiler import limits, options, stopping
+from playground.compiler.codegen.llvm import claims, protocol
 from playground.compiler.codegen.llvm.codegen import Generated
 from playground.compiler.errors import KernelError
 from playground.compiler.ir import faults, tree
@@ -22,13 +22,9 @@ from playground.compiler.runtime.cpu import allocation, jit, pool
 from playground.compiler.runtime.overruns import overrun
 
 _POLL_SECONDS = 0.005
-# In operations. A small run is done before a thread could wake up. A quick one takes less time than
-# optimising would, which waits until runs have added up to about as much.
-_SMALL_RUN = 2**21
-QUICK_RUN = 2**27
-_WORTH_OPTIMISING = 2**29
+_RUNS_TO_OPTIMISE = 4  # of the longest that go without, before optimising is repaid
 # The caller works too, but in turns: it notices Ctrl-C only between them.
-_USUAL_TURN, _LONGEST_TURN = 2**24, 2**26
+_USUAL_TURN, _LONGEST_TURN = 8, 2**26  # times the least work for threads; and in operations
 
 # The slots from STREAMS on; the uniforms; and the arrays, which must outlive every thread,
 # though an interrupted caller leaves first.
@@ -47,12 +43,28 @@ class HistoryFullError(Exception):
     """A run must start again, with room for a longer history."""
 
 
+@functools.cache
+def claims_code() -> jit.MachineCode:
+    return jit.machine_code(claims.generate(), optimise=False)
+
+
+def launch_slots(
+    code: jit.MachineCode, rest: list[int], chunk: int, start: int, end: int, threads: int
+) -> "array[int]":
+    """As `protocol` has them. `rest` are those from STREAMS on."""
+    chunks = -((start - end) // chunk)
+    parts, counts = min(threads, chunks), protocol.STREAMS + len(rest)
+    first = end, start, end, chunk, parts, -(-chunks // parts), code.address, counts
+    return array("q", [*first, *rest, *[0] * parts])
+
+
 class Launcher:
     def __init__(
         self, module: tree.Module, generated: Generated, work_per_element: float, elements: int
     ) -> None:
         text, is_huge = generated.text, jit.is_huge(generated.text)
-        is_quick = max(elements, 1) * work_per_element <= QUICK_RUN
+        is_quick = max(elements, 1) * work_per_element <= options.current().most_work_unoptimised
+        self._claim = claims_code().entry
         self._code = jit.machine_code(text, optimise=not (is_quick or is_huge))
         self._to_optimise = text if is_quick and not is_huge else ""
         self.work_per_element, self._work_done = work_per_element, 0.0
@@ -71,19 +83,19 @@ class Launcher:
         """To do so many more operations with. It is optimised once they have added up."""
         if text := self._to_optimise:
             self._work_done += work
-            if self._work_done > _WORTH_OPTIMISING:
+            if self._work_done > _RUNS_TO_OPTIMISE * options.current().most_work_unoptimised:
                 self._code, self._to_optimise = jit.machine_code(text, optimise=True), ""
         return self._code
 
     def run(self, work: Work, chunk: int, shape: Shape, start: int, end: int) -> None:
         """`shape` is the output's, with the batch."""
-        self.code_for((end - start) * self.work_per_element)
-        failure = self._launch(work, chunk, start, end)
+        code = self.code_for((end - start) * self.work_per_element)
+        failure = self._launch(code, work, chunk, start, end)
         if failure is None:
             return
         # A vector gives up at its first bad access, but an earlier lane might have failed later.
         while earlier := self._launch(
-            work, chunk, failure.position - failure.lane, failure.position
+            code, work, chunk, failure.position - failure.lane, failure.position
         ):
             failure = earlier
         access, element, rest = self._sites[failure.site - 1], [], failure.position
@@ -96,20 +108,20 @@ class Launcher:
             element.append(coordinate)
         raise faults.out_of_bounds(access, failure.index, tuple(element[::-1]), self._interface)
 
-    def _launch(self, work: Work, chunk: int, start: int, end: int) -> Failure | None:
-        chunks = -((start - end) // chunk)
-        if not chunks:
+    def _launch(
+        self, code: jit.MachineCode, work: Work, chunk: int, start: int, end: int
+    ) -> Failure | None:
+        if start >= end:
             return None
-        if (end - start) * self._callers_cost <= _SMALL_RUN:
-            launch = array("q", [end, start, end, chunk, 1, chunks, *work[0], 0])
+        if (end - start) * self._callers_cost < options.current().least_work_for_threads:
+            launch = launch_slots(code, work[0], chunk, start, end, 1)
             report = self._blank_report[:]
             self._serve(launch, work, report, self._scratch(work))
             return self._failure(report) if report[protocol.SITE] else None
         stopping.raise_if_cancelled()
-        parts = min(pool.thread_count(), chunks)
-        launch = array("q", [end, start, end, chunk, parts, math.ceil(chunks / parts), *work[0]])
-        launch.extend([0] * parts)
-        reports = [self._blank_report[:] for _ in range(parts)]
+        launch = launch_slots(code, work[0], chunk, start, end, pool.thread_count())
+        reports = [self._blank_report[:] for _ in range(launch[protocol.PARTS])]
+        work = work[0], work[1], (work[2], code)  # another thread may replace the code
         try:
             if not self._share_out(launch, work, reports, chunk * self._callers_cost):
                 raise self._out_of_time(reports, end)
@@ -127,8 +139,9 @@ class Launcher:
             tasks.append(functools.partial(self._serve, launch, work, report, self._scratch(work)))
         own = tasks.pop(0) if chunk_cost <= _LONGEST_TURN else None
         others = [pool.start(task) for task in tasks]
+        turn = _USUAL_TURN * options.current().least_work_for_threads
         while own:
-            reports[0][protocol.TURN] = math.ceil(_USUAL_TURN / chunk_cost)
+            reports[0][protocol.TURN] = int(turn / chunk_cost) + 1
             own()
             if reports[0][protocol.TURN]:
                 break
@@ -152,8 +165,7 @@ class Launcher:
         report: "array[int]",
         scratch: NDArray[np.uint8] | None,
     ) -> None:
-        code = self._code  # held, as another thread may replace it
-        code.entry(
+        self._claim(
             launch.buffer_info()[0],
             work[1].buffer_info()[0],
             report.buffer_info()[0],

@@ -1,7 +1,6 @@
 """Runs brief launches in one go, as waking threads for each would take longer than they do."""
 
 import math
-from array import array
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
@@ -15,7 +14,7 @@ from playground.compiler.ir.interpreter import Uniforms
 from playground.compiler.ir.program import Launch
 from playground.compiler.runtime.cpu import allocation, arenas, pool
 from playground.compiler.runtime.cpu.executable import Executable, streams
-from playground.compiler.runtime.cpu.launch import Launcher
+from playground.compiler.runtime.cpu.launch import Launcher, claims_code, launch_slots
 
 
 class SequenceRunner:
@@ -52,14 +51,12 @@ class SequenceRunner:
         arena = allocation.scratch(self._arena_bytes + 1)
         arrays = results | {name: arena[offset:] for name, offset in self._offsets.items()}
         arrays |= {name: np.require(buffers[name], self._dtype, ("C", "A")) for name in self._given}
-        table, held = [len(self._variants)], []
+        table, held = [len(self._variants), claims_code().address], []
         for at, (count, chunk) in enumerate(self._chunks):
-            chunks = math.ceil(count / chunk)
-            parts = min(self._threads, chunks)
-            slots = [count, 0, count, chunk, parts, math.ceil(chunks / parts), self._streams[at], 0]
-            own = array("q", [*slots, *(id(arrays[n]) for n in self._buffers[at]), *[0] * parts])
             code = self._variants[at].launcher.code_for(self._works[at])
-            table += code.address, own.buffer_info()[0], 0
+            slots = [self._streams[at], 0, *(id(arrays[name]) for name in self._buffers[at])]
+            own = launch_slots(code, slots, chunk, 0, count, self._threads)
+            table += own.buffer_info()[0], 0
             held.append((own, code))
         work = [0, 0, *table], self._first.uniform_values(uniforms), (arrays, held)
         self._launcher.run(work, 1, (self._threads,), 0, self._threads)

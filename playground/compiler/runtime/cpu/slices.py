@@ -54,7 +54,7 @@ class SliceRunner:
         for launch, variant in zip(launches, self._variants, strict=True):
             count = math.prod(launch.module.interface.output_shape) // variant.lane_length
             names = [name or launch.writes[0] for name in (*launch.reads, *launch.writes)]
-            calls.append(driver.Call(names, count, count))
+            calls.append(driver.Call(names, count))
         plan = driver.Driver(calls, self._arrays, offsets, self._summed, end)
         spare = max(each.launcher.scratch_bytes for each in self._variants)
         code = Generated(driver.generate(plan, ir.float_kind(self._dtype)), (), end + spare, 0)

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from playground.compiler import limits, stopping
+from playground.compiler import limits, options, stopping
 from playground.compiler.codegen.llvm import codegen
 from playground.compiler.codegen.llvm.plan import COUNTLESS, Plan, make_plan
 from playground.compiler.errors import OutOfBoundsError
@@ -17,14 +17,14 @@ from playground.compiler.runtime.cpu.launch import Launcher, Work
 _Result = TypeVar("_Result")
 _HEAVY_ELEMENT = 500  # operations
 # Runs of middling size get the code for large ones, once they have taken longer than it would.
-_MIDDLING_FROM, _SECONDS_TO_PROMOTE = 2**12, 0.2
+_MIDDLING_FROM = 2**12
 
 
 def generate(
     module: tree.Module, dtype: np.dtype[Any], elements: int
 ) -> tuple[Plan, codegen.Generated]:
     with limits.deep_stack(module.span):
-        plan = make_plan(module, dtype, elements)
+        plan = make_plan(module, dtype, elements, options.current())
         return plan, codegen.generate(plan, dtype)
 
 
@@ -63,7 +63,7 @@ class Variants:
         """Calls `run` with a variant and the arguments."""
         variant = self.get(elements)
         if elements >= _MIDDLING_FROM and self._has_better(variant):
-            if self._middling_seconds < _SECONDS_TO_PROMOTE:
+            if self._middling_seconds < options.current().seconds_before_tuning:
                 start = time.perf_counter()
                 result = run(variant, *arguments)
                 self._middling_seconds += time.perf_counter() - start
