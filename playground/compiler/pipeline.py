@@ -6,7 +6,7 @@ to a value graph, sliced, split, differentiated stage by stage, and each stage g
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from playground.compiler import limits
 from playground.compiler.analysis import cost
@@ -20,11 +20,11 @@ from playground.compiler.ir.stages import Setting, Step
 from playground.compiler.ir.verifier import verify
 from playground.compiler.options import Options, Target
 from playground.compiler.passes import FLATTENING
+from playground.compiler.passes.from_graph import as_adjoint
 from playground.compiler.passes.slicing import sliced
 from playground.compiler.passes.splitting import Splitter, has_own_schedule
 from playground.compiler.passes.to_graph import to_graph
 from playground.compiler.schedule import placement
-from playground.compiler.schedule.hoist import hoist_rows
 from playground.compiler.schedule.lowering import Scheduler
 
 # The work of all slices over that of a whole run, for the cache's sake and for memory's.
@@ -35,7 +35,7 @@ _WORK_TO_ADD_UP = 32  # an element of a slice's result
 def lowered(module: tree.Module, options: Options) -> tree.Module:
     """A checked module as back ends take it: with no functions, globals, calls or jumps."""
     with limits.deep_stack(module.span):
-        for each in (*FLATTENING, hoist_rows):
+        for each in FLATTENING:
             module = each(module)
             if options.verifies:
                 verify(module)
@@ -43,14 +43,15 @@ def lowered(module: tree.Module, options: Options) -> tree.Module:
 
 
 def unsplit(module: tree.Module, wanted: tuple[str, ...], options: Options) -> Program:
-    """For any batch: a lowered module's output or, if any are wanted, its gradients."""
-    if not wanted:
-        return Program((whole(module, RESULT),), (RESULT,))
+    """For any batch: the gradients that are wanted, or else what a lowered module itself gives."""
     # No input's name has a space.
-    parts = {name: f"d {name}" for name in wanted}
+    parts = {name: f"d {name}" for name in wanted or module.interface.adds_to}
+    results = tuple(parts.values()) or (RESULT,)
+    if not wanted:
+        return Program((whole(module, *results, kind="adjoint" if parts else "map"),), results)
     with limits.deep_stack(module.span):
         launches = gradient_launches(module, parts, DY)
-    return _verified(Program(tuple(launches), tuple(parts.values())), options)
+    return _verified(Program(tuple(launches), results), options)
 
 
 def unsplit_work(module: tree.Module) -> float:
@@ -58,7 +59,7 @@ def unsplit_work(module: tree.Module) -> float:
     if not any(isinstance(each, tree.Loop) for each in walk.statements(module.body)):
         return 0
     with limits.deep_stack(module.span):
-        return cost.launch_work(whole(replace(module, prologue=(), main=module.body), RESULT))
+        return cost.launch_work(whole(module, RESULT))
 
 
 def in_stages(
@@ -140,6 +141,8 @@ class _Kernel:
 
     def placed(self, target: Target) -> _Staged:
         """In the finest slices that are worth it."""
+        if self._module.interface.adds_to:  # any of its elements may add to any row
+            return self.staged(())
         if (chosen := self._options.slices) is not None:
             return self.staged(tuple(map(min, chosen, (each.size for each in self._graph.axes))))
         options, whole = self._options, self.staged(())
@@ -186,6 +189,10 @@ class _Kernel:
             )
             results = tuple(map(reverse.gradient, self._wanted))
             steps.done.remove(stages[-1])
+        elif adds_to := self._module.interface.adds_to:
+            results = tuple(setting.buffer(f"d_{name}", setting.shapes[name]) for name in adds_to)
+            adjoint = whole(as_adjoint(stages[-1], setting, adds_to), *results, kind="adjoint")
+            steps.done += [*stages[:-1], adjoint]
         else:
             steps.done += stages
             results = (stages[-1].name,)

@@ -53,10 +53,10 @@ def output(
     return compiled(unit, dtype, device)
 
 
-def derived(
+def gradients(
     unit: CompilationUnit, wanted: tuple[str, ...], batch: Shape, dtype: DType, device: str
 ) -> CompiledProgram:
-    """What gives these inputs' gradients."""
+    """What gives these inputs' derived gradients; or with none, a hand-written adjoint's."""
     return _compiled_program(
         unit, _split(unit, wanted, batch, dtype, device), wanted, dtype, device
     )
@@ -65,7 +65,7 @@ def derived(
 def planned(
     unit: CompilationUnit, wanted: tuple[str, ...], batch: Shape, dtype: DType, device: str
 ) -> Program:
-    """What `output` or `derived` compiles."""
+    """What `output` or `gradients` compiles."""
     split = _split(unit, wanted, batch, dtype, device)
     return split.program if split else _unsplit(unit, wanted)
 
@@ -121,6 +121,8 @@ def _compiled_program(
     program, items = split or (_unsplit(unit, wanted), 1)
     interface = unit.interface.of_adjoint(wanted) if wanted else unit.interface
     back_end = _BACK_ENDS[device](dtype)
+    # A derived gradient's reads are those of a forward run that has passed.
+    unsplit = functools.partial(_compiled_program, unit, None, wanted, dtype, device)
     return CompiledProgram(
-        program, interface, items, back_end, lambda: compiled(unit, dtype, device)
+        program, interface, items, back_end, unsplit if split and not wanted else None
     )

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from playground.compiler import options, pipeline
 from playground.compiler.ir.interface import Shape
-from playground.compiler.ir.program import Program, whole
+from playground.compiler.ir.program import Program
 from playground.eager.dtypes import DType
 from playground.kernel import cache
 from playground.kernel.definition import CompilationUnit, Definition
@@ -24,15 +24,9 @@ class Part(NamedTuple):
         return self.inputs if self.kind == "derived" else ()
 
     def unsplit(self) -> Program:
-        module = cache.prepared(self.unit)
-        if self.kind != "adjoint":
-            return pipeline.unsplit(module, self.derives, options.current())
-        results = tuple(f"d {name}" for name in self.inputs)
-        return Program((whole(module, *results, kind="adjoint"),), results)
+        return pipeline.unsplit(cache.prepared(self.unit), self.derives, options.current())
 
     def planned(self, batch: Shape, dtype: DType, device: str) -> Program:
-        if self.kind == "adjoint":
-            return self.unsplit()
         return cache.planned(self.unit, self.derives, batch, dtype, device)
 
 

@@ -59,12 +59,9 @@ class Launch:
 
     def _gradients_of(self, part: Part, arrays: Sequence[Array], dtype: DType) -> list[Array]:
         (kind, unit, names), batch, device = part, self.bound.batch, devices.of(arrays[0])
-        if kind == "derived":
-            program = cache.derived(unit, names, batch, dtype, device)
+        if kind != "written":
+            program = cache.gradients(unit, part.derives, batch, dtype, device)
             return program.results(arrays, self.uniforms, batch)
-        if kind == "adjoint":
-            sums = cache.compiled(unit, dtype, device).run_adjoint(arrays, self.uniforms, batch)
-            return [sums[name] for name in names]
         (name,), shape = names, batch + unit.interface.output_shape
         heading = self.definition.texts.gradients[name].heading
         refuse_too_large(f"the gradient of {name}", shape, heading)

@@ -12,7 +12,7 @@ import pytest
 import playground as pg
 from playground.compiler import limits
 from playground.compiler.derive.planning import passes_to_run
-from playground.compiler.ir import builtins, tree, walk
+from playground.compiler.ir import builtins
 from playground.kernel import cache
 from support import SQUARE_AND_ADD, elementwise, noise, with_gradient_text
 
@@ -295,15 +295,6 @@ def test_a_gradient_too_long_to_append_is_not_printed(monkeypatch):
 def planned(kernel, *inputs):
     stage = kernel._definition.forward(kernel._bind(inputs, {}).bound)
     return passes_to_run(cache.prepared(stage), kernel._definition.signature.inputs)
-
-
-@pytest.mark.parametrize("name", ["softmax", "rms_norm", "layer_norm"])
-def test_row_work_is_done_once_a_row_both_ways(name):
-    kernel = pg.gallery.load(name)
-    inputs = [noise(2, 50), noise(50), noise(50)][: len(kernel._definition.signature.inputs)]
-    forward = cache.prepared(kernel._definition.forward(kernel._bind(inputs, {}).bound))
-    for module in (forward, *(each.module for each in planned(kernel, *inputs))):
-        assert not any(isinstance(each, tree.Loop) for each in walk.statements(module.main))
 
 
 def test_stencils_and_matmul_run_as_gathers():

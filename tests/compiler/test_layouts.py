@@ -1,16 +1,13 @@
 """Every way of laying elements across lanes and threads gives each element its own result."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis.extra import numpy as arrays
 
 import playground as pg
-from playground.compiler.runtime import cpu
 from playground.compiler.runtime.cpu import pool
-from support import elementwise, module_of, noise
+from support import elementwise, noise
 
 SHAPES = [(1,), (15,), (17,), (40_001,), (5, 3), (3, 8), (7, 33), (300, 301), (1025, 1031)]
 SHAPES += [
@@ -58,19 +55,3 @@ def test_the_count_of_threads_changes_no_bit(threads, monkeypatch):
     expected = kernel(x).numpy()
     monkeypatch.setattr(pool, "thread_count", lambda: threads)
     np.testing.assert_array_equal(kernel(x), expected)
-
-
-@pytest.mark.parametrize("columns", [3, 50])
-def test_a_prologue_gives_what_the_same_code_gives_in_main(columns):
-    source = """void main() {
-      float total = 0.0;
-      for (int c = 0; c < C; c++) total += getX(getOutputCoords().x, c);
-      setOutput(getXAtOutCoords() / total);
-    }"""
-    x = noise(5, columns)
-    module, interpreted = module_of(pg.Kernel(source, "X[R, C] -> [R, C]"), x)
-    hoisted = replace(module, prologue=module.main[:2], main=module.main[2:])
-    np.testing.assert_array_equal(interpreted(hoisted), interpreted(module))
-    np.testing.assert_array_equal(
-        cpu.Executable(hoisted, x.dtype).run([x], {}), interpreted(module)
-    )

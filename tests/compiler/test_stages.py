@@ -233,3 +233,36 @@ def test_a_sum_in_two_rounds_adds_its_blocks_in_order():
       setOutput(s);
     }"""
     assert_as_unsplit(source, [noise(3, 128 * 96, dtype=np.float64)], EAGER)
+
+
+@pytest.mark.parametrize("name", ["softmax", "rms_norm", "layer_norm"])
+def test_row_work_is_done_once_a_row_both_ways(name):
+    kernel = pg.gallery.load(name)
+    names = kernel._definition.signature.inputs
+    for wanted in ((), names):
+        short, long = (
+            planned(kernel, [noise(32, n), noise(n), noise(n)][: len(names)], wanted).work
+            for n in (500, 5000)
+        )
+        assert long <= 13 * short
+
+
+WRITTEN_ADJOINT = """#pragma signature X[..., C], W[C], Id[C] -> [..., C]
+float total() { float s = 0.0; for (int c = 0; c < C; c++) s += getX(c); return s; }
+void main() { setOutput(total() * getW(int(getId(getOutputCoords())))); }
+#pragma adjoint W
+void main() {
+  float s = 0.0;
+  for (int c = 0; c < C; c++) s += getX(c);
+  addGradW(int(getId(getOutputCoords())) + shift, s * getDyAtOutCoords());
+}"""
+
+
+def test_a_hand_written_adjoint_shares_work_and_names_the_element_that_fails():
+    kernel = pg.Kernel(WRITTEN_ADJOINT.replace("float total", "uniform int shift;\nfloat total"))
+    x, w, ids = noise(3, 200_000), noise(200_000, seed=1), np.arange(200_000) // 2 * 2
+    expected = np.where(ids == np.arange(200_000), 2 * x.sum(dtype=np.float64), 0)
+    with pg.time_limit(5):  # element by element, it would take minutes
+        np.testing.assert_allclose(pg.grad(kernel, 1)(x, w, ids, shift=0), expected, rtol=1e-4)
+    with options.using(EAGER), pytest.raises(pg.OutOfBoundsError, match=r"element \[0, 8\]"):
+        pg.grad(kernel, 1)(x[:, :10], w[:10], ids[:10], shift=2)

@@ -28,10 +28,10 @@ FAILING = {
     "the value before the place": "float a[3]; a[c + 3] = getX(r - 1, c); setOutput(a[0]);",
     "a vector": "setOutput(vec3(1, 2, 3)[c / 40]);",
     "in a loop that then never ends": "float y = 0.0; while (y == 0.0) y = getX(r, c + 1);",
-    "in a row's prologue": (
+    "in what a row shares": (
         "float s = 0.0; for (int i = 0; i < C; i++) s += getX(r + 1, i); setOutput(s * getX(r, c));"
     ),
-    "after a row's prologue": (
+    "after what a row shares": (
         "float s = 0.0; for (int i = 0; i < C; i++) s += getX(r, i); setOutput(s * getX(r, c + 9));"
     ),
 }

@@ -2,19 +2,17 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from playground.compiler.analysis.affine import assignments, count_of, integer
 from playground.compiler.analysis.effects import evaluated
 from playground.compiler.analysis.ranges import Ranges, whole_output
 from playground.compiler.derive.adjoint import derive_adjoint
 from playground.compiler.derive.gather import Sizes, as_gather
-from playground.compiler.derive.peaks import with_single_peaks
 from playground.compiler.ir import tree, walk
 from playground.compiler.ir.interface import DY
 from playground.compiler.ir.program import Launch
 from playground.compiler.passes.history import has_history
-from playground.compiler.schedule.hoist import hoist_rows
 
 _GUESSED_TRIPS = 100
 # A gather's lanes load side by side where an adjoint's add, so it may do this much more work.
@@ -37,14 +35,10 @@ def passes_to_run(module: tree.Module, inputs: tuple[str, ...]) -> list[Pass]:
     sizes = {each.name: tuple(map(integer, each.shape)) for each in interface.inputs}
     sizes[DY] = tuple(map(integer, interface.output_shape))
 
-    loops = tuple(each for each in module.prologue if walk.inner_statements(each))
-    scans_rows = any(isinstance(each, tree.Read) for each in walk.expressions(loops))
-
     def may_gather(name: str) -> bool:
         input_ = interface.input(name)
         return (
-            not scans_rows
-            and input_.batched == interface.has_batch
+            input_.batched == interface.has_batch
             and 0 < elements <= math.prod(input_.shape) * _MOST_OUTPUTS_AN_ELEMENT
         )
 
@@ -52,8 +46,8 @@ def passes_to_run(module: tree.Module, inputs: tuple[str, ...]) -> list[Pass]:
         if len(inputs) > 1 and has_history(adjoint.main):
             return None  # each gather would go through the history again
         found = as_gather(adjoint, sizes, dict(interface.extents))
-        if found and _work(hoist_rows(found)) <= _GATHER_ALLOWANCE * _work(hoist_rows(adjoint)):
-            return Pass(adjoint.interface.adds_to, hoist_rows(found))
+        if found and _work(found) <= _GATHER_ALLOWANCE * _work(adjoint):
+            return Pass(adjoint.interface.adds_to, found)
         return None
 
     # One adjoint serves several inputs where their gathers would each redo the same work.
@@ -104,17 +98,15 @@ def _passes(
     *,
     for_these_shapes: bool,
 ) -> list[Pass]:
-    unhoisted = replace(module, prologue=(), main=module.body)
-    adjoints = {name: derive_adjoint(unhoisted, (name,)) for name in candidates}
+    adjoints = {name: derive_adjoint(module, (name,)) for name in candidates}
     passes = [found for each in adjoints.values() if (found := gather(each))]
     rest = tuple(name for name in inputs if all(each.inputs != (name,) for each in passes))
     if not rest:
         return passes
-    peaked = with_single_peaks(module, in_main=for_these_shapes)
-    would_differ = peaked != unhoisted or (for_these_shapes and _has_open_ended_loop(module.main))
+    would_differ = for_these_shapes and _has_open_ended_loop(module.main)
     if len(rest) == 1 and rest[0] in adjoints and not would_differ:
         return [*passes, Pass(rest, adjoints[rest[0]])]
-    passes.append(Pass(rest, derive_adjoint(peaked, rest, for_these_shapes=for_these_shapes)))
+    passes.append(Pass(rest, derive_adjoint(module, rest, for_these_shapes=for_these_shapes)))
     return passes
 
 

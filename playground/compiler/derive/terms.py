@@ -14,7 +14,6 @@ from playground.compiler.ir import tree, walk
 from playground.compiler.ir.interface import DY, RESULT, Interface
 from playground.compiler.ir.names import Names
 from playground.compiler.ir.types import FLOAT, INT, Type
-from playground.compiler.schedule.hoist import hoist_rows
 
 _RENAMED = {DY: "the gather's Dy", RESULT: "the gather's Result"}  # its adjoint has its own
 
@@ -51,7 +50,7 @@ def added_terms(adjoint: tree.Module, name: str) -> ForElement:
         tree.SetOutput(term, span),
     )
     module = _taking(element, adjoint, replace(interface, adds_to=()), main)
-    return ForElement(hoist_rows(module), tuple(each.name for each in element))
+    return ForElement(module, tuple(each.name for each in element))
 
 
 def dy_factors(gather: tree.Module) -> ForElement | None:

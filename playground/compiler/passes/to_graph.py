@@ -73,7 +73,7 @@ class _Source:
         self.interface, self.buffers, self.effects = module.interface, buffers, Effects()
         self.batch = () if items is None else (Axis(items),)
         self.axes = tuple(map(Axis, module.interface.output_shape))
-        module = replace(module, prologue=(), main=walk.rewritten(module.body, _assigned))
+        module = replace(module, main=walk.rewritten(module.main, _assigned))
         self.ranges = Ranges(module, whole_output(module), longest_axis(module.interface))
         self.module = self.ranges.module()
         self.early, self.late = self._parts()

@@ -19,7 +19,7 @@ from playground.compiler.ir.interpreter import Uniforms
 from playground.compiler.ir.program import Launch, Program
 from playground.compiler.passes.history import has_history
 from playground.compiler.runtime.overruns import overrun
-from playground.compiler.runtime.protocol import BackEnd, Executable, SequenceRunner, SliceRunner
+from playground.compiler.runtime.protocol import BackEnd, SequenceRunner, SliceRunner
 from playground.compiler.runtime.slicing import run_in_slices
 
 _Buffers = dict[str, NDArray[Any]]
@@ -49,7 +49,8 @@ class _Group(NamedTuple):
 class CompiledProgram:
     """Takes the inputs of `interface`, and gives its output, or the gradients that it adds to.
 
-    `items` is about the size of the batches that it will be given.
+    `items` is about the size of the batches that it will be given. If the kernel fails, `unsplit`
+    runs instead, to find the first element at fault.
     """
 
     def __init__(
@@ -58,7 +59,7 @@ class CompiledProgram:
         interface: Interface,
         items: int,
         back_end: BackEnd,
-        unsplit: Callable[[], Executable],
+        unsplit: "Callable[[], CompiledProgram] | None",
     ) -> None:
         self.program, self._back_end, self._unsplit = program, back_end, unsplit
         self._names = [each.name for each in interface.inputs]
@@ -83,12 +84,18 @@ class CompiledProgram:
         self, inputs: Sequence[NDArray[Any]], uniforms: Uniforms, batch: Shape = ()
     ) -> NDArray[Any]:
         """The first result, as an `Executable` gives its output."""
-        with suppress(_FailsError, OutOfBoundsError):  # of a stage, only a history can raise that
-            return self.results(inputs, uniforms, batch)[0]
-        # This finds the first element at fault.
-        return self._unsplit().run(inputs, uniforms, batch)
+        return self.results(inputs, uniforms, batch)[0]
 
     def results(
+        self, inputs: Sequence[NDArray[Any]], uniforms: Uniforms, batch: Shape
+    ) -> list[NDArray[Any]]:
+        if not self._unsplit:
+            return self._own_results(inputs, uniforms, batch)
+        with suppress(_FailsError, OutOfBoundsError):  # of a stage, only a history can raise that
+            return self._own_results(inputs, uniforms, batch)
+        return self._unsplit().results(inputs, uniforms, batch)
+
+    def _own_results(
         self, inputs: Sequence[NDArray[Any]], uniforms: Uniforms, batch: Shape
     ) -> list[NDArray[Any]]:
         deadline = seconds = stopping.seconds_allowed()

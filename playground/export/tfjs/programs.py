@@ -122,7 +122,7 @@ def _in_stages(module: tree.Module, wanted: tuple[str, ...]) -> Program | None:
 
 
 def _as_gathers(launch: Launch) -> list[Launch]:
-    module = replace(launch.module, prologue=(), main=launch.module.body)
+    module = launch.module
     if not module.interface.adds_to:
         return [replace(launch, module=with_history_in_arrays(module, launch.writes[0]))]
     pairs = zip(module.interface.adds_to, launch.writes, strict=True)

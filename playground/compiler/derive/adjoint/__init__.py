@@ -3,12 +3,11 @@
 from dataclasses import replace
 
 from playground.compiler import limits
-from playground.compiler.analysis.effects import Effects
 from playground.compiler.derive.adjoint.activity import find_active
 from playground.compiler.derive.adjoint.algebra import ZERO
 from playground.compiler.derive.adjoint.cotangents import Cotangents, Term
 from playground.compiler.derive.adjoint.steps import Splitter
-from playground.compiler.derive.adjoint.sweep import Sweeper, Versions
+from playground.compiler.derive.adjoint.sweep import Sweeper
 from playground.compiler.errors import CompileError
 from playground.compiler.ir import tree, walk
 from playground.compiler.ir.interface import DY
@@ -22,45 +21,28 @@ __all__ = ["derive_adjoint"]
 def derive_adjoint(
     module: tree.Module, inputs: tuple[str, ...], *, for_these_shapes: bool = False
 ) -> tree.Module:
-    """From a flat module. Its prologue is reversed once, in the epilogue."""
-    _refuse_deep_loops(module.body, limits.DERIVED_LOOP_NESTING)
+    """From a flat module."""
+    _refuse_deep_loops(module.main, limits.DERIVED_LOOP_NESTING)
     names, span = Names.of(module), module.span
     output = tree.Variable(names.fresh("result"), FLOAT)
     main = tree.Declare(output, ZERO, span), *_with_output_in(output, module.main)
-    active = find_active(module.prologue + main, inputs, output)
-    splitter = Splitter(names, active, module.prologue + main)
-    prologue, main = splitter.block(module.prologue), splitter.block(main)
+    active = find_active(main, inputs, output)
+    main = Splitter(names, active, main).block(main)
 
     extents = dict(module.interface.extents) if for_these_shapes else None
-    sweeper = Sweeper(names, active, prologue + main, extents)
-    versions: Versions = {}
-    row_steps = sweeper.forwards(prologue, versions, frozenset())
-    row_arrays = sweeper.cotangent_arrays(prologue)
-    steps = sweeper.forwards(main, versions, frozenset())
+    sweeper = Sweeper(names, active, main, extents)
+    steps = sweeper.forwards(main, {}, frozenset())
 
     dy = tree.Variable(names.fresh("dy"), FLOAT, "dy")
-    element, row = Cotangents({}, names.fresh, span), Cotangents({}, names.fresh, span)
-    sweeper.rule.shared = set(sweeper.rule.arrays.values())
-    element.code += (
+    cotangents = Cotangents({}, names.fresh, span)
+    cotangents.code += (
         tree.Declare(dy, tree.Read(DY, None, span), span),
         *sweeper.cotangent_arrays(main),
     )
-    element.add(output, Term(dy))
-    forward = sweeper.backwards(steps, element, to_the_end=False)
-
-    for each in Effects().of_block(main).reads:
-        if isinstance(each, tree.Variable) and (term := element.take(each)):
-            total = row.new(each, ZERO)
-            row.add(each, Term(total))
-            element.code.append(tree.Accumulate(total, term.value(), span))
-    sums, row.code, sweeper.rule.shared = tuple(row.code), [], set()
-    row_forward = sweeper.backwards(row_steps, row, to_the_end=True)
-
-    parts = _pruned_together(
-        row_forward + row_arrays + sums, forward + element.close(), row.close()
-    )
+    cotangents.add(output, Term(dy))
+    forward = sweeper.backwards(steps, cotangents, to_the_end=False)
     interface = module.interface.of_adjoint(inputs)
-    return replace(module, interface=interface, prologue=parts[0], main=parts[1], epilogue=parts[2])
+    return replace(module, interface=interface, main=pruned(forward + cotangents.close(), {}))
 
 
 def _refuse_deep_loops(block: tree.Block, room: int) -> None:
@@ -81,13 +63,3 @@ def _with_output_in(output: tree.Variable, block: tree.Block) -> tree.Block:
         return (each,)
 
     return walk.rewritten(block, change)
-
-
-def _pruned_together(*blocks: tree.Block) -> list[tree.Block]:
-    result: list[tree.Block] = []
-    wanted: dict[tree.Storage, None] = {}
-    for block in reversed(blocks):
-        result.insert(0, pruned(block, wanted))
-        effect = Effects().of_block(result[0])
-        wanted |= effect.reads | effect.writes
-    return result

@@ -21,7 +21,6 @@ class ChainRule:
     def __init__(self, active: Collection[tree.Storage | str]) -> None:
         self._active = active
         self.arrays: dict[tree.Array, tree.Array] = {}  # each active array's cotangents
-        self.shared: set[tree.Array] = set()  # those that a whole row adds into
 
     def step(
         self,
@@ -58,11 +57,8 @@ class ChainRule:
         cotangents.code.append(tree.Store(element, ZERO, cotangents.span))
 
     def _add_to_element(self, element: tree.Element, term: Term, cotangents: Cotangents) -> None:
-        cotangents.code.append(
-            tree.Accumulate(element, term.value(), cotangents.span)
-            if element.array in self.shared
-            else tree.Store(element, algebra.plus(element, term.value()), cotangents.span)
-        )
+        total = algebra.plus(element, term.value())
+        cotangents.code.append(tree.Store(element, total, cotangents.span))
 
     def _pass(
         self,
