@@ -11,7 +11,6 @@ import pytest
 
 import playground as pg
 from playground.compiler import limits
-from playground.compiler.derive.planning import passes_to_run
 from playground.compiler.ir import builtins
 from playground.kernel import cache
 from support import SQUARE_AND_ADD, elementwise, noise, with_gradient_text
@@ -294,7 +293,8 @@ def test_a_gradient_too_long_to_append_is_not_printed(monkeypatch):
 
 def planned(kernel, *inputs):
     stage = kernel._definition.forward(kernel._bind(inputs, {}).bound)
-    return passes_to_run(cache.prepared(stage), kernel._definition.signature.inputs)
+    wanted = kernel._definition.signature.inputs
+    return cache.planned(stage, wanted, (), inputs[0].dtype, "cpu").launches
 
 
 def test_stencils_and_matmul_run_as_gathers():

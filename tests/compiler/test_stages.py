@@ -60,7 +60,7 @@ def test_a_kernel_with_nothing_to_share_stays_one_launch():
 
 
 def test_a_small_run_is_not_split():
-    source, sizes, _ = KERNELS["attention"]
+    source, sizes = KERNELS["attention"][0], {"T": 16, "D": 8}
     assert planned(pg.Kernel(source), inputs_of(source, sizes)).kinds == ["map"]
 
 

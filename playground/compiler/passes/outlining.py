@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 from typing import cast
@@ -98,14 +99,20 @@ def is_safe_on_spec(value: Value, setting: Setting) -> bool:
 
     found = [each for each in values.nodes(value, stop_at=is_sure) if not is_sure(each)]
     loops = list(filter(None, map(Loop.of, found)))
-    counters: dict[Value, Value] = {s: each.counter for each in loops for s in each.fold.states}
+    sources: dict[Value, set[Value]] = defaultdict(set)  # what makes a carried state differ
+    for each in found:
+        for state in each.op.states[1:] if isinstance(each.op, Fold) else ():
+            sources[state] |= {cast(Fold, each.op).states[0], *each.free}
+
+    @functools.cache
+    def ints(free: frozenset[Value]) -> frozenset[Value]:
+        own = (each for each in free if not values.is_carried(each))
+        return frozenset(own).union(*(ints(frozenset(sources[each])) for each in free))
+
     indexing = frozenset().union(
         *(each.free for each in found if isinstance(each.op, Load | Result))
     )
-    total = sum(
-        volume(e for e in {counters.get(f, f) for f in each.free} if not values.is_carried(e))
-        for each in found
-    )
+    total = sum(volume(ints(each.free)) for each in found)
     sizes = [math.prod(each) for each in setting.shapes.values()]
     return total <= 64 * sum(sizes) ** 1.5 and all(
         most_trips(each) <= max(_FEW_TRIPS, *(sizes if each.counter in indexing else [0]))
