@@ -79,7 +79,8 @@ def _draw(axes: Axes, cell: Transform, panel: Panel) -> None:
     pixels = int(_PLOT_POINTS / 72 * _STILL_DPI)
     drawn = _within_reach(panel.picture(side=pixels) if panel.role == "error" else panel.picture())
     title = f"{panel.title} {_slice(drawn)}".strip()
-    axes.set_title(title, fontsize=min(11, 340 / (len(title) or 1)), parse_math=False)
+    # With more padding, a long title that is lifted above an axis's "1e30" would be cut off.
+    axes.set_title(title, fontsize=min(11, 340 / (len(title) or 1)), pad=3, parse_math=False)
     if (words := _in_words(drawn, panel)) is not None:
         axes.text(0.5, 0.5, words, fontsize=min(22, 280 / len(words)), ha="center", va="center")
         axes.set_axis_off()
