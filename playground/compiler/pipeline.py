@@ -20,7 +20,7 @@ from playground.compiler.ir.stages import Setting, Step
 from playground.compiler.ir.verifier import verify
 from playground.compiler.options import Options, Target
 from playground.compiler.passes import FLATTENING
-from playground.compiler.passes.from_graph import as_adjoint
+from playground.compiler.passes.from_graph import as_adjoint, as_module
 from playground.compiler.passes.slicing import sliced
 from playground.compiler.passes.splitting import Splitter, has_own_schedule
 from playground.compiler.passes.to_graph import to_graph
@@ -131,7 +131,9 @@ class _Kernel:
         splitter = Splitter(setting, options, is_for_gradients=bool(self._wanted))
         stages = splitter.stages(setting.stage("output", axes, output))
         if len(stages) == 1 and not has_own_schedule(stages[0].value, options):
-            return False
+            # Its loops may be shorter. Both are measured as modules, since the gain may be none.
+            work = cost.module_work(as_module(stages[0], setting), setting.longest_axis)
+            return work * options.least_gain <= (self._items or 1) * unsplit_work(self._module)
         work = sum(cost.step_work(each, options) for each in stages)
         return (
             work * options.least_gain <= (self._items or 1) * unsplit_work(self._module)

@@ -52,8 +52,8 @@ def is_bounded(step: Step) -> bool:
 
 def visited_axes(stage: Stage) -> set[Axis]:
     """Those for which its loop is run afresh: a scan or a scatter runs one for many elements."""
-    if nests.is_scan(stage.value):
-        return set(stage.axes) - stage.value.operands[0].free
+    if along := nests.scanned_axis(stage.value):
+        return set(stage.axes) - {along}
     scatter = nests.as_scatter(stage.value)
     return set(stage.axes) - set(scatter.keys if scatter else ())
 

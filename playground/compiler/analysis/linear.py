@@ -89,12 +89,15 @@ def is_never_negative(form: Form, *, in_trips: bool = False, depth: int = _DEEPE
             last = combined((form_of(end), 1), ({ONE: 1}, -1 if step > 0 else 1))
             yield form_of(start) if is_lower == (step > 0) else last
 
+    def holds_with(atom: Value, limit: Form) -> bool:
+        rest = combined((without(form, atom), 1), (limit, form[atom]))
+        return is_never_negative(rest, in_trips=in_trips, depth=depth - 1)
+
     return least(form) >= 0 or any(
-        is_never_negative(
-            combined((without(form, atom), 1), (limit, factor)), in_trips=in_trips, depth=depth - 1
-        )
+        all(holds_with(atom, form_of(each)) for each in atom.operands)
+        if atom.op == ("min" if factor > 0 else "max")
+        else any(holds_with(atom, limit) for limit in limits(atom, factor > 0))
         for atom, factor in (form.items() if depth else ())
-        for limit in limits(atom, factor > 0)
     )
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from playground.compiler.analysis.sizes import bounds, extent, starts_anywhere, volume
 from playground.compiler.ir import values
 from playground.compiler.ir.types import FLOAT, INT
-from playground.compiler.ir.values import SELECT, Load, Loop, State, Value
+from playground.compiler.ir.values import SELECT, Axis, Load, Loop, State, Value
 from playground.compiler.options import Options
 
 
@@ -80,6 +80,17 @@ def is_scan(value: Value) -> bool:
         and loop.starts[loop.counter].number is not None
         and not loop.end.free <= others
     )
+
+
+def scanned_axis(value: Value) -> Axis | None:
+    """The one along which a scan makes one more trip for each element, so one run gives all."""
+    if not (loop := Loop.of(value)) or not is_scan(value):
+        return None
+    along, (first, last) = values.in_order(loop.end.free)[0], bounds(loop.end)
+    start = bounds(loop.starts[loop.counter])[0]
+    is_ahead = first >= start if loop.fold.step > 0 else last <= start
+    is_plain = is_ahead and loop.end is values.shifted(along, first)
+    return along if is_plain and isinstance(along, Axis) else None
 
 
 @dataclass(frozen=True)

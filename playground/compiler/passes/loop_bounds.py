@@ -161,7 +161,7 @@ def _assuming(value: Value, tests: Sequence[Value]) -> Value:
 
 def _margins(test: Value, loop: Loop) -> list[Form] | None:
     """Multiples of the counter plus what is fixed, which are all at least 0 just where it holds."""
-    sides = [test]
+    sides = [test := _tamed(test, loop)]
     if test.op == "==":
         sides = [values.compared(name, *test.operands) for name in ("<=", ">=")]
     pending, found = list(map(linear.margin, sides)), []
@@ -176,6 +176,21 @@ def _margins(test: Value, loop: Loop) -> list[Form] | None:
         else:
             return None
     return found
+
+
+def _tamed(test: Value, loop: Loop) -> Value:
+    """The same comparison, in which a fixed int that might be anything is near the other side."""
+    if test.op == "!":
+        return values.operation("!", _tamed(test.operands[0], loop))
+    if test.op not in linear.OPPOSITES or test.operands[0].type != INT:
+        return test
+    sides = list(test.operands)
+    for at, (own, other) in enumerate((test.operands, test.operands[::-1])):
+        is_wild = own.free.isdisjoint(loop.fold.states) and not _is_modest({own: 1})
+        if is_wild and _is_modest({other: 1}):
+            low, high = bounds(other)
+            sides[at] = values.operation("clamp", own, *map(values.constant, (low - 1, high + 1)))
+    return values.with_operands(test, sides)
 
 
 def _opened(form: Form, atom: Value) -> list[Form]:

@@ -1,7 +1,7 @@
 """Simplifies a value graph's ints, and settles the tests that their bounds decide."""
 
 from playground.compiler.analysis import linear
-from playground.compiler.analysis.sizes import bounds
+from playground.compiler.analysis.sizes import bounds, extent
 from playground.compiler.ir import values
 from playground.compiler.ir.types import BOOL, INT
 from playground.compiler.ir.values import SELECT, Value
@@ -18,7 +18,10 @@ def settled(root: Value, *, in_trips: bool = False) -> Value:
             return _verdict(value) or value
         if not isinstance(value.op, str) or value.operands[0].type != INT:
             return None
-        return _verdict(value) if value.type == BOOL else _simpler(value)
+        if value.type == BOOL:
+            return _verdict(value)
+        new = _simpler(value)
+        return new if new and extent(new) <= extent(value) else None  # or its bounds would be lost
 
     return values.rewriting_upwards(change)(root)
 
