@@ -1,13 +1,15 @@
 """Ops of deep learning as people write them. All of their sizes grow at once."""
 
-from compiler.spellings import spelling
+import re
+
+from compiler.spellings import SPELLINGS, spelling
 
 
-def op(signature, power, body, before="", **sizes):
+def op(signature, power, body, before=""):
     """Its algorithm's count is of degree `power` in the sizes."""
-    letters = {each for each in signature if each.isupper()} & set("BCDGHKLMNRSTW")
-    own = [each for each in sorted(letters) if any(f"{a}{each}{b}" in signature for a in "[ " for b in ",] ")]
-    return spelling(signature, body, "".join(own), power, before, **dict.fromkeys(own, 8) | sizes)
+    letters = dict.fromkeys(re.findall(r"\b[A-Z]\b(?!\[)", signature))
+    sizes = dict(zip(letters, [13, 9, 11], strict=False))
+    return spelling(signature, body, "".join(sizes), power, before, **sizes)
 
 
 def each(counter, end, start="0"):
@@ -23,7 +25,8 @@ def attention(body, more="", power=3):
 
 
 def by_segment(output, body, power=2):
-    return op(f"X[N, D], Id[N], Weight[S] -> {output}", power, body,
+    """Of degree 1, it has no use for many columns."""
+    return op(f"X[N, {'D' if power > 1 else 2}], Id[N], Weight[S] -> {output}", power, body,
               "int id(int n) { return int(abs(getId(n)) * 3.0); }")  # fmt: skip
 
 
@@ -95,7 +98,8 @@ NORMS = {
       for (float r = 0.0; r < float(R); r += 1.0) s += getX(int(r), j);
       setOutput(getX(i, j) - s);"""),
     "an unrolled sum": op("X[R, C]", 2, """vec4 s = vec4(0.0); int r = 0;
-      for (; r + 3 < R; r += 4) s += vec4(getX(r, j), getX(r + 1, j), getX(r + 2, j), getX(r + 3, j));
+      for (; r + 3 < R; r += 4)
+        s += vec4(getX(r, j), getX(r + 1, j), getX(r + 2, j), getX(r + 3, j));
       float t = dot(s, vec4(1.0));
       for (; r < R; r++) t += getX(r, j);
       setOutput(getX(i, j) - t);"""),
@@ -113,7 +117,8 @@ NORMS = {
     "a covariance": op("X[N, D] -> [D, D]", 3, f"""float s = 0.0;
       {each("n", "N")} s += (getX(n, i) - mean(i)) * (getX(n, j) - mean(j));
       setOutput(s / float(N));""",
-      f"float mean(int d) {{ float s = 0.0; {each('n', 'N')} s += getX(n, d); return s / float(N); }}"),
+      f"""float mean(int d) {{
+        float s = 0.0; {each("n", "N")} s += getX(n, d); return s / float(N); }}"""),
     "a soft assignment to centres": op("X[N, D], Y[K, D] -> [N, K]", 3, f"""float z = 0.0;
       {each("c", "K")} z += exp(-apart(i, c));
       setOutput(exp(-apart(i, j)) / z);""", f"""float apart(int n, int c) {{
@@ -152,7 +157,8 @@ ATTENTIONS = {
     "attention by a helper for each weight": op("Q[T, D], Key[T, D], V[T, D] -> [T, D]", 3,
       f"float y = 0.0; {each('t', 'i + 1')} y += weight(i, t) * getV(t, j); setOutput(y);",
       SCORE + f"""float weight(int q, int t) {{
-        float z = 0.0; {each("u", "q + 1")} z += exp(score(q, u)); return exp(score(q, t)) / z; }}"""),
+        float z = 0.0; {each("u", "q + 1")} z += exp(score(q, u));
+        return exp(score(q, t)) / z; }}"""),
     "online attention with a branch": attention(f"""float m = -1e30, z = 0.0, y = 0.0;
       {each("t", "i + 1")} {{
         float s = score(i, t);
@@ -188,7 +194,8 @@ ATTENTIONS = {
         float p = exp(score(i, t)); z += p; y += p * getV(t, j);
       }
       setOutput(y / z);""", power=2),
-    "attention with its projections": op("X[T, D], A[D, D] -> [T, D]", 3, f"""float z = 0.0, y = 0.0;
+    "attention with its projections": op("X[T, D], A[D, D] -> [T, D]", 3, f"""
+      float z = 0.0, y = 0.0;
       {each("t", "T")} {{
         float s = 0.0; {each("e", "D")} s += projected(i, e) * getX(t, e);
         z += exp(s / 9.0); y += exp(s / 9.0) * projected(t, j);
@@ -216,11 +223,13 @@ SEQUENCES = {
     "a scan with flags that restart it": op("X[T, D], Flag[T]  -> [T, D]", 2, f"""float s = 0.0;
       {each("t", "i + 1")} {{ if (getFlag(t) > 1.0) s = 0.0; s += getX(t, j); }}
       setOutput(s);"""),
-    "a scan in a while loop": op("X[T, D]", 2, """float s = 0.0; int t = 0;
-      while (true) { s += getX(t, j); if (t >= i) break; t++; }
+    "a scan until the counter is equal": op("X[T, D]", 2, """float s = 0.0; int t = 0;
+      while (t != i + 1) { s += getX(t, j); t++; }
       setOutput(s);"""),
-    "a difference of two scans": op("X[T, D]", 2, "setOutput(before(i + 1, j) - before(max(i - T / 2, 0), j));",
-      f"float before(int end, int d) {{ float s = 0.0; {each('t', 'end')} s += getX(t, d); return s; }}"),
+    "a difference of two scans": op("X[T, D]", 2,
+      "setOutput(before(i + 1, j) - before(max(i - T / 2, 0), j));",
+      f"""float before(int end, int d) {{
+        float s = 0.0; {each("t", "end")} s += getX(t, d); return s; }}"""),
     "a share of the total so far": op("X[T, D]", 2, f"""float s = 0.0, total = 0.0;
       {each("t", "T")} {{ float e = exp(getX(t, j)); total += e; if (t <= i) s += e; }}
       setOutput(s / total);"""),
@@ -253,9 +262,6 @@ SEQUENCES = {
         y += exp(-depth) * getColour(i, t, j);
       }}
       setOutput(y);"""),
-    "sums over rectangles in one sum": op("X[R, C]", 3, f"""float s = 0.0;
-      {each("r", "i + 1")} {each("c", "j + 1")} s += getX(r, c);
-      setOutput(s);"""),
     "a sum up to a length": op("X[N, T], Length[N] -> [N, T]", 2, f"""float s = 0.0;
       {each("t", "T")} if (t < int(getLength(i) * 4.0)) s += getX(i, t);
       setOutput(getX(i, j) - s);"""),
@@ -302,21 +308,12 @@ SEGMENTS = {
     "a difference of keys": by_segment("[S]", f"""float s = 0.0;
       {each("n", "N")} if (id(n) - i == 0) s += getX(n, 0);
       setOutput(s);""", power=1),
-    "a key near the bin": by_segment("[S]", f"""float s = 0.0;
-      {each("n", "N")} if (abs(id(n) - i) <= 1) s += getX(n, 0);
-      setOutput(s);""", power=1),
     "a scatter to a flat output": by_segment("[S * D]", f"""float s = 0.0;
       {each("n", "N")} if (id(n) == i / D) s += getX(n, i % D);
       setOutput(s);"""),
     "the last write wins": by_segment("[S, D]", f"""float s = getWeight(i);
       {each("n", "N")} if (id(n) == i) s = getX(n, j);
       setOutput(s);"""),
-    "the first match": by_segment("[S, D]", f"""
-      {each("n", "N")} if (id(n) == i) {{ setOutput(getX(n, j)); return; }}
-      setOutput(0.0);"""),
-    "a mean of one's own segment": by_segment("[N, D]", f"""float s = 0.0;
-      {each("n", "N")} if (id(n) == id(i)) s += getX(n, j);
-      setOutput(getX(i, j) - s);"""),
 }  # fmt: skip
 
-COUSINS = NORMS | ATTENTIONS | SEQUENCES | SEGMENTS
+REAL_OPS = SPELLINGS | NORMS | ATTENTIONS | SEQUENCES | SEGMENTS

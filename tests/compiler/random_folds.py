@@ -121,6 +121,8 @@ class FoldsWriter:
                 f"for (int {i} = max({at} - 2, 0); {i} <= {at}; {i}++) {{ {body} }}",
                 f"for (int {i} = {pair}; {i} < min({pair} + 2, {size}); {i}++) {{ {body} }}",
                 f"for (int {i} = 0; {i} < min(n, {size}); {i}++) {{ {body} }}",
+                f"for (int {i} = 0; {i} + 1 < {size}; {i} += 2) {{ {body} }}",
+                f"for (int {i} = 0; {i} != {at}; {i}++) {{ {body} }}",
                 f"int {i} = 0; while ({i} < {size}) {{ {body} {i}++; }}",
                 f"{every} {{ if ({is_done}) break; {body} }}",
                 *[f"{every} if ({self.bound(i, at)}) {{ {body} }}"] * 2,

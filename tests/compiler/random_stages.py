@@ -3,8 +3,8 @@
 import math
 from typing import NamedTuple
 
+from compiler.cousins import REAL_OPS
 from compiler.random_folds import FoldsWriter
-from compiler.spellings import SPELLINGS
 from compiler.splitting import shapes_of
 from playground.compiler.ir.types import COMPONENTS
 
@@ -46,7 +46,7 @@ def mixture(random, scale):
 
 
 def real_op(random, scale):
-    source, least, *_ = random.choice(list(SPELLINGS.values()))
+    source, least, *_ = random.choice(list(REAL_OPS.values()))
     more = _sizes(random, random.sample(list(least), len(least)), scale)
     sizes = {name: least[name] + more[name] - 1 for name in least}
     return Case(None, source, random.choice(["raise", "zero"]), shapes_of(source, sizes))

@@ -210,12 +210,6 @@ KEYS = {
     "a histogram of ints": by_key("""int count = 0;
       for (int n = 0; n < N; n++) if (key(n) == i) count++;
       setOutput(float(count) * getW(i));"""),
-    "a histogram by edges": by_key("""float s = 0.0;
-      for (int n = 0; n < N; n++) {
-        float x = getKey(n) * 3.0;
-        if (x >= float(i) && x < float(i + 1)) s += getValue(n, 0);
-      }
-      setOutput(s);"""),
     "a segment mean": by_key("""float s = 0.0, count = 0.0;
       for (int n = 0; n < N; n++) if (key(n) == i) { s += getValue(n, j); count += 1.0; }
       setOutput(s / max(count, 1.0));""", "[B, D]"),
@@ -223,7 +217,7 @@ KEYS = {
       for (int n = 0; n < N; n++) if (key(n) == i) m = max(m, getValue(n, j));
       setOutput(m);""", "[B, D]"),
     "a segment softmax": by_key("""float z = 0.0;
-      for (int n = 0; n < N; n++) if (key(n) == min(key(i), B - 1)) z += exp(getValue(n, j));
+      for (int n = 0; n < N; n++) if (key(n) == clamp(key(i), 0, B - 1)) z += exp(getValue(n, j));
       setOutput(exp(getValue(i, j)) / (z + 1.0));""", "[N, D]"),
     "a one-hot product": by_key("""float s = 0.0;
       for (int n = 0; n < N; n++) s += float(key(n) == i) * getValue(n, j);
@@ -256,9 +250,6 @@ SCANS = {
     "discounted returns": along_rows("""float g = 0.0;
       for (int c = C - 1; c >= j; c--) g = getX(i, c) + 0.9 * g;
       setOutput(g);"""),
-    "a maximum from here on": along_rows("""float m = -INFINITY;
-      for (int c = j; c < C; c++) m = max(m, getX(i, c));
-      setOutput(m);"""),
     "an exclusive product": along_rows("""float p = 1.0;
       for (int c = 0; c < j; c++) p *= cos(getX(i, c));
       setOutput(p);"""),

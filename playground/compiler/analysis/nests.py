@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from playground.compiler.analysis import linear
 from playground.compiler.analysis.sizes import bounds, extent, starts_anywhere, volume
 from playground.compiler.ir import values
 from playground.compiler.ir.types import FLOAT, INT
@@ -118,22 +119,31 @@ def as_scatter(value: Value) -> Scatter | None:
                 others += tests
             case _:
                 others.append(test)
-    rest = Nest(nest.start, nest.loops, tuple(others), terms)
-    parts = [nest.start, *terms, *others, *keys.values(), *nest.limits]
+    parts = [nest.start, *keys.values(), *nest.limits]
     if not keys or any(not each.free.isdisjoint(keys) for each in parts):
         return None
+    zero = values.constant(0)
+    selected = values.renaming(
+        {
+            axis: values.operation("clamp", key, zero, values.constant(extent(axis) - 1))
+            for axis, key in keys.items()
+        }
+    )
+    rest = Nest(nest.start, nest.loops, tuple(map(selected, others)), tuple(map(selected, terms)))
     return Scatter(rest, keys, pads)
 
 
 def key_of(test: Value, axes: frozenset[Value], counters: Sequence[State]) -> list[Value]:
     """If it compares a key with an axis: the axis, the key as an int, and what else must hold."""
-    for key, other in (test.operands, test.operands[::-1]) if test.op in ("==", "!=") else ():
-        if key.free.isdisjoint(counters):
-            continue
-        if other in axes:
-            return [other, key]
-        if other.op == "+" and other.operands[0] in axes and other.operands[1].number:
-            return [other.operands[0], values.operation("-", key, other.operands[1])]
+    if test.op not in ("==", "!=") or test.free.isdisjoint(counters):
+        return []
+    if test.operands[0].type == INT:
+        form = linear.form_of(values.operation("-", *test.operands), may_wrap=True)
+        for axis in values.in_order(axes.intersection(form)):
+            rest = linear.without(form, axis)
+            if abs(form[axis]) == 1 and all(axis not in each.free for each in rest):
+                return [axis, linear.value_of(linear.combined((rest, -form[axis])))]
+    for key, other in (test.operands, test.operands[::-1]):
         if other.op == "float" and other.operands[0] in axes and extent(other.operands[0]) <= 2**24:
             whole = values.operation("int", key, type_=INT)
             is_whole = values.compared("==", values.operation("float", whole, type_=FLOAT), key)

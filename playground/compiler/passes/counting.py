@@ -4,10 +4,13 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from playground.compiler import limits
+from playground.compiler.analysis import linear
 from playground.compiler.analysis.affine import MIRRORED
 from playground.compiler.ir import values
 from playground.compiler.ir.types import INT
-from playground.compiler.ir.values import State, Value
+from playground.compiler.ir.values import Axis, State, Value
+
+_MOST_AHEAD = 2**20  # of the counter, for what is tested: more could overflow
 
 
 class Count(NamedTuple):
@@ -19,6 +22,7 @@ class Count(NamedTuple):
 
 
 def count_of(
+    starts: Mapping[State, Value],
     updates: Mapping[State, Value],
     tests: Sequence[Value],
     changing: Collection[Value],
@@ -30,9 +34,21 @@ def count_of(
         if state.type != INT or update.op != "+" or update.operands[0] is not state:
             continue
         step = int(update.operands[1].number or 0)
-        if step and (found := _count(state, step, tests, changing, is_capped=is_capped)):
+        own = [_as_inequality(each, state, starts[state], step) for each in tests]
+        if step and (found := _count(state, step, own, changing, is_capped=is_capped)):
             return found
     return None
+
+
+def _as_inequality(test: Value, state: State, start: Value, step: int) -> Value:
+    """`i != n`, where the counter is sure to meet it."""
+    if test.op != "!=" or abs(step) != 1 or state not in test.operands:
+        return test
+    end = test.operands[test.operands[0] is state]
+    # The counters of the loops around have no bounds yet.
+    is_known = all(isinstance(each, Axis) for each in start.free | end.free)
+    is_met = is_known and linear.is_at_most(*(start, end)[::step])
+    return values.compared("<" if step > 0 else ">", state, end) if is_met else test
 
 
 def _count(
@@ -45,6 +61,11 @@ def _count(
         if isinstance(name, str) and name in MIRRORED and sides[1] is state:
             name, sides = MIRRORED[name], sides[::-1]
         is_ahead = name in (("<", "<=") if step > 0 else (">", ">="))
+        if is_ahead and sides[0].op == "+" and sides[0].operands[0] is state:
+            by = int(sides[0].operands[1].number or 0)
+            if 0 < abs(by) <= _MOST_AHEAD and sides[1].free.isdisjoint(changing):
+                limits_.append(sides[1])
+                sides = state, values.shifted(sides[1], -by)
         if not (is_ahead and sides[0] is state and sides[1].free.isdisjoint(changing)):
             others.append(test)
         elif name in ("<", ">"):

@@ -18,6 +18,18 @@ from playground.compiler.passes.settling import settled
 _LONG = 32  # trips, for a loop to gain from ending early although its lanes then part
 
 
+def with_unit_step(value: Value, loop: Loop) -> Value | None:
+    """Counts the trips, so that a stage has no elements for the values that a counter skips."""
+    start, step = loop.starts[loop.counter], loop.fold.step
+    sign = 1 if step > 0 else -1
+    if not all(_is_modest({each: 2}) for each in (start, loop.end, values.constant(step))):
+        return None
+    ends = (linear.form_of(loop.end), sign), (linear.form_of(start), -sign)
+    way = linear.value_of(linear.combined(*ends, ({ONE: 1}, abs(step) - 1)))
+    trips = values.operation("/", way, values.constant(abs(step)))
+    return _counting_trips(value, loop, start, settled(trips))
+
+
 def without_break(value: Value, loop: Loop) -> Value | None:
     """A break that the counter decides makes that trip the last."""
     counter, step = loop.counter, loop.fold.step
@@ -109,17 +121,22 @@ def _is_narrow(loop: Loop, width: float) -> bool:
 
 
 def _from_zero(value: Value, loop: Loop, start: Value, end: Value, width: float) -> Value:
-    offset, zero, rest = State(INT, loop.counter.label), values.constant(0), loop.fold.states[1:]
-    trips = values.operation("-", end, start)
-    end = settled(values.operation("min", trips, values.constant(int(width))))
-    offset.counts = zero, end, 1
-    moved = values.renaming({loop.counter: values.operation("+", start, offset)})
+    trips = values.operation("min", values.operation("-", end, start), values.constant(int(width)))
+    return _counting_trips(value, loop, start, settled(trips))
+
+
+def _counting_trips(value: Value, loop: Loop, start: Value, trips: Value) -> Value:
+    trip, zero, rest = State(INT, loop.counter.label), values.constant(0), loop.fold.states[1:]
+    trip.counts = zero, trips, 1
+    old = values.operation("*", trip, values.constant(loop.fold.step))
+    old = values.operation("+", *((start, old) if start.number is None else (old, start)))
+    moved = values.renaming({loop.counter: old})
     return Loop(
-        replace(loop.fold, states=(offset, *rest)),
-        end,
-        values.TRUE,
-        {**loop.starts, offset: zero},
-        {offset: values.shifted(offset, 1), **{each: moved(loop.updates[each]) for each in rest}},
+        replace(loop.fold, states=(trip, *rest), step=1),
+        trips,
+        moved(loop.goes_on),
+        {**loop.starts, trip: zero},
+        {trip: values.shifted(trip, 1), **{each: moved(loop.updates[each]) for each in rest}},
     ).value(value.span)
 
 

@@ -29,9 +29,10 @@ def with_simpler_loops(root: Value) -> Value:
 
     def change(value: Value) -> Value | None:
         loop = Loop.of(value)
-        if not loop or abs(loop.fold.step) != 1 or loop.state is loop.counter:
+        if not loop or loop.state is loop.counter:
             return None
         own = rewrites if loop.goes_on is values.TRUE else (loop_bounds.without_break,)
+        own = own if abs(loop.fold.step) == 1 else (loop_bounds.with_unit_step,)
         new = next(filter(None, (each(value, loop) for each in own)), None)
         return new and simpler(new)
 

@@ -54,17 +54,22 @@ class Place:
     elements: int  # for which the code at this place runs
     loops: tuple[Loop, ...] = ()
     is_certain: bool = True  # that it does run, for all of its counters' values
+    keyed: frozenset[Value] = frozenset()  # axes that each trip's keys stand for
 
     def around(self, value: Value) -> tuple[Loop, ...]:
         """The loops that the value cannot leave."""
+        if not value.free.isdisjoint(self.keyed):
+            return self.loops
         used = [at for at, o in enumerate(self.loops) if not value.free.isdisjoint(o.fold.states)]
         return self.loops[: max(used, default=-1) + 1]
 
     def runs(self, value: Value) -> int:
-        """How many of its values are computed. A scan passes many, and code fills whole arrays."""
+        """How many of its values are computed. A scan or a scatter passes many, as arrays do."""
         if element := _element_of_code(value):
             return self.runs(element.operands[0]) * _length(element)
         runs = self.elements * math.prod(map(most_trips, self.around(value)))
+        if (scatter := nests.as_scatter(value)) and self.keyed:
+            return runs * volume(scatter.keys)
         return runs * max(extent(value.operands[0]) // 2, 1) if nests.is_scan(value) else runs
 
 
@@ -132,14 +137,15 @@ def inner_places(value: Value, place: Place) -> list[tuple[Value, Place]]:
 
 def _operands_with_places(value: Value, place: Place) -> list[tuple[Value, Place]]:
     if isinstance(value.op, Scattered) and Loop.of(value.operands[0]):
-        value = value.operands[0]  # which runs once for the whole table
+        # The loop runs once for the whole table.
+        value, place = value.operands[0], replace(place, keyed=place.keyed.union(value.op.states))
     elif isinstance(value.op, Table):
         value = functools.reduce(lambda v, s: _loop_to(s, v), value.op.states, value.operands[0])
     if loop := Loop.of(value):
         start, end = loop.starts[loop.counter].number, loop.end.number
         is_fixed = start is not None and end is not None and (end - start) * loop.fold.step > 0
         is_certain = place.is_certain and is_fixed and loop.goes_on is values.TRUE
-        inside = Place(place.elements, (*place.around(value), loop), is_certain)
+        inside = replace(place, loops=(*place.around(value), loop), is_certain=is_certain)
         before = [(each, place) for each in (loop.end, *loop.starts.values())]
         return before + [(each, inside) for each in (loop.goes_on, *loop.updates.values())]
     if value.op == SELECT:
@@ -197,8 +203,9 @@ def arguments_of(value: Value) -> list[Value]:
             return False
         if values.is_carried(each):  # an array's index
             return each.op == "clamp" and extent(each) <= limits.ARRAY_ELEMENTS
-        is_index = each.op in ("/", "%") and not buffers_read(each)
-        return (is_index or each in sought) and 2 * extent(each) <= volume(each.free)
+        if buffers_read(each):  # a key, which makes a scatter of the loop that seeks it
+            return each in sought and extent(each) <= volume(each.free)
+        return (each.op in ("/", "%") or each in sought) and 2 * extent(each) <= volume(each.free)
 
     if loop and nests.is_scan(value) and extent(loop.end) <= limits.TENSOR_ELEMENTS:
         others = frozenset().union(*(each.free for each in value.operands[1:]))

@@ -69,19 +69,21 @@ def _simpler(value: Value) -> Value | None:
             parts = (linear.form_of(each, may_wrap=True) for each in value.operands)
             if any(part.keys() - form.keys() - {linear.ONE} for part in parts):  # some cancel
                 return linear.value_of(form)
-            return _with_remainder(form)
+            return _by_division(form)
     return None
 
 
-def _with_remainder(form: linear.Form) -> Value | None:
-    """`a - a / n * n` is `a % n`."""
+def _by_division(form: linear.Form) -> Value | None:
+    """`a - a / n * n` is `a % n`, and `a - a % n` is `a / n * n`."""
     for atom, factor in form.items():
-        if atom.op == "/" and (by := atom.operands[1].number or 0) > 0 and factor == -by:
+        if atom.op in ("/", "%") and (by := int(atom.operands[1].number or 0)) > 0:
             dividend = linear.form_of(atom.operands[0], may_wrap=True)
-            rest = linear.combined((linear.without(form, atom), 1), (dividend, -1))
-            if rest.keys().isdisjoint(dividend.keys() - {linear.ONE}):
-                remainder = values.operation("%", *atom.operands)
-                return linear.value_of(linear.combined((rest, 1), ({remainder: 1}, 1)))
+            parts = {values.operation(op, *atom.operands): n for op, n in (("/", by), ("%", 1))}
+            rest = linear.combined((form, 1), (dividend, -1), (parts, 1))
+            if factor == -parts.get(atom, 0) and rest.keys().isdisjoint(
+                dividend.keys() - {linear.ONE}
+            ):
+                return linear.value_of(rest)
     return None
 
 

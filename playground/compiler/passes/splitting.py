@@ -105,7 +105,9 @@ class Splitter:
     def _new_cuts(self, stage: Stage, repeated: set[Hashable]) -> Iterator[Stage]:
         seen: set[Value] = set()
         is_cut = any(stage is each for each, _ in self._cuts)
-        pending = [(stage.value, Place(volume(visited_axes(stage))))]
+        scatter = nests.as_scatter(stage.value)
+        keyed = frozenset(scatter.keys if scatter else ())
+        pending = [(stage.value, Place(volume(visited_axes(stage)), keyed=keyed))]
         for value, place in pending:
             if value in seen:
                 continue

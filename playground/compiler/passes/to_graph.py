@@ -300,7 +300,7 @@ class _Reader:
         starts = {state: variables[each] for each, state in scalars.items()}
         updates = {state: inside[each] for each, state in scalars.items()}
         is_capped = id(loop) in self.source.capped
-        count = counting.count_of(updates, tests, states.values(), is_capped=is_capped)
+        count = counting.count_of(starts, updates, tests, states.values(), is_capped=is_capped)
         if not count or not _is_plain_test(count.goes_on, states.values(), arrays):
             raise IrregularError
         start = starts[count.counter]

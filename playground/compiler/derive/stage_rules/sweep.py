@@ -99,7 +99,10 @@ class Sweep:
         if len(loop.fold.states) != 2 or loop.goes_on is not values.TRUE:
             return False
         fills_no_more_than_a_buffer = volume(value.free) * most_trips(loop) <= self._largest
-        if not (fills_no_more_than_a_buffer or self._makes_most_trips(loop)):
+        is_tiled = most_trips(loop) <= self._steps.setting.longest_axis and nests.is_worth_tiling(
+            value, self._steps.options
+        )  # and so makes every trip that it could
+        if not (fills_no_more_than_a_buffer or is_tiled or self._makes_most_trips(loop)):
             return False
         if loop.fold.is_sum:
             self._sum(value, loop, d)

@@ -1,0 +1,33 @@
+"""However an op is spelled, it runs at its algorithm's cost and keeps its results."""
+
+import pytest
+
+import playground as pg
+from compiler.cousins import REAL_OPS
+from compiler.splitting import EAGER, assert_as_unsplit, inputs_of, planned, shapes_of
+from playground.compiler import options
+from playground.compiler.options import Options
+
+GROWTH = 4
+
+
+def works(name, times):
+    """Of the output, and of all gradients."""
+    source, sizes, grown, _ = REAL_OPS[name]
+    first = 131 if len(grown) > 2 else 261
+    shapes = shapes_of(source, {each: first * times if each in grown else 48 for each in sizes})
+    kernel, inputs = pg.Kernel(source), list(map(pg.zeros, shapes))
+    with options.using(Options(least_work_to_split=0, least_work_for_a_stage=0)):
+        return [planned(kernel, inputs, w).work for w in ((), kernel._definition.signature.inputs)]
+
+
+@pytest.mark.parametrize("name", REAL_OPS)
+def test_work_grows_as_the_algorithm_s_does(name):
+    for small, large in zip(works(name, 1), works(name, GROWTH), strict=True):
+        assert large <= 1.3 * GROWTH ** REAL_OPS[name].power * small
+
+
+@pytest.mark.parametrize("name", REAL_OPS)
+def test_results_are_those_of_the_unsplit_kernel(name):
+    source, sizes, *_ = REAL_OPS[name]
+    assert_as_unsplit(source, inputs_of(source, sizes), EAGER)
