@@ -11,20 +11,22 @@ from playground.compiler.options import Options
 GROWTH = 4
 
 
-def works(name, times):
+def works(name, times, slices):
     """Of the output, and of all gradients."""
     source, sizes, grown, _ = REAL_OPS[name]
     first = 131 if len(grown) > 2 else 261
     shapes = shapes_of(source, {each: first * times if each in grown else 48 for each in sizes})
     kernel, inputs = pg.Kernel(source), list(map(pg.zeros, shapes))
-    with options.using(Options(least_work_to_split=0, least_work_for_a_stage=0)):
+    with options.using(Options(least_work_to_split=0, least_work_for_a_stage=0, slices=slices)):
         return [planned(kernel, inputs, w).work for w in ((), kernel._definition.signature.inputs)]
 
 
 @pytest.mark.parametrize("name", REAL_OPS)
 def test_work_grows_as_the_algorithm_s_does(name):
-    for small, large in zip(works(name, 1), works(name, GROWTH), strict=True):
+    runs = works(name, 1, ()), works(name, GROWTH, ()), works(name, GROWTH, None)
+    for small, large, placed in zip(*runs, strict=True):
         assert large <= 1.3 * GROWTH ** REAL_OPS[name].power * small
+        assert placed <= 2 * large  # which slices may cost, to save memory
 
 
 @pytest.mark.parametrize("name", REAL_OPS)

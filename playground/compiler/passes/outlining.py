@@ -2,7 +2,6 @@
 
 import functools
 import math
-from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 from typing import cast
@@ -103,25 +102,25 @@ def is_safe_on_spec(value: Value, setting: Setting) -> bool:
         return each is not value and isinstance(each.op, Fold) and each.op.is_sure
 
     found = [each for each in values.nodes(value, stop_at=is_sure) if not is_sure(each)]
-    loops = list(filter(None, map(Loop.of, found)))
-    sources: dict[Value, set[Value]] = defaultdict(set)  # what makes a carried state differ
-    for each in found:
-        for state in each.op.states[1:] if isinstance(each.op, Fold) else ():
-            sources[state] |= {cast(Fold, each.op).states[0], *each.free}
+    loops = {each: loop for each in found if (loop := Loop.of(each))}
+    owners: dict[Value, Value] = {s: each for each, o in loops.items() for s in o.fold.states[1:]}
 
     @functools.cache
-    def ints(free: frozenset[Value]) -> frozenset[Value]:
-        own = (each for each in free if not values.is_carried(each))
-        return frozenset(own).union(*(ints(frozenset(sources[each])) for each in free))
+    def places(each: Value) -> frozenset[Value]:
+        """The axes and counters that it changes with."""
+        if each in owners:
+            return places(owners[each]) | {loops[owners[each]].counter}
+        own = (places(f) if f in owners else {f} for f in each.free)
+        return frozenset(e for e in frozenset[Value]().union(*own) if not values.is_carried(e))
 
     indexing = frozenset().union(
         *(each.free for each in found if isinstance(each.op, Load | Result))
     )
-    total = sum(volume(ints(each.free)) for each in found)
     sizes = [math.prod(each) for each in setting.shapes.values()]
-    return total <= 64 * sum(sizes) ** 1.5 and all(
-        most_trips(each) <= max(_FEW_TRIPS, *(sizes if each.counter in indexing else [0]))
-        for each in loops
+    few = max(_FEW_TRIPS, setting.longest_axis)
+    return sum(volume(places(each)) for each in found) <= 64 * sum(sizes) ** 1.5 and all(
+        most_trips(each) <= max(few, *(sizes if each.counter in indexing else [0]))
+        for each in loops.values()
     )
 
 
@@ -138,7 +137,7 @@ def inner_places(value: Value, place: Place) -> list[tuple[Value, Place]]:
 def _operands_with_places(value: Value, place: Place) -> list[tuple[Value, Place]]:
     if isinstance(value.op, Scattered) and Loop.of(value.operands[0]):
         # The loop runs once for the whole table.
-        value, place = value.operands[0], replace(place, keyed=place.keyed.union(value.op.states))
+        place, value = replace(place, keyed=place.keyed.union(value.op.states)), value.operands[0]
     elif isinstance(value.op, Table):
         value = functools.reduce(lambda v, s: _loop_to(s, v), value.op.states, value.operands[0])
     if loop := Loop.of(value):

@@ -1,0 +1,39 @@
+"""A flat module as a value graph.
+
+A loop that counts, within the shapes' bounds, becomes folds. Any other stays code, in an `Opaque`.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from playground.compiler.ir import tree, values
+from playground.compiler.ir.values import Axis, Value
+from playground.compiler.passes.settling import settled
+from playground.compiler.passes.storable import with_float_loops
+from playground.compiler.passes.to_graph.expressions import FAILS
+from playground.compiler.passes.to_graph.source import OUTPUT, Source
+from playground.compiler.passes.to_graph.statements import Reader
+
+__all__ = ["Graph", "to_graph"]
+
+
+class Graph(NamedTuple):
+    """If any element fails, `output` means nothing, and may have loops that never end."""
+
+    axes: tuple[Axis, ...]
+    output: Value  # of an adjoint, the `Opaque` that adds to the gradients
+    fails: Value  # 1 for an element with an access out of range, and else 0
+
+
+def to_graph(
+    module: tree.Module, items: int | None = None, buffers: Mapping[str, str] = {}
+) -> Graph:
+    """With `items`, the batch is an axis before the others. `buffers` renames inputs."""
+    source = Source(module, items, buffers)
+    while True:  # counters get their bounds only once their loops are read
+        output = (reader := Reader(source, watches=False)).read()[OUTPUT]
+        if not reader.learn():
+            break
+    fails = Reader(source, watches=True).read()[FAILS] if reader.may_fail else values.ZERO
+    output, fails = (with_float_loops(settled(each, in_trips=True)) for each in (output, fails))
+    return Graph((*source.batch, *source.axes), output, fails)
