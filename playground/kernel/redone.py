@@ -111,8 +111,6 @@ def _named(value: Value, otherwise: str) -> str:
 
 def _why_no_scan(cause: Dependence) -> str:
     loop = cause.loop
-    if abs(loop.fold.step) != 1:
-        return f"counts in steps of {abs(loop.fold.step)}, where a scan counts in steps of 1"
     if loop.goes_on is not values.TRUE:
         return "may also stop early, which a scan cannot"
     if loop.starts[loop.counter].number is None:

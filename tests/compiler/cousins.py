@@ -305,6 +305,9 @@ SEGMENTS = {
     "messages along edges": by_segment("[N, D]", f"""float s = 0.0;
       {each("n", "N")} if (id(n) == i) s += getX(clamp(int(getX(n, 0)), 0, N - 1), j) * getX(i, j);
       setOutput(s);"""),
+    "a pick that may be past the loop": op("X[C] -> [2 * C]", 1, f"""float s = 0.0;
+      {each("c", "C")} s += float(c == i) * getX(c) * getX(0);
+      setOutput(s);"""),
     "a difference of keys": by_segment("[S]", f"""float s = 0.0;
       {each("n", "N")} if (id(n) - i == 0) s += getX(n, 0);
       setOutput(s);""", power=1),

@@ -33,7 +33,6 @@ def warnings(k, *shapes):
 REDONE = {
     "for (int j = i; j < C; j++) s += getX(r, j);": "since it starts at `i`.",
     "for (int j = i + 1; j < C; j++) s = max(s, getX(r, j));": "at a place that depends on `i`",
-    "for (int j = 0; j <= i; j += 2) s += getX(r, j);": "stops at `i`, and counts in steps of 2",
     "for (int j = 0; j < C; j++) {\nif (j == i) continue;\ns += getX(r, j); }": (
         "since line 5 has a test that depends on `i`."
     ),

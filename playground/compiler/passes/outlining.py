@@ -102,25 +102,27 @@ def is_safe_on_spec(value: Value, setting: Setting) -> bool:
         return each is not value and isinstance(each.op, Fold) and each.op.is_sure
 
     found = [each for each in values.nodes(value, stop_at=is_sure) if not is_sure(each)]
-    loops = {each: loop for each in found if (loop := Loop.of(each))}
-    owners: dict[Value, Value] = {s: each for each, o in loops.items() for s in o.fold.states[1:]}
+    loops = list(filter(None, map(Loop.of, found)))
+    owners: dict[Value, Loop] = {s: each for each in loops for s in each.fold.states[1:]}
 
     @functools.cache
-    def places(each: Value) -> frozenset[Value]:
-        """The axes and counters that it changes with."""
-        if each in owners:
-            return places(owners[each]) | {loops[owners[each]].counter}
-        own = (places(f) if f in owners else {f} for f in each.free)
-        return frozenset(e for e in frozenset[Value]().union(*own) if not values.is_carried(e))
+    def places(ints: frozenset[Value]) -> frozenset[Value]:
+        """The axes and counters that they change with, wherever their loops end."""
+        found = {each for each in ints if not values.is_carried(each)}
+        for loop in (owners[each] for each in ints if each in owners):
+            parts = (*loop.starts.values(), *loop.updates.values())
+            own = frozenset[Value]([loop.counter]).union(*(each.free for each in parts))
+            found |= places(own.difference(loop.fold.states[1:]))
+        return frozenset(found)
 
     indexing = frozenset().union(
         *(each.free for each in found if isinstance(each.op, Load | Result))
     )
     sizes = [math.prod(each) for each in setting.shapes.values()]
     few = max(_FEW_TRIPS, setting.longest_axis)
-    return sum(volume(places(each)) for each in found) <= 64 * sum(sizes) ** 1.5 and all(
+    return sum(volume(places(each.free)) for each in found) <= 64 * sum(sizes) ** 1.5 and all(
         most_trips(each) <= max(few, *(sizes if each.counter in indexing else [0]))
-        for each in loops.values()
+        for each in loops
     )
 
 
