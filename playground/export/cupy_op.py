@@ -49,6 +49,7 @@ class Part(NamedTuple):
     unsplit: Program
     stages: Program | None
     fewest_items: int  # for which the stages are quicker
+    multiple: int  # the stages take only a number of items that this divides
 
 
 class Op:
@@ -97,9 +98,10 @@ class Op:
     ) -> list[Any]:
         shapes = [batch * is_batched + own for _, own, is_batched in part.gives]
         self._refuse_large(*map(math.prod, shapes), *(each.size for each in arrays.values()))
-        if part.stages and math.prod(batch) >= part.fewest_items:
+        items = math.prod(batch)
+        if part.stages and items >= part.fewest_items and items % part.multiple == 0:
             with suppress(IndexError):  # the unsplit kernel finds the first element at fault
-                return self._in_stages(part.stages, dict(arrays), shapes, numbers, math.prod(batch))
+                return self._in_stages(part.stages, dict(arrays), shapes, numbers, items)
         buffers = dict(arrays)
         for step in part.unsplit.steps:
             self._launch(step, buffers, numbers, batch)

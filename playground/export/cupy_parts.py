@@ -15,8 +15,9 @@ from playground.kernel.parts import Part
 
 
 class PartWriter:
-    def __init__(self, dtype: DType) -> None:
-        self._dtype = dtype
+    def __init__(self, dtype: DType, items: int) -> None:
+        """`items` is the size of the example's batch."""
+        self._dtype, self._items = dtype, max(items, 1)
         self._names: dict[str, str] = {}  # by source
         self.sources: list[str] = []  # assignments, which the parts refer to
 
@@ -27,20 +28,23 @@ class PartWriter:
         else:
             gives = [(x.name, x.shape, x.batched) for x in map(interface.input, part.inputs)]
         fewest = _fewest_items(unsplit, stages) if stages and interface.has_batch else 1
+        multiple = 1 if _may_repeat_items(part) else self._items
         programs = self._program(unsplit), stages and self._program(stages)
-        return f"Part({gives!r}, {programs[0]}, {programs[1]}, {fewest})"
+        return f"Part({gives!r}, {programs[0]}, {programs[1]}, {fewest}, {multiple})"
 
     def _stages(self, part: Part) -> Program | None:
         """With `...`, they take the batch in slices that are large enough to fill a GPU."""
         interface = part.unit.interface
-        batch = (_many_items(interface),) if interface.has_batch else ()
+        items = _many_items(interface) if _may_repeat_items(part) else self._items
+        batch = (items,) if interface.has_batch else ()
         program = part.planned(batch, self._dtype, devices.CUDA)
         if not program.is_split:
             return None
         if not batch or any(each.length is None for each in program.slices):
             return program
         cut = frozenset(each.name for each in interface.inputs if each.batched)
-        outer = Slices(None, *batch, cut, "").of_program(program.results, part.derives)
+        wanted = part.derives or interface.adds_to
+        outer = Slices(None, items, cut, "").of_program(program.results, wanted)
         return replace(program, slices=(outer, *program.slices))
 
     def _program(self, program: Program) -> str:
@@ -78,6 +82,12 @@ class PartWriter:
             gives = " and ".join(launch.writes)
             self.sources.append(f'# Gives {gives}.\n{name} = """\n{source}"""\n')
         return self._names[source]
+
+
+def _may_repeat_items(part: Part) -> bool:
+    """To fill a slice. Where Dy is 0, a hand-written adjoint may yet add to what items share."""
+    interface = part.unit.interface
+    return all(interface.input(name).batched for name in interface.adds_to)
 
 
 def _many_items(interface: Interface) -> int:

@@ -75,7 +75,7 @@ def to_cupy_source(kernel: Kernel, /, *inputs: TensorLike, **named: Any) -> str:
     dtype = dtypes.promote([dtypes.FLOAT32, *(each.dtype for each in call.inputs.values())])
     definition, values = call.launch.definition, call.launch.uniforms
     floats = [name for name, each in call.inputs.items() if dtypes.is_float(each.dtype)]
-    writer = PartWriter(dtype)
+    writer = PartWriter(dtype, math.prod(call.bound.batch))
     forward = writer.part(Part("output", definition.forward(call.bound)))
     backward = [writer.part(each) for each in gradient_parts(definition, call.bound, floats)]
 

@@ -67,6 +67,22 @@ def test_any_batch_goes_through_the_stages(cupy, source):
         assert_as_on_the_cpu(cupy, module, source, [noise(*batch, 24, 5), noise(24, seed=1)])
 
 
+@pytest.mark.parametrize(("name", "index"), [("X", "at.x, at.y"), ("W", "at.x")])
+def test_a_hand_written_adjoint_adds_once_for_each_item(cupy, name, index):
+    source = f"""{TANH_OF_A_SUM}
+    #pragma adjoint {name}
+    void main() {{
+      ivec2 at = getOutputCoords();
+      float s = 1.0;
+      for (int r = 0; r < R; r++) s += getDy(r, at.y);
+      addGrad{name}({index}, s);
+    }}"""
+    module = exported(source, [noise(3, 24, 5), noise(24)], most_held=4 * 24 * 5)
+    assert all(each.stages for each in module._op._backward)
+    for items in 1, 3, 5, 6:
+        assert_as_on_the_cpu(cupy, module, source, [noise(items, 24, 5), noise(24, seed=1)])
+
+
 def test_a_batch_that_is_mostly_padding_runs_unsplit(shim):
     x, w = noise(256, 24, 5), noise(24)
     module = exported(TANH_OF_A_SUM, [x, w], most_held=8 * x.size)
