@@ -1,6 +1,7 @@
 """Builds loops in a value graph, for passes that make their own."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from playground.compiler.errors import Span
 from playground.compiler.ir import values
@@ -42,3 +43,10 @@ def folded_over(
         assert isinstance(state, State)
         value = fold(counter, state, states[at], value, is_sum=is_sum).value(span)
     return value
+
+
+def only_if(condition: Value, rare: Value, usual: Value) -> Value:
+    """As a select. But the rare value's loop is not run ahead, though the kernel would run it."""
+    if isinstance(rare.op, Fold):
+        rare = values.node(replace(rare.op, is_sure=False), rare.operands, rare.type, rare.span)
+    return values.select(condition, rare, usual)

@@ -1,6 +1,8 @@
 """Rewrites of loops in a value graph, which let splitting find more. Each keeps every bit."""
 
+import functools
 import math
+from collections.abc import Collection
 from dataclasses import replace
 
 from playground.compiler import limits
@@ -18,13 +20,16 @@ _ONE = values.constant(1.0, FLOAT)
 
 
 def with_simpler_loops(root: Value) -> Value:
+    # Once a state is stored for one of a loop's results, the others read it too.
+    loops = {each: loop for each in values.nodes(root) if (loop := Loop.of(each))}
+    shared = {s for e, loop in loops.items() for s in loop.fold.states if _is_shared(s, e, loop)}
     rewrites = (
         _as_one_trip,
         loop_bounds.within_guards,
         loop_bounds.without_padding,
         loop_bounds.as_window,
         _without_indicator,
-        _without_shared_state,
+        functools.partial(_without_shared_state, shared=shared),
     )
 
     def change(value: Value) -> Value | None:
@@ -80,15 +85,27 @@ def _in_trip(loop: Loop, sought: Value, new: Value, tests: list[Value]) -> Value
     return values.substituted(chosen, {state: loop.starts[state]})
 
 
-def _without_shared_state(value: Value, loop: Loop) -> Value | None:
+def _can_leave(state: State, value: Value, loop: Loop) -> bool:
+    return (
+        loop.starts[loop.counter].number is not None
+        and loop.goes_on is values.TRUE
+        and not values.is_carried(value)
+        and state.type == FLOAT
+        and loop.state not in loop.taking(state).fold.states
+    )
+
+
+def _is_shared(state: State, value: Value, loop: Loop) -> bool:
+    if not _can_leave(state, value, loop):
+        return False
+    return volume(loop.so_far(state).free - {loop.counter}) * _LEAST_SHARING <= volume(value.free)
+
+
+def _without_shared_state(value: Value, loop: Loop, shared: Collection[State]) -> Value | None:
     """A state that depends on fewer axes than the result is a scan: its loop, up to the counter."""
-    if loop.starts[loop.counter].number is None or values.is_carried(value):
-        return None
     for state in loop.fold.states[1:]:
-        if state.type != FLOAT or loop.state in loop.taking(state).fold.states:
-            continue
-        so_far = loop.so_far(state)
-        if volume(so_far.free - {loop.counter}) * _LEAST_SHARING <= volume(value.free):
+        if _can_leave(state, value, loop) if state in shared else _is_shared(state, value, loop):
+            so_far = loop.so_far(state)
             updates = {
                 each: values.substituted(update, {state: so_far})
                 for each, update in loop.updates.items()

@@ -8,17 +8,16 @@ import functools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import cast
 
 from playground.compiler.analysis import nests
 from playground.compiler.analysis.extremes import Extreme, as_extreme
 from playground.compiler.analysis.reductions import is_worth_splitting
 from playground.compiler.analysis.sizes import bounds, extent, volume
 from playground.compiler.ir import sums, values
-from playground.compiler.ir.folds import folded_over
+from playground.compiler.ir.folds import folded_over, only_if
 from playground.compiler.ir.stages import Setting, Stage
 from playground.compiler.ir.types import DOUBLE, FLOAT
-from playground.compiler.ir.values import ZERO, Axis, Fold, Load, Value
+from playground.compiler.ir.values import ZERO, Axis, Load, Value
 from playground.compiler.options import Options, Target
 from playground.compiler.schedule.indexing import flattened, scaled, unflattened
 
@@ -85,10 +84,7 @@ class _Reduction:
         first, part = self._first_round([*lifted, *lane], start)
         total = self._folded([*lifted, *lane], self._nest.start, lambda s: self._joined(s, [part]))
         if self._extreme and lanes:  # which of two zeros wins depends on their order
-            whole = self._stage.value
-            unsure = replace(cast(Fold, whole.op), is_sure=False)
-            again = values.node(unsure, whole.operands, FLOAT, self._span)
-            total = values.select(values.compared("==", total, ZERO), again, total)
+            total = only_if(values.compared("==", total, ZERO), self._stage.value, total)
         return [first, replace(self._stage, value=total)]
 
     def by_blocks(self, lanes: int) -> list[Stage]:

@@ -15,6 +15,7 @@ from playground.compiler.analysis.affine import apply, converted, integer
 from playground.compiler.analysis.nests import Contraction, Nest
 from playground.compiler.analysis.sizes import extent, volume
 from playground.compiler.ir import sums, tree, values
+from playground.compiler.ir.folds import only_if
 from playground.compiler.ir.stages import Setting, Stage
 from playground.compiler.ir.types import DOUBLE, FLOAT
 from playground.compiler.ir.values import SELECT, Axis, Fold, Load, State, Value
@@ -138,7 +139,7 @@ class Tiling:
                 result = values.select(tests, total, in_tile(self._nest.start, row))
                 if self._may_differ_at_nan:
                     is_nan = values.compared("!=", result, result)
-                    result = values.select(is_nan, in_tile(self._stage.value, row), result)
+                    result = only_if(is_nan, in_tile(self._stage.value, row), result)
                 leading = self._stage.axes[: -len(self._lanes) if self._is_trailing else None]
                 indices = [in_tile(each, row) for each in leading] + [column] * self._is_trailing
                 writer.write(indices, writer.of(result))

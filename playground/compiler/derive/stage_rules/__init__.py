@@ -7,12 +7,14 @@ import functools
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from typing import cast
 
 from playground.compiler.analysis.invariance import cancels_out
 from playground.compiler.analysis.sizes import volume
 from playground.compiler.derive.planning import gradient_launches
 from playground.compiler.derive.stage_rules import recurrences
 from playground.compiler.derive.stage_rules.cotangents import ONE, Cotangent, plus, times
+from playground.compiler.derive.stage_rules.projection import projected
 from playground.compiler.derive.stage_rules.steps import Steps, in_memory_order
 from playground.compiler.derive.stage_rules.sweep import Sweep
 from playground.compiler.derive.stage_rules.transposition import transposed
@@ -21,6 +23,7 @@ from playground.compiler.ir.stages import Stage, buffers_read
 from playground.compiler.ir.types import FLOAT
 from playground.compiler.ir.values import ZERO, Axis, Fold, Load, State, Value
 from playground.compiler.passes.from_graph import as_module
+from playground.compiler.passes.splitting import Splitter
 from playground.compiler.schedule.scans import Scan
 
 __all__ = ["Reverse", "Steps"]
@@ -89,8 +92,22 @@ class Reverse:
                 self._terms[leaf.op.buffer].append(term)
             else:
                 axes = tuple(in_memory_order(leaf.free, leaf))
-                part = Stage(leaf.label, axes, Cotangent(leaf, own.conditions).whole)
-                self._adjoint(part, own.whole, active)
+                if not self._by_projection(leaf, axes, own, active):
+                    part = Stage(leaf.label, axes, Cotangent(leaf, own.conditions).whole)
+                    self._adjoint(part, own.whole, active)
+
+    def _by_projection(
+        self, loop: Value, axes: tuple[Axis, ...], d: Cotangent, active: Collection[str]
+    ) -> bool:
+        """Whether it has that rule."""
+        if d.conditions or not projected(loop, ONE):
+            return False
+        dot = cast(Value, projected(loop, self._steps.stored(f"d_{loop.label}", axes, d.value)))
+        root = self._setting.stage("dot", tuple(each for each in axes if each in dot.free), dot)
+        # It shares no stage with the rest, whose cotangents may have been passed on already.
+        splitter = Splitter(self._setting, self._steps.options, is_for_gradients=True)
+        self.through(splitter.stages(root), ONE, active)
+        return True
 
     def _adjoint(self, stage: Stage, d: Value, active: Collection[str]) -> None:
         shapes, dy = self._setting.shapes, self._steps.buffer(f"d_{stage.name}", stage.axes, d)
