@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from playground.compiler.analysis.sizes import bounds, extent, volume
 from playground.compiler.ir import values
-from playground.compiler.ir.values import Value
+from playground.compiler.ir.values import Axis, Value
 
 
 def flattened(offsets: Sequence[Value], group: Sequence[Value]) -> Value:
@@ -24,6 +24,17 @@ def unflattened(flat: Value, group: Sequence[Value]) -> dict[Value, Value]:
             offset = values.operation("%", offset, values.constant(extent(member)))
         found[member] = values.shifted(offset, bounds(member)[0])
     return found
+
+
+def in_panels(panel: Value, place: Value, width: int, group: Sequence[Value]) -> dict[Value, Value]:
+    """As `unflattened`, for a place in a panel. If it can, only the last member depends on that."""
+    *outer, last = group
+    if extent(last) % width:
+        flat = values.operation("+", scaled(panel, width), place) if extent(panel) > 1 else place
+        return unflattened(flat, group)
+    found = unflattened(panel, [*outer, own := Axis(extent(last) // width)])
+    first = scaled(found.pop(own), width) if own.size > 1 else values.constant(0)
+    return found | {last: values.shifted(values.operation("+", place, first), bounds(last)[0])}
 
 
 def scaled(value: Value, by: int) -> Value:

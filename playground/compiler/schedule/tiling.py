@@ -13,25 +13,26 @@ from typing import cast
 
 from playground.compiler.analysis.affine import apply, converted, integer
 from playground.compiler.analysis.nests import Contraction, Nest
-from playground.compiler.analysis.sizes import extent, volume
+from playground.compiler.analysis.sizes import bounds, extent, volume
 from playground.compiler.ir import sums, tree, values
 from playground.compiler.ir.folds import only_if
 from playground.compiler.ir.stages import Setting, Stage
 from playground.compiler.ir.types import DOUBLE, FLOAT
 from playground.compiler.ir.values import SELECT, Axis, Fold, Load, State, Value
 from playground.compiler.passes.from_graph import Writer
-from playground.compiler.schedule.indexing import at_most, scaled, unflattened
+from playground.compiler.schedule.indexing import at_most, in_panels, scaled, unflattened
 from playground.compiler.schedule.packing import Panels, packed
 
 _InTile = Callable[..., Value]
 _FULL_ENOUGH = 0.8  # of the lanes, for a further axis not to be worth flattening into them
+_TERMS_TO_MOVE_ONE = 32
 
 
 class Tiling:
     def __init__(self, stage: Stage, found: Contraction, tile: tuple[int, int]) -> None:
         self._stage, self._nest = stage, (nest := found.nest)
         self._height, self._width = tile
-        self._rows, self._lanes, self._is_trailing = _sides(stage, found.groups, self._width)
+        self._rows, self._lanes, self._is_trailing = _sides(stage, found, self._width)
         if _fullness(self._lanes, self._width // 2) * _FULL_ENOUGH > _fullness(
             self._lanes, self._width
         ):
@@ -93,7 +94,8 @@ class Tiling:
         panel = Axis(math.ceil(volume(self._lanes) / self._width))
         tile, lane = Axis(math.ceil(volume(self._rows) / self._height)), Axis(self._width)
         column = values.operation("+", scaled(panel, self._width), lane) if panel.size > 1 else lane
-        across = batch | unflattened(at_most(column, volume(self._lanes) - 1), self._lanes)
+        across = in_panels(panel, lane, self._width, self._lanes)
+        across = batch | {each: at_most(own, bounds(each)[1]) for each, own in across.items()}
 
         def in_tile(value: Value, row: Value, trip: Value | None = None) -> Value:
             """The value for a row of the tile, and in a trip."""
@@ -216,12 +218,27 @@ def _fullness(group: Sequence[Value], width: int) -> float:
 
 
 def _sides(
-    stage: Stage, groups: Sequence[Sequence[Value]], width: int
+    stage: Stage, found: Contraction, width: int
 ) -> tuple[Sequence[Value], Sequence[Value], bool]:
     """The axes of the rows and of the lanes, and whether those are the stage's last."""
-    ordered = [[each for each in stage.axes if each in group] for group in groups]
+    ordered = [[each for each in stage.axes if each in group] for group in found.groups]
     rows, lanes = sorted(ordered, key=lambda group: stage.axes.index(group[-1]))
-    if _fullness(lanes, width // 2) * 2 <= _fullness(rows, width // 2):
+    reads = [each for each in values.nodes(*found.nest.terms) if isinstance(each.op, Load)]
+
+    def cost(group: Sequence[Value]) -> float:
+        """In terms: those of all lanes, and the elements that must be moved one by one."""
+        last = group[-1]
+        is_whole = extent(last) >= width // 2
+        moved = sum(
+            volume(each.free) * (last not in each.operands[-1].free or not is_whole)
+            for each in reads
+            if last in each.free
+        )
+        moved += volume(stage.axes) * (last is not stage.axes[-1])
+        terms = volume({*stage.axes, *found.nest.counters}) / _fullness(group, width // 2)
+        return terms + _TERMS_TO_MOVE_ONE * moved
+
+    if cost(rows) < cost(lanes):
         rows, lanes = lanes, rows
     count = 1
     while count < len(lanes) and _fullness(lanes[-count:], width) < _FULL_ENOUGH:

@@ -70,4 +70,4 @@ def in_memory_order(axes: Iterable[Value], reader: Value) -> list[Axis]:
         return max((at for at, index in enumerate(indices) if axis in index.free), default=-1)
 
     own = (each for each in values.in_order(axes) if isinstance(each, Axis))
-    return sorted(own, key=lambda axis: (extent(axis) > 1, depth(axis)))
+    return sorted(own, key=lambda axis: (extent(axis) > 1, depth(axis), extent(axis)))
