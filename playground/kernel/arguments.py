@@ -32,7 +32,12 @@ def float_arrays(inputs: Mapping[str, Tensor]) -> tuple[list[Array], DType]:
 
 def _as_float(name: str, array: Array, dtype: DType) -> Array:
     converted = array.astype(dtype, copy=False)
-    if array.dtype.kind == "i" and (changed := inexact(array, converted)).any():
+    is_large = (
+        array.dtype.kind == "i"
+        and array.size
+        and not -(2**24) <= array.min() <= array.max() <= 2**24
+    )
+    if is_large and (changed := inexact(array, converted)).any():
         raise ValueError(
             f"{name} holds {array[changed][0].item()}, which a kernel would read as a "
             f"{dtype} that is not exactly that; convert it yourself if that is what you want"
