@@ -56,7 +56,7 @@ def unsplit(module: tree.Module, wanted: tuple[str, ...], options: Options) -> P
 
 def unsplit_work(module: tree.Module) -> float:
     """For an item of a lowered module; none if it has no loop, and so nothing to share."""
-    if not any(isinstance(each, tree.Loop) for each in walk.statements(module.body)):
+    if not any(isinstance(each, tree.Loop) for each in walk.statements(module.main)):
         return 0
     with limits.deep_stack(module.span):
         return cost.launch_work(whole(module, RESULT))

@@ -81,7 +81,7 @@ def _row(launch: Launch, main: Span, batch: Shape, dtype: DType, repeats: int) -
 
 def _lines(module: tree.Module, main: Span) -> str:
     """As in "3, 5-8". A load alone does not count: it has the line of the stage that it reads."""
-    own = [each for each in walk.statements(module.body) if each.span != main]
+    own = [each for each in walk.statements(module.main) if each.span != main]
     computing = [each for each in own if not _only_loads(each)]
     lines = {each.span.line for each in computing or own} or {module.span.line}
     firsts, lasts = (sorted(n for n in lines if n + step not in lines) for step in (-1, 1))

@@ -89,7 +89,7 @@ class Wording:
 
 def _names_of_coordinates(module: tree.Module) -> defaultdict[int, list[str]]:
     """For each axis, the variables that always hold the element's coordinate, in their order."""
-    statements = list(walk.statements(module.body))
+    statements = list(walk.statements(module.main))
     changed = {each.variable for each in statements if isinstance(each, tree.Assign)}
     holds: dict[tree.Expression, int] = {}
     names: defaultdict[int, list[str]] = defaultdict(list)

@@ -68,7 +68,6 @@ def test_kernels_whose_lanes_part_ways(chance):
 
     with tuning(
         interior=chance.random() < 0.1 * size,
-        across=not is_exact,
         optimise=chance.random() < 0.05 + 0.15 * size,
     ):
         if is_exact and chance.random() < 0.1 + 0.2 * size:
@@ -87,9 +86,7 @@ def test_sums_over_affine_reads(chance):
         for n in (chance.randint(1, 4), chance.randint(1, 4))
     )
     hypothesis.note(f"{signature}, {policy}, {[each.shape for each in inputs]}\n{source}")
-    with tuning(
-        interior=chance.random() < 0.5, across=chance.random() < 0.3, optimise=chance.random() < 0.3
-    ):
+    with tuning(interior=chance.random() < 0.5, optimise=chance.random() < 0.3):
         kernel = pg.Kernel(source, signature, out_of_bounds=policy)
         assert_same_output(kernel, inputs, 1e-9)
         assert_right_gradients(kernel, inputs, printed_for)
@@ -108,7 +105,7 @@ def test_passes_along_rows(chance):
     wanted = chance.choice([(0, 1, 2), (0, 1, 2), (0,), (1, 2)])
 
     def results(*, interior):
-        with tuning(interior=interior, across=False, optimise=chance.random() < 0.3):
+        with tuning(interior=interior, optimise=chance.random() < 0.3):
             kernel = pg.Kernel(f"{source} // {interior}", signature)
             output = kernel(*inputs).numpy()
             dy = noise(*output.shape, dtype=dtype, seed=3)
@@ -136,7 +133,7 @@ def test_sums_that_are_compared(chance):
     dtype = chance.choice([np.float32, np.float32, np.float64])
     hypothesis.note(f"{signature}, {rows} x {depth} x {columns}\n{source}")
     x, m = noise(rows, depth, dtype=dtype), noise(columns, depth, dtype=dtype, seed=1)
-    with tuning(interior=chance.random() < 0.3, across=False, optimise=chance.random() < 0.2):
+    with tuning(interior=chance.random() < 0.3, optimise=chance.random() < 0.2):
         kernel = pg.Kernel(source, signature)
         output, gradient = kernel(x, m).numpy(), pg.grad(kernel)(x, m).numpy()
     assert output.any(axis=1).all()

@@ -115,31 +115,20 @@ def test_code_is_optimised_once_it_has_run_enough_and_gives_the_same_bits():
 
 
 def test_middling_runs_are_promoted_and_give_the_same_bits():
-    kernel, x = pg.gallery.load("softmax"), pg.tensor(noise(501, 10))
+    source = "void main() { setOutput(getXAtOutCoords() / getX(0, getOutputCoords().y)); }"
+    kernel, x = pg.Kernel(source, "X[R, C] -> [R, C]"), pg.tensor(noise(1501, 3))
     first = kernel(x).numpy()
     stage = kernel._definition.forward(kernel._bind([x], {}).bound)
     compiled = cache.compiled(stage, x.dtype, "cpu")._variants._compiled
     with options.using(Options(seconds_before_tuning=0)):
         assert kernel(x).numpy().tobytes() == first.tobytes()
-    assert [each.lane_length for each in compiled] == [1, 10]
+    assert [each.lane_length for each in compiled] == [1, 3]
 
 
 @pytest.mark.parametrize("columns", [3, 10, 63, 64, 200, 1000])
 def test_a_row_gives_the_same_bits_in_any_batch(columns):
     kernel, x = pg.gallery.load("softmax"), noise(2**18 // columns + 7, columns)
     assert kernel(x).numpy()[-3:].tobytes() == kernel(x[-3:]).numpy().tobytes()
-
-
-def test_recalling_a_value_does_not_change_the_order_of_a_sum():
-    source = """void main() {
-      ivec2 at = getOutputCoords();
-      float a = 0.0, b = 0.0;
-      for (int c = 0; c < C; c++) a += exp(getX(c, at.x));
-      for (int c = 0; c < C; c++) b += exp(getX(c, at.x)) / a * float(c);
-      setOutput(getX(at.y, at.x) - b);
-    }"""
-    kernel, x = pg.Kernel(source, "X[..., C, R] -> [..., R, C]"), noise(64, 256, 32)
-    assert kernel(x).numpy()[:1].tobytes() == kernel(x[:1]).numpy().tobytes()
 
 
 def test_an_index_is_in_range_though_parts_of_its_offset_overflow():
@@ -210,12 +199,6 @@ def planned(name, *shapes, adjoint=False):
 
 
 @pytest.mark.parametrize("adjoint", [False, True])
-def test_a_row_takes_each_exp_once(adjoint):
-    nodes = walk.expressions(planned("softmax", (4, 256), adjoint=adjoint).module.body)
-    assert sum(isinstance(each, tree.Apply) and each.primitive == "exp" for each in nodes) == 1
-
-
-@pytest.mark.parametrize("adjoint", [False, True])
 def test_rays_that_end_early_need_no_gather_and_no_history(adjoint):
     chosen = planned("alpha_compositing", (64, 20), (64, 20), adjoint=adjoint)
     assert "gather" not in codegen.generate(chosen, np.dtype(np.float32)).text
@@ -225,21 +208,6 @@ def test_rays_that_end_early_need_no_gather_and_no_history(adjoint):
 def test_a_stencil_s_interior_has_no_loop_and_no_branch():
     main = planned("blur", (64, 64)).interior.main
     assert not any(isinstance(each, tree.Loop | tree.If) for each in walk.statements(main))
-
-
-@pytest.mark.parametrize(
-    "between",
-    ["m += 1.0;", "if (getX(0) > 0.0) m = 2.0;", "for (int c = 0; c < 2; c++) m -= getX(c);"],
-)
-def test_a_value_is_not_recalled_once_what_it_came_from_has_changed(between):
-    source = f"""void main() {{
-      float m = getX(1), total = 0.0;
-      for (int c = 0; c < C; c++) total += exp(getX(c) - m);
-      {between}
-      setOutput(exp(getXAtOutCoords() - m) / total);
-    }}"""
-    kernel, x = pg.Kernel(source, "X[..., C] -> [..., C]"), noise(2**11, 2**7)
-    np.testing.assert_array_equal(kernel(x).numpy()[:20], kernel(x[:20]))
 
 
 @pytest.mark.parametrize("name", ["layer_norm", "bilinear_warp", "alpha_compositing"])

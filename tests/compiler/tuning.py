@@ -11,7 +11,6 @@ import numpy as np
 
 from playground.compiler import options
 from playground.compiler.runtime.cpu import allocation
-from playground.compiler.schedule import across as loops_across
 
 PLAIN = options.Options(
     least_elements_to_tune=math.inf,
@@ -24,21 +23,19 @@ TUNED = replace(
     least_elements_to_tune=0,
     most_nodes_to_tune=5000,
     shortest_aligned_row=40,
-    least_work_for_threads=0,
+    least_work_for_threads=2**7,
     chunks_wanted=3,
     least_bytes_to_stream=0,
 )
 
 
-def tuning(*, interior, across, optimise):
+def tuning(*, interior, optimise):
     stack, chosen = contextlib.ExitStack(), TUNED if interior else options.Options(verifies=True)
     chosen = replace(chosen, most_work_unoptimised=-1 if optimise else math.inf)
     stack.enter_context(options.using(chosen))
     stack.enter_context(
         mock.patch.multiple(allocation, empty=full_of_nan, scratch=scratch_full_of_nan)
     )
-    if across:
-        stack.enter_context(mock.patch.object(loops_across, "FEWEST_TRIPS", 2))
     return stack
 
 

@@ -28,13 +28,8 @@ def longest_axis(interface: Interface) -> int:
 
 
 def module_work(module: tree.Module, unknown_trips: float) -> float:
-    shape, ranges = (
-        module.interface.output_shape,
-        Ranges(module, whole_output(module), unknown_trips),
-    )
-    module = ranges.module()
-    row_work = ranges.work(module.prologue + module.epilogue)
-    return math.prod(shape) * ranges.work(module.main) + math.prod(shape[:-1]) * row_work
+    ranges = Ranges(module, whole_output(module), unknown_trips)
+    return math.prod(module.interface.output_shape) * ranges.work(ranges.module().main)
 
 
 def is_hot(launch: Launch, repeats: int) -> bool:

@@ -18,13 +18,13 @@ def sums_many_terms(module: tree.Module, ranges: Ranges, name: str) -> bool:
         math.prod(input_.shape) * _MANY_TERMS <= math.prod(shape)
     ):
         return True
-    forms = Forms(module.body, dict(interface.extents))
+    forms = Forms(module.main, dict(interface.extents))
 
     def terms(block: tree.Block, values: dict[object, float]) -> Iterator[float]:
         """`values` says how many each coordinate and each loop around takes."""
         for each in block:
             match each:
-                case tree.Accumulate(tree.Read() as target) if target.input == name:
+                case tree.Accumulate(target) if target.input == name:
                     yield math.prod(left_free(target, values).values())
                 case tree.Loop(counter):
                     key = counter.variable if counter else id(each)
@@ -51,6 +51,4 @@ def sums_many_terms(module: tree.Module, ranges: Ranges, name: str) -> bool:
         return free
 
     elements: dict[object, float] = {tree.Coordinate(axis): n for axis, n in enumerate(shape)}
-    rows = dict(list(elements.items())[:-1])
-    once_a_row = module.prologue + module.epilogue
-    return sum(terms(module.main, elements)) + sum(terms(once_a_row, rows)) >= _MANY_TERMS
+    return sum(terms(module.main, elements)) >= _MANY_TERMS

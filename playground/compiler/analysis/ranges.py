@@ -115,7 +115,7 @@ class Ranges:
     ) -> None:
         self._unknown_trips = unknown_trips
         self._module, self._interface = module, module.interface
-        self._forms = Forms(module.body, dict(module.interface.extents))
+        self._forms = Forms(module.main, dict(module.interface.extents))
         self._atoms: dict[tree.Expression, Interval] = {
             tree.Coordinate(axis): bounds for axis, bounds in enumerate(coordinates)
         }
@@ -128,9 +128,7 @@ class Ranges:
         self._most_trips: dict[tree.Variable, float] = {}
 
     def module(self) -> tree.Module:
-        old = self._module
-        prologue, main, epilogue = map(self.block, (old.prologue, old.main, old.epilogue))
-        return replace(old, prologue=prologue, main=main, epilogue=epilogue)
+        return replace(self._module, main=self.block(self._module.main))
 
     def work(self, block: tree.Block) -> float:
         """At most about how many operations it takes, if it has been through `block`."""
@@ -166,12 +164,6 @@ class Ranges:
     def most_trips(self, loop: tree.Loop) -> float:
         """Of a loop that has been through `block`."""
         return self._most_trips.get(loop.counter.variable, math.inf) if loop.counter else math.inf
-
-    def counted_to(self, loop: tree.Loop) -> float:
-        """As `most_trips`, but with the first element of a row that a loop from 1 leaves out."""
-        return self.most_trips(loop) + bool(
-            loop.counter and loop.counter.value == affine.integer(1)
-        )
 
     def _statement(self, statement: tree.Statement) -> tree.Block:
         stopping.raise_if_cancelled()

@@ -63,7 +63,7 @@ def gradient_launches(module: tree.Module, gradients: Mapping[str, str], dy: str
     """`gradients` names the buffer for each wanted input's."""
 
     def launch(code: tree.Module, kind: str, *writes: str) -> Launch:
-        read = {each.input for each in evaluated_reads(code.body)}
+        read = {each.input for each in evaluated_reads(code.main)}
         names = (each.name for each in code.interface.inputs)
         reads = ({DY: dy}.get(n, n) if n in read else None for n in names)
         return Launch(code, tuple(reads), writes, kind)

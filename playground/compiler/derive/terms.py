@@ -35,7 +35,7 @@ def added_terms(adjoint: tree.Module, name: str) -> ForElement:
     def keep_own(each: tree.Statement) -> tree.Block:
         if not isinstance(each, tree.Accumulate):
             return (each,)
-        if not isinstance(each.target, tree.Read) or each.target.input != name:
+        if each.target.input != name:
             return ()
         pairs = zip(_indices(each.target, interface), element, strict=True)
         total = apply("+", apply("+", term, tree.zero(FLOAT)), each.value)
@@ -46,7 +46,7 @@ def added_terms(adjoint: tree.Module, name: str) -> ForElement:
     followed = [(tree.Coordinate(axis), element[at]) for at, axis in _followed(adjoint, name)]
     main = (
         tree.Declare(term, tree.Constant(-0.0, FLOAT), span),
-        tree.If(_all_equal(followed), walk.rewritten(adjoint.body, keep_own), (), span),
+        tree.If(_all_equal(followed), walk.rewritten(adjoint.main, keep_own), (), span),
         tree.SetOutput(term, span),
     )
     module = _taking(element, adjoint, replace(interface, adds_to=()), main)
@@ -58,7 +58,7 @@ def dy_factors(gather: tree.Module) -> ForElement | None:
 
     It takes the gather's inputs, then ones and any result. None if the gather uses the history.
     """
-    if any(isinstance(each, tree.Push) for each in walk.statements(gather.body)):
+    if any(isinstance(each, tree.Push) for each in walk.statements(gather.main)):
         return None
     interface = gather.interface
     element = _uniforms(Names.of(gather), len(interface.output_shape))
@@ -78,7 +78,7 @@ def dy_factors(gather: tree.Module) -> ForElement | None:
         for each in interface.inputs
     )
     one_run = replace(interface, inputs=inputs, output_shape=())
-    module = _taking(element, gather, one_run, walk.mapped(gather.body, at_element))
+    module = _taking(element, gather, one_run, walk.mapped(gather.main, at_element))
     return ForElement(derive_adjoint(module, (_RENAMED[DY],)), tuple(each.name for each in element))
 
 
@@ -110,13 +110,11 @@ def _indices(read: tree.Read, interface: Interface) -> tuple[tree.Expression, ..
 def _followed(adjoint: tree.Module, name: str) -> list[tuple[int, int]]:
     """Each axis of the input whose index is always one coordinate of the output, and which."""
     interface = adjoint.interface
-    forms = Forms(adjoint.body, dict(interface.extents))
+    forms = Forms(adjoint.main, dict(interface.extents))
     places = [
         indices_of(each.target, interface)
-        for each in walk.statements(adjoint.body)
-        if isinstance(each, tree.Accumulate)
-        and isinstance(each.target, tree.Read)
-        and each.target.input == name
+        for each in walk.statements(adjoint.main)
+        if isinstance(each, tree.Accumulate) and each.target.input == name
     ]
     return [
         (at, axis)

@@ -110,8 +110,7 @@ class Run:
             for each in self._module.globals:
                 zero = self.evaluate(tree.zero(each.type))
                 self._values[each] = [zero] * each.length if isinstance(each, tree.Array) else zero
-            self.block(self._module.prologue + self._module.main)
-            self.block(self._module.epilogue)
+            self.block(self._module.main)
         return self.output
 
     def block(self, block: tree.Block) -> str | None:
@@ -160,12 +159,8 @@ class Run:
         else:
             self._values[storage][index] = value
 
-    def _accumulate(self, target: tree.Read | tree.Variable | tree.Element, value: Any) -> None:
-        if isinstance(target, tree.Variable):
-            self._values[target] += value
-        elif isinstance(target, tree.Element):
-            self._values[target.array][self._index(target, target.array.length)] += value
-        elif (index := self.locate(target)) is not None:
+    def _accumulate(self, target: tree.Read, value: Any) -> None:
+        if (index := self.locate(target)) is not None:
             self.added.append((target.input, index, value))
 
     def _push(self, push: tree.Push) -> None:

@@ -63,7 +63,7 @@ class Names:
     @classmethod
     def of(cls, module: tree.Module) -> "Names":
         """For adding to a module."""
-        variables = [*module.globals, *walk.declared(module.body)]
+        variables = [*module.globals, *walk.declared(module.main)]
         for function in module.functions:
             variables += [each.variable for each in function.parameters]
             variables += walk.declared(function.body)

@@ -24,7 +24,7 @@ def print_module(module: tree.Module) -> str:
         *(f"uniform {t} {n};" for n, t in module.uniforms[len(module.interface.uniforms) :]),
         *(f"{printer.declarator(each)};" for each in module.globals),
     ]
-    main = tree.Function("main", (), module.body)
+    main = tree.Function("main", (), module.main)
     paragraphs = [declarations, *(list(printer.function(f)) for f in (*module.functions, main))]
     return "\n\n".join("\n".join(lines) for lines in paragraphs if lines) + "\n"
 
@@ -32,8 +32,8 @@ def print_module(module: tree.Module) -> str:
 def print_main(module: tree.Module, coordinates: str | None, note: Note) -> str:
     """Of a flat module. `coordinates` names the output's, and `note` gives comments."""
     printer, rank = _Printer(module, coordinates, note), len(module.interface.output_shape)
-    opening, *rest = printer.function(tree.Function("main", (), module.body))
-    if coordinates and any(isinstance(e, tree.Coordinate) for e in walk.expressions(module.body)):
+    opening, *rest = printer.function(tree.Function("main", (), module.main))
+    if coordinates and any(isinstance(e, tree.Coordinate) for e in walk.expressions(module.main)):
         rest.insert(0, f"  {Type(INT, rank)} {coordinates} = getOutputCoords();")
     return "\n".join([opening, *rest, ""])
 
@@ -91,11 +91,9 @@ class _Printer:
                 return [f"{self.declarator(statement.array)};"]
             case tree.Store():
                 return [f"{self._assignment(statement.element, statement.value)};"]
-            case tree.Accumulate(target=tree.Read() as read):
+            case tree.Accumulate(read):
                 name = adder(read.input) + (AT_OUT_COORDS if read.indices is None else "")
                 return [f"{self._call(name, (*(read.indices or ()), statement.value))};"]
-            case tree.Accumulate():
-                return [f"{self._text(statement.target)} += {self._text(statement.value)};"]
             case tree.Push():
                 return [f"{self._call(PUSH, (statement.value,))};"]
             case tree.SetOutput():

@@ -185,12 +185,9 @@ class Store:
 
 @dataclass(frozen=True, slots=True)
 class Accumulate:
-    """Adds into a place that other output elements add into too, in no promised order.
+    """Adds into that element of the input's gradient, as others may too, in no promised order."""
 
-    A `Read` stands for that element of the input's gradient. Anything else is the prologue's.
-    """
-
-    target: Read | Variable | Element
+    target: Read
     value: Expression
     span: Span = field(compare=False)
 
@@ -304,13 +301,7 @@ class Function:
 
 @dataclass(frozen=True, slots=True)
 class Module:
-    """What runs for one output element: `prologue`, `main`, `epilogue`, with the globals at zero.
-
-    The prologue is for work that a whole row shares, and a back end may run it once a row. It must
-    not use the last coordinate, globals, jumps or the output, and `main` only reads its variables,
-    or only accumulates into them. The epilogue is bound likewise, and linear in those sums, so a
-    back end may run it once after adding them up over the row.
-    """
+    """What runs for one output element: `main`, with the globals at zero."""
 
     interface: Interface
     uniforms: tuple[tuple[str, Type], ...]
@@ -318,14 +309,8 @@ class Module:
     functions: tuple[Function, ...]  # each stands after those that it calls
     main: Block
     span: Span = field(compare=False)  # of the name `main`
-    prologue: Block = ()
-    epilogue: Block = ()
     # A schedule's choice of how many elements run side by side: 1, or all of the last axis.
     lanes: int | None = None
-
-    @property
-    def body(self) -> Block:
-        return self.prologue + self.main + self.epilogue
 
 
 TRUE, FALSE = Constant(True, BOOL), Constant(False, BOOL)

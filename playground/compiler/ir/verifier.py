@@ -15,14 +15,7 @@ def verify(module: tree.Module) -> None:
         verifier.block(function.body, {*module.globals, *(p.variable for p in function.parameters)})
     branches = tuple(each for each in walk.statements(module.main) if isinstance(each, tree.If))
     _require(not walk.has_barrier(branches), "a barrier in a branch")
-    row: set[tree.Storage] = set(module.globals)
-    verifier.block(module.prologue, row)
-    verifier.block(module.main, set(row))
-    verifier.block(module.epilogue, row)
-    last = tree.Coordinate(len(module.interface.output_shape) - 1)
-    _require(
-        last not in walk.expressions(module.prologue + module.epilogue), "a row's code has a column"
-    )
+    verifier.block(module.main, set(module.globals))
 
 
 def _require(holds: object, problem: str, *about: object) -> None:

@@ -158,10 +158,8 @@ def stored(statement: Statement) -> tree.Storage | None:
             return statement.variable
         case tree.DeclareArray():
             return statement.array
-        case tree.Store(element=element) | tree.Accumulate(target=tree.Element() as element):
+        case tree.Store(element=element):
             return element.array
-        case tree.Accumulate(target=tree.Variable() as variable):
-            return variable
     return None
 
 

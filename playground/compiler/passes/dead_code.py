@@ -22,9 +22,7 @@ def _acts(statement: tree.Statement) -> bool:
     """Whether it does more than change variables and arrays."""
     if isinstance(statement, tree.Declare | tree.Assign):
         return isinstance(statement.value, tree.Pop)
-    return isinstance(statement, tree.SetOutput | tree.Write | tree.Push) or (
-        isinstance(statement, tree.Accumulate) and isinstance(statement.target, tree.Read)
-    )
+    return isinstance(statement, tree.SetOutput | tree.Write | tree.Push | tree.Accumulate)
 
 
 class _Needs:

@@ -9,16 +9,11 @@ from playground.compiler.ir.types import INT, Scalar
 
 
 def lower_history(module: tree.Module, capacity: int) -> tree.Module:
-    """The prologue and the epilogue share stacks, and `main` has its own."""
-    if not has_history(module.body):
+    if not has_history(module.main):
         return module
-    names = Names.of(module)
-    row, element = _Stacks(names, capacity), _Stacks(names, capacity)
-    prologue, epilogue = row.lowered(module.prologue), row.lowered(module.epilogue)
-    main = element.lowered(module.main)
-    return replace(
-        module, prologue=(*row.start, *prologue), main=(*element.start, *main), epilogue=epilogue
-    )
+    stacks = _Stacks(Names.of(module), capacity)
+    main = stacks.lowered(module.main)
+    return replace(module, main=(*stacks.start, *main))
 
 
 def has_history(block: tree.Block) -> bool:

@@ -58,7 +58,7 @@ def _refuse_if_too_large(module: tree.Module) -> None:
 
     for function in module.functions:
         sizes[function.name] = 1 + size(function.body)
-    if size(module.prologue + module.main) > limits.INLINED_OPERATIONS:
+    if size(module.main) > limits.INLINED_OPERATIONS:
         raise CompileError(
             "with its calls inlined, this kernel is past the limit of "
             f"{limits.INLINED_OPERATIONS:,} operations; use a loop for repeated work",

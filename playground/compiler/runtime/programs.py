@@ -230,4 +230,4 @@ class CompiledProgram:
 
 def _is_sure_to_end(launch: Launch) -> bool:
     """With a history, it may have to start again with more room."""
-    return is_bounded(launch) and not has_history(launch.module.body)
+    return is_bounded(launch) and not has_history(launch.module.main)

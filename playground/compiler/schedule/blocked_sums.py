@@ -23,9 +23,7 @@ from playground.compiler.errors import Span
 from playground.compiler.ir import sums, tree, walk
 from playground.compiler.ir.names import Names
 from playground.compiler.ir.types import DOUBLE, FLOAT, INT, Scalar
-from playground.compiler.schedule.across import Across, Fold
 
-_USUAL_LANES = 16  # each of which has its own share of a variable that a row adds into
 _Storage = TypeVar("_Storage", bound=tree.Storage)
 
 
@@ -42,27 +40,10 @@ class SumBlocker:
         self._module, self._ranges = module, ranges
         self.strips: dict[tree.Variable, int] = {}  # the trips of strip-mined loops, by counter
         self._names = Names.of(replace(module, main=module.main + other_main))
-        self._forms = Forms(module.body, dict(module.interface.extents))
-        # What the elements of a long row add into has no promised order, and is simply widened.
-        self._wide = {
-            stored: self._beside(stored, "wide", DOUBLE)
-            for each in walk.statements(module.main)
-            if type(each) is tree.Accumulate
-            and (stored := walk.stored(each))
-            and module.interface.output_shape[-1]
-            > sums.BLOCK * (_USUAL_LANES if isinstance(stored, tree.Variable) else 1)
-        }
+        self._forms = Forms(module.main, dict(module.interface.extents))
 
     def module(self) -> tree.Module:
-        old, span = self._module, self._module.span
-        starts = (_declaration(each, span) for each in self._wide.values())
-        ends = (self._joined(each, wide, span) for each, wide in self._wide.items())
-        return replace(
-            old,
-            prologue=(*self.block(old.prologue), *starts),
-            main=self.block(old.main),
-            epilogue=(*ends, *self.block(old.epilogue)),
-        )
+        return replace(self._module, main=self.block(self._module.main))
 
     def block(
         self, block: tree.Block, open_sums: Mapping[tree.Storage, _Blocks] | None = None
@@ -80,25 +61,16 @@ class SumBlocker:
                 return (tree.If(each.condition, next(sides), next(sides), each.span),)
             case tree.Loop():
                 return self._loop(each, open_sums)
-            case Fold(tree.Variable()) if blocks:
-                return (replace(each, blocks=blocks),)
-            case tree.Assign(place) | tree.Store(place) | Fold(tree.Element() as place) if blocks:
+            case tree.Assign(place) | tree.Store(place) if blocks:
                 return each, *_counted(place, blocks, each)
             case tree.Write(value=tree.Variable() as variable) if variable in open_sums:
                 return (replace(each, value=_whole(variable, open_sums[variable].total)),)
-            case tree.Accumulate(tree.Variable() | tree.Element() as place) if (
-                type(each) is tree.Accumulate and stored in self._wide
-            ):
-                wide = _at(self._wide[stored], place)
-                return (tree.Accumulate(wide, converted(DOUBLE, each.value), each.span),)
         return (each,)
 
     def _loop(self, loop: tree.Loop, outer: Mapping[tree.Storage, _Blocks]) -> tree.Block:
-        (plain,) = walk.rewritten((loop,), _unfolded)
-        assert isinstance(plain, tree.Loop)
         own = {
             each: _Blocks(self._beside(each, "total", DOUBLE), self._beside(each, "terms", INT))
-            for each in sums.sums_of(plain)
+            for each in sums.sums_of(loop)
             if each not in outer
             and type(each) in (tree.Variable, tree.Array)
             and sum(self._terms((loop,), each, ())) >= sums.BLOCK
@@ -120,7 +92,7 @@ class SumBlocker:
     ) -> tree.Loop | None:
         """Strip-mines it by blocks, if each trip adds as many terms: none need then be counted."""
         count, span = count_of(loop, self._forms.writes), loop.span
-        if not (own and count and type(loop) is tree.Loop and self._has_fixed_end(loop, count)):
+        if not (own and count and self._has_fixed_end(loop, count)):
             return None
         inner = list(walk.statements(loop.body))
         each_trip = {sum(walk.stored(s) == each for s in loop.body) for each in own}
@@ -170,9 +142,7 @@ class SumBlocker:
                 continue
             trips = [self._ranges.most_trips(loop) for loop in loops]
             place = walk.own_expressions(each)[-1]
-            if isinstance(storage, tree.Variable) and any(isinstance(o, Across) for o in loops):
-                yield math.inf  # back ends expect the blocks of every sum that runs across lanes
-            elif isinstance(storage, tree.Array) and isinstance(place, tree.Element):
+            if isinstance(storage, tree.Array) and isinstance(place, tree.Element):
                 form = self._forms.of(place.index)
                 atoms = form.terms if form and self._forms.is_affine_in_counters(form) else {}
                 moving = [
@@ -202,15 +172,6 @@ def _whole(place: sums.Place, total: tree.Storage) -> tree.Expression:
     return tree.Select(compare("==", done, tree.zero(DOUBLE)), place, joined, FLOAT)
 
 
-def _unfolded(statement: tree.Statement) -> tree.Block:
-    match statement:
-        case Fold(tree.Element() as element, value, span):
-            return (tree.Store(element, value, span),)
-        case Fold(tree.Variable() as variable, value, span, operation):
-            return (tree.Assign(variable, apply(operation, variable, value), span),)
-    return (statement,)
-
-
 def _counted(place: sums.Place, blocks: _Blocks, addition: tree.Statement) -> tree.Block:
     """Counts the term that was just added, and moves a full block to the total."""
     total, terms, span = _at(blocks.total, place), _at(blocks.terms, place), addition.span
@@ -218,8 +179,7 @@ def _counted(place: sums.Place, blocks: _Blocks, addition: tree.Statement) -> tr
     def store(target: sums.Place, value: tree.Expression) -> tree.Statement:
         if isinstance(target, tree.Variable):
             return tree.Assign(target, value, span)
-        is_across = isinstance(addition, Fold)
-        return Fold(target, value, span, "=") if is_across else tree.Store(target, value, span)
+        return tree.Store(target, value, span)
 
     next_block = (
         store(total, apply("+", total, converted(DOUBLE, place))),

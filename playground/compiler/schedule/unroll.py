@@ -14,7 +14,7 @@ _LARGEST_LOOP, _LARGEST_GROWTH = 800, 1600  # in nodes, as every one takes time 
 
 def unrolled(module: tree.Module, size_of: Callable[[tree.Expression], int]) -> tree.Module:
     """Changes only `main`. `size_of` says how many plain nodes one amounts to."""
-    forms, names = Forms(module.body, dict(module.interface.extents)), Names.of(module)
+    forms, names = Forms(module.main, dict(module.interface.extents)), Names.of(module)
     room = _LARGEST_GROWTH
 
     def change(loop: tree.Statement) -> tree.Block:

@@ -39,9 +39,7 @@ def gather_of(adjoint: tree.Module, name: str) -> tree.Module:
 
 def _target(statement: tree.Statement) -> tree.Read | None:
     """The element of a gradient that a statement adds to."""
-    if isinstance(statement, tree.Accumulate) and isinstance(statement.target, tree.Read):
-        return statement.target
-    return None
+    return statement.target if isinstance(statement, tree.Accumulate) else None
 
 
 def _adding_only_to(name: str, adjoint: tree.Module) -> tree.Module:

@@ -31,7 +31,7 @@ class Layout:
 
 
 def lay_out(module: tree.Module, code: Statements) -> Layout:
-    if walk.has_barrier(module.body):
+    if walk.has_barrier(module.main):
         return _blocks(module, code)
     ahead = _worth_loading_ahead(module, code)
     return _unrolled(module, code, ahead) if ahead else _elements(module, code)
@@ -57,7 +57,7 @@ def _coordinates(shape: Sequence[int], flat: str) -> dict[str, list[str]]:
 
 
 def _main(module: tree.Module, code: Statements) -> list[str]:
-    lines = code.block(module.body)
+    lines = code.block(module.main)
     if module.interface.adds_to or module.interface.written_shape is not None:
         return lines
     return [f"{code.real} result = 0;", *lines, "output[position] = result;"]
@@ -75,13 +75,13 @@ def _element(module: tree.Module, code: Statements) -> list[str]:
 
 def _needs_guard(module: tree.Module, code: Statements) -> bool:
     """Known once the statements have been written."""
-    return code.needs_guard or code.cost(module.body) > _MOST_COST_UNGUARDED
+    return code.needs_guard or code.cost(module.main) > _MOST_COST_UNGUARDED
 
 
 def _elements(module: tree.Module, code: Statements) -> Layout:
     """A thread takes an element, and then the one that is a whole grid further on."""
     lines, is_guarded = _element(module, code), _needs_guard(module, code)
-    guard = f" && guard.starts(position, {code.cost(module.body)})" * is_guarded
+    guard = f" && guard.starts(position, {code.cost(module.main)})" * is_guarded
     header = f"for (unsigned position = thread; position < count{guard}; position += threads)"
     return Layout(braced(header, lines), is_guarded, module.interface.output_shape)
 
@@ -94,19 +94,19 @@ def _blocks(module: tree.Module, code: Statements) -> Layout:
     lines = [*_main(module, code), "__syncthreads();"]
     lines = with_needed(coordinates | code.tensors.declarations("position"), lines)
     is_guarded = _needs_guard(module, code)
-    guard = f" && __syncthreads_and(guard.starts(position, {code.cost(module.body)}))" * is_guarded
+    guard = f" && __syncthreads_and(guard.starts(position, {code.cost(module.main)}))" * is_guarded
     header = f"for (unsigned position = blockIdx.x; position < count{guard}; position += gridDim.x)"
     return Layout(braced(header, lines), is_guarded, tuple(rows), 1, threads, threads)
 
 
 def _worth_loading_ahead(module: tree.Module, code: Statements) -> list[str]:
     """The inputs that a short, straight kernel reads at the output's position."""
-    parts, interface = list(walk.expressions(module.body)), module.interface
+    parts, interface = list(walk.expressions(module.main)), module.interface
     may_raise = interface.out_of_bounds == "raise" or any(0 in i.shape for i in interface.inputs)
     if (
-        any(isinstance(s, tree.Loop | tree.DeclareArray) for s in walk.statements(module.body))
+        any(isinstance(s, tree.Loop | tree.DeclareArray) for s in walk.statements(module.main))
         or (may_raise and any(map(walk.fails_itself, parts)))
-        or code.cost(module.body) > _MOST_COST_TO_UNROLL
+        or code.cost(module.main) > _MOST_COST_TO_UNROLL
     ):
         return []
     reads = (each for each in parts if isinstance(each, tree.Read))

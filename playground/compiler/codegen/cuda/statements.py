@@ -85,12 +85,9 @@ class Statements:
             case tree.Store():
                 value = self._code(statement.value)
                 return [f"{self._code(statement.element)} = {value};"]
-            case tree.Accumulate(target=tree.Read() as target):
+            case tree.Accumulate(target):
                 value = self._code(statement.value)
                 return [f"{self.tensors.add(target, self._operands(target), value)};"]
-            case tree.Accumulate():
-                value = self._code(statement.value)
-                return [f"{self._code(statement.target)} += {value};"]
             case tree.SetOutput():
                 return [f"result = {self._code(statement.value)};"]
             case tree.Write(indices):

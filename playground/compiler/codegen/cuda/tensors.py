@@ -36,7 +36,7 @@ class Tensors:
         self._dtype, self._real = dtype, syntax.type_name(FLOAT, dtype)
         self._names = names
         self._site = site
-        self._forms = Forms(module.body, dict(interface.extents))
+        self._forms = Forms(module.main, dict(interface.extents))
         self._has_batch = interface.has_batch
         self._checked: dict[str, list[str]] = {}
         self.gradients = tuple(

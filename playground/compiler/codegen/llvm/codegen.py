@@ -14,10 +14,8 @@ from playground.compiler.codegen.llvm.arrays import Scratch
 from playground.compiler.codegen.llvm.elementary import Elementary
 from playground.compiler.codegen.llvm.frame import Frame, Local
 from playground.compiler.codegen.llvm.ir import F64, I1, Reg
-from playground.compiler.codegen.llvm.lanes import first_lane
 from playground.compiler.codegen.llvm.layout import Row, Vector
 from playground.compiler.codegen.llvm.plan import Plan, may_fail
-from playground.compiler.codegen.llvm.prefetching import Lookahead
 from playground.compiler.codegen.llvm.primitives import Primitives
 from playground.compiler.codegen.llvm.reports import Reports, Site
 from playground.compiler.codegen.llvm.statements import Statements
@@ -27,7 +25,6 @@ from playground.compiler.codegen.llvm.values import Values
 from playground.compiler.codegen.llvm.windows import find_windows
 from playground.compiler.ir import tree, walk
 from playground.compiler.ir.types import FLOAT
-from playground.compiler.schedule.across import Fold
 from playground.compiler.schedule.sinking import split_invariants
 
 
@@ -54,11 +51,10 @@ class _Generator:
             self._function,
             module.interface,
             Reports(self._launch, report),
-            Primitives(self._float, Elementary(module.body)),
+            Primitives(self._float, Elementary(module.main)),
             Scratch(scratch, self._launch.at(ir.I64, protocol.HISTORY).load(ir.I64)),
             self._forms(module),
             plan.brief_loops,
-            Lookahead(module, self._float, is_wanted=plan.interior is not None),
         )
         self._tensors = Tensors(plan, self._frame, self._launch)
         self._addressing = self._addressing_of(module, self._frame.forms)
@@ -79,10 +75,7 @@ class _Generator:
         return Generated(text, tuple(reports.sites), scratch.most_used, scratch.history_bytes)
 
     def _forms(self, module: tree.Module) -> Forms:
-        forms = Forms(module.body, dict(module.interface.extents))
-        folds = (each for each in walk.statements(module.body) if isinstance(each, Fold))
-        forms.writes.update(v for f in folds for v in f.blocks or () if type(v) is tree.Variable)
-        return forms
+        return Forms(module.main, dict(module.interface.extents))
 
     def _addressing_of(self, module: tree.Module, forms: Forms) -> Addressing:
         return Addressing(module, self._plan.layout, forms)
@@ -97,7 +90,7 @@ class _Generator:
             for name, type_ in self._module.uniforms
             for component in range(type_.size)
         ]
-        used = {each for each in walk.expressions(self._module.body) if type(each) is tree.Uniform}
+        used = {each for each in walk.expressions(self._module.main) if type(each) is tree.Uniform}
         for position, uniform in enumerate(uniforms):
             if uniform in used:
                 value = address.at(F64, position).load(F64)
@@ -112,26 +105,12 @@ class _Generator:
     def _each_row(self, row: Row) -> Iterator[Callable[[Vector], None]]:
         frame, function, module = self._frame, self._function, self._module
         with self._tensors.during(row):
-            frame.lookahead.begin_row(frame.inputs, row.offset)
             always = function.constant(I1, True)
             scalars = Values(frame, self._addressing, row.coordinates, always, None)
-            once = Statements(frame, scalars)
-            once.extend(module.prologue + self._row_invariants)
-            summed = [
-                each.target
-                for each in module.main
-                if isinstance(each, tree.Accumulate) and isinstance(each.target, tree.Variable)
-            ]
-            for variable in summed:
-                kind = frame.primitives.kind(variable.type)
-                frame.shares[variable] = function.slot(kind, function.lanes, start=0)
+            Statements(frame, scalars).extend(self._row_invariants)
             if self._plan.layout.row_length == 1:
                 self._run(frame, module.main, scalars, None)
             yield self._each_vector
-            for variable in summed:
-                total = frame.locals[variable].slot
-                total.set(total.get() + frame.shares.pop(variable).get().reduce("fadd"))
-            once.extend(module.epilogue)
 
     def _each_vector(self, vector: Vector) -> None:
         frame, module, addressing = self._frame, self._module, self._addressing
@@ -143,8 +122,6 @@ class _Generator:
         main = tuple(each for each in module.main if walk.stored(each) not in done)
         if self._plan.counters is not None:
             frame = replace(frame, windows=find_windows(main, addressing, self._plan.counters))
-        if frame.lookahead.inputs:
-            frame.lookahead.fetch(None, first_lane(vector.coordinates[-1]))
         values = Values(frame, addressing, vector.coordinates, vector.running, vector)
         self._run(frame, main, values, vector)
 

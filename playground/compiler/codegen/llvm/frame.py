@@ -7,7 +7,6 @@ from playground.compiler.analysis.affine import Forms
 from playground.compiler.codegen.llvm.arrays import LocalArray, Scratch
 from playground.compiler.codegen.llvm.ir import Function, Reg, Slot
 from playground.compiler.codegen.llvm.lanes import LaneValue
-from playground.compiler.codegen.llvm.prefetching import Lookahead
 from playground.compiler.codegen.llvm.primitives import Primitives
 from playground.compiler.codegen.llvm.reports import Reports
 from playground.compiler.codegen.llvm.windows import Window
@@ -30,13 +29,11 @@ class Frame:
     scratch: Scratch
     forms: Forms
     brief_loops: Collection[tree.Variable]
-    lookahead: Lookahead
     windows: Mapping[int, Sequence[Window]] = field(default_factory=dict)  # by their block's `id`
 
     fixed: dict[tree.Expression, LaneValue] = field(default_factory=dict)  # and uniforms
     locals: dict[tree.Variable, Local] = field(default_factory=dict)  # the changing variables
     arrays: dict[tree.Array, tuple[LocalArray, Reg]] = field(default_factory=dict)  # with masks
-    shares: dict[tree.Variable, Slot] = field(default_factory=dict)  # each lane's, of a sum
     inputs: dict[str, Reg] = field(default_factory=dict)
     written: list[Reg] = field(default_factory=list)  # the output, if `Write` fills it
     gradients: dict[str, tuple[Reg, str]] = field(default_factory=dict)

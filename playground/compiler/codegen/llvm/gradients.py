@@ -32,7 +32,7 @@ class Target:
 
 def targets(module: tree.Module, ranges: Ranges, dtype: np.dtype[Any]) -> dict[str, Target]:
     interface, found = module.interface, {}
-    forms = Forms(module.body, dict(interface.extents))
+    forms = Forms(module.main, dict(interface.extents))
     output = interface.output_shape
     for name in interface.adds_to:
         input_ = interface.input(name)
@@ -54,10 +54,8 @@ def targets(module: tree.Module, ranges: Ranges, dtype: np.dtype[Any]) -> dict[s
 def _added(module: tree.Module, name: str) -> list[tree.Read]:
     return [
         each.target
-        for each in walk.statements(module.body)
-        if isinstance(each, tree.Accumulate)
-        and isinstance(each.target, tree.Read)
-        and each.target.input == name
+        for each in walk.statements(module.main)
+        if isinstance(each, tree.Accumulate) and each.target.input == name
     ]
 
 

@@ -16,7 +16,6 @@ from playground.compiler.ir.interface import Shape
 from playground.compiler.options import Options
 
 _LARGEST_CHUNK = 2**16
-_MOST_PARTS_OF_A_ROW = 4
 _ALIGNMENT = 16  # elements: a cache line
 
 
@@ -59,7 +58,6 @@ class Layout:
     outer_axes: int
     crosses_items: bool  # then the whole batch is one row
     lanes: int
-    has_prologue: bool
     has_batch: bool
     options: Options
     # Whether a row's last vector goes back over the one before, so that no lane is ever idle.
@@ -73,12 +71,8 @@ class Layout:
 
     def chunk(self, count: int) -> int:
         """How many of `count` elements a thread claims at once: whole rows, or whole vectors."""
-        if count <= self.lanes:
-            return self.lanes
         row = self.row_length
         size = min(max(count // self.options.chunks_wanted, min(self.lanes, row)), _LARGEST_CHUNK)
-        if self.has_prologue:  # which runs again for each part of a row
-            size = max(size, row if count > row else row // _MOST_PARTS_OF_A_ROW + self.lanes)
         return size - size % (row if row <= size else self.lanes)
 
     def spreads(self) -> list[Spread]:

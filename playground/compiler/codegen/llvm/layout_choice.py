@@ -32,7 +32,7 @@ class Choice:
 
     @cached_property
     def addressing(self) -> Addressing:
-        forms = Forms(self.module.body, dict(self.module.interface.extents))
+        forms = Forms(self.module.main, dict(self.module.interface.extents))
         return Addressing(self.module, self.layout, forms)
 
     @cached_property

@@ -1,7 +1,7 @@
-"""Finds inputs of which each output element has a slab to itself, as a ray has its samples.
+"""Finds gradients of which each output element has a slab to itself, as a ray has its samples.
 
-A vector's slabs lie one after another, so its lanes would read a slab apart. Instead they are
-turned at once into an array, lanes side by side. A gradient's are summed in one and turned back.
+A vector's slabs lie one after another, so its lanes would add a slab apart. Instead they are summed
+in an array with the lanes side by side, which is then transposed.
 """
 
 import math
@@ -22,15 +22,10 @@ class GradientSlab(tree.Array):
     input: str = field(kw_only=True)
 
 
-@dataclass(frozen=True, slots=True)
-class OutputSlab(tree.Array):
-    """Starts as zeros. After `main` it is the element's part of an output with one more axis."""
-
-
 def with_slabs(module: tree.Module, tiled: Collection[str]) -> tree.Module:
     """`main` has been through `ranges`. Of a `tiled` gradient, no two elements share a slab."""
     interface, names, span = module.interface, Names.of(module), module.span
-    forms, output = Forms(module.body, dict(interface.extents)), interface.output_shape
+    forms, output = Forms(module.main, dict(interface.extents)), interface.output_shape
 
     def size(name: str) -> int:
         return math.prod(interface.input(name).shape[len(output) :])
@@ -59,9 +54,7 @@ def with_slabs(module: tree.Module, tiled: Collection[str]) -> tree.Module:
         return GradientSlab(names.fresh("slab"), tree.Read.type, size(name), integer(0), input=name)
 
     places = [
-        each.target
-        for each in walk.statements(module.main)
-        if isinstance(each, tree.Accumulate) and isinstance(each.target, tree.Read)
+        each.target for each in walk.statements(module.main) if isinstance(each, tree.Accumulate)
     ]
     summed = {
         name: new(name)

@@ -2,30 +2,23 @@
 
 from collections.abc import Callable
 from contextlib import nullcontext
-from typing import cast
 
-from playground.compiler.analysis.affine import apply
 from playground.compiler.codegen.llvm import elementary, memory
 from playground.compiler.codegen.llvm.frame import Frame, Local
-from playground.compiler.codegen.llvm.ir import I1, I32, I64, Reg
+from playground.compiler.codegen.llvm.ir import I1, I64, Reg
 from playground.compiler.codegen.llvm.lanes import LaneValue, first_lane, register
 from playground.compiler.codegen.llvm.open_windows import WriteWindow
 from playground.compiler.codegen.llvm.sums import Adder
-from playground.compiler.codegen.llvm.terms import Terms
 from playground.compiler.codegen.llvm.uniformity import UNIFORM, VARYING
 from playground.compiler.codegen.llvm.values import Values
 from playground.compiler.ir import tree, walk
-from playground.compiler.schedule.across import Across, Fold
-from playground.compiler.schedule.recall import Unset
 
 _MOST_NODES_UNBRANCHED = 16
 
 
 def _is_cheap(block: tree.Block) -> bool:
     """Whether running it for no lane costs less than asking whether any lane runs it."""
-    if not all(
-        isinstance(each, tree.Declare | tree.Assign | tree.SetOutput | Fold) for each in block
-    ):
+    if not all(isinstance(each, tree.Declare | tree.Assign | tree.SetOutput) for each in block):
         return False
     nodes = walk.expressions(block)
     return sum(map(elementary.size, nodes)) <= _MOST_NODES_UNBRANCHED and not any(
@@ -40,8 +33,6 @@ class Statements:
         self._values = values
         self._output = output
         self._busiest_loop: tuple[Reg, Reg] | None = None  # its site, and its trips so far
-        self._terms: dict[tree.Expression, Terms] = {}  # of the running `Across`'s float sums
-        self._leading: dict[Reg, Reg] = {}  # for a mask of the first so many lanes, their count
 
     def block(self, block: tree.Block) -> None:
         used = self._frame.scratch.used
@@ -72,10 +63,6 @@ class Statements:
                 self._write(statement)
             case tree.If():
                 self._if(statement)
-            case Across():
-                self._across(statement)
-            case Fold():
-                self._fold(statement)
             case tree.Loop():
                 self._loop(statement)
             case tree.DeclareArray():
@@ -117,7 +104,7 @@ class Statements:
             scratch.history(kind, lanes) if is_history else scratch.array(kind, array.length, lanes)
         )
         self._frame.arrays[array] = local, self._values.mask
-        if not isinstance(array, tree.Stack | Unset):
+        if not isinstance(array, tree.Stack):
             local.clear()
 
     def _store_element(self, element: tree.Element, value: Reg) -> None:
@@ -138,24 +125,15 @@ class Statements:
             writer = memory.Writer(frame.written[0], value.kind, shape, frame.reports, items)
             writer.write([values.of(each) for each in write.indices], value, mask)
 
-    def _accumulate(self, target: tree.Read | tree.Variable | tree.Element, value: Reg) -> None:
+    def _accumulate(self, target: tree.Read, value: Reg) -> None:
         frame, values = self._frame, self._values
-        if isinstance(target, tree.Variable):
-            lanes = frame.shares[target]
-            lanes.set(lanes.get() + self._function.select(values.mask, value, 0))
-        elif isinstance(target, tree.Element):
-            array, _ = frame.arrays[target.array]
-            adder = Adder(array.base, array.kind, (array.length,), frame.reports)
-            index = values.of(target.index)
-            adder.add(target, [index], value, values.array_policy(target), values.mask)
+        shape, items = frame.interface.input(target.input).shape, values.items(target)
+        adder = Adder(*frame.gradients[target.input], shape, frame.reports, items)
+        if memory.is_certain(target, values.mask) and (offset := values.flat_offset(target)):
+            adder.add_along(offset, value)
         else:
-            shape, items = frame.interface.input(target.input).shape, values.items(target)
-            adder = Adder(*frame.gradients[target.input], shape, frame.reports, items)
-            if memory.is_certain(target, values.mask) and (offset := values.flat_offset(target)):
-                adder.add_along(offset, value)
-            else:
-                indices, policy = values.indices(target)
-                adder.add(target, indices, value, policy, values.mask)
+            indices, policy = values.indices(target)
+            adder.add(target, indices, value, policy, values.mask)
 
     def _if(self, statement: tree.If) -> None:
         values, outer = self._values, self._values.mask
@@ -190,79 +168,6 @@ class Statements:
             self.block(loop.body)
             self.block(loop.step)
         values.mask, self._busiest_loop = outer, enclosing
-
-    def _across(self, loop: Across) -> None:
-        """Whole vectors of trips, and then what is left over."""
-        frame, function, values = self._frame, self._function, self._values
-        outer, enclosing, lanes = values.mask, self._busiest_loop, function.lanes
-        assert loop.counter
-        counter_start = values.register(loop.counter.value)
-        counter = function.slot(I32, start=counter_start)
-        end = values.register(walk.operands(loop.condition)[1])
-        frame.locals[loop.counter.variable] = Local(counter, outer)
-        folds = {
-            each.target: each
-            for each in walk.statements(loop.body)
-            if isinstance(each, Fold) and isinstance(each.target, tree.Variable)
-        }
-        used = frame.scratch.used
-        for variable, fold in list(folds.items()):
-            if fold.blocks:
-                slots = (
-                    frame.locals[cast(tree.Variable, v)].slot for v in (variable, *fold.blocks)
-                )
-                block, total, count = slots
-                each_trip = sum(walk.stored(s) == variable for s in walk.statements(loop.body))
-                self._terms[variable] = Terms(block, count, total, each_trip, frame.scratch)
-                del folds[variable]
-        for variable, fold in folds.items():
-            total = frame.locals[variable].slot
-            start = 0 if fold.operation == "+" else total.get()
-            frame.shares[variable] = function.slot(total.kind, lanes, start)
-        poll = self._poller(loop)
-        with function.loop() as go_on_if:
-            left = end - counter.get()
-            go_on_if((counter.get() < end) & (left >= lanes))
-            poll()
-            values.mask = function.constant(I1, True, lanes)
-            self._leading[values.mask] = function.constant(I32, lanes)
-            frame.lookahead.fetch(loop.counter.variable, counter.get())
-            self.block(loop.body)
-            counter.set(counter.get() + lanes)
-        self._busiest_loop = enclosing
-        first, stop = counter_start.constant, end.constant
-        if first is None or stop is None or (stop - first) % lanes:
-            with function.when(counter.get() < end):
-                values.mask = function.lane_numbers() < left
-                self._leading[values.mask] = left
-                self.block(loop.body)
-        while self._terms:
-            self._terms.popitem()[1].finish()
-        values.mask, frame.scratch.used = outer, used
-        for variable, fold in folds.items():
-            total, shares = frame.locals[variable].slot, frame.shares.pop(variable).get()
-            while (half := shares.lanes // 2) >= 1:
-                shares = self._joined(
-                    fold, shares.shuffled(range(half)), shares.shuffled(range(half, 2 * half))
-                )
-            total.set(self._joined(fold, total.get(), shares))
-
-    def _joined(self, fold: Fold, a: Reg, b: Reg) -> Reg:
-        return self._frame.primitives.apply(apply(fold.operation, fold.target, fold.value), [a, b])
-
-    def _fold(self, fold: Fold) -> None:
-        values = self._values
-        value = values.register(fold.value).splat(self._function.lanes)
-        if isinstance(fold.target, tree.Element):
-            array, _ = self._frame.arrays[fold.target.array]
-            address = array.base.at(array.kind, first_lane(values.of(fold.target.index)))
-            memory.store_masked(address, value, values.mask)
-        elif fold.target in self._terms:
-            self._terms[fold.target].append(value, values.mask, self._leading.get(values.mask))
-        elif isinstance(fold.target, tree.Variable):
-            shares = self._frame.shares[fold.target]
-            old = shares.get()
-            shares.set(self._function.select(values.mask, self._joined(fold, old, value), old))
 
     def _poller(self, loop: tree.Loop) -> Callable[[], None]:
         """For each trip: gives up if the run is no longer wanted."""

@@ -19,7 +19,7 @@ class Adder(memory.Region):
 
     def add(
         self,
-        access: tree.Read | tree.Element,
+        access: tree.Read,
         indices: Sequence[LaneValue],
         value: Reg,
         policy: OutOfBounds,

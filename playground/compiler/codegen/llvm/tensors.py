@@ -4,14 +4,15 @@ import math
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from playground.compiler.codegen.llvm import memory, protocol, turning
+from playground.compiler.codegen.llvm import memory, protocol, transposes
+from playground.compiler.codegen.llvm.arrays import LocalArray
 from playground.compiler.codegen.llvm.frame import Frame
 from playground.compiler.codegen.llvm.gradients import Target
 from playground.compiler.codegen.llvm.ir import BYTES, I64, PTR, Reg, float_kind
 from playground.compiler.codegen.llvm.layout import Row, Vector
 from playground.compiler.codegen.llvm.plan import Plan
-from playground.compiler.codegen.llvm.slabs import GradientSlab, OutputSlab
-from playground.compiler.ir import tree, walk
+from playground.compiler.codegen.llvm.slabs import GradientSlab
+from playground.compiler.ir import walk
 from playground.compiler.ir.interface import Input
 from playground.compiler.ir.types import FLOAT
 
@@ -34,7 +35,6 @@ class Tensors:
             self._written, self._output = self._output, None
         declared = walk.declared(plan.interior.main) if plan.interior else ()
         self._slabs = {each.input: each for each in declared if isinstance(each, GradientSlab)}
-        self._output_slab = next((each for each in declared if isinstance(each, OutputSlab)), None)
 
     def begin_chunk(self, chunk: Reg) -> None:
         """Zeroes the chunk's own copies of gradients."""
@@ -74,11 +74,8 @@ class Tensors:
 
     def end_vector(self, vector: Vector | None, result: Reg) -> None:
         """With no vector, a single element has run."""
-        position, slab = self._frame.reports.position.get(), self._output_slab
-        if vector and self._output and slab:
-            self._write(slab, self._output.at(self._float, position * slab.length), vector)
-        elif self._output:
-            address = self._output.at(self._float, position)
+        if self._output:
+            address = self._output.at(self._float, self._frame.reports.position.get())
             if vector is None:
                 address.store(result)
             elif is_partial := vector.is_partial:
@@ -87,12 +84,16 @@ class Tensors:
                 memory.store_result(address, result, self._streams if self._may_stream else None)
         elif vector and not vector.count:
             for name, gradient in self._slabs.items():
-                self._write(gradient, self._slabs_at(name, vector), vector)
+                self._write(self._frame.arrays[gradient][0], self._slabs_at(name, vector))
 
-    def _write(self, slab: tree.Array, address: Reg, vector: Vector) -> None:
-        array, _ = self._frame.arrays[slab]
-        spare = self._frame.scratch.array(array.kind, array.length, array.lanes)
-        turning.write(array, address, vector.count, spare.base, self._streams)
+    def _write(self, slabs: LocalArray, address: Reg) -> None:
+        if slabs.length < transposes.SQUARE:
+            memory.store_result(address, transposes.interleaved(slabs), self._streams)
+            return
+        spare = self._frame.scratch.array(slabs.kind, slabs.length, slabs.lanes)
+        transposes.write_out(slabs, spare.base)
+        size = address.function.constant(I64, slabs.bytes)
+        memory.copy_result(address, spare.base, size, self._streams)
 
     def _address(self, slot: int) -> Reg:
         return self._launch.at(I64, slot).load(PTR).at("i8", protocol.DATA_FIELD).load(PTR)

@@ -62,7 +62,7 @@ def flush(window: LocalArray, runs: Runs, mask: Reg, columns: Reg) -> None:
         function.call_library(_flush, kind, min(width, SQUARE), *arguments)
 
     def packed() -> None:
-        runs.tensor.at(kind, offsets.shuffled([0])).store(_interleaved(window))
+        runs.tensor.at(kind, offsets.shuffled([0])).store(interleaved(window))
 
     if width <= SQUARE:
         offsets = runs.offsets + runs.items
@@ -70,6 +70,18 @@ def flush(window: LocalArray, runs: Runs, mask: Reg, columns: Reg) -> None:
         function.either(has_holes, apart, packed)
     else:
         apart()
+
+
+def write_out(window: LocalArray, target: Reg) -> None:
+    """All lanes' runs, one after another. They are as long as a square, at least."""
+    width = target.function.constant(I32, window.length)
+    target.function.call_library(_write_out, window.kind, window.base, target, width)
+
+
+def _write_out(kind: str, window: Reg, target: Reg, width: Reg) -> None:
+    function = window.function
+    starts = function.slot(PTR, function.lanes, target.at(kind, function.lane_numbers() * width))
+    _write_runs(window, kind, SQUARE, width, starts, target)
 
 
 def _fill(kind: str, side: int, window: Reg, width: Reg, size: Reg, *place: Reg) -> None:
@@ -87,7 +99,7 @@ def _fill(kind: str, side: int, window: Reg, width: Reg, size: Reg, *place: Reg)
         with _counting(width, 1) as column:
             element = tensor.at(kind, memory.clamped(at + column, size) + item).load(kind)
             copy.at(kind, column).store(element)
-    with _each_piece(window, kind, side, width, starts, runs) as (columns, rows):
+    with _each_piece(window, kind, side, width, starts, _ahead(kind, runs)) as (columns, rows):
         vectors = _columns([each.load(kind, side) for each in rows])
         for address, vector in zip(columns, vectors, strict=False):
             address.store(vector)
@@ -115,21 +127,25 @@ def _flush(
         places = runs.tensor.at(kind, offsets + first.cast("trunc", I32))
         starts = function.slot(PTR, lanes, function.select(mask, places, spare))
         part = window.at(kind, first * lanes)
-        with _each_piece(part, kind, side, width, starts, runs) as (columns, rows):
-            pieces = _runs([each.load(kind, len(rows)) for each in columns])
-            for address, piece in zip(rows, pieces, strict=True):
-                address.store(piece)
+        _write_runs(part, kind, side, width, starts, _ahead(kind, runs))
 
     function.either((moved & (moved + 1)).differs(0) | (width < side), one_by_one, transposed)
 
 
+def _write_runs(window: Reg, kind: str, side: int, width: Reg, starts: Slot, ahead: Reg) -> None:
+    with _each_piece(window, kind, side, width, starts, ahead) as (columns, rows):
+        pieces = _runs([each.load(kind, len(rows)) for each in columns])
+        for address, piece in zip(rows, pieces, strict=True):
+            address.store(piece)
+
+
 @contextmanager
 def _each_piece(
-    window: Reg, kind: str, side: int, width: Reg, starts: Slot, runs: Runs
+    window: Reg, kind: str, side: int, width: Reg, starts: Slot, to_prefetch: Reg
 ) -> Iterator[tuple[list[Reg], list[Reg]]]:
     """Gives the addresses of `side` columns of a group of lanes, and of those lanes' elements."""
     function, lanes = window.function, starts.lanes
-    group, ahead = min(lanes, _GROUP), function.slot(PTR, start=_ahead(kind, runs))
+    group, ahead = min(lanes, _GROUP), function.slot(PTR, start=to_prefetch)
     with _counting(function.constant(I32, lanes), group) as lane:
         own, part = starts.address.at(PTR, lane), window.at(kind, lane)
         # Volatile, as loading them is quicker than taking them out of a register.
@@ -166,7 +182,7 @@ def _counting(end: Reg, step: int) -> Iterator[Reg]:
         go_on_if(counter.get() < end)
 
 
-def _interleaved(window: LocalArray) -> Reg:
+def interleaved(window: LocalArray) -> Reg:
     """The lanes' runs, one after another."""
     count = window.lanes * window.length
     places = (divmod(each, window.length) for each in range(count))

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from playground.compiler.analysis.effects import evaluated
-from playground.compiler.codegen.llvm.slabs import GradientSlab, OutputSlab
+from playground.compiler.codegen.llvm.slabs import GradientSlab
 from playground.compiler.ir import tree, walk
 from playground.compiler.ir.types import INT
-from playground.compiler.schedule.across import Across
 from playground.compiler.stopping import raise_if_cancelled
 
 
@@ -54,7 +53,7 @@ class Spreads:
         self._conditions: list[tree.Expression] = []
         self._depths: dict[tree.Storage, int] = {}
         self.variables: dict[tree.Storage, Spread] = {}
-        self._collect(module.body, ())
+        self._collect(module.main, ())
         while self._widen():
             raise_if_cancelled()
 
@@ -79,14 +78,11 @@ class Spreads:
 
     def _collect(self, block: tree.Block, guards: tuple[int, ...]) -> None:
         for statement in block:
-            if isinstance(slab := walk.stored(statement), GradientSlab | OutputSlab):
+            if isinstance(slab := walk.stored(statement), GradientSlab):
                 self.variables[slab] = VARYING
-            elif (target := walk.stored(statement)) and not isinstance(statement, tree.Accumulate):
+            elif target := walk.stored(statement):
                 own = guards[self._depths.setdefault(target, len(guards)) :]
                 self._stores.append(_Store(target, evaluated(statement), own))
-            elif isinstance(statement, Across) and statement.counter:
-                self.variables[statement.counter.variable] = CONSECUTIVE
-                self._collect(statement.body, guards)
             elif isinstance(statement, tree.If | tree.Loop):
                 self._conditions.append(statement.condition)
                 # A counter counts as declared inside its loop: the running lanes agree on it.

@@ -44,7 +44,7 @@ class Values:
         self._interface = frame.interface
         self._coordinates = coordinates
         self._vector = vector
-        self._prefetched = set(frame.lookahead.inputs)
+        self._prefetched = set[str]()
         self.addressing, self.spreads = addressing, addressing.spreads
         self.windows: list[OpenWindow] = []
         self.mask = mask

@@ -26,7 +26,6 @@ def find_sites(
     for each in block:
         match each:
             case tree.Accumulate(target):
-                assert isinstance(target, tree.Read)
                 yield Site(each, target, loops, conditions)
             case tree.Loop():
                 yield from find_sites(each.body, (*loops, each), conditions)

@@ -69,7 +69,7 @@ class Executable:
         shape = batch + self._interface.output_shape
 
         def run(code: variants.Variant) -> dict[str, NDArray[Any]]:
-            count = math.prod(shape) // code.lane_length
+            count = math.prod(shape)
             buffers = Buffers(code.targets, batch, count, code.layout.chunk(count), code.is_heavy)
             size = sum(each.nbytes for each in buffers.arrays.values())
             work = self._work(inputs, uniforms, batch, buffers.slots(), buffers, size)

@@ -24,7 +24,7 @@ from playground.compiler.runtime.overruns import overrun
 _POLL_SECONDS = 0.005
 _RUNS_TO_OPTIMISE = 4  # of the longest that go without, before optimising is repaid
 # The caller works too, but in turns: it notices Ctrl-C only between them.
-_USUAL_TURN, _LONGEST_TURN = 8, 2**26  # times the least work for threads; and in operations
+_TURN = 32  # times the least work for threads
 
 # The slots from STREAMS on; the uniforms; and the arrays, which must outlive every thread,
 # though an interrupted caller leaves first.
@@ -137,11 +137,11 @@ class Launcher:
         for part, report in enumerate(reports):
             report[protocol.PART] = part
             tasks.append(functools.partial(self._serve, launch, work, report, self._scratch(work)))
-        own = tasks.pop(0) if chunk_cost <= _LONGEST_TURN else None
+        turn = _TURN * options.current().least_work_for_threads
+        own = tasks.pop(0) if chunk_cost < turn else None
         others = [pool.start(task) for task in tasks]
-        turn = _USUAL_TURN * options.current().least_work_for_threads
         while own:
-            reports[0][protocol.TURN] = int(turn / chunk_cost) + 1
+            reports[0][protocol.TURN] = int(turn / chunk_cost)
             own()
             if reports[0][protocol.TURN]:
                 break

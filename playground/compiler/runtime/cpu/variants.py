@@ -9,7 +9,6 @@ import numpy as np
 from playground.compiler import limits, options, stopping
 from playground.compiler.codegen.llvm import codegen
 from playground.compiler.codegen.llvm.plan import COUNTLESS, Plan, make_plan
-from playground.compiler.errors import OutOfBoundsError
 from playground.compiler.ir import tree
 from playground.compiler.ir.interface import Shape
 from playground.compiler.runtime.cpu.launch import Launcher, Work
@@ -69,12 +68,7 @@ class Variants:
                 self._middling_seconds += time.perf_counter() - start
                 return result
             variant = self.get(COUNTLESS - 1)
-        try:
-            return run(variant, *arguments)
-        except OutOfBoundsError:
-            if variant.lane_length == 1:
-                raise
-        return run(self.get(0), *arguments)  # which can tell the element at fault
+        return run(variant, *arguments)
 
     def _has_better(self, variant: Variant) -> bool:
         return variant.elements.stop < COUNTLESS and not self._module.interface.adds_to
