@@ -46,7 +46,7 @@ def estimate(unit: CompilationUnit, batch: Shape, dtype: DType, device: str) -> 
             program.launches, program.repeats(math.prod(batch)), strict=True
         ):
             profile.add(launch, repeats)
-        warnings = tuple(_warnings(module, batch, profile))
+        warnings = tuple(_warnings(module, batch, profile, program))
     shares: defaultdict[int, float] = defaultdict(float)
     for span, work in profile.places.items():
         if span.source == module.span.source and work:
@@ -66,10 +66,12 @@ def _splitting_any_size(is_small: bool) -> Iterator[None]:
         yield
 
 
-def _warnings(module: tree.Module, batch: Shape, profile: Profile) -> Iterator[Caution]:
+def _warnings(
+    module: tree.Module, batch: Shape, profile: Profile, program: Program
+) -> Iterator[Caution]:
     if not (profile.loops and profile.work):
         return
     graph = to_graph(module, math.prod(batch) if module.interface.has_batch else None)
     wording = Wording(module, graph.axes, batch)
     for each in redone_loops(graph.axes, graph.output, profile):
-        yield Caution(each.span, wording.warning(each))
+        yield Caution(each.span, wording.warning(each, is_split=program.is_split))

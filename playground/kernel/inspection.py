@@ -52,14 +52,13 @@ def derived_source(
 
 def costs_by_section(
     kernel: Kernel, values: Mapping[str, Any], device: str
-) -> Iterator[tuple[str | None, Costs]]:
-    """Of the output, and then of each hand-written gradient, by its input's name."""
+) -> Iterator[tuple[tuple[str, ...], Costs]]:
+    """Of the output, and then of each hand-written gradient, with the names of its inputs."""
     call, definition = kernel._bind((), values), kernel._definition
     _, dtype = call.launch.floats(call.arrays)
-    yield None, costs.estimate(definition.forward(call.bound), call.bound.batch, dtype, device)
+    yield (), costs.estimate(definition.forward(call.bound), call.bound.batch, dtype, device)
     for part in gradient_parts(definition, call.bound, tuple(definition.texts.gradients)):
-        if part.kind == "written":
-            yield part.inputs[0], costs.estimate(part.unit, call.bound.batch, dtype, device)
+        yield part.inputs, costs.estimate(part.unit, call.bound.batch, dtype, device)
 
 
 def trace_forward(

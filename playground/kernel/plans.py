@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 from playground.compiler.analysis.cost import launch_work
+from playground.compiler.analysis.profile import fixed_variables
 from playground.compiler.errors import Span
 from playground.compiler.ir import tree, walk
 from playground.compiler.ir.interface import Shape
@@ -28,9 +29,9 @@ def described(
     batch = bound.batch
     tables = [*_section("output", definition.forward(bound), batch, dtype, device)]
     for part in gradient_parts(definition, bound, floats):
-        title = f"{'hand-written ' * (part.kind != 'derived')}gradient of {', '.join(part.inputs)}"
-        if part.kind == "written":
-            tables += _section(title, part.unit, batch, dtype, device)
+        title = f"gradient of {', '.join(part.inputs)}"
+        if part.kind != "derived":
+            tables += _section(f"hand-written {title}", part.unit, batch, dtype, device)
         else:
             program = part.planned(batch, dtype, device)
             tables.append(_table(f"The {title}", part.unit, program, batch, dtype))
@@ -81,7 +82,8 @@ def _row(launch: Launch, main: Span, batch: Shape, dtype: DType, repeats: int) -
 
 def _lines(module: tree.Module, main: Span) -> str:
     """As in "3, 5-8". A load alone does not count: it has the line of the stage that it reads."""
-    own = [each for each in walk.statements(module.main) if each.span != main]
+    fixed, statements = fixed_variables(module), walk.statements(module.main)
+    own = [each for each in statements if each.span != main and walk.stored(each) not in fixed]
     computing = [each for each in own if not _only_loads(each)]
     lines = {each.span.line for each in computing or own} or {module.span.line}
     firsts, lasts = (sorted(n for n in lines if n + step not in lines) for step in (-1, 1))

@@ -26,7 +26,7 @@ class Wording:
             for at, axis in enumerate(own)
         }
 
-    def warning(self, loop: RedoneLoop) -> str:
+    def warning(self, loop: RedoneLoop, *, is_split: bool) -> str:
         end = loop.value.operands[0] if nests.is_scan(loop.value) else None
         elements = self._elements(loop, end.free if end else ())
         again = f"The loop at line {loop.span.line} runs again for each of {elements} elements"
@@ -36,7 +36,8 @@ class Wording:
             though = f"it does not depend on {' or '.join(unused)}"
         else:
             though = "they differ only in where it stops"
-        return f"{again}, although {though}{_obstacle(loop.value)}."
+        unsplit = "" if is_split else ": sharing it would save too little of the kernel's work"
+        return f"{again}, although {though}{_obstacle(loop.value) or unsplit}."
 
     def _elements(self, loop: RedoneLoop, scanned: Collection[Value]) -> str:
         axes = list(self._sizes)

@@ -1,11 +1,14 @@
 """Each line's share of the work, and the warnings about loops that are redone."""
 
+import math
 import re
 
 import numpy as np
 import pytest
 
 import playground as pg
+from playground.compiler import options
+from playground.compiler.options import Options
 from playground.kernel.inspection import costs_by_section
 
 SMALL, LARGE = (64, 64), (1024, 1024)
@@ -23,7 +26,7 @@ def kernel(body):
 def costs(k, *shapes, **named):
     inputs = zip(k._definition.signature.inputs, shapes, strict=True)
     zeros = {name: np.zeros(shape, np.float32) for name, shape in inputs}
-    return dict(costs_by_section(k, zeros | named, "cpu"))[None]
+    return dict(costs_by_section(k, zeros | named, "cpu"))[()]
 
 
 def warnings(k, *shapes):
@@ -69,6 +72,13 @@ def test_a_warning_names_the_inner_loop_that_is_to_blame():
     assert "since the loop at line 5 stops at `i`, and goes on from the outer loop's `s`" in text
     advised = body.replace("ROW", "float t = 0.0;").replace("TERM", "t += getX(y, x); s += t;")
     assert not warnings(kernel(advised), SMALL)
+
+
+def test_a_warning_says_when_stages_would_gain_too_little():
+    k = kernel("for (int j = 0; j < R; j++) s += getX(j, i);\ns *= getX(r, i);")
+    with options.using(Options(least_gain=math.inf, least_terms_to_share_out=2**30)):
+        (text,) = warnings(k, SMALL)
+    assert "it does not depend on `r`: sharing it would save too little" in text
 
 
 ALGORITHMS = {
@@ -124,6 +134,7 @@ def test_a_small_run_has_the_shares_of_a_large_one_and_says_so():
 
 def test_a_helper_s_work_is_at_its_own_lines():
     shares = costs(pg.gallery.load("attention"), *[(256, 64)] * 3).shares
+    assert 11 not in shares  # `void main() {`
     assert sorted(sorted(shares, key=shares.get)[-2:]) == [7, 21]  # the two matrix products
 
 

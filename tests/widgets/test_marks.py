@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from playground_widgets.workbench import limits, marks
 
@@ -29,11 +30,16 @@ def test_the_marks_follow_the_typing_and_stay_out_of_the_text_form(view):
     assert viewer["costs"]["draft"] != viewer["status"]["draft"]
 
 
-def test_a_hand_written_gradient_is_marked_in_its_own_editor(view):
-    gradient = SUFFIX_SUM.split("\n", 1)[1].replace("getX", "getDy")
-    costs = view(f"{AS_A_SCAN}\n#pragma gradient X\n{gradient}", X)["costs"]
+@pytest.mark.parametrize(
+    ("kind", "gives"), [("gradient", "setOutput("), ("adjoint", "addGradX(i, ")]
+)
+def test_a_hand_written_gradient_is_marked_in_its_own_editor(view, kind, gives):
+    gradient = SUFFIX_SUM.split("\n", 1)[1].replace("getX", "getDy").replace("setOutput(", gives)
+    viewer = view(f"{AS_A_SCAN}\n#pragma {kind} X\n{gradient}", X)
+    costs, lines = viewer["costs"], viewer.bench.gradients["X"].splitlines()
     (warning,) = costs["warnings"]
-    assert (warning["editor"], warning["line"]) == ("X", 4)
+    assert warning["editor"] == "X"
+    assert lines[warning["line"] - 1].strip().startswith("for")
     assert {each["editor"] for each in costs["lines"]} == {"", "X"}
 
 

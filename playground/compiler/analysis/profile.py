@@ -49,7 +49,7 @@ class Profile:
 
     def add(self, launch: Launch, runs: float) -> None:
         visits, work = _visits(launch.module, runs), runs * launch_work(launch)
-        fixed = _fixed(launch.module)
+        fixed = fixed_variables(launch.module)
         reads = zip(launch.module.interface.inputs, launch.reads, strict=True)
         given = {each.name for each, buffer in reads if buffer in self._inputs}
         weights = [
@@ -58,6 +58,10 @@ class Profile:
             else 0
             for each in visits
         ]
+        if not any(weights):  # it only copies, for the lines whose values it reads
+            weights = [
+                each.times * (each.statement.span not in self._bookkeeping) for each in visits
+            ]
         if not (total := sum(weights)):
             self.places[launch.module.span] += work
         for visit, weight in zip(visits, weights, strict=True):
@@ -95,7 +99,7 @@ def loops_in(block: tree.Block) -> list[tree.Loop]:
     return [each for each in walk.statements(block) if isinstance(each, tree.Loop)]
 
 
-def _fixed(module: tree.Module) -> set[tree.Expression]:
+def fixed_variables(module: tree.Module) -> set[tree.Expression]:
     """The variables that are the same throughout a run, which a back end computes once."""
     statements = list(walk.statements(module.main))
     changed = {walk.stored(each) for each in statements if not isinstance(each, tree.Declare)}

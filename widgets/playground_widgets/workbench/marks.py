@@ -22,9 +22,9 @@ def marks(run: Run, seconds: float) -> dict[str, Any] | None:
     except Exception:  # the verdict has it, and the plan's tab
         return None
     editors, lines, warnings = run.parts.editors(), [], []
-    for name, costs in sections.items():
-        editor = _library.KERNEL_EDITOR if name is None else editors[name]
-        whole = "the output's work" if name is None else f"the work for the gradient of {name}"
+    for inputs, costs in sections.items():
+        editor, names = editors[inputs[0]] if inputs else _library.KERNEL_EDITOR, ", ".join(inputs)
+        whole = f"the work for the gradient of {names}" if inputs else "the output's work"
         if costs.is_as_if_large:
             whole += ", split into stages as a large run would be"
         lines += [
@@ -35,7 +35,7 @@ def marks(run: Run, seconds: float) -> dict[str, Any] | None:
             {
                 "editor": _library.editor_of(each.span),
                 "line": each.span.line,
-                "text": each.text if name is None else f"Gradient of {name}: {each.text}",
+                "text": f"Gradient of {names}: {each.text}" if inputs else each.text,
             }
             for each in costs.warnings
         ]

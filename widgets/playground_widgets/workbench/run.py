@@ -84,7 +84,7 @@ class Run:
     def emitted(self, what: str) -> str:
         return self._once(f"emit {what}", lambda: self.kernel.emit(what, **self.arguments))
 
-    def costs(self) -> dict[str | None, _library.inspection.Costs]:
+    def costs(self) -> dict[tuple[str, ...], _library.inspection.Costs]:
         sections = _library.inspection.costs_by_section(self.kernel, self.arguments, self.device)
         return self._once("costs", lambda: dict(sections))
 
