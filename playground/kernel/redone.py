@@ -63,7 +63,7 @@ class Wording:
                 return f"{loop} stops at {place}, and {_why_no_scan(cause)}."
             case Through.TEST:
                 is_limit = value.op not in ("==", "!=") and cause.loop.counter in value.operands
-                advice = " A limit in the loop's own condition can make it a scan." * is_limit
+                advice = " Count from the fixed end to there, and it can be a scan." * is_limit
                 return f"{line} has a test that {depends}.{advice}"
             case Through.INITIAL:
                 return (

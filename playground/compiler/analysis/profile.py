@@ -59,9 +59,7 @@ class Profile:
             for each in visits
         ]
         if not any(weights):  # it only copies, for the lines whose values it reads
-            weights = [
-                each.times * (each.statement.span not in self._bookkeeping) for each in visits
-            ]
+            weights = [each.times * _reads(each.statement) for each in visits]
         if not (total := sum(weights)):
             self.places[launch.module.span] += work
         for visit, weight in zip(visits, weights, strict=True):
@@ -93,6 +91,11 @@ class Profile:
         if not loops_in(loop.body):
             for span in visit.loops | {loop.span}:
                 self.loops[span].trips += visit.times * visit.trips
+
+
+def _reads(statement: tree.Statement) -> int:
+    parts = walk.subexpressions(*walk.own_expressions(statement))
+    return sum(isinstance(each, tree.Read) for each in parts)
 
 
 def loops_in(block: tree.Block) -> list[tree.Loop]:
