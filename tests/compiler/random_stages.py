@@ -18,8 +18,8 @@ class Case(NamedTuple):
 
 def any_case(random, scale=1):
     """At another scale, the same draws give the same kernel, with longer axes."""
-    families = [mixture, contraction, scatter, real_op]
-    return random.choices(families, [10, 4, 2, 2])[0](random, scale)
+    families = [mixture, contraction, scatter, real_op, shifted_exponentials]
+    return random.choices(families, [10, 4, 2, 3, 2])[0](random, scale)
 
 
 def _sizes(random, groups, scale, least=1):
@@ -50,6 +50,36 @@ def real_op(random, scale):
     more = _sizes(random, random.sample(list(least), len(least)), scale)
     sizes = {name: least[name] + more[name] - 1 for name in least}
     return Case(None, source, random.choice(["raise", "zero"]), shapes_of(source, sizes))
+
+
+def shifted_exponentials(random, scale):
+    """Softmax and its like. The shift cancels, but for a slip that half of them have somewhere."""
+    batch, pick = _batch(random), random.choice
+    p, q, s = map(_sizes(random, random.sample("PQS", 3), scale, least=2).get, "PQS")
+    x, factor = pick(["getX(i, {})", "getX(i, {}) * getV({}, 0)"]), pick(["1.0", "1.0", "0.5", "u"])
+    slips = ["m(P - 1 - i)", "0.5 * m(i)", "u * m(i)", "m(i) * getV(0, 0)", "0.0", "abs(m(i))"]
+    shifts = ["m(i)"] * 3 + [pick(slips)] * pick([0, 1])
+    first, second, third = random.sample(shifts, 3)
+    x_k, x_0 = x.format("k", "k"), x.format(0, 0)
+    every = pick(["for (int k = 0; k < Q; k++)"] * 3 + ["for (int k = 0; k <= min(i, Q - 1); k++)"])
+    step = pick([f"t = max(t, {x_k});", f"if ({x_k} > t) t = {x_k};", f"t += {x_k} / float(Q);"])
+    guard, start = pick(["", "", "if (k != 1)"]), pick(["0.0"] * 5 + ["0.5"])
+    more = pick([""] * 5 + ["else z += 0.1;" * bool(guard), "z += 0.1;"])
+    result = pick(
+        ["y / z", "y * (1.0 / z)", "y / z * m(i)", "y / (z * z)", "log(z) + F * M", "log(z) - F * M",
+         f"exp(F * ({x_0} - M)) / z * getV(0, j)", f"({x_0} - M) * F - log(z)", "z > 1.5 ? y / z : 0.0"]
+    )  # fmt: skip
+    source = f"""uniform float u = 0.75;
+    float m(int i) {{ float t = {x_0}; {every} {step} return t; }}
+    void main() {{
+      int i = getOutputCoords().x, j = getOutputCoords().y;
+      float y = 0.0, z = {start}, shift = {first}, other = {second};
+      {every} {{ {guard} z += exp(({x_k} - shift) * {factor}); {more} }}
+      {every} {guard} y += exp({factor} * {x_k} - {factor} * other) * getV(k, j);
+      setOutput({result.replace("F", factor).replace("M", f"({third})")});
+    }}"""
+    dots = "..., " * bool(batch)
+    return Case(f"X[{dots}P, Q], V[Q, S] -> [{dots}P, S]", source, "raise", [(*batch, p, q), (q, s)])
 
 
 def _loop_nest(random, sizes, inputs, output, headers, step, policy):

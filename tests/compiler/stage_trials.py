@@ -17,13 +17,14 @@ from compiler.splitting import EAGER, UNSPLIT, planned
 from playground.compiler import options, pipeline
 from playground.compiler.options import Options, Target
 from playground.kernel import cache
-from support import noise
+from support import noise, with_gradient_text
 
 # In operations of the unsplit kernel.
 MOST_SMALL, LARGE = 2**24, (2**27, 2**29)
 USUALLY_INTERPRETED, MOST_INTERPRETED = 2000, 20_000
 MOST_ELEMENTS, WORK_FOR_THREADS = 2**21, 2**21
 TILES = [None, None, Target((3, 8), True), Target((2, 4), True)]
+WAYS = {"partial_": "two rounds", "shares": "an extreme's rule"}  # by their buffers' names
 NO_TILES = [Target(None, True), Target(None, False)]
 
 
@@ -49,6 +50,8 @@ class Trial:
         inputs = [noise(*each, dtype=self.dtype, seed=at) for at, each in enumerate(shapes)]
         if is_odd := chance.random() < 0.1:
             chance.choice(inputs).flat[-1] = chance.choice([0.0, math.inf, math.nan])
+        if has_ties := chance.random() < 0.15:
+            inputs = [np.round(2 * each) / 2 for each in inputs]
         every = tuple(range(len(inputs)))
         self.inputs, self.wanted = inputs, chance.choice([every, every, every[-1:], every[::2]])
         with options.using(UNSPLIT):
@@ -67,10 +70,12 @@ class Trial:
             dy = noise(*got.shape, dtype=self.dtype, seed=5) * (noise(*got.shape, seed=6) < 1)
             if not is_odd:
                 self._against_the_interpreter(got)
-            if is_odd or self.dtype == np.float32:
+            if is_odd or has_ties or self.dtype == np.float32:
                 self._against_the_unsplit_gradient(dy)
             else:
                 self._against_finite_differences(got, dy)
+            if not (is_odd or self.is_large) and chance.random() < 0.06:
+                self._against_the_printed_gradient(dy)
 
     def _draw(self, seed):
         """Whether this seed's kernel could be brought to a suitable size."""
@@ -126,8 +131,8 @@ class Trial:
     def _note_what_fires(self, wanted):
         program = cache.planned(self.unit, wanted, self.batch, self.dtype, "cpu")
         found = {each.kind for each in program.launches} if program.is_split else {"unsplit"}
-        if any(name.startswith("partial_") for each in program.launches for name in each.writes):
-            found.add("two rounds")
+        written = [name for each in program.launches for name in each.writes]
+        found |= {way for stem, way in WAYS.items() if any(n.startswith(stem) for n in written)}
         for each in program.slices:
             found.add("bands" if each.length else "slices of a batch")
             if (each.length or math.prod(self.batch)) % each.size:
@@ -137,8 +142,9 @@ class Trial:
             found.add("work for threads")
         self.fired |= {f"{'gradient' if wanted else 'output'}: {each}" for each in found}
 
-    def _gradients(self, dy):
-        return [each.numpy() for each in pg.grad(self.kernel, self.wanted)(*self.inputs, dy=dy)]
+    def _gradients(self, dy, kernel=None):
+        found = pg.grad(kernel or self.kernel, self.wanted)(*self.inputs, dy=dy)
+        return [each.numpy() for each in found]
 
     def _against_the_interpreter(self, output):
         if self.work_an_element > MOST_INTERPRETED * (1 + 2 * self.is_large):
@@ -172,7 +178,16 @@ class Trial:
         self.fired.add("checked: the unsplit gradient")
         with options.using(UNSPLIT):
             unsplit = self._gradients(dy)
-        for got, expected in zip(self._gradients(dy), unsplit, strict=True):
+        self._assert_close(self._gradients(dy), unsplit)
+
+    def _against_the_printed_gradient(self, dy):
+        """As a hand-written one, it is split too."""
+        self.fired.add("checked: the printed gradient")
+        printed = with_gradient_text(self.kernel, self.kernel.emit("gradient", *self.inputs))
+        self._assert_close(self._gradients(dy), self._gradients(dy, printed))
+
+    def _assert_close(self, gradients, references):
+        for got, expected in zip(gradients, references, strict=True):
             known = np.isfinite(expected)
             rounding = 2**13 * np.finfo(self.dtype).eps * np.abs(expected[known]).max(initial=1)
             np.testing.assert_allclose(got[known], expected[known], rtol=0, atol=rounding)
