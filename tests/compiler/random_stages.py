@@ -66,8 +66,9 @@ def shifted_exponentials(random, scale):
     guard, start = pick(["", "", "if (k != 1)"]), pick(["0.0"] * 5 + ["0.5"])
     more = pick([""] * 5 + ["else z += 0.1;" * bool(guard), "z += 0.1;"])
     result = pick(
-        ["y / z", "y * (1.0 / z)", "y / z * m(i)", "y / (z * z)", "log(z) + F * M", "log(z) - F * M",
-         f"exp(F * ({x_0} - M)) / z * getV(0, j)", f"({x_0} - M) * F - log(z)", "z > 1.5 ? y / z : 0.0"]
+        ["y / z", "y * (1.0 / z)", "y / z * m(i)", "y / (z * z)", "z > 1.5 ? y / z : 0.0",
+         "log(z) + F * M", "log(z) - F * M", f"({x_0} - M) * F - log(z)",
+         f"exp(F * ({x_0} - M)) / z * getV(0, j)"]
     )  # fmt: skip
     source = f"""uniform float u = 0.75;
     float m(int i) {{ float t = {x_0}; {every} {step} return t; }}
@@ -79,7 +80,9 @@ def shifted_exponentials(random, scale):
       setOutput({result.replace("F", factor).replace("M", f"({third})")});
     }}"""
     dots = "..., " * bool(batch)
-    return Case(f"X[{dots}P, Q], V[Q, S] -> [{dots}P, S]", source, "raise", [(*batch, p, q), (q, s)])
+    return Case(
+        f"X[{dots}P, Q], V[Q, S] -> [{dots}P, S]", source, "raise", [(*batch, p, q), (q, s)]
+    )
 
 
 def _loop_nest(random, sizes, inputs, output, headers, step, policy):

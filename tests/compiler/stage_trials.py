@@ -15,6 +15,7 @@ from compiler.oracle import Recording
 from compiler.random_stages import any_case
 from compiler.splitting import EAGER, UNSPLIT, planned
 from playground.compiler import options, pipeline
+from playground.compiler.errors import ShapeError
 from playground.compiler.options import Options, Target
 from playground.kernel import cache
 from support import noise, with_gradient_text
@@ -85,7 +86,7 @@ class Trial:
             self.kernel = pg.Kernel(source, signature, out_of_bounds=policy)
             try:
                 bound = self.kernel._definition.signature.bind(shapes, {})
-            except pg.ShapeError:  # too large
+            except ShapeError:  # too large
                 return False
             self.unit, self.batch = self.kernel._definition.forward(bound), bound.batch
             with options.using(self.options):

@@ -266,3 +266,16 @@ def test_a_hand_written_adjoint_shares_work_and_names_the_element_that_fails():
         np.testing.assert_allclose(pg.grad(kernel, 1)(x, w, ids, shift=0), expected, rtol=1e-4)
     with options.using(EAGER), pytest.raises(pg.OutOfBoundsError, match=r"element \[0, 8\]"):
         pg.grad(kernel, 1)(x[:, :10], w[:10], ids[:10], shift=2)
+
+
+@pytest.mark.parametrize("result", ["m", "exp(m)"])
+def test_an_output_need_not_depend_on_all_of_its_axes(result):
+    source = f"""#pragma signature X[R, C]
+    void main() {{
+      float m = -9.0;
+      for (int c = 0; c < C; c++) m = max(m, getX(getOutputCoords().x, c));
+      setOutput({result});
+    }}"""
+    for columns in (1, 5):
+        inputs = [noise(4, columns)]
+        assert_as_unsplit(source, inputs, Options(**vars(EAGER) | {"least_work_for_a_stage": 999}))

@@ -91,8 +91,10 @@ class Sweep:
                 self._add(operand, passed_back(value, at, d, result), value.free)
 
     def _stored(self, value: Value) -> Value | None:
+        """It depends on no more axes than the value does."""
         stage = self._stage
-        return values.load(stage.name, stage.axes, value.span) if value is stage.value else None
+        indices = [each if each in value.free else values.constant(0) for each in stage.axes]
+        return values.load(stage.name, indices, value.span) if value is stage.value else None
 
     def _loop(self, value: Value, loop: Loop, d: Cotangent) -> bool:
         """Whether it has a rule."""
