@@ -6,7 +6,7 @@ to a value graph, sliced, split, differentiated stage by stage, and each stage g
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from playground.compiler import limits
 from playground.compiler.analysis import cost
@@ -29,6 +29,7 @@ from playground.compiler.schedule.lowering import Scheduler
 
 # The work of all slices over that of a whole run, for the cache's sake and for memory's.
 _MOST_FOR_THE_CACHE, _MOST_FOR_MEMORY = 1.2, 2.0
+_GRADIENT_OVER_FORWARD = 8  # more than an unsplit gradient usually takes
 _WORK_TO_ADD_UP = 32  # an element of a slice's result
 
 
@@ -76,7 +77,14 @@ def in_stages(
         kernel = _Kernel(module, items if items > 1 else None, wanted, options)
         if not kernel.gains_by_stages():
             return None
-        return _scheduled(kernel.placed(target), target, options)
+        staged = kernel.placed(target)
+    # A stage has every trip that any element might make, so the rules can cost more than they save.
+    work = staged.work(items, options) / items * options.least_gain
+    is_costly = wanted and work > _GRADIENT_OVER_FORWARD * unsplit_work(module)
+    if is_costly and work > sum(map(cost.launch_work, unsplit(module, wanted, options).launches)):
+        return None
+    with limits.deep_stack(module.span):
+        return _scheduled(staged, target, options)
 
 
 def whole_in_stages(
@@ -84,7 +92,9 @@ def whole_in_stages(
 ) -> Program:
     """For one item, in no slices, whether or not that is quicker than `unsplit`."""
     with limits.deep_stack(module.span):
-        return _scheduled(_Kernel(module, None, wanted, options).staged(()), target, options)
+        return _scheduled(
+            _Kernel(module, None, wanted, options).staged((), options), target, options
+        )
 
 
 @dataclass(frozen=True)
@@ -144,30 +154,36 @@ class _Kernel:
     def placed(self, target: Target) -> _Staged:
         """In the finest slices that are worth it."""
         if self._module.interface.adds_to:  # any of its elements may add to any row
-            return self.staged(())
+            return self.staged((), self._options)
         if (chosen := self._options.slices) is not None:
-            return self.staged(tuple(map(min, chosen, (each.size for each in self._graph.axes))))
-        options, whole = self._options, self.staged(())
-        work = whole.work(1, options)
-        held = sum(cost.elements_held(each, options) for each in whole.steps)
+            sizes = tuple(map(min, chosen, (each.size for each in self._graph.axes)))
+            return self.staged(sizes, self._options)
+        # A stage that is too large for a whole run may fit in a slice.
+        options, unbounded = self._options, replace(self._options, largest_stage=2**62)
+        ideal, items = self.staged((), unbounded), self._items or 1
+        work = ideal.work(1, options)
+        held = sum(cost.elements_held(each, options) for each in ideal.steps)
+        fits = held <= options.largest_stage
         room, most = options.most_held, _MOST_FOR_MEMORY
-        if target.has_few_threads and all(map(cost.is_bounded, whole.steps)):
+        if target.has_few_threads and all(map(cost.is_bounded, ideal.steps)):
             room, most = options.most_cached, most if held > room else _MOST_FOR_THE_CACHE
             held += sum(map(math.prod, self._setting.shapes.values()))
-        elif held <= room:
-            return whole
+        elif held <= room and fits:
+            return ideal
         ways = placement.candidates(
             self._graph, self._setting, self._batched, held, work, room, options
         )
+        tried = []
         for sizes in reversed(list(ways)):
-            found = self.staged(sizes)
-            if sizes[1:] == () and self._batched is not None:
+            tried.append(found := self.staged(sizes, options))
+            is_by_items = sizes[1:] == () and self._batched is not None
+            if is_by_items or found.work(items, options) <= most * work:
                 return found
-            if found.work(self._items or 1, options) <= most * work:
-                return found
-        return whole
+        if fits:
+            return ideal
+        return min([self.staged((), options), *tried], key=lambda each: each.work(items, options))
 
-    def staged(self, sizes: Shape) -> _Staged:
+    def staged(self, sizes: Shape, options: Options) -> _Staged:
         """For a slice of these sizes along the output's first axes."""
         graph, setting, slices = self._graph, self._setting.copy(), []
         for at, size in enumerate(sizes):
@@ -175,11 +191,11 @@ class _Kernel:
                 graph, own = sliced(graph, at, size, setting, None if at else self._batched)
                 slices.append(own)
         axes, output, fails = graph
-        splitter = Splitter(setting, self._options, is_for_gradients=bool(self._wanted))
+        splitter = Splitter(setting, options, is_for_gradients=bool(self._wanted))
         steps, given, failures = Steps(splitter), {}, None
         if fails is not values.ZERO and not self._wanted:
             failing = tuple(each for each in axes if each in fails.free)
-            checks = Splitter(setting, self._options, is_for_gradients=False)
+            checks = Splitter(setting, options, is_for_gradients=False)
             steps.done += (own_stages := checks.stages(setting.stage("fails", failing, fails)))
             failures = own_stages[-1].name
         stages = splitter.stages(setting.stage("output", axes, output))

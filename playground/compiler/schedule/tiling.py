@@ -5,7 +5,6 @@ on only one group is computed once and packed. Each sum still adds its terms in 
 """
 
 import functools
-import itertools
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -15,7 +14,7 @@ from playground.compiler.analysis.affine import apply, converted, integer
 from playground.compiler.analysis.nests import Contraction, Nest
 from playground.compiler.analysis.sizes import bounds, extent, volume
 from playground.compiler.ir import sums, tree, values
-from playground.compiler.ir.folds import only_if
+from playground.compiler.ir.folds import counter_over, only_if
 from playground.compiler.ir.stages import Setting, Stage
 from playground.compiler.ir.types import DOUBLE, FLOAT
 from playground.compiler.ir.values import SELECT, Axis, Fold, Load, State, Value
@@ -164,9 +163,10 @@ class Tiling:
         blocks = [writer.variable("sum", writer.of(in_tile(self._nest.start, r))) for r in rows]
         count, step = volume(self._nest.counters), max(sums.BLOCK // len(self._terms), 1)
 
-        def add(first: Value, trips: int) -> None:
-            with writer.each(trips) as offset:
-                trip = values.operation("+", offset, first)
+        first, last = (self._end_of_trips(in_tile, each) for each in ("min", "max"))
+
+        def add(start: Value, end: Value) -> None:
+            with writer.counting(trip := counter_over(start, end), start, end):
                 for block, row in zip(blocks, rows, strict=True):
                     with writer.when(in_tile(values.all_of(self._tests), row, trip)):
                         for term in self._terms:
@@ -174,24 +174,35 @@ class Tiling:
 
         results: list[tree.Expression] = list(blocks)
         if count <= step or not self._blocks_go_by_trip:
-            add(values.constant(0), count)
+            add(first, last)
         else:
             totals = [writer.variable("total", tree.zero(DOUBLE)) for _ in rows]
-            whole = [
-                apply("+", t, converted(DOUBLE, b)) for t, b in zip(totals, blocks, strict=True)
-            ]
-            with writer.each(count // step) as number:
-                add(scaled(number, step), step)
-                writer.emit(*map(tree.Assign, totals, whole, itertools.repeat(span)))
-                writer.emit(*(tree.Assign(each, tree.zero(FLOAT), span) for each in blocks))
-            if count % step:
-                add(values.constant(count - count % step), count % step)
-            results = [converted(FLOAT, each) for each in whole]
+            with writer.each(math.ceil(count / step)) as number:
+                start = scaled(number, step)
+                end = values.shifted(start, step)
+                add(values.operation("max", start, first), values.operation("min", end, last))
+                for total, block in zip(totals, blocks, strict=True):
+                    whole = apply("+", total, converted(DOUBLE, block))
+                    writer.emit(tree.Assign(total, whole, span))
+                    writer.emit(tree.Assign(block, tree.zero(FLOAT), span))
+            results = [converted(FLOAT, each) for each in totals]
         array = tree.Array(writer.name("sums"), FLOAT, len(rows), integer(len(rows)))
         writer.emit(tree.DeclareArray(array, span))
         for at, result in enumerate(results):
             writer.emit(tree.Store(tree.Element(array, integer(at), span), result, span))
         return array
+
+    def _end_of_trips(self, in_tile: _InTile, extreme: str) -> Value:
+        """The first trip that any row of a tile makes, or the one after the last: a triangle's."""
+        loop, counters = self._nest.loops[0], self._nest.counters
+        own = loop.starts[loop.counter] if extreme == "min" else loop.end
+        (low, high), inner = bounds(loop.counter), volume(counters[1:])
+        if own.free.isdisjoint(self._rows) or not own.free.isdisjoint(self._lanes):
+            return values.constant(0 if extreme == "min" else volume(counters))
+        ends = (in_tile(own, values.constant(row)) for row in range(self._height))
+        end = functools.reduce(functools.partial(values.operation, extreme), ends)
+        end = values.operation("clamp", end, values.constant(low), values.constant(high + 1))
+        return scaled(values.shifted(end, -low), inner)
 
     def _add(self, writer: Writer, block: tree.Variable, term: Value) -> None:
         if self._stage.is_derived and term.op == "*":

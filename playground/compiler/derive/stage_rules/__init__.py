@@ -13,7 +13,7 @@ from playground.compiler.analysis.invariance import cancels_out
 from playground.compiler.analysis.sizes import volume
 from playground.compiler.derive.planning import gradient_launches
 from playground.compiler.derive.stage_rules import recurrences
-from playground.compiler.derive.stage_rules.cotangents import ONE, Cotangent, plus, times
+from playground.compiler.derive.stage_rules.cotangents import ONE, Cotangent, plus, times, total
 from playground.compiler.derive.stage_rules.projection import projected
 from playground.compiler.derive.stage_rules.steps import Steps, in_memory_order
 from playground.compiler.derive.stage_rules.sweep import Sweep
@@ -37,7 +37,7 @@ class Reverse:
     def __init__(self, steps: Steps) -> None:
         self._steps, self._setting = steps, steps.setting
         self._axes: dict[str, tuple[Axis, ...]] = {}
-        self._terms: dict[str, list[Value]] = defaultdict(list)  # of each buffer's cotangent
+        self._terms: dict[str, list[Cotangent]] = defaultdict(list)  # of each buffer's cotangent
         self._given: set[str] = set()  # what the caller has, and must not get a second time
 
     def through(self, stages: Sequence[Stage], dy: Value, wanted: Collection[str]) -> None:
@@ -49,28 +49,28 @@ class Reverse:
             if not (active.isdisjoint(buffers_read(each.value)) or cancels_out(stages[at:])):
                 active.add(each.name)
         self._axes |= {each.name: each.axes for each in stages}
-        self._terms[stages[-1].name].append(dy)
+        self._terms[stages[-1].name].append(Cotangent(dy))
         for each in reversed(stages):
             if each.name in active and self._terms[each.name]:
                 d = self._total(each.name)
-                parts = values.nodes(d)
-                own_work = sum(part.free == d.free for part in parts)
+                parts = values.nodes(d.value)
+                own_work = sum(part.free == d.value.free for part in parts)
                 if own_work > _MOST_WORK_INLINED or any(map(values.is_loop, parts)):
-                    d = self._steps.stored(f"d_{each.name}", each.axes, d)
-                self._stage(each, Cotangent(d), active)
+                    d = replace(d, value=self._steps.stored(f"d_{each.name}", each.axes, d.whole))
+                self._stage(each, d, active)
 
     def gradient(self, buffer: str) -> str:
         """Of a buffer that has all of its terms."""
-        axes, total = self._axes_of(buffer), self._total(buffer)
-        name = self._steps.buffer(f"d_{buffer}", axes, total)
+        axes, whole = self._axes_of(buffer), self._total(buffer).whole
+        name = self._steps.buffer(f"d_{buffer}", axes, whole)
         if name in self._given:
-            self._steps.done.append(copy := self._setting.stage(f"d_{buffer}", axes, total))
+            self._steps.done.append(copy := self._setting.stage(f"d_{buffer}", axes, whole))
             name = copy.name
         self._given.add(name)
         return name
 
-    def _total(self, buffer: str) -> Value:
-        return functools.reduce(plus, self._terms[buffer], ZERO)
+    def _total(self, buffer: str) -> Cotangent:
+        return total(self._terms[buffer] or [Cotangent(ZERO)])
 
     def _axes_of(self, buffer: str) -> tuple[Axis, ...]:
         return self._axes.setdefault(buffer, tuple(map(Axis, self._setting.shapes[buffer])))
@@ -100,9 +100,9 @@ class Reverse:
         self, loop: Value, axes: tuple[Axis, ...], d: Cotangent, active: Collection[str]
     ) -> bool:
         """Whether it has that rule."""
-        if d.conditions or not projected(loop, ONE):
+        if not projected(loop, ONE):
             return False
-        dot = cast(Value, projected(loop, self._steps.stored(f"d_{loop.label}", axes, d.value)))
+        dot = cast(Value, projected(loop, self._steps.stored(f"d_{loop.label}", axes, d.whole)))
         root = self._setting.stage("dot", tuple(each for each in axes if each in dot.free), dot)
         # It shares no stage with the rest, whose cotangents may have been passed on already.
         splitter = Splitter(self._setting, self._steps.options, is_for_gradients=True)
@@ -116,7 +116,7 @@ class Reverse:
         launches = gradient_launches(as_module(stage, self._setting), parts, dy)
         self._steps.done += map(self._setting.without_views, launches)
         for name, part in parts.items():
-            self._terms[name].append(values.load(part, self._axes_of(name)))
+            self._terms[name].append(Cotangent(values.load(part, self._axes_of(name))))
 
     def _dot(self, stage: Stage, scan: Scan, d: Cotangent) -> Value:
         """The sum of a scan's elements times their cotangents, as one loop."""

@@ -18,23 +18,23 @@ from playground.compiler.passes.to_graph import to_graph
 _WORK_A_READ = 64  # in a gather, for the reads that there are; with more, it is mostly searching
 
 
-def transposed(read: Value, d: Cotangent, axes: Sequence[Axis], steps: Steps) -> Value:
+def transposed(read: Value, d: Cotangent, axes: Sequence[Axis], steps: Steps) -> Cotangent:
     """Over the buffer's axes: by renaming axes, else as a gather, else from a scatter's launch."""
     assert isinstance(read.op, Load)
     if term := _renamed(read, d, axes, steps.setting):
         return term
     name, domain = read.op.buffer, in_memory_order(read.free, read)
-    if term := _gathered(read, d, domain, axes, steps.setting):
-        return term
+    if gathered := _gathered(read, d, domain, axes, steps.setting):
+        return Cotangent(gathered)
     if any(map(values.is_loop, values.nodes(d.whole))):
         d = Cotangent(steps.stored(f"d_{name}", domain, d.whole))
     module = _scatter(read, d.whole, domain, steps.setting)
     part = steps.setting.buffer(f"d_{name}", steps.setting.shapes[name])
     steps.done.append(steps.setting.launch(module, part, "adjoint"))
-    return values.load(part, axes)
+    return Cotangent(values.load(part, axes))
 
 
-def _renamed(read: Value, d: Cotangent, axes: Sequence[Axis], setting: Setting) -> Value | None:
+def _renamed(read: Value, d: Cotangent, axes: Sequence[Axis], setting: Setting) -> Cotangent | None:
     """If each index is a number, or an axis of its own plus a number."""
     new: dict[Value, Value] = {}
     tests = []
@@ -48,7 +48,8 @@ def _renamed(read: Value, d: Cotangent, axes: Sequence[Axis], setting: Setting) 
             return None
         tests += [values.compared(">=", axis, values.constant(low))] * (low > 0)
         tests += [values.compared("<=", axis, values.constant(high))] * (high < axis.size - 1)
-    return Cotangent(values.substituted(d.whole, new), tuple(tests)).whole
+    value, *conditions = (values.substituted(each, new) for each in (d.value, *d.conditions))
+    return Cotangent(value, (*tests, *conditions))
 
 
 def _gathered(
