@@ -38,6 +38,8 @@ def in_panels(panel: Value, place: Value, width: int, group: Sequence[Value]) ->
 
 
 def scaled(value: Value, by: int) -> Value:
+    if value.number is not None:
+        return values.constant(int(value.number) * by)
     return values.operation("*", value, values.constant(by))
 
 

@@ -11,7 +11,7 @@ from playground.compiler.passes.to_graph import Graph
 
 _FEWEST_SLICES = 8  # so that threads finish together, and a last one that overlaps wastes little
 _LONGEST_AXIS = 2**24  # a slice learns its position from a float
-_WORK_A_SHARED_ELEMENT = 128  # at least, as each slice goes through all that slices share
+_WORK_A_SHARED_ELEMENT = 512  # at least, as each slice goes through all that slices share
 
 
 def candidates(
@@ -38,7 +38,8 @@ def candidates(
         cut = (batched or ()) if is_batch else cut_along(graph, at, setting.shapes)
         shared = sum(math.prod(s) for name, s in setting.shapes.items() if name not in cut)
         size = min(room / held, axis.size / _FEWEST_SLICES)
-        size = max(size, _WORK_A_SHARED_ELEMENT * shared / work, 1)
+        repaying = min(_WORK_A_SHARED_ELEMENT * shared / work, options.most_held / held)
+        size = max(size, repaying, 1)
         if math.prod(each.size for each in graph.axes[at + 1 : -1]) < options.lanes:
             size = max(size, options.lanes)  # what each row reduces takes a lane
         size = min(2 ** int(math.log2(size)), axis.size)

@@ -21,6 +21,7 @@ from playground.compiler.ir.values import SELECT, Axis, Fold, Load, State, Value
 from playground.compiler.passes.from_graph import Writer
 from playground.compiler.schedule.indexing import at_most, in_panels, scaled, unflattened
 from playground.compiler.schedule.packing import Panels, packed
+from playground.compiler.schedule.triangles import trips_of
 
 _InTile = Callable[..., Value]
 _FULL_ENOUGH = 0.8  # of the lanes, for a further axis not to be worth flattening into them
@@ -163,7 +164,9 @@ class Tiling:
         blocks = [writer.variable("sum", writer.of(in_tile(self._nest.start, r))) for r in rows]
         count, step = volume(self._nest.counters), max(sums.BLOCK // len(self._terms), 1)
 
-        first, last = (self._end_of_trips(in_tile, each) for each in ("min", "max"))
+        first, last = trips_of(
+            self._nest, [functools.partial(in_tile, row=r) for r in rows], self._lanes
+        )
 
         def add(start: Value, end: Value) -> None:
             with writer.counting(trip := counter_over(start, end), start, end):
@@ -191,18 +194,6 @@ class Tiling:
         for at, result in enumerate(results):
             writer.emit(tree.Store(tree.Element(array, integer(at), span), result, span))
         return array
-
-    def _end_of_trips(self, in_tile: _InTile, extreme: str) -> Value:
-        """The first trip that any row of a tile makes, or the one after the last: a triangle's."""
-        loop, counters = self._nest.loops[0], self._nest.counters
-        own = loop.starts[loop.counter] if extreme == "min" else loop.end
-        (low, high), inner = bounds(loop.counter), volume(counters[1:])
-        if own.free.isdisjoint(self._rows) or not own.free.isdisjoint(self._lanes):
-            return values.constant(0 if extreme == "min" else volume(counters))
-        ends = (in_tile(own, values.constant(row)) for row in range(self._height))
-        end = functools.reduce(functools.partial(values.operation, extreme), ends)
-        end = values.operation("clamp", end, values.constant(low), values.constant(high + 1))
-        return scaled(values.shifted(end, -low), inner)
 
     def _add(self, writer: Writer, block: tree.Variable, term: Value) -> None:
         if self._stage.is_derived and term.op == "*":

@@ -3,7 +3,6 @@
 Operations, sums, recurrences, scatters and reads have rules. Any other loop has its adjoint.
 """
 
-import functools
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
