@@ -23,4 +23,4 @@ void main() {
   setOutput(total / weights);
 }
 
-// example: T = 32, D = 16
+// example: T = 16, D = 8

@@ -25,6 +25,8 @@ def test_the_marks_follow_the_typing_and_stay_out_of_the_text_form(view):
     viewer.type(source=AS_A_SCAN)
     assert viewer["costs"]["draft"] == viewer["status"]["draft"]
     assert (viewer["costs"]["warnings"], viewer["costs"]["isAsIfLarge"]) == ([], True)
+    large = view(AS_A_SCAN, np.zeros(2**15, np.float32))["costs"]
+    assert (large["isSplit"], large["isAsIfLarge"]) == (True, False)
 
     viewer.type(source="void main() {")
     assert viewer["costs"]["draft"] != viewer["status"]["draft"]

@@ -3,6 +3,7 @@
 import { button, element } from "../common/dom.ts";
 import type { Costs } from "./protocol.ts";
 
+const SPLIT = "This run is split into stages, which share work among the elements.";
 const AS_IF_LARGE =
   "Each line's share of the work is that of a large run, which is split into stages.";
 
@@ -18,17 +19,18 @@ export class CostNotes {
     this.root.ariaLabel = "Cost";
   }
 
-  show({ warnings, isAsIfLarge }: Costs): void {
-    const key = JSON.stringify([warnings, isAsIfLarge]);
+  show({ warnings, isSplit, isAsIfLarge }: Costs): void {
+    const key = JSON.stringify([warnings, isSplit, isAsIfLarge]);
     if (key === this.#shown) return;
     this.#shown = key;
     const rows = warnings.map(({ editor, line, text }) => {
       const show = link("Show", "Go to the loop", () => this.goTo(editor, line));
       return element("div", "pg-cost-warning", element("span", "", ...withCode(text)), show);
     });
-    if (isAsIfLarge) {
+    if (isSplit) {
       const plan = link("Plan", "List the stages", this.openPlan);
-      rows.push(element("div", "pg-note", element("span", "", AS_IF_LARGE), plan));
+      const note = element("span", "", isAsIfLarge ? AS_IF_LARGE : SPLIT);
+      rows.push(element("div", "pg-note", note, plan));
     }
     this.root.replaceChildren(...rows);
   }

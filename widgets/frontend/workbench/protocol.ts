@@ -159,6 +159,8 @@ export interface LineShare {
 export interface Costs extends Answer {
   lines: LineShare[];
   warnings: { editor: string; line: number; text: string }[];
+  /** Whether the shares are those of stages. */
+  isSplit: boolean;
   /** Whether the shares are those of a large run, as this one is too small to be split. */
   isAsIfLarge: boolean;
 }

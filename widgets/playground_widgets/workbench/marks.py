@@ -40,4 +40,10 @@ def marks(run: Run, seconds: float) -> dict[str, Any] | None:
             for each in costs.warnings
         ]
     is_as_if_large = any(each.is_as_if_large for each in sections.values())
-    return {"lines": lines, "warnings": warnings, "isAsIfLarge": is_as_if_large}
+    is_split = any(each.program.is_split for each in sections.values())
+    return {
+        "lines": lines,
+        "warnings": warnings,
+        "isSplit": is_split,
+        "isAsIfLarge": is_as_if_large,
+    }
