@@ -17,7 +17,7 @@ from playground.compiler.ir import tree, values, walk
 from playground.compiler.ir.interface import DY, RESULT, OutOfBounds, Shape
 from playground.compiler.ir.program import Launch, Program, Slices, whole
 from playground.compiler.ir.stages import Setting, Step
-from playground.compiler.ir.verifier import verify
+from playground.compiler.ir.verifier import verify, verify_program
 from playground.compiler.options import Options, Target
 from playground.compiler.passes import FLATTENING
 from playground.compiler.passes.from_graph import as_adjoint, as_module
@@ -133,7 +133,8 @@ class _Kernel:
         # A stage may compute more than is needed, so it must not fail. The checks do that.
         policy: OutOfBounds = "clamp" if interface.out_of_bounds == "clamp" else "zero"
         longest = cost.longest_axis(interface)
-        self._setting = Setting(shapes, module.uniforms, policy, module.span, longest)
+        types = {each.name: each.type for each in interface.inputs}
+        self._setting = Setting(shapes, types, module.uniforms, policy, module.span, longest)
         self._graph = to_graph(module, items)
 
     def gains_by_stages(self) -> bool:
@@ -227,6 +228,6 @@ def _scheduled(staged: _Staged, target: Target, options: Options) -> Program:
 
 
 def _verified(program: Program, options: Options) -> Program:
-    for each in program.launches if options.verifies else ():
-        verify(each.module)
+    if options.verifies:
+        verify_program(program)
     return program

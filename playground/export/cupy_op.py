@@ -141,7 +141,7 @@ class Op:
         if depth < len(program.slices):
             length, size, cut, positions = program.slices[depth]
             if length:
-                buffers[positions] = self._cupy.arange(length, dtype=self._dtype)
+                buffers[positions] = self._cupy.arange(length, dtype=np.int32)
             run_in_slices(
                 lambda own, _: self._run(program, depth + 1, own, numbers, items),
                 buffers,
@@ -184,10 +184,10 @@ class Op:
 
     def _launch(self, step: Step, buffers: dict[str, Any], numbers: _Numbers, batch: Shape) -> None:
         self._refuse_large(math.prod(batch + step.plan.output_shape))
-        shapes = (batch * is_batched + own for _, own, is_batched in step.plan.inputs)
+        shapes = (batch * is_batched + own for _, own, is_batched, _ in step.plan.inputs)
         arrays = [
-            buffers[name].reshape(shape) if name else self._empty(shape)
-            for name, shape in zip(step.reads, shapes, strict=True)
+            buffers[name].reshape(shape) if name else self._cupy.empty(shape, dtype)
+            for name, shape, (*_, dtype) in zip(step.reads, shapes, step.plan.inputs, strict=True)
         ]
         if step.plan not in self._launchers:
             self._launchers[step.plan] = Launcher(step.plan)

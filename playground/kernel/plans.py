@@ -7,7 +7,7 @@ from playground.compiler.analysis.cost import launch_work
 from playground.compiler.analysis.profile import fixed_variables
 from playground.compiler.errors import Span
 from playground.compiler.ir import tree, walk
-from playground.compiler.ir.interface import Shape
+from playground.compiler.ir.interface import Shape, dtype_of
 from playground.compiler.ir.program import Launch, Program
 from playground.eager.dtypes import DType
 from playground.kernel import cache, costs
@@ -76,7 +76,7 @@ def _row(launch: Launch, main: Span, batch: Shape, dtype: DType, repeats: int) -
         _lines(launch.module, main),
         " x ".join(map(str, domain)) or "1",
         _count(repeats * launch_work(launch)),
-        _count(size * dtype.itemsize, "B"),
+        _count(size * dtype_of(interface.output_type, dtype).itemsize, "B"),
     )
 
 

@@ -42,7 +42,7 @@ def tuning(*, interior, optimise):
 def full_of_nan(shape, dtype):
     """So that an element which is never written, or never zeroed, shows."""
     result = allocation._aligned(math.prod(shape) * dtype.itemsize).view(dtype).reshape(shape)
-    result.fill(np.nan)
+    result.fill(np.nan if dtype.kind == "f" else -(2**31))
     return result
 
 
@@ -63,5 +63,5 @@ def fenced(shape, dtype, at_end):
         )
     start = end - size if at_end else page
     result = memory[start : start + size].view(dtype).reshape(shape)
-    result.fill(np.nan)
+    result.fill(np.nan if dtype.kind == "f" else -(2**31))
     return result

@@ -308,7 +308,9 @@ class Ranges:
                 shape = self._interface.input(expression.input).shape
                 inside = all(_within(each, size) for each, size in zip(known, shape, strict=True))
                 new = tuple([each.expression for each in known])
-                return _Known(tree.Read(expression.input, new, expression.span, inside))
+                return _Known(
+                    tree.Read(expression.input, new, expression.span, inside, expression.type)
+                )
             case tree.Element(array):
                 index = self._visit(expression.index)
                 inside = _within(index, array.length)

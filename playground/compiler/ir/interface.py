@@ -1,9 +1,11 @@
 """What a kernel's text is compiled against: everything that changes the code but the text."""
 
 from dataclasses import dataclass, replace
-from typing import Literal, TypeAlias, get_args
+from typing import Any, Literal, TypeAlias, get_args
 
-from playground.compiler.ir.types import SCALARS, Type
+import numpy as np
+
+from playground.compiler.ir.types import FLOAT, INT, SCALARS, Scalar, Type
 
 Shape: TypeAlias = tuple[int, ...]
 OutOfBounds: TypeAlias = Literal["raise", "zero", "clamp"]
@@ -23,11 +25,17 @@ def adder(input_name: str) -> str:
     return "addGrad" + accessor(input_name).removeprefix("get")
 
 
+def dtype_of(type_: Scalar, floats: np.dtype[Any]) -> np.dtype[Any]:
+    """Of a buffer of this type, in a run whose floats have that dtype."""
+    return {FLOAT: floats, INT: np.dtype(np.int32)}[type_]
+
+
 @dataclass(frozen=True)
 class Input:
     name: str
     shape: Shape  # without the axes under `...`
     batched: bool = False  # whether each item of a batch has its own
+    type: Scalar = FLOAT  # or INT, which has no gradient
 
 
 @dataclass(frozen=True)
@@ -42,6 +50,7 @@ class Interface:
     adds_to: tuple[str, ...] = ()  # an adjoint has no output, and adds to these inputs' gradients
     # Of an output that `Write` fills. `output_shape` is then only the domain that `main` runs over.
     written_shape: Shape | None = None
+    output_type: Scalar = FLOAT  # or INT
 
     @property
     def written(self) -> Shape:

@@ -12,7 +12,7 @@ from playground.compiler import limits
 from playground.compiler.errors import Source, Span
 from playground.compiler.ir import faults, sums, tree, walk
 from playground.compiler.ir.builtins import meaning_of
-from playground.compiler.ir.interface import Interface, Shape
+from playground.compiler.ir.interface import Interface, Shape, dtype_of
 from playground.compiler.ir.types import BOOL, DOUBLE, FLOAT, Scalar, wrap
 
 Number: TypeAlias = bool | int | float
@@ -24,7 +24,8 @@ def interpret(
 ) -> NDArray[Any]:
     """The output for inputs of exactly the interface's shapes."""
     interface = module.interface
-    output = np.full(interface.written, np.nan, dtype)
+    unset = np.nan if interface.output_type == FLOAT else -(2**31)
+    output = np.full(interface.written, unset, dtype_of(interface.output_type, np.dtype(dtype)))
     if walk.has_barrier(module.main):
         *blocks, threads = interface.output_shape
         for block in np.ndindex(*blocks):
@@ -241,7 +242,8 @@ class Run:
                 return self._values[array][self._index(expression, array.length)]
             case tree.Read():
                 index = self.locate(expression)
-                return self._float(0 if index is None else self._inputs[expression.input][index])
+                value = 0 if index is None else self._inputs[expression.input][index]
+                return self._float(value) if expression.type == FLOAT else int(value)
             case tree.Pop():
                 if not self._history[expression.type]:
                     raise faults.out_of_bounds(expression, (), self._position, self._interface)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from playground.compiler.ir import tree
 from playground.compiler.ir.interface import DY, RESULT
+from playground.compiler.ir.types import Scalar
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,12 @@ class Launch:
     writes: tuple[str, ...]  # the output, or the gradients that it adds to
     kind: str = "map"  # for people
     work: float | None = None  # in operations, where the module's code would overstate it
+
+    def types(self) -> list[tuple[str, Scalar]]:
+        """Each buffer that it reads or writes, with the type that it takes that to have."""
+        interface = self.module.interface
+        read = [(n, own.type) for n, own in zip(self.reads, interface.inputs, strict=True) if n]
+        return read + [(name, interface.output_type) for name in self.writes]
 
     def reading(self, buffer: str, instead_of: str) -> "Launch":
         return replace(self, reads=tuple(buffer if n == instead_of else n for n in self.reads))
@@ -31,7 +38,7 @@ class Slices:
     length: int | None  # None for the batch, which may have any length from `size` up
     size: int
     cut: frozenset[str]  # the buffers
-    positions: str  # a buffer with the position along the axis of each of the slice's rows
+    positions: str  # an int buffer with the position along the axis of each of the slice's rows
 
     def of_program(self, results: tuple[str, ...], wanted: tuple[str, ...]) -> "Slices":
         """With all that is cut beside inputs. The results are the `wanted` gradients, if any."""

@@ -9,7 +9,7 @@ from playground.compiler.errors import Span
 from playground.compiler.ir import tree, values
 from playground.compiler.ir.interface import Input, Interface, OutOfBounds, Shape
 from playground.compiler.ir.program import Launch, whole
-from playground.compiler.ir.types import Type
+from playground.compiler.ir.types import FLOAT, Scalar, Type, stored_as
 from playground.compiler.ir.values import Axis, Load, Value
 
 _LONGEST_NAME = 40
@@ -27,6 +27,14 @@ class Stage:
     def shape(self) -> Shape:
         return tuple(each.size for each in self.axes)
 
+    @property
+    def type(self) -> Scalar:
+        """Its buffer's."""
+        return stored_as(self.value.type)
+
+    def load(self, indices: Sequence[Value], span: Span | None = None) -> Value:
+        return values.load(self.name, indices, span, self.value.type)
+
 
 Step: TypeAlias = Stage | Launch  # an adjoint is a launch from the start
 
@@ -37,9 +45,10 @@ def buffers_read(*roots: Value) -> list[str]:
 
 @dataclass(frozen=True)
 class Setting:
-    """What all of one kernel's stages share. `shapes` grows as buffers are named."""
+    """What all of one kernel's stages share. `shapes` and `types` grow as buffers are named."""
 
     shapes: dict[str, Shape]
+    types: dict[str, Scalar]
     uniforms: tuple[tuple[str, Type], ...]
     out_of_bounds: OutOfBounds  # never "raise"
     span: Span
@@ -49,10 +58,14 @@ class Setting:
 
     def copy(self) -> "Setting":
         return replace(
-            self, shapes={**self.shapes}, views={**self.views}, positions={*self.positions}
+            self,
+            shapes={**self.shapes},
+            types={**self.types},
+            views={**self.views},
+            positions={*self.positions},
         )
 
-    def buffer(self, wish: str, shape: Shape) -> str:
+    def buffer(self, wish: str, shape: Shape, type_: Scalar = FLOAT) -> str:
         """A new buffer's name, which no accessor could confuse with another's."""
         stem = "_".join(re.findall(r"[A-Za-z0-9]+", wish))[:_LONGEST_NAME] or "t"
         taken = {each.lower() for each in (*self.shapes, "dy", "result")}
@@ -60,11 +73,12 @@ class Setting:
         while name.lower() in taken:
             tries += 1
             name = f"{stem}_{tries}"
-        self.shapes[name] = shape
+        self.shapes[name], self.types[name] = shape, type_
         return name
 
     def view(self, buffer: str, shape: Shape) -> str:
-        self.views[name := self.buffer(f"{buffer}_view", shape)] = self.views.get(buffer, buffer)
+        name = self.buffer(f"{buffer}_view", shape, self.types[buffer])
+        self.views[name] = self.views.get(buffer, buffer)
         return name
 
     def launch(self, module: tree.Module, writes: str, kind: str) -> Launch:
@@ -90,11 +104,12 @@ class Setting:
         return kept
 
     def stage(self, wish: str, axes: tuple[Axis, ...], value: Value) -> Stage:
-        return Stage(self.buffer(wish, tuple(each.size for each in axes)), axes, value)
+        shape = tuple(each.size for each in axes)
+        return Stage(self.buffer(wish, shape, stored_as(value.type)), axes, value)
 
-    def module(self, domain: Shape, *roots: Value) -> tree.Module:
+    def module(self, domain: Shape, *roots: Value, gives: Scalar = FLOAT) -> tree.Module:
         """With no code yet, and the inputs that the roots read."""
-        inputs = tuple(Input(name, self.shapes[name]) for name in buffers_read(*roots))
-        interface = Interface(inputs, domain, out_of_bounds=self.out_of_bounds)
+        inputs = tuple(Input(n, self.shapes[n], type=self.types[n]) for n in buffers_read(*roots))
+        interface = Interface(inputs, domain, out_of_bounds=self.out_of_bounds, output_type=gives)
         span = next((each.span for each in roots if each.span), self.span)
         return tree.Module(interface, self.uniforms, (), (), (), span)

@@ -140,7 +140,7 @@ class Read:
     indices: tuple["Expression", ...] | None
     span: Span = field(compare=False)
     in_range: bool = field(default=False, compare=False)  # proved, for the interface's shapes
-    type: ClassVar[Scalar] = FLOAT
+    type: Scalar = FLOAT  # the input's
 
 
 Access: TypeAlias = Pick | Element | Read
@@ -202,7 +202,7 @@ class Push:
 
 @dataclass(frozen=True, slots=True)
 class SetOutput:
-    """The last one to run decides the element; with none it is 0."""
+    """The last one to run decides the element; with none it is 0. It has the output's type."""
 
     value: Expression
     span: Span = field(compare=False)

@@ -22,6 +22,7 @@ DOUBLE = Scalar.DOUBLE
 SCALARS = (BOOL, INT, UINT, FLOAT)
 INTEGERS = (INT, UINT)
 NUMBERS = (INT, UINT, FLOAT)  # each converts implicitly to those after it
+BUFFER_TYPES = (FLOAT, INT)
 
 COMPONENTS = "xyzwuv"
 _VECTOR_PREFIXES = {BOOL: "b", INT: "i", UINT: "u", FLOAT: ""}
@@ -146,6 +147,11 @@ def converts(source: Scalar, target: Scalar) -> bool:
     if BOOL in (source, target):
         return source == target
     return NUMBERS.index(source) <= NUMBERS.index(target)
+
+
+def stored_as(scalar: Scalar) -> Scalar:
+    """The type of a buffer that holds these. A bool or a uint is converted, which loses nothing."""
+    return INT if scalar in (BOOL, UINT) else scalar
 
 
 def wrap(value: int, scalar: Scalar) -> int:

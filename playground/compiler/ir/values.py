@@ -57,7 +57,7 @@ class State(Value):
 
 @dataclass(frozen=True)
 class Load:
-    """Its operands are the indices."""
+    """Its operands are the indices. The buffer's type is what the value's is `stored_as`."""
 
     buffer: str
 
@@ -193,8 +193,10 @@ def constant(number: bool | int | float, type_: Scalar = INT) -> Value:
     return node(tree.Constant(wrap(int(number), INT) if type_ == INT else number, type_), (), type_)
 
 
-def load(buffer: str, indices: Sequence[Value], span: Span | None = None) -> Value:
-    return node(Load(buffer), indices, FLOAT, span)
+def load(
+    buffer: str, indices: Sequence[Value], span: Span | None = None, type_: Scalar = FLOAT
+) -> Value:
+    return node(Load(buffer), indices, type_, span)
 
 
 TRUE, FALSE, ZERO = constant(True, BOOL), constant(False, BOOL), constant(0.0, FLOAT)

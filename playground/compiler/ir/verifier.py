@@ -2,7 +2,8 @@
 
 from playground.compiler.ir import tree, walk
 from playground.compiler.ir.builtins import PRIMITIVES
-from playground.compiler.ir.types import BOOL, DOUBLE, FLOAT, INT, INTEGERS
+from playground.compiler.ir.program import Program
+from playground.compiler.ir.types import BOOL, BUFFER_TYPES, DOUBLE, FLOAT, INT, INTEGERS
 
 
 class InvalidModuleError(AssertionError):
@@ -10,12 +11,25 @@ class InvalidModuleError(AssertionError):
 
 
 def verify(module: tree.Module) -> None:
-    verifier = _Verifier(module)
+    verifier, interface = _Verifier(module), module.interface
+    for each in (interface.output_type, *(own.type for own in interface.inputs)):
+        _require(each in BUFFER_TYPES, "no buffer has that type", each)
+    for name in interface.adds_to:
+        _require(interface.input(name).type == FLOAT, "an int has no gradient", name)
     for function in module.functions:
         verifier.block(function.body, {*module.globals, *(p.variable for p in function.parameters)})
     branches = tuple(each for each in walk.statements(module.main) if isinstance(each, tree.If))
     _require(not walk.has_barrier(branches), "a barrier in a branch")
     verifier.block(module.main, set(module.globals))
+
+
+def verify_program(program: Program) -> None:
+    """Also that its launches agree on each buffer's type."""
+    types = {each.positions: INT for each in program.slices}
+    for launch in program.launches:
+        verify(launch.module)
+        for name, own in launch.types():
+            _require(types.setdefault(name, own) == own, "a buffer has two types", name)
 
 
 def _require(holds: object, problem: str, *about: object) -> None:
@@ -26,7 +40,7 @@ def _require(holds: object, problem: str, *about: object) -> None:
 class _Verifier:
     def __init__(self, module: tree.Module) -> None:
         self._module, self._interface = module, module.interface
-        self._ranks = {each.name: len(each.shape) for each in module.interface.inputs}
+        self._inputs = {each.name: each for each in module.interface.inputs}
 
     def block(self, block: tree.Block, scope: set[tree.Storage], in_loop: bool = False) -> None:
         """Adds what the block declares to the scope."""
@@ -57,15 +71,17 @@ class _Verifier:
             _require(
                 walk.own_expressions(each)[0].type == stored.type, "a store's types differ", each
             )
+        if isinstance(each, tree.SetOutput | tree.Write):
+            _require(each.value.type == interface.output_type, "the output's type is off", each)
         match each:
-            case tree.SetOutput(value):
+            case tree.SetOutput():
                 has_own = not (interface.adds_to or interface.written_shape is not None)
-                _require(has_own and value.type == FLOAT, "there is no such output", each)
-            case tree.Write(indices, value):
+                _require(has_own, "there is no such output", each)
+            case tree.Write(indices):
                 fits = interface.written_shape is not None and len(indices) == len(
                     interface.written
                 )
-                _require(fits and value.type == FLOAT, "there is no such output", each)
+                _require(fits, "there is no such output", each)
             case tree.Accumulate(tree.Read(name)):
                 _require(name in interface.adds_to, "there is no such gradient", each)
             case tree.Jump(kind):
@@ -85,10 +101,10 @@ class _Verifier:
             case tree.Coordinate(axis):
                 _require(axis < len(self._interface.output_shape), "there is no such axis", part)
             case tree.Read(name, indices):
-                rank = self._ranks.get(name, -1)
-                _require(
-                    rank >= 0 and (indices is None or types == [INT] * rank), "a bad read", part
-                )
+                _require(name in self._inputs, "there is no such input", part)
+                own = self._inputs[name]
+                _require(indices is None or types == [INT] * len(own.shape), "a bad read", part)
+                _require(part.type == own.type, "a read's type is not its input's", part)
             case tree.Select():
                 _require(types == [BOOL, part.type, part.type], "a choice's types differ", part)
             case tree.Apply(name) if name in PRIMITIVES and DOUBLE not in (part.type, *types):

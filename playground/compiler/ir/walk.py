@@ -41,7 +41,9 @@ def map_operands(expression: Expression, change: Callable[[Expression], Expressi
         case tree.Select():
             return tree.Select(new[0], new[1], new[2], expression.type)
         case tree.Read():
-            return tree.Read(expression.input, new, expression.span, expression.in_range)
+            return tree.Read(
+                expression.input, new, expression.span, expression.in_range, expression.type
+            )
         case tree.Pick():
             return replace(expression, options=new[:-1], index=new[-1])
     return replace(cast(tree.Element, expression), index=new[0])

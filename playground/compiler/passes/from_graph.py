@@ -17,7 +17,7 @@ from playground.compiler.ir.builtins import is_costly
 from playground.compiler.ir.interface import Input, Shape
 from playground.compiler.ir.names import Names
 from playground.compiler.ir.stages import Setting, Stage
-from playground.compiler.ir.types import INT, Scalar
+from playground.compiler.ir.types import INT, Scalar, stored_as
 from playground.compiler.ir.values import (
     SELECT,
     Axis,
@@ -37,8 +37,8 @@ _LONGEST_FORMULA = 16  # nodes
 
 def as_module(stage: Stage, setting: Setting) -> tree.Module:
     """The plain way to compute any stage: an element at a time."""
-    writer = Writer(setting.module(stage.shape, stage.value), stage.axes)
-    writer.emit(tree.SetOutput(writer.of(stage.value), writer.span))
+    writer = Writer(setting.module(stage.shape, stage.value, gives=stage.type), stage.axes)
+    writer.emit(tree.SetOutput(_as(stage.type, writer.of(stage.value)), writer.span))
     return writer.module()
 
 
@@ -78,7 +78,9 @@ class Writer:
         )
 
     def write(self, indices: Sequence[Value], value: tree.Expression) -> None:
-        self.emit(tree.Write(tuple(map(self.of, indices)), value, self.span))
+        self.emit(
+            tree.Write(tuple(map(self.of, indices)), _as(stored_as(value.type), value), self.span)
+        )
 
     @contextmanager
     def each(self, count: int) -> Iterator[Value]:
@@ -345,7 +347,8 @@ class Writer:
     def _expression(self, value: Value, operands: list[tree.Expression]) -> tree.Expression:
         match value.op:
             case Load(buffer):
-                return tree.Read(buffer, tuple(operands), value.span or self.span)
+                span, stored = value.span or self.span, stored_as(value.type)
+                return _as(value.type, tree.Read(buffer, tuple(operands), span, type=stored))
             case Result(storage):
                 own = self._storage[value.operands[0]][storage]
                 return (
@@ -397,6 +400,10 @@ class Writer:
             if isinstance(total, tree.Element)
             else tree.Assign(total, added, span)
         )
+
+
+def _as(type_: Scalar, value: tree.Expression) -> tree.Expression:
+    return value if value.type == type_ else converted(type_, value)
 
 
 def _last_in_common(sides: Sequence[Value], state: State) -> Value:

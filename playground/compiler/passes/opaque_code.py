@@ -41,7 +41,7 @@ def closed(block: tree.Block, interface: Interface) -> Closed:
                 indices = indices_of(part, interface)
                 own = tuple(integer(0) if is_fixed(each) else change(each) for each in indices)
                 reads.append((part, [each if is_fixed(each) else None for each in indices]))
-                return tree.Read(str(len(reads) - 1), own, part.span)
+                return tree.Read(str(len(reads) - 1), own, part.span, type=part.type)
             case tree.Element():  # what was proved held only in place
                 part = replace(part, in_range=False)
         return walk.map_operands(part, change)

@@ -35,9 +35,9 @@ def sliced(
     for name, position in cut.items():
         shape = setting.shapes[name]
         setting.shapes[name] = (*shape[:position], size, *shape[position + 1 :])
-    positions = setting.buffer("positions", (size,))
+    positions = setting.buffer("positions", (size,), INT)
     setting.positions.add(positions)
-    origin = values.operation("int", values.load(positions, [values.constant(0)]), type_=INT)
+    origin = values.load(positions, [values.constant(0)], type_=INT)
     origin = values.operation(
         "clamp", origin, values.constant(0), values.constant(axis.size - size)
     )

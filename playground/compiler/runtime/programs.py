@@ -206,8 +206,8 @@ class CompiledProgram:
         self._raise_if_late(call)
         shapes = (batch * each.batched + each.shape for each in interface.inputs)
         arrays = [
-            buffers[name].reshape(shape) if name else self._back_end.empty(shape)
-            for name, shape in zip(launch.reads, shapes, strict=True)
+            buffers[name].reshape(shape) if name else self._back_end.empty(shape, own.type)
+            for name, shape, own in zip(launch.reads, shapes, interface.inputs, strict=True)
         ]
         if interface.adds_to:
             results = code.run_adjoint(arrays, call.uniforms, batch)

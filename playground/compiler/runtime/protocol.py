@@ -9,6 +9,7 @@ from playground.compiler.ir import tree
 from playground.compiler.ir.interface import Shape
 from playground.compiler.ir.interpreter import Uniforms
 from playground.compiler.ir.program import Launch
+from playground.compiler.ir.types import FLOAT, Scalar
 from playground.compiler.options import Target
 
 
@@ -47,7 +48,7 @@ class SequenceRunner(Protocol):
 
 
 class BackEnd(Protocol):
-    """For one dtype."""
+    """For one dtype of floats."""
 
     @property
     def target(self) -> Target: ...
@@ -69,7 +70,7 @@ class BackEnd(Protocol):
     ) -> SequenceRunner | None:
         """For brief launches. None if the device is as well given one after another."""
 
-    def empty(self, shape: Shape) -> NDArray[Any]: ...
+    def empty(self, shape: Shape, type_: Scalar = FLOAT) -> NDArray[Any]: ...
 
     def positions(self, length: int) -> NDArray[Any]:
-        """0, 1, 2 and so on."""
+        """The ints 0, 1, 2 and so on."""

@@ -10,7 +10,6 @@ from playground.compiler.passes.slicing import cut_along, sliced
 from playground.compiler.passes.to_graph import Graph
 
 _FEWEST_SLICES = 8  # so that threads finish together, and a last one that overlaps wastes little
-_LONGEST_AXIS = 2**24  # a slice learns its position from a float
 _WORK_A_SHARED_ELEMENT = 512  # at least, as each slice goes through all that slices share
 
 
@@ -32,7 +31,7 @@ def candidates(
         is_batch = at == 0 and batched is not None
         if axis.size == 1:
             continue
-        if not is_batch and (held <= room * _FEWEST_SLICES / 2 or axis.size > _LONGEST_AXIS):
+        if not is_batch and held <= room * _FEWEST_SLICES / 2:
             return
         held, work = held / axis.size, work / axis.size
         cut = (batched or ()) if is_batch else cut_along(graph, at, setting.shapes)

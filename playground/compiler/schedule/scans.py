@@ -48,7 +48,8 @@ class Scan:
 
 def scanned(stage: Stage, scan: Scan, setting: Setting) -> tree.Module:
     loop, span = scan.loop, stage.value.span
-    empty = setting.module(tuple(each.size for each in scan.others), stage.value, stage.wanted_if)
+    domain = tuple(each.size for each in scan.others)
+    empty = setting.module(domain, stage.value, stage.wanted_if, gives=stage.type)
     writer = Writer(empty, scan.others)
     state = writer.variable(stage.value.label, writer.of(loop.starts[loop.state]), span)
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 from playground.compiler.analysis.affine import assignments, counting_up, indices_of, integer
 from playground.compiler.ir import tree, walk
 from playground.compiler.ir.names import Names
-from playground.compiler.ir.types import FLOAT, INT
+from playground.compiler.ir.types import INT
 
 
 def sunk(module: tree.Module, axis: int) -> tree.Module:
@@ -17,7 +17,7 @@ def sunk(module: tree.Module, axis: int) -> tree.Module:
     interface, names, span = module.interface, Names.of(module), module.span
     shape = interface.output_shape
     counter = tree.Variable(names.fresh("position"), INT)
-    result = tree.Variable(names.fresh("result"), FLOAT)
+    result = tree.Variable(names.fresh("result"), interface.output_type)
     position: list[tree.Expression] = [tree.Coordinate(at) for at in range(len(shape) - 1)]
     position.insert(axis, counter)
 
@@ -35,7 +35,7 @@ def sunk(module: tree.Module, axis: int) -> tree.Module:
         return (each,)
 
     before, rest = split_invariants(walk.rewritten(module.main, change), lambda _: True)
-    start = tree.Declare(result, tree.zero(FLOAT), span)
+    start = tree.Declare(result, tree.zero(result.type), span)
     body = start, *rest, tree.Write(tuple(position), result, span)
     loop = counting_up(counter, integer(0), integer(shape[axis]), body, span)
     domain = replace(interface, output_shape=shape[:axis] + shape[axis + 1 :], written_shape=shape)

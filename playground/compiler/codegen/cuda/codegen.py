@@ -12,6 +12,7 @@ from playground.compiler.codegen.cuda.launching import Plan
 from playground.compiler.codegen.cuda.layout import Layout, lay_out, with_needed
 from playground.compiler.codegen.cuda.statements import Site, Statements
 from playground.compiler.ir import tree
+from playground.compiler.ir.interface import dtype_of
 from playground.compiler.ir.types import FLOAT, UINT
 from playground.compiler.passes.history import lower_history
 from playground.compiler.schedule.blocked_sums import SumBlocker
@@ -44,8 +45,11 @@ def generate(module: tree.Module, dtype: np.dtype[Any]) -> Generated:
     histories = [each for each in code.in_scratch if isinstance(each, tree.Stack)]
     plan = Plan(
         source=_source(module, code, layout, indices if layout.is_guarded else 0),
-        dtype=dtype.name,
-        inputs=tuple((each.name, each.shape, each.batched) for each in interface.inputs),
+        dtype=dtype_of(interface.output_type, dtype).name,
+        inputs=tuple(
+            (each.name, each.shape, each.batched, dtype_of(each.type, dtype).name)
+            for each in interface.inputs
+        ),
         domain=layout.domain,
         output_shape=interface.written,
         gradients=code.tensors.gradients,

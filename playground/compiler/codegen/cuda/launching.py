@@ -39,8 +39,9 @@ class Gradient(NamedTuple):
 
 class Plan(NamedTuple):
     source: str
-    dtype: str
-    inputs: tuple[tuple[str, Shape, bool], ...]  # with whether each item of a batch has its own
+    dtype: str  # of the output, or of the gradients
+    # The name, the shape, whether each item of a batch has its own, and the dtype.
+    inputs: tuple[tuple[str, Shape, bool, str], ...]
     domain: Shape
     output_shape: Shape
     gradients: tuple[Gradient, ...]  # an adjoint has these in place of an output
@@ -133,8 +134,9 @@ class Launcher:
         """The output, or an adjoint's gradients. `should_stop` may also raise."""
         plan = self._plan
         # A kernel gets only an address, so views are copied, and so is what lies on another GPU.
-        arrays = [self._cupy.asarray(each, dtype=plan.dtype, order="C") for each in inputs]
-        shapes = {name: (batch if batched else ()) + own for name, own, batched in plan.inputs}
+        pairs = zip(inputs, plan.inputs, strict=True)
+        arrays = [self._cupy.asarray(each, dtype=dtype, order="C") for each, (*_, dtype) in pairs]
+        shapes = {name: (batch if batched else ()) + own for name, own, batched, _ in plan.inputs}
         for array, (name, shape) in zip(arrays, shapes.items(), strict=True):
             if array.shape != shape:
                 raise ValueError(f"{name} must have shape {shape}, but has {array.shape}")

@@ -60,7 +60,8 @@ def _main(module: tree.Module, code: Statements) -> list[str]:
     lines = code.block(module.main)
     if module.interface.adds_to or module.interface.written_shape is not None:
         return lines
-    return [f"{code.real} result = 0;", *lines, "output[position] = result;"]
+    result = f"{code.type(module.interface.output_type)} result = 0;"
+    return [result, *lines, "output[position] = result;"]
 
 
 def _offset(code: Statements) -> dict[str, list[str]]:
@@ -116,6 +117,7 @@ def _worth_loading_ahead(module: tree.Module, code: Statements) -> list[str]:
 def _unrolled(module: tree.Module, code: Statements, ahead: Sequence[str]) -> Layout:
     """A thread takes a few elements, a block apart, and loads for all before it computes any."""
     arrays = {name: code.names.of("loaded", f"{name}_here") for name in ahead}
+    types = {each.name: code.type(each.type) for each in module.interface.inputs}
     code.tensors.loaded_ahead = arrays
 
     def each_turn(lines: Sequence[str]) -> list[str]:
@@ -129,7 +131,7 @@ def _unrolled(module: tree.Module, code: Statements, ahead: Sequence[str]) -> La
     ]
     lines = [
         f"const unsigned first = blockIdx.x * {BLOCK * _TURNS} + threadIdx.x;",
-        *(f"{code.real} {array}[{_TURNS}];" for array in arrays.values()),
+        *(f"{types[name]} {array}[{_TURNS}];" for name, array in arrays.items()),
         *each_turn(loads),
         *each_turn(braced("if (position < count)", _element(module, code))),
     ]

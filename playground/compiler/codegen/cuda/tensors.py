@@ -15,7 +15,7 @@ from playground.compiler.codegen.cuda.names import Names
 from playground.compiler.codegen.cuda.syntax import Code, call
 from playground.compiler.ir import tree, walk
 from playground.compiler.ir.interface import Input, accessor, adder
-from playground.compiler.ir.types import FLOAT
+from playground.compiler.ir.types import FLOAT, Scalar
 
 # A gradient that sums many terms an element does so in float64, and in several copies, since
 # atomic additions to one address wait for each other.
@@ -46,6 +46,9 @@ class Tensors:
         self.loaded_ahead: dict[str, str] = {}  # by input, a local array that `turn` indexes
         for each in interface.inputs:
             names.of("input", each.name)
+
+    def _type(self, scalar: Scalar) -> str:
+        return syntax.type_name(scalar, self._dtype)
 
     def _is_per_item(self, input_: Input) -> bool:
         return self._has_batch and input_.batched
@@ -79,11 +82,11 @@ class Tensors:
         return self._own_gradient(gradient.input)
 
     def parameters(self) -> list[str]:
-        inputs = (self.whole(each.name) for each in self._interface.inputs)
-        results = [f"{_type(each)}* {self._whole_gradient(each)}" for each in self.gradients]
+        inputs = ((self._type(each.type), self.whole(each.name)) for each in self._interface.inputs)
+        results = [f"{_sum_type(each)}* {self._whole_gradient(each)}" for each in self.gradients]
         return [
-            *(f"const {self._real}* __restrict__ {name}" for name in inputs),
-            *(results or [f"{self._real}* __restrict__ output"]),
+            *(f"const {type_}* __restrict__ {name}" for type_, name in inputs),
+            *(results or [f"{self._type(self._interface.output_type)}* __restrict__ output"]),
         ]
 
     def within_item(self, position: str) -> str:
@@ -96,11 +99,12 @@ class Tensors:
         found = {"item": [f"const unsigned item = {position} / {size};"]}
         for each in filter(self._is_per_item, self._interface.inputs):
             name, start = self._names.of("input", each.name), f"item * {math.prod(each.shape)}"
-            found[name] = [f"const {self._real}* {name} = {self.whole(each.name)} + {start};"]
+            whole = self.whole(each.name)
+            found[name] = [f"const {self._type(each.type)}* {name} = {whole} + {start};"]
         for gradient in self.gradients:
             if skipped := self._gradient_start(gradient):
                 name, whole = self._own_gradient(gradient.input), self._whole_gradient(gradient)
-                found[name] = [f"{_type(gradient)}* {name} = {whole} + {skipped};"]
+                found[name] = [f"{_sum_type(gradient)}* {name} = {whole} + {skipped};"]
         return found | self._checked
 
     def is_at_position(self, read: tree.Read) -> bool:
@@ -163,10 +167,10 @@ class Tensors:
             if policy == "raise":
                 body.append(f"else {call('guard.fail', 'site', *indices)};")
             body += [] if is_adder else ["return 0;"]
-        result = "" if is_adder else f" -> {self._real}"
+        result = "" if is_adder else f" -> {self._type(read.type)}"
         header = f"const auto {function} = [&]({', '.join(parameters)}){result} {{"
         self._checked[function] = [header, *syntax.indented(body), "};"]
 
 
-def _type(gradient: Gradient) -> str:
+def _sum_type(gradient: Gradient) -> str:
     return syntax.type_name(FLOAT, np.dtype(gradient.dtype))

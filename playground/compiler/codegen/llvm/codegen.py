@@ -127,7 +127,9 @@ class _Generator:
 
     def _run(self, frame: Frame, main: tree.Block, values: Values, vector: Vector | None) -> None:
         used = frame.scratch.used
-        result = Local(self._function.slot(self._float, values.mask.lanes, start=0), values.mask)
+        result = Local(
+            self._function.slot(self._tensors.output_kind, values.mask.lanes, start=0), values.mask
+        )
         self._tensors.begin_vector(vector)
         Statements(frame, values, result).extend(main)
         self._tensors.end_vector(vector, result.slot.get())

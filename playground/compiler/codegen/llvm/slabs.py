@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from playground.compiler.analysis.affine import Affine, Forms, apply, integer
 from playground.compiler.ir import tree, walk
 from playground.compiler.ir.names import Names
+from playground.compiler.ir.types import FLOAT
 
 _LARGEST_SLAB = 512  # elements
 
@@ -51,7 +52,7 @@ def with_slabs(module: tree.Module, tiled: Collection[str]) -> tree.Module:
         return tree.Element(slab, flat, read.span, in_range=True)
 
     def new(name: str) -> tree.Array:
-        return GradientSlab(names.fresh("slab"), tree.Read.type, size(name), integer(0), input=name)
+        return GradientSlab(names.fresh("slab"), FLOAT, size(name), integer(0), input=name)
 
     places = [
         each.target for each in walk.statements(module.main) if isinstance(each, tree.Accumulate)

@@ -23,10 +23,11 @@ class Tensors:
     def __init__(self, plan: Plan, frame: Frame, launch: Reg) -> None:
         self._plan, self._frame, self._launch = plan, frame, launch
         self._float = frame.primitives.kind(FLOAT)
+        self.output_kind = frame.primitives.kind(frame.interface.output_type)
         self._first_result = protocol.FIRST_INPUT + len(frame.interface.inputs)
         self._streams = launch.at(I64, protocol.STREAMS).load(I64).differs(0)
         # A line that is also stored to in the usual way must be read back from memory.
-        row = plan.layout.row_length * BYTES[self._float]
+        row = plan.layout.row_length * BYTES[self.output_kind]
         self._may_stream = row % protocol.CACHE_LINE == 0 or row >= _LONG_ROW
         self._inputs = [self._address(at) for at in range(protocol.FIRST_INPUT, self._first_result)]
         self._written: Reg | None = None
@@ -48,10 +49,11 @@ class Tensors:
         """Points the frame at the row's item of each input and gradient."""
         frame = self._frame
         for address, input_ in zip(self._inputs, frame.interface.inputs, strict=True):
-            frame.inputs[input_.name] = _item(address, self._float, input_, row)
+            kind = frame.primitives.kind(input_.type)
+            frame.inputs[input_.name] = _item(address, kind, input_, row)
         if self._written:
             size = math.prod(frame.interface.written)
-            frame.written[:] = [self._written.at(self._float, row.item * size)]
+            frame.written[:] = [self._written.at(self.output_kind, row.item * size)]
         with ExitStack() as stack:
             for number, (name, target) in enumerate(self._plan.targets.items()):
                 copy, kind = self._copy(number, row.chunk)[0], float_kind(target.dtype)
@@ -75,7 +77,7 @@ class Tensors:
     def end_vector(self, vector: Vector | None, result: Reg) -> None:
         """With no vector, a single element has run."""
         if self._output:
-            address = self._output.at(self._float, self._frame.reports.position.get())
+            address = self._output.at(self.output_kind, self._frame.reports.position.get())
             if vector is None:
                 address.store(result)
             elif is_partial := vector.is_partial:

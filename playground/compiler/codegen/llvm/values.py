@@ -25,7 +25,6 @@ from playground.compiler.codegen.llvm.uniformity import (
 from playground.compiler.codegen.llvm.windows import Window
 from playground.compiler.ir import tree, walk
 from playground.compiler.ir.interface import OutOfBounds
-from playground.compiler.ir.types import FLOAT
 
 
 class Values:
@@ -157,8 +156,9 @@ class Values:
             self.register(window.base.expression()).splat(lanes),
             items * size if items else self._function.constant(I32, 0, lanes),
         )
+        type_ = access.type if isinstance(access, tree.Read) else access.value.type
         kind = ReadWindow if isinstance(access, tree.Read) else WriteWindow
-        opened = kind(window, frame.primitives.kind(FLOAT), bases, size, self.mask, frame.scratch)
+        opened = kind(window, frame.primitives.kind(type_), bases, size, self.mask, frame.scratch)
         opened.open()
         return opened
 
@@ -171,7 +171,7 @@ class Values:
 
     def _read(self, read: tree.Read) -> Reg:
         shape, base = self._interface.input(read.input).shape, self._frame.inputs[read.input]
-        kind, vector = self._frame.primitives.kind(FLOAT), self._vector
+        kind, vector = self._frame.primitives.kind(read.type), self._vector
         reader = memory.Reader(base, kind, shape, self._frame.reports, self.items(read))
         is_proved = read.in_range or read.indices is None
 

@@ -130,7 +130,7 @@ class ExpressionReader:
         source = self.source
         batch = source.batch * source.interface.input(read.input).batched
         name = source.buffers.get(read.input, read.input)
-        return values.load(name, [*batch, *indices], read.span)
+        return values.load(name, [*batch, *indices], read.span, read.type)
 
 
 def either(first: Value, second: Value) -> Value:

@@ -1,13 +1,21 @@
 """Places the buffers that launches hand to each other in one block of memory."""
 
 from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import numpy as np
 
 from playground.compiler.codegen.llvm import protocol
+from playground.compiler.ir.interface import dtype_of
 from playground.compiler.ir.program import Launch
 
 
 def whole_lines(size: int) -> int:
     return size + -size % protocol.CACHE_LINE
+
+
+def dtypes(launches: Sequence[Launch], floats: np.dtype[Any]) -> dict[str, np.dtype[Any]]:
+    return {name: dtype_of(own, floats) for each in launches for name, own in each.types()}
 
 
 def offsets(

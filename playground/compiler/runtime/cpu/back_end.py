@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.compiler.ir import tree
-from playground.compiler.ir.interface import Shape
+from playground.compiler.ir.interface import Shape, dtype_of
 from playground.compiler.ir.program import Launch
+from playground.compiler.ir.types import FLOAT, Scalar
 from playground.compiler.options import Target
 from playground.compiler.runtime.cpu import allocation, jit
 from playground.compiler.runtime.cpu.executable import Executable
@@ -46,8 +47,8 @@ class BackEnd:
     ) -> SequenceRunner:
         return SequenceRunner(launches, executables, kept)
 
-    def empty(self, shape: Shape) -> NDArray[Any]:
-        return allocation.empty(shape, self.dtype)
+    def empty(self, shape: Shape, type_: Scalar = FLOAT) -> NDArray[Any]:
+        return allocation.empty(shape, dtype_of(type_, self.dtype))
 
     def positions(self, length: int) -> NDArray[Any]:
-        return np.arange(length, dtype=self.dtype)
+        return np.arange(length, dtype=np.int32)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from playground.compiler import limits, options
 from playground.compiler.ir import tree
-from playground.compiler.ir.interface import Shape
+from playground.compiler.ir.interface import Shape, dtype_of
 from playground.compiler.ir.interpreter import Uniforms
 from playground.compiler.runtime.cpu import allocation, jit, variants
 from playground.compiler.runtime.cpu.buffers import Buffers
@@ -37,6 +37,8 @@ class Executable:
 
     def __init__(self, module: tree.Module, dtype: np.dtype[Any], is_hot: bool = False) -> None:
         self._interface, self.dtype = module.interface, dtype
+        self._inputs = [(own, dtype_of(own.type, dtype)) for own in module.interface.inputs]
+        self._output_dtype = dtype_of(module.interface.output_type, dtype)
         self._variants = variants.Variants(module, dtype, is_hot)
         self._uniforms = [(name, at) for name, type_ in module.uniforms for at in range(type_.size)]
         self._history_length = _FIRST_HISTORY
@@ -53,7 +55,7 @@ class Executable:
     ) -> NDArray[Any]:
         shape = batch + self._interface.output_shape
         output, count = (
-            allocation.empty(batch + self._interface.written, self.dtype),
+            allocation.empty(batch + self._interface.written, self._output_dtype),
             math.prod(shape),
         )
         work = self._work(inputs, uniforms, batch, [id(output)], output, output.nbytes)
@@ -96,9 +98,9 @@ class Executable:
         result_bytes: int,
     ) -> Work:
         """Written for speed, as it is much of what a small call costs."""
-        arrays, dtype = [], self.dtype
+        arrays = []
         slots = [streams(result_bytes), self._history_length]
-        for at, declared in enumerate(self._interface.inputs):
+        for at, (declared, dtype) in enumerate(self._inputs):
             each = inputs[at]
             if each.shape != (batch + declared.shape if declared.batched else declared.shape):
                 raise ValueError(f"{declared.name} has shape {each.shape}, unlike the compiled one")

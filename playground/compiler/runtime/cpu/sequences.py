@@ -23,14 +23,15 @@ class SequenceRunner:
     def __init__(
         self, launches: Sequence[Launch], executables: Sequence[Executable], kept: Collection[str]
     ) -> None:
-        self._first, self._dtype = executables[0], executables[0].dtype
+        self._first = executables[0]
+        self._dtypes = arenas.dtypes(launches, self._first.dtype)
         self._variants = [each.variant() for each in executables]
         self._works = list(map(launch_work, launches))
         self._buffers = [[n or e.writes[0] for n in (*e.reads, *e.writes)] for e in launches]
         written = {each.writes[0]: each.module.interface.written for each in launches}
         self._given = {name for names in self._buffers for name in names}.difference(written)
         self._kept = {name: shape for name, shape in written.items() if name in kept}
-        sizes = {name: math.prod(shape) * self._dtype.itemsize for name, shape in written.items()}
+        sizes = {n: math.prod(shape) * self._dtypes[n].itemsize for n, shape in written.items()}
         self._streams = [name in kept and streams(size) for name, size in sizes.items()]
         own = {name: size for name, size in sizes.items() if name not in kept}
         self._offsets, self._arena_bytes = arenas.offsets(launches, own, ())
@@ -47,10 +48,10 @@ class SequenceRunner:
     def run(
         self, buffers: Mapping[str, NDArray[Any]], uniforms: Uniforms
     ) -> dict[str, NDArray[Any]]:
-        results = {n: allocation.empty(shape, self._dtype) for n, shape in self._kept.items()}
+        results = {n: allocation.empty(shape, self._dtypes[n]) for n, shape in self._kept.items()}
         arena = allocation.scratch(self._arena_bytes + 1)
         arrays = results | {name: arena[offset:] for name, offset in self._offsets.items()}
-        arrays |= {name: np.require(buffers[name], self._dtype, ("C", "A")) for name in self._given}
+        arrays |= {n: np.require(buffers[n], self._dtypes[n], ("C", "A")) for n in self._given}
         table, held = [len(self._variants), claims_code().address], []
         for at, (count, chunk) in enumerate(self._chunks):
             code = self._variants[at].launcher.code_for(self._works[at])

@@ -31,7 +31,8 @@ class SliceRunner:
         cut: Collection[str],
         summed: Collection[str],
     ) -> None:
-        self._executables, self._dtype = executables, executables[0].dtype
+        self._executables, floats = executables, executables[0].dtype
+        self._dtypes = arenas.dtypes(launches, floats)
         self._variants = [each.variant() for each in executables]
         self._works = list(map(launch_work, launches))
         sizes = {
@@ -45,10 +46,10 @@ class SliceRunner:
             if name
         }
         own = [each.writes[0] for each in launches if each.writes[0] not in cut]
-        item = self._dtype.itemsize
-        offsets, end = arenas.offsets(launches, {name: sizes[name] * item for name in own}, summed)
+        bytes_of = {name: size * self._dtypes[name].itemsize for name, size in sizes.items()}
+        offsets, end = arenas.offsets(launches, {name: bytes_of[name] for name in own}, summed)
         self._summed = {name: sizes[name] for name in summed}
-        self._arrays = {n: sizes[n] * item * (n in cut) for n in sizes if n not in own}
+        self._arrays = {n: bytes_of[n] * (n in cut) for n in sizes if n not in own}
         self._arrays |= {name: arenas.whole_lines(8 * size) for name, size in self._summed.items()}
         calls = []
         for launch, variant in zip(launches, self._variants, strict=True):
@@ -57,7 +58,7 @@ class SliceRunner:
             calls.append(driver.Call(names, count))
         plan = driver.Driver(calls, self._arrays, offsets, self._summed, end)
         spare = max(each.launcher.scratch_bytes for each in self._variants)
-        code = Generated(driver.generate(plan, ir.float_kind(self._dtype)), (), end + spare, 0)
+        code = Generated(driver.generate(plan, ir.float_kind(floats)), (), end + spare, 0)
         self._launcher = Launcher(launches[-1].module, code, sum(self._works), 0)
         self._result_bytes = sum(
             self._arrays[each.writes[0]] for each in launches if each.writes[0] in cut
@@ -73,8 +74,8 @@ class SliceRunner:
             for name in self._summed
         }
         arrays = [
-            totals[name] if name in totals else np.require(buffers[name], self._dtype, ("C", "A"))
-            for name in self._arrays
+            totals[n] if n in totals else np.require(buffers[n], self._dtypes[n], ("C", "A"))
+            for n in self._arrays
         ]
         pairs = zip(self._variants, self._works, strict=True)
         codes = [variant.launcher.code_for(count * work) for variant, work in pairs]

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from playground.compiler.ir import tree
-from playground.compiler.ir.interface import Shape
+from playground.compiler.ir.interface import Shape, dtype_of
+from playground.compiler.ir.types import FLOAT, Scalar
 from playground.compiler.options import Target
 from playground.compiler.runtime.cuda.executable import Executable
 
@@ -28,8 +29,8 @@ class BackEnd:
     def sequence_runner(self, *_: object, **__: object) -> None:
         """Launches are queued anyway."""
 
-    def empty(self, shape: Shape) -> Any:
-        return importlib.import_module("cupy").empty(shape, self.dtype)
+    def empty(self, shape: Shape, type_: Scalar = FLOAT) -> Any:
+        return importlib.import_module("cupy").empty(shape, dtype_of(type_, self.dtype))
 
     def positions(self, length: int) -> Any:
-        return importlib.import_module("cupy").arange(length, dtype=self.dtype)
+        return importlib.import_module("cupy").arange(length, dtype=np.int32)

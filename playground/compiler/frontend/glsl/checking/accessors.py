@@ -85,7 +85,8 @@ class Accessors:
             raise CompileError(f"an adjoint has no output; it calls {instead}(...)", node.span)
         if len(arguments) != 1:
             raise CompileError(f"setOutput takes 1 argument, but got {len(arguments)}", node.span)
-        value = operators.convert(arguments[0], Type(FLOAT), "the output", node.arguments[0].span)
+        type_ = Type(self._interface.output_type)
+        value = operators.convert(arguments[0], type_, "the output", node.arguments[0].span)
         return tree.SetOutput(value.parts[0], node.span)
 
     def _add(self, input_: Input, node: syntax.Call, arguments: Sequence[Value]) -> tree.Accumulate:
@@ -116,7 +117,7 @@ class Accessors:
                 )
             given = iter(indices)
             indices = [tree.zero(INT) if size == 1 else next(given) for size in shape]
-        return tree.Read(input_.name, tuple(indices), node.span)
+        return tree.Read(input_.name, tuple(indices), node.span, type=input_.type)
 
     def _at_output(self, input_: Input, node: syntax.Call) -> tree.Read:
         shape, output = input_.shape, self._interface.output_shape
@@ -129,4 +130,4 @@ class Accessors:
                 f"{output}; use {node.name.text.removesuffix(AT_OUT_COORDS)}(...)",
                 node.span,
             )
-        return tree.Read(input_.name, None, node.span)
+        return tree.Read(input_.name, None, node.span, type=input_.type)
