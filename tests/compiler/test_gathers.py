@@ -112,6 +112,7 @@ def test_a_triangle_is_the_bound_of_a_loop(loop):
         ("clamp", "y = getX(int(floor((float(i) + 0.5) * (1013.0 / 2741.0) - 0.5)));", 12),
         ("zero", "y = getX(abs(i - 2));", 5),
         ("zero", "for (int k = i - 2; k <= i; k++) y *= getX(k);", 3),
+        ("zero", "for (int k = i; k < 2; k++) y *= getX(k * k);", 2),
         ("clamp", "y = getX(i / 2) * getX((i + 1) / 2) * getX(i / 2 - 1);", 4),
     ],
 )

@@ -1,21 +1,29 @@
 """Exported modules, run by TensorFlow.js in one browser, against the library's own results."""
 
+import os
+import random
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import playground as pg
 from browser.jupyter_lab import find_browser
+from compiler.random_stages import any_case
+from compiler.splitting import EAGER, KERNELS, inputs_of
 from export import webgl
 from export.kernels import LOOKUP, RAMP, RMS_NORM, TANH, expected
 from export.optional import IN_CI
 from gallery_inputs import gallery_inputs
+from playground.compiler import options
 from playground.compiler.ir.builtins import PRIMITIVES, SPELLINGS
 from playground.compiler.ir.types import FLOAT
+from playground.compiler.options import Options
 from playground.export import to_tfjs_source
 from support import noise
 
+IN_STAGES = replace(EAGER, trips_between_checkpoints=3)
 EDGES = np.float32(
     [-np.inf, -100, -3, -1, -0.6, -1e-5, 0, 1e-5, 0.2, 1, 1.1, 2.5, 100, np.inf, np.nan]
 )
@@ -29,7 +37,7 @@ def gl():
         yield session
 
 
-def assert_agrees(gl, kernel, inputs, source=None, **named):
+def assert_agrees(gl, kernel, inputs, source=None, scaled=False, **named):
     dy = noise(*kernel(*inputs, **named).shape, seed=7)
     output, gradients = expected(kernel, inputs, dy, **named)
     if source:
@@ -37,7 +45,8 @@ def assert_agrees(gl, kernel, inputs, source=None, **named):
     else:
         got, found = gl.run(to_tfjs_source(kernel, *inputs, **named), inputs, dy)
     for ours, right in zip([got, *found], [output, *gradients], strict=True):
-        np.testing.assert_allclose(ours, right, rtol=2e-5, atol=2e-5, strict=True)
+        scale = np.abs(right).max(initial=1) if scaled else 1  # for sums whose terms cancel
+        np.testing.assert_allclose(ours, right, rtol=2e-5, atol=2e-5 * scale, strict=True)
 
 
 def table(expressions, declarations):
@@ -67,6 +76,121 @@ def test_long_rows_in_any_batch(gl, name):
     source = to_tfjs_source(kernel, noise(2, 300), *weights)
     for batch in ((2, 1, 3), (0,)):
         assert_agrees(gl, kernel, [noise(*batch, 300, seed=2), *weights], source)
+
+
+@pytest.mark.parametrize("name", KERNELS)
+def test_each_kind_of_stage(gl, name):
+    kernel, inputs = pg.Kernel(KERNELS[name][0]), inputs_of(*KERNELS[name][:2])
+    with options.using(IN_STAGES):
+        source = to_tfjs_source(kernel, *inputs)
+    assert_agrees(gl, kernel, inputs, source, scaled=True)
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("RANDOM_KERNELS", "4"))))
+def test_random_stages(gl, seed):
+    signature, text, policy, shapes = any_case(random.Random(seed))
+    kernel = pg.Kernel(text, signature, out_of_bounds=policy.replace("raise", "zero"))
+    inputs = [noise(*each, seed=at) for at, each in enumerate(shapes)]
+    print(signature, policy, shapes, text)
+    try:
+        with options.using(IN_STAGES):
+            source = to_tfjs_source(kernel, *inputs)
+    except pg.CompileError as error:
+        if "true scatter" not in str(error):
+            raise
+        pytest.skip("its gradient is a true scatter")
+    assert_agrees(gl, kernel, inputs, source, scaled=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "shapes", "power"),
+    [
+        ("softmax", lambda n: [(n,)], 1),
+        ("layer_norm", lambda n: [(n,)] * 3, 1),
+        ("batch_norm", lambda n: [(n // 4, 2, 2, 2), (2,), (2,)], 1),
+        ("running_product", lambda n: [(n,)], 1),
+        ("attention", lambda n: [(n // 16, 4)] * 3, 2),
+    ],
+)
+def test_reads_grow_as_the_algorithm_says(gl, name, shapes, power):
+    """Checkpoints add a logarithm, for which there is room. Unshared work would add a power."""
+    kernel, reads = pg.gallery.load(name), []
+    for n in (128, 1024):
+        inputs = [noise(*each, seed=at) for at, each in enumerate(shapes(n))]
+        reads.append(gl.reads(to_tfjs_source(kernel, *inputs), inputs))
+    assert 8**power / 2 < reads[1] / reads[0] < 2.5 * 8**power
+
+
+def test_a_row_may_be_longer_than_a_history(gl):
+    assert_agrees(gl, pg.gallery.load("softmax"), [noise(2, 5000)])
+
+
+def test_a_batch_goes_in_slices_and_stages_are_disposed(gl):
+    inputs = [noise(7, 40), noise(40, seed=1), noise(40, seed=2)]
+    with options.using(Options(most_held=6)):
+        source = to_tfjs_source(layer_norm := pg.gallery.load("layer_norm"), *inputs)
+    assert_agrees(gl, layer_norm, inputs, source)
+    script = """
+      const given = [tf.ones([7, 40]), tf.ones([40]), tf.ones([40])], sizes = [];
+      const backend = tf.backend(), before = backend.numDataIds();
+      backend.compileAndRun = function (program, ...rest) {
+        sizes.push(program.outputShape[0]);
+        return Object.getPrototypeOf(this).compileAndRun.call(this, program, ...rest);
+      };
+      op(...given).dispose();
+      delete backend.compileAndRun;
+      tf.dispose(tf.grads(op)(given));
+      return [sizes, backend.numDataIds() - before];"""
+    assert gl.script(source, script) == [[3, 3, 120, 3, 3, 120, 1, 1, 40], 0]
+
+
+def test_what_items_share_is_computed_once(gl):
+    source = """#pragma signature X[..., C], W[C], V[C] -> [..., C]
+    void main() {
+      float z = 0.0;
+      for (int c = 0; c < C; c++) z += exp(getW(c) + getV(c));
+      setOutput(getXAtOutCoords() * exp(getWAtOutCoords() + getVAtOutCoords()) / z);
+    }"""
+    kernel, inputs = pg.Kernel(source), [noise(5, 70), noise(70, seed=1), noise(70, seed=2)]
+    text = to_tfjs_source(kernel, *inputs)
+    assert re.search(r'writes: "z", .*perItem: false', text)
+    assert_agrees(gl, kernel, inputs, text)
+
+
+def test_a_gradient_that_another_reads_is_summed_over_the_batch_once(gl):
+    source = """#pragma signature X[..., R, C], W[C], V[C] -> [..., R]
+    void main() {
+      float total = 0.0;
+      for (int c = 0; c < C; c++) total += getX(getOutputCoords(), c) * (getW(c) + getV(c));
+      setOutput(total);
+    }"""
+    kernel, inputs = pg.Kernel(source), [noise(3, 5, 7), noise(7, seed=1), noise(7, seed=2)]
+    with options.using(IN_STAGES):
+        text = to_tfjs_source(kernel, *inputs)
+    assert '"sum of ' in text
+    assert_agrees(gl, kernel, inputs, text)
+
+
+def test_one_shader_serves_where_stages_cannot(gl):
+    source = """#pragma signature X[..., C] -> [..., C]
+    uniform int shift = 0;
+    void main() {
+      float total = 0.0;
+      for (int c = 0; c < C; c++) total += getX(c);
+      setOutput(getX(getOutputCoords() + shift) - total);
+    }"""
+    x = np.ones((2, 100), np.float32)
+    output, _ = gl.run(to_tfjs_source(pg.Kernel(source), x), [x], shift=1)
+    np.testing.assert_array_equal(output, [[-99] * 99 + [np.nan]] * 2)
+
+
+def test_no_stage_is_larger_than_a_texture_may_be(gl):
+    kernel, inputs = pg.gallery.load("attention"), [noise(20, 3, seed=n) for n in range(3)]
+    for limit, largest in ((400, 400), (399, 60)):
+        with options.using(Options(largest_stage=limit)):
+            source = to_tfjs_source(kernel, *inputs)
+        assert max(map(int, re.findall(r"outputShape = \[items \* (\d+)", source))) == largest
+    assert_agrees(gl, kernel, inputs, source)
 
 
 def test_an_element_wise_kernel_takes_any_shape(gl):
@@ -131,6 +255,20 @@ def test_a_hand_written_adjoint(gl):
       addGradW(getResultAtOutCoords() * getX(i));
     }"""
     assert_agrees(gl, pg.Kernel(source, "X[..., N], W[] -> [..., 2 * N]"), [noise(2, 3), noise()])
+
+
+def test_hand_written_gradients_share_their_work(gl):
+    source = """#pragma signature X[..., C], W[C], B[C] -> [..., C]
+    void main() { setOutput(getXAtOutCoords() * getWAtOutCoords() + getBAtOutCoords()); }
+    #pragma gradient X
+    float summed() { float s = 0.0; for (int c = 0; c < C; c++) s += getDy(c); return s; }
+    void main() { setOutput(getXAtOutCoords() * summed()); }
+    #pragma adjoint B, W
+    void main() { addGradW(getOutputCoords() / 2, summed()); addGradB(0, getDyAtOutCoords()); }"""
+    kernel, inputs = pg.Kernel(source), [noise(3, 100), noise(100, seed=1), noise(100, seed=2)]
+    text = to_tfjs_source(kernel, *inputs)
+    assert gl.reads(text, inputs) < 20 * inputs[0].size
+    assert_agrees(gl, kernel, inputs, text, scaled=True)
 
 
 def test_arrays_matrices_and_every_kind_of_uniform(gl):

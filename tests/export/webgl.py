@@ -45,6 +45,28 @@ RUN = """async ([source, inputs, dy, named]) => {
   });
 }"""
 
+# Before each shader runs, so does a copy of it that gives each element's count of texture reads.
+COUNT_READS = """async ([source, inputs]) => {
+  const { default: op } = await load(source);
+  const backend = tf.backend(), run = backend.compileAndRun.bind(backend);
+  let reads = 0;
+  backend.compileAndRun = (program, ...rest) => {
+    const counting = program.userCode
+      .replaceAll("return getInput", "reads++; return getInput")
+      .replace(/setOutput\\(.*/, "setOutput(float(reads));");
+    const counts = run({ ...program, userCode: `int reads = 0;\\n${counting}` }, ...rest);
+    reads += backend.readSync(counts.dataId).reduce((sum, each) => sum + each, 0);
+    backend.disposeData(counts.dataId);
+    return run(program, ...rest);
+  };
+  try {
+    tf.tidy(() => void tf.grads(op)(inputs.map(tensorOf)));
+  } finally {
+    delete backend.compileAndRun;
+  }
+  return reads;
+}"""
+
 
 def find_deno():
     return shutil.which("deno", path=sysconfig.get_path("scripts")) or shutil.which("deno")
@@ -77,6 +99,10 @@ class WebGL:
             for each in self._evaluate(RUN, arguments)
         ]
         return found[0], found[1:]
+
+    def reads(self, source, inputs):
+        """How many elements the shaders read, for the output and all gradients."""
+        return self._evaluate(COUNT_READS, [source, list(map(_plain, inputs))])
 
     def script(self, source, body):
         """What a function's body returns, in which `op` is the module's default export."""

@@ -28,7 +28,7 @@ def from_checkpoints(stage: Stage, scan: Scan, setting: Setting, radix: int) -> 
     if loop.state is loop.counter or any(each.type != FLOAT for each in states):
         return [stage]
     most, stride = extent(loop.counter), 1
-    while stride * radix**2 <= 4 * most:  # a level of under a quarter of the radix gains little
+    while 2 * stride * radix <= most:
         stride *= radix
     stages, level = list[Stage](), None
     while stride > 1:

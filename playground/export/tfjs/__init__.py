@@ -52,9 +52,10 @@ def to_tfjs_source(kernel: Kernel, /, *inputs: TensorLike, **named: Any) -> str:
         bound = _for_any_shape(definition, call.bound) or call.bound
         writer, output = _Writer(definition, bound), Input(RESULT, bound.output_shape, batched=True)
         forward = writer.plan(programs.output(definition.forward(bound)), [output])
+        inputs_by_name = {each.name: each for each in bound.inputs}
         backward = [
-            writer.plan(program, inputs)
-            for inputs, program in programs.gradients(definition, bound, floats)
+            writer.plan(program, [inputs_by_name[name] for name in names])
+            for names, program in programs.gradients(definition, bound, floats)
         ]
 
     uniforms = [

@@ -1,7 +1,8 @@
 """An adjoint as a gather, since a shader writes only its own element; or why it cannot be one."""
 
+import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from playground.compiler.analysis.cost import launch_work
@@ -20,9 +21,10 @@ _MOST_RERUNS_AN_ADD = 4096
 
 def gather_of(adjoint: tree.Module, name: str) -> tree.Module:
     """For one of the inputs that a flat adjoint adds to."""
-    adjoint = _adding_only_to(name, adjoint)
+    adjoint = adding_only_to((name,), adjoint)
     interface = adjoint.interface
-    adds = [(target, count) for each, count in _most_runs(adjoint) if (target := _target(each))]
+    runs = _most_runs(adjoint, _values_of_counter)
+    adds = [(target, count) for each, count in runs if (target := _target(each))]
     if not adds or 0 in (*interface.output_shape, *interface.input(name).shape):
         return replace(adjoint, interface=interface.of_gather(name), main=())
     if target := _first_chosen_by_data(adjoint.main, [target for target, _ in adds]):
@@ -42,22 +44,32 @@ def _target(statement: tree.Statement) -> tree.Read | None:
     return statement.target if isinstance(statement, tree.Accumulate) else None
 
 
-def _adding_only_to(name: str, adjoint: tree.Module) -> tree.Module:
+def adding_only_to(names: tuple[str, ...], adjoint: tree.Module) -> tree.Module:
     def change(each: tree.Statement) -> tree.Block:
-        return () if (target := _target(each)) and target.input != name else (each,)
+        return () if (target := _target(each)) and target.input not in names else (each,)
 
-    interface = replace(adjoint.interface, adds_to=(name,))
+    interface = replace(adjoint.interface, adds_to=names)
     return replace(adjoint, interface=interface, main=pruned(walk.rewritten(adjoint.main, change)))
 
 
-def _most_runs(module: tree.Module) -> Iterator[tuple[tree.Statement, float]]:
+def _values_of_counter(ranges: Ranges, loop: tree.Loop) -> float:
+    """Over all elements. A search may have to try each, though one element takes only a few."""
+    if not loop.counter or ranges.most_trips(loop) == math.inf:
+        return math.inf
+    low, high = ranges.bounds(loop.counter.variable)
+    return high - low + 1
+
+
+def _most_runs(
+    module: tree.Module, trips_of: Callable[[Ranges, tree.Loop], float]
+) -> Iterator[tuple[tree.Statement, float]]:
     """Each statement, and how often it may run for one output element."""
     ranges = Ranges(module, whole_output(module))
 
     def visit(block: tree.Block, count: float) -> Iterator[tuple[tree.Statement, float]]:
         for each in block:
             yield each, count
-            trips = ranges.most_trips(each) if isinstance(each, tree.Loop) else 1
+            trips = trips_of(ranges, each) if isinstance(each, tree.Loop) else 1
             yield from visit(walk.inner_statements(each), count * max(trips, 1))
 
     return visit(ranges.block(module.main), 1)
@@ -91,7 +103,7 @@ def _first_chosen_by_data(block: tree.Block, targets: Sequence[tree.Read]) -> tr
 def with_history_in_arrays(module: tree.Module, name: str) -> tree.Module:
     """For code of this input's gradient."""
     depths: Counter[Scalar] = Counter()
-    for statement, count in _most_runs(module):
+    for statement, count in _most_runs(module, Ranges.most_trips):
         if isinstance(statement, tree.Push):
             depths[statement.value.type] += int(min(count, LONGEST_ARRAY + 1))
             if depths[statement.value.type] > LONGEST_ARRAY:

@@ -14,12 +14,11 @@ from playground.compiler.derive.adjoint import derive_adjoint
 from playground.compiler.derive.readable import readable
 from playground.compiler.errors import CompileError
 from playground.compiler.ir import tree
-from playground.compiler.ir.interface import Input
 from playground.compiler.ir.program import Launch, Program, whole
 from playground.compiler.options import Target
 from playground.compiler.passes import flatten
 from playground.export.tfjs.batching import per_item
-from playground.export.tfjs.gathers import gather_of, with_history_in_arrays
+from playground.export.tfjs.gathers import adding_only_to, gather_of, with_history_in_arrays
 from playground.export.tfjs.shader import LARGEST_TEXTURE, MOST_TEXTURES, inputs_read
 from playground.kernel import cache
 from playground.kernel.definition import CompilationUnit, Definition
@@ -40,24 +39,25 @@ def output(unit: CompilationUnit) -> Program:
 
 def gradients(
     definition: Definition, bound: Bound, names: Sequence[str]
-) -> Iterator[tuple[list[Input], Program]]:
+) -> Iterator[tuple[tuple[str, ...], Program]]:
     """Programs that between them give these inputs' gradients, each with the inputs it is for."""
-    inputs, derived = [each for each in bound.inputs if each.name in names], []
-    for each in inputs:
-        if not (section := definition.texts.gradients.get(each.name)):
-            derived.append(each)
-        elif section.is_adjoint:
-            gather = gather_of(flat(definition.gradient(each.name, bound)), each.name)
-            yield [each], _side_by_side([whole(gather, f"d {each.name}")])
-        else:
-            yield [each], output(definition.gradient(each.name, bound))
-    if wanted := tuple(each.name for each in derived):
+    for section in definition.texts.sections:
+        if own := tuple(each for each in section.inputs if each in names):
+            unit = definition.gradient(own[0], bound)
+            yield (
+                own,
+                _of_adjoint(adding_only_to(own, flat(unit)))
+                if section.is_adjoint
+                else output(unit),
+            )
+    if derived := tuple(each for each in names if each not in definition.texts.gradients):
         module = flat(definition.forward(bound))
-        yield derived, _quicker(module, wanted, lambda: _unsplit_gradients(module, wanted))
+        yield derived, _quicker(module, derived, lambda: _unsplit_gradients(module, derived))
 
 
-def _side_by_side(launches: Sequence[Launch]) -> Program:
-    return Program(tuple(launches), tuple(each.writes[0] for each in launches))
+def _of_adjoint(adjoint: tree.Module) -> Program:
+    launch = whole(adjoint, *(f"d {name}" for name in adjoint.interface.adds_to))
+    return _quicker(adjoint, (), lambda: _side_by_side(_as_gathers(launch)))
 
 
 def _unsplit_gradients(module: tree.Module, wanted: Sequence[str]) -> Program:
@@ -66,6 +66,10 @@ def _unsplit_gradients(module: tree.Module, wanted: Sequence[str]) -> Program:
         return replace(gather, module=readable(gather.module, ()), work=launch_work(gather))
 
     return _side_by_side(list(map(launch, wanted)))
+
+
+def _side_by_side(launches: Sequence[Launch]) -> Program:
+    return Program(tuple(launches), tuple(each.writes[0] for each in launches))
 
 
 def _quicker(
@@ -105,13 +109,13 @@ def _in_stages(module: tree.Module, wanted: tuple[str, ...]) -> Program | None:
         least_work_for_a_stage=chosen.least_work_for_a_stage / _items(module),
         largest_stage=min(chosen.largest_stage, LARGEST_TEXTURE),
     )
-    program = pipeline.whole_in_stages(module, wanted, _TARGET, chosen)
-    if program.failures:
-        return None  # only the unsplit kernel can tell which elements are NaN
     try:
+        program = pipeline.whole_in_stages(module, wanted, _TARGET, chosen)
         launches = [own for each in program.launches for own in _as_gathers(each)]
     except CompileError:
         return None
+    if program.failures:
+        return None  # only the unsplit kernel can tell which elements are NaN
     largest = max(chosen.largest_stage, *map(math.prod, shapes))
     fits = all(
         math.prod(each.module.interface.output_shape) <= largest

@@ -229,7 +229,17 @@ class Transposer:
             system.add(Equation(relaxed.form + Affine.of(slack.variable), at))
 
     def _common_facts(self, sites: Sequence[Site]) -> Facts:
-        first, *others = (self._indices.facts(each.conditions) for each in sites)
+        """A search may leave loops whole, and then it helps to know that they make a trip."""
+
+        def facts(site: Site) -> Facts:
+            entered = (
+                walk.substituted(each.condition, {each.counter.variable: each.counter.value})
+                for each in site.loops
+                if each.counter and self._may_search
+            )
+            return self._indices.facts((*site.conditions, *entered))
+
+        first, *others = map(facts, sites)
         return tuple(fact for fact in first if all(fact in each for each in others))
 
     def _variable(self, wish: str, label: str = "") -> tree.Variable:
