@@ -10,6 +10,7 @@ import pytest
 import playground as pg
 from playground.compiler.codegen.llvm import ir
 from playground.compiler.codegen.llvm.elementary import Elementary
+from playground.compiler.runtime.cpu import jit
 from support import elementwise, module_of, run_both
 
 accuracy = SimpleNamespace(**runpy.run_path(Path(__file__).parents[2] / "benchmarks/accuracy.py"))
@@ -113,12 +114,13 @@ def run_alone(name, arguments, *, lanes, on_this_processor=True):
     kind = ir.F32 if arguments[0].dtype == np.float32 else ir.F64
     tree, _ = module_of(elementwise("x"), [0.0])
     function = ir.Function(ir.Module(lanes), "run", [(ir.PTR, 1)] * len(arguments))
+    function.module.has_avx512 = on_this_processor and jit.has_avx512()
     at = function.slot(ir.I64, start=0)
     with function.loop() as go_on_if:
         go_on_if(at.get() < len(arguments[0]))
         places = [each.at(kind, at.get()) for each in function.parameters]
         places[0].store(
-            Elementary(tree.body).call(name, [each.load(kind, lanes) for each in places])
+            Elementary(tree.main).call(name, [each.load(kind, lanes) for each in places])
         )
         at.set(at.get() + lanes)
     function.finish(None)

@@ -1,6 +1,7 @@
 """The code that large runs get, against the plain code, on shapes that suit neither."""
 
 import itertools
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -15,6 +16,7 @@ from playground.compiler.derive import planning as passes
 from playground.compiler.derive.adjoint import derive_adjoint
 from playground.compiler.ir import tree, walk
 from playground.compiler.options import Options
+from playground.compiler.runtime import cpu
 from playground.compiler.runtime.cpu import pool, variants
 from playground.kernel import cache
 from support import noise
@@ -243,3 +245,55 @@ def test_dividing_by_a_row_s_value_on_the_way_back_holds_at_the_extremes(dtype):
     got = pg.grad(kernel)(np.ones_like(s), s, dy=dy).numpy()
     np.testing.assert_allclose(got[:6], expected, rtol=4 * limits.eps)
     assert not got[6:].any()
+
+
+def scalar_and_tuned(kernel, x):
+    module = flat(kernel, x)
+    with options.using(TUNED):
+        return [
+            cpu.Executable(each, x.dtype).run([x], {})
+            for each in (replace(module, lanes=1), module)
+        ]
+
+
+@pytest.mark.parametrize(
+    ("step", "is_apart"),
+    [
+        ("m = max(m, x);", True),
+        ("m = min(x, m);", True),
+        ("m = c % 3 == r % 3 ? max(x, m) : m;", True),
+        ("if (x != 1.0) m = max(m, x); else m = min(m, -x);", True),
+        ("for (int k = 0; k <= c; k++) m = max(m, getX(r, k) * x);", True),
+        ("m = max(m, x); s = m == m ? 1.0 : 2.0;", False),
+        ("m = max(m, x); if (m != m) m = 3.0;", False),
+        ("m = m < 5.0 ? max(m, x) : m;", False),
+        ("m = max(m, m * x);", False),
+    ],
+)
+def test_a_running_extreme_keeps_its_nans_and_the_signs_of_its_zeros(step, is_apart):
+    source = f"""void main() {{
+      int r = getOutputCoords();
+      float m = getX(r, 0), s = 0.0;
+      for (int c = 1; c < C; c++) {{ float x = getX(r, c); {step} }}
+      setOutput(s > 0.0 ? s : m);
+    }}"""
+    kernel, chance = pg.Kernel(source, "X[R, C] -> [R]"), np.random.default_rng(0)
+    x = chance.choice(
+        np.float32([0, -0.0, 1, -1, np.nan]), (500, 12), p=[0.4, 0.4, 0.08, 0.08, 0.04]
+    )
+    expected, got = scalar_and_tuned(kernel, x)
+    np.testing.assert_array_equal(got, expected)
+    np.testing.assert_array_equal(*(np.signbit(e) & (e == 0) for e in (got, expected)))
+    main = plan.make_plan(flat(kernel, x), x.dtype, 500, TUNED).interior.main
+    assert any(each.name.startswith("nan") for each in walk.declared(main)) == is_apart
+
+
+def test_what_a_row_shares_is_computed_outside_its_loop():
+    source = """void main() {
+      float scale = sqrt(getX(getOutputCoords().x, 0));
+      setOutput(getXAtOutCoords() * scale);
+    }"""
+    module = flat(pg.Kernel(source, "X[R, C] -> [R, C]"), noise(9, 300))
+    text = variants.generate(module, np.dtype(np.float32), 2**20)[1].text
+    assert re.search(r"call float @llvm.sqrt.*\n(.*\n)*?b\d+:\n(.*\n)*?.* load <\d+ x float>", text)
+    assert not re.search(r"call float @llvm.sqrt.*\n(  .*\n)*.* load <\d+ x float>", text)

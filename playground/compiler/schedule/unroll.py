@@ -7,7 +7,7 @@ from playground.compiler.analysis.affine import Forms, integer
 from playground.compiler.ir import sums, tree, walk
 from playground.compiler.ir.names import Names
 
-_MOST_TRIPS = 16
+_MOST_TRIPS = 9
 _NOT_COPIED = (tree.Loop, tree.DeclareArray, tree.Write)
 _LARGEST_LOOP, _LARGEST_GROWTH = 800, 1600  # in nodes, as every one takes time to compile
 

@@ -1,16 +1,28 @@
 """How the lanes' addresses lie in one access: whether a plain load reaches them, or a gather."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TypeAlias
 
 from playground.compiler.analysis.affine import Affine, Forms, indices_of
 from playground.compiler.codegen.llvm.layout import Layout
 from playground.compiler.codegen.llvm.uniformity import UNIFORM, Spreads, runs_along_row
 from playground.compiler.ir import tree, walk
-from playground.compiler.ir.interface import Shape
+from playground.compiler.ir.interface import Interface, Shape
 
 TensorAccess: TypeAlias = tree.Read | tree.Write
+
+
+def may_fail(parts: Iterable[tree.Expression], interface: Interface) -> bool:
+    """Whether any of these could end the run. An empty tensor has no element to clamp to."""
+
+    def is_checked(part: tree.Expression) -> bool:
+        if isinstance(part, tree.Read) and 0 in interface.input(part.input).shape:
+            return True
+        is_history = isinstance(part, tree.Element) and isinstance(part.array, tree.Stack)
+        return walk.fails_itself(part) and (is_history or interface.out_of_bounds == "raise")
+
+    return any(map(is_checked, parts))
 
 
 class Addressing:
@@ -67,6 +79,11 @@ class Addressing:
             self.spreads.of(each) != UNIFORM for each in self.indices(access)
         )
         return differ and not self.runs_along_row(access) and self.distance(access) is None
+
+    def is_the_row_s(self, value: tree.Expression) -> bool:
+        """Whether it may be computed once for a row, if its variables may."""
+        is_uniform = self.spreads.of(value) == UNIFORM
+        return is_uniform and not may_fail(walk.subexpressions(value), self.interface)
 
     def is_unchanging(self, form: Affine) -> bool:
         """Whether it can be computed wherever its variables are known, to the same value."""

@@ -7,7 +7,7 @@ from playground.compiler.codegen.llvm import memory
 from playground.compiler.codegen.llvm.ir import BYTES, I1, I32, I64, Reg
 from playground.compiler.codegen.llvm.lanes import LaneValue, register
 
-_ALIGNMENT = 64
+_ALIGNMENT, _PAGE = 64, 4096
 
 
 @dataclass(frozen=True)
@@ -72,6 +72,8 @@ class Scratch:
         array = LocalArray(start, kind, length, lanes)
         self.used += array.bytes + -array.bytes % _ALIGNMENT
         self.most_used = max(self.most_used, self.used)
+        if array.bytes % _PAGE == 0:  # a load waits for a store that is whole pages away
+            self.used += _ALIGNMENT
         return array
 
     def history(self, kind: str, lanes: int) -> LocalArray:

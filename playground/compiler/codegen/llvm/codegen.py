@@ -15,12 +15,11 @@ from playground.compiler.codegen.llvm.elementary import Elementary
 from playground.compiler.codegen.llvm.frame import Frame, Local
 from playground.compiler.codegen.llvm.ir import F64, I1, Reg
 from playground.compiler.codegen.llvm.layout import Row, Vector
-from playground.compiler.codegen.llvm.plan import Plan, may_fail
+from playground.compiler.codegen.llvm.plan import Plan
 from playground.compiler.codegen.llvm.primitives import Primitives
 from playground.compiler.codegen.llvm.reports import Reports, Site
 from playground.compiler.codegen.llvm.statements import Statements
 from playground.compiler.codegen.llvm.tensors import Tensors
-from playground.compiler.codegen.llvm.uniformity import UNIFORM
 from playground.compiler.codegen.llvm.values import Values
 from playground.compiler.codegen.llvm.windows import find_windows
 from playground.compiler.ir import tree, walk
@@ -36,16 +35,17 @@ class Generated:
     history_bytes: int  # for each value that the histories have room for
 
 
-def generate(plan: Plan, dtype: np.dtype[Any]) -> Generated:
-    return _Generator(plan, dtype).generate()
+def generate(plan: Plan, dtype: np.dtype[Any], *, has_avx512: bool = False) -> Generated:
+    return _Generator(plan, dtype, has_avx512).generate()
 
 
 class _Generator:
-    def __init__(self, plan: Plan, dtype: np.dtype[Any]) -> None:
+    def __init__(self, plan: Plan, dtype: np.dtype[Any], has_avx512: bool) -> None:
         self._plan = plan
         self._module = module = plan.module
         self._float = ir.float_kind(dtype)
         self._function = claims.chunk_function(plan.layout.lanes)
+        self._function.module.has_avx512 = has_avx512
         self._launch, uniforms, report, scratch, *self._chunk = self._function.parameters
         self._frame = Frame(
             self._function,
@@ -60,7 +60,7 @@ class _Generator:
         self._addressing = self._addressing_of(module, self._frame.forms)
         self._row_invariants: tree.Block = ()
         if plan.counters is not None and plan.layout.row_length > plan.layout.lanes:
-            self._row_invariants = split_invariants(module.main, self._is_the_row_s)[0]
+            self._row_invariants = split_invariants(module.main, self._addressing.is_the_row_s)[0]
         self._load_uniforms(uniforms)
 
     def generate(self) -> Generated:
@@ -79,10 +79,6 @@ class _Generator:
 
     def _addressing_of(self, module: tree.Module, forms: Forms) -> Addressing:
         return Addressing(module, self._plan.layout, forms)
-
-    def _is_the_row_s(self, value: tree.Expression) -> bool:
-        is_uniform = self._addressing.spreads.of(value) == UNIFORM
-        return is_uniform and not may_fail(walk.subexpressions(value), self._module.interface)
 
     def _load_uniforms(self, address: Reg) -> None:
         uniforms = [
@@ -114,7 +110,7 @@ class _Generator:
 
     def _each_vector(self, vector: Vector) -> None:
         frame, module, addressing = self._frame, self._module, self._addressing
-        if vector.count is None and self._plan.interior:
+        if vector.count is None and self._plan.interior and not self._plan.layout.overlaps:
             module = replace(module, main=self._plan.interior.main)
             frame = replace(frame, forms=self._forms(module))
             addressing = self._addressing_of(module, frame.forms)

@@ -167,6 +167,10 @@ class Reg:
         shuffle = f"shufflevector {self}, {following or f'{self.type} zeroinitializer'}, {mask}"
         return self.function.value(shuffle, self.kind, len(order))
 
+    def pieces(self, lanes: int) -> list["Reg"]:
+        """Of so many lanes each."""
+        return [self.shuffled(range(at, at + lanes)) for at in range(0, self.lanes, lanes)]
+
     def reduce(self, operation: str) -> "Reg":
         """The lanes joined into one value, in an order that is the same on every run."""
         name = f"llvm.vector.reduce.{operation}.{mangled(self.kind, self.lanes)}"
@@ -215,6 +219,7 @@ class Slot:
 class Module:
     def __init__(self, lanes: int) -> None:
         self.lanes = lanes  # of every vector in it
+        self.has_avx512 = False  # whether it may use those instructions by name
         self.definitions: dict[str, str] = {}
         self.results: dict[str, Reg | None] = {}  # of its own functions
         self.library: dict[str, str] = {}  # the modules of the routines that it calls
@@ -400,6 +405,14 @@ def _routine(
     body(*fixed, *function.parameters)
     function.finish(None)
     return str(function.module)
+
+
+def joined(pieces: Sequence[Reg]) -> Reg:
+    """One after another. They are as long as each other, and as many as a power of two."""
+    if len(pieces) == 1:
+        return pieces[0]
+    first, second = joined(pieces[: len(pieces) // 2]), joined(pieces[len(pieces) // 2 :])
+    return first.shuffled(range(2 * first.lanes), second)
 
 
 def _list(registers: Sequence[Reg]) -> str:

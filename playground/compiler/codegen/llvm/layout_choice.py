@@ -12,7 +12,7 @@ from playground.compiler.codegen.llvm.addressing import Addressing, TensorAccess
 from playground.compiler.codegen.llvm.layout import Layout
 from playground.compiler.codegen.llvm.windows import find_windows
 from playground.compiler.ir import tree, walk
-from playground.compiler.schedule.sinking import sunk
+from playground.compiler.schedule.sinking import split_invariants, sunk
 from playground.process import cached_property
 
 # In operations on a vector, of which a processor does about two a cycle.
@@ -45,19 +45,25 @@ class Choice:
         return {access for windows in found for each in windows for access in each.columns}
 
     @cached_property
+    def _split(self) -> tuple[tree.Block, tree.Block]:
+        """What runs once for a row, and what for each vector."""
+        return split_invariants(self.module.main, self.addressing.is_the_row_s)
+
+    @cached_property
     def time(self) -> float:
         """For each element of the output."""
-        layout, each_vector = self.layout, self._time(self.module.main, with_accesses=True)
+        layout, each_vector = self.layout, self._time(self._split[1], with_accesses=True)
         if layout.crosses_items:
             return each_vector / layout.lanes / self.lane_length
         vectors = math.ceil(layout.row_length / layout.lanes)
         each_vector += _PARTIAL_VECTOR * (layout.row_length < layout.lanes)
-        return (vectors * each_vector + _EACH_ROW) / layout.row_length / self.lane_length
+        each_row = _EACH_ROW + self._time(self._split[0], with_accesses=False)
+        return (vectors * each_vector + each_row) / layout.row_length / self.lane_length
 
     @property
     def least_time(self) -> float:
-        """With full vectors and plain loads."""
-        return self._time(self.module.main, with_accesses=False) / self.layout.lanes
+        """With long rows and plain loads."""
+        return self._time(self._split[1], with_accesses=False) / self.layout.lanes
 
     def _time(self, block: tree.Block, *, with_accesses: bool) -> float:
         total = 0.0
@@ -78,7 +84,8 @@ def best_choice(usual: Choice, *, may_sink: bool) -> Choice:
     enough = usual.least_time * _GOOD_ENOUGH
     if usual.time <= enough:
         return usual
-    best = min((usual, *_layouts(usual)), key=lambda each: each.time)
+    others = (each for each in _layouts(usual) if each.layout != usual.layout)
+    best = min((usual, *others), key=lambda each: each.time)
     if may_sink and best.time > enough:
         others = (each for axis in _axes_to_sink(usual) for each in _with_sunk(usual, axis))
         best = min((best, *others), key=lambda each: each.time * _idleness(each))
@@ -94,14 +101,14 @@ def _idleness(choice: Choice) -> float:
 
 def _layouts(choice: Choice) -> Iterator[Choice]:
     shape, has_batch = choice.module.interface.output_shape, choice.layout.has_batch
-    ways = [(outer, False) for outer in range(len(shape)) if math.prod(shape[outer:]) > 1]
+    ways = [(outer, False) for outer, size in enumerate(shape) if size > 1]
     for outer, crosses in ways + [(0, True)] * (has_batch and math.prod(shape) < _SMALL_ITEM):
         layout = replace(choice.layout, shape=shape, outer_axes=outer, crosses_items=crosses)
         yield replace(choice, layout=layout)
 
 
 def _axes_to_sink(usual: Choice) -> list[int]:
-    """A short last axis, and those along which a gather's elements lie side by side."""
+    """A short and ragged last axis, and those along which a gather's elements lie side by side."""
     shape, addressing = usual.layout.shape, usual.addressing
     offsets = [
         addressing.offset(each)
@@ -113,7 +120,8 @@ def _axes_to_sink(usual: Choice) -> list[int]:
         for axis in range(len(shape))
     ]
     if shape:
-        is_transposed[-1] = any(is_transposed) or shape[-1] <= _LONGEST_SUNK_ROW
+        is_ragged = shape[-1] <= _LONGEST_SUNK_ROW and shape[-1] % usual.layout.lanes != 0
+        is_transposed[-1] = any(is_transposed) or is_ragged
     return [axis for axis, size in enumerate(shape) if size > 1 and is_transposed[axis]]
 
 

@@ -10,9 +10,11 @@ from playground.compiler.codegen.llvm.layout import Layout
 from playground.compiler.codegen.llvm.slabs import with_slabs
 from playground.compiler.ir import tree, walk
 from playground.compiler.ir.types import INT
+from playground.compiler.schedule.running_extremes import with_nans_apart
 from playground.compiler.schedule.unroll import unrolled
 
-_MARGINS = (0, 1, 2, 3, 4, 8, 16, 32)
+_MARGINS = (1, 2, 3, 4, 8, 16, 32)
+_FEWEST_VECTORS = 3  # in a row, for some to lie between margins
 
 
 @dataclass(frozen=True)
@@ -32,19 +34,26 @@ class Interior:
 
 
 def find_interior(module: tree.Module, layout: Layout, tiled: Collection[str]) -> Interior:
-    """With the narrowest margin that settles as much as the widest does."""
+    """With the narrowest margin that settles as much as the widest does.
+
+    The module has been through `ranges`.
+    """
 
     def inside(margin: int) -> tuple[list[Interval], tree.Module]:
         box = whole_output(module)
         for axis in range(0 if layout.crosses_items else layout.outer_axes + 1):
             kept = min(margin, layout.shape[axis] // 8)
-            box[axis] = kept, box[axis][1] - kept
+            if axis < layout.outer_axes or layout.row_length >= _FEWEST_VECTORS * layout.lanes:
+                box[axis] = kept, box[axis][1] - kept
         return box, Ranges(module, box).module()
 
-    fewest = _unsettled(inside(_MARGINS[-1])[1].main)
-    box, settled = next(e for e in map(inside, _MARGINS) if _unsettled(e[1].main) <= fewest)
-    ranges = Ranges(unrolled(settled, elementary.size), box)
-    return Interior(box, with_slabs(ranges.module(), tiled).main)
+    box, settled, left = whole_output(module), module, _unsettled(module.main)
+    if left and (fewest := _unsettled(inside(_MARGINS[-1])[1].main)) < left:
+        box, settled = next(e for e in map(inside, _MARGINS) if _unsettled(e[1].main) <= fewest)
+    if (written_out := unrolled(settled, elementary.size)).main != settled.main:
+        settled = Ranges(written_out, box).module()
+    settled = with_nans_apart(settled)
+    return Interior(box, (with_slabs(settled, tiled) if tiled else settled).main)
 
 
 def _unsettled(block: tree.Block) -> int:

@@ -4,7 +4,7 @@ A large run repays a longer compile, so it gets the best layout and a second cop
 """
 
 import math
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,11 +13,11 @@ import numpy as np
 from playground.compiler import limits
 from playground.compiler.analysis.ranges import Interval, Ranges, whole_output
 from playground.compiler.codegen.llvm import elementary, gradients
+from playground.compiler.codegen.llvm.addressing import may_fail
 from playground.compiler.codegen.llvm.layout import Layout
 from playground.compiler.codegen.llvm.layout_choice import Choice, best_choice
 from playground.compiler.codegen.llvm.loop_partitioning import Interior, find_interior
 from playground.compiler.ir import tree, walk
-from playground.compiler.ir.interface import Interface
 from playground.compiler.options import Options
 from playground.compiler.passes.history import lower_history
 from playground.compiler.schedule.blocked_sums import SumBlocker
@@ -29,8 +29,9 @@ _FEW_LANES, _FEW_FROM_NODES = 4, 3000  # or a huge kernel would take long to com
 _SHORTEST_ROW, _AMPLE_ROW = 8, 64
 COUNTLESS = 2**62
 _MOST_LIGHT_NODES = 40
-# A loop that does less is over in microseconds, and need not look whether it should stop.
-_BRIEF_WORK = 2**15
+# Loops that do less, in all their lanes, are over in milliseconds, and need not look if they should
+# stop. Each has an equal share.
+_BRIEF_WORK, _USUAL_LOOPS = 2**24, 4
 
 
 @dataclass(frozen=True)
@@ -70,12 +71,14 @@ def make_plan(flat: tree.Module, dtype: np.dtype[Any], elements: int, options: O
         layout = replace(layout, lanes=_lanes(choice, interior, trips, dtype))
     has_windows = (is_large or (loops and layout.lanes > _FEW_LANES)) and layout.row_length > 1
     blocker = SumBlocker(module, ranges, interior.main if interior else ())
+    if interior:
+        interior = replace(interior, main=blocker.block(interior.main))
     return Plan(
-        blocker.module(),
+        replace(module, main=interior.main) if interior and layout.overlaps else blocker.module(),
         targets,
         layout,
-        interior and replace(interior, main=blocker.block(interior.main)),
-        _brief(loops, ranges, blocker.strips),
+        interior,
+        _brief(loops, ranges, blocker.strips, min(layout.lanes, layout.row_length)),
         ranges.work(module.main),
         range(large_from, COUNTLESS) if is_large else range(large_from),
         choice.lane_length,
@@ -105,7 +108,7 @@ def _tuned(choice: Choice, tiled: Collection[str]) -> tuple[Choice, Interior | N
 
 
 def _brief(
-    loops: Iterable[tree.Loop], ranges: Ranges, strips: Mapping[tree.Variable, int]
+    loops: Collection[tree.Loop], ranges: Ranges, strips: Mapping[tree.Variable, int], lanes: int
 ) -> frozenset[tree.Variable]:
     """`strips` has the trips of loops that were cut into strips."""
 
@@ -115,19 +118,8 @@ def _brief(
         )
 
     counted = ((each, each.counter.variable) for each in loops if each.counter)
-    return frozenset(counter for loop, counter in counted if work(loop, counter) < _BRIEF_WORK)
-
-
-def may_fail(parts: Iterable[tree.Expression], interface: Interface) -> bool:
-    """Whether any of these could end the run. An empty tensor has no element to clamp to."""
-
-    def is_checked(part: tree.Expression) -> bool:
-        if isinstance(part, tree.Read) and 0 in interface.input(part.input).shape:
-            return True
-        is_history = isinstance(part, tree.Element) and isinstance(part.array, tree.Stack)
-        return walk.fails_itself(part) and (is_history or interface.out_of_bounds == "raise")
-
-    return any(map(is_checked, parts))
+    most = _BRIEF_WORK / lanes / max(len(loops), _USUAL_LOOPS)
+    return frozenset(counter for loop, counter in counted if work(loop, counter) < most)
 
 
 def _lanes(choice: Choice, interior: Interior | None, trips: float, dtype: np.dtype[Any]) -> int:

@@ -119,6 +119,18 @@ def _divide(a: Reg, b: Reg, *, signed: bool, remainder: bool) -> Reg:
 
 def _saturate(x: Reg, *, signed: bool) -> Reg:
     """LLVM's own saturating conversion runs lane by lane on x86."""
+    if x.lanes > 1 or not signed:
+        return _by_selects(x, signed=signed)
+    result = x.function.slot(I32)
+    x.function.either(
+        ~(x.function.intrinsic("fabs", x) < 2.0**31),
+        lambda: result.set(_by_selects(x, signed=True)),
+        lambda: result.set(x.cast("fptosi", I32)),
+    )
+    return result.get()
+
+
+def _by_selects(x: Reg, *, signed: bool) -> Reg:
     select = x.function.select
     lowest, too_high = (-(2.0**31), 2.0**31) if signed else (0.0, 2.0**32)
     safe = select((x >= lowest) & (x < too_high), x, 0.0)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from playground.compiler.codegen.llvm import memory
 from playground.compiler.codegen.llvm.arrays import LocalArray
-from playground.compiler.codegen.llvm.ir import I32, I64, PTR, Reg, Slot
+from playground.compiler.codegen.llvm.ir import I32, I64, PTR, Reg, Slot, joined
 
 SQUARE = 4  # processors shuffle quickest within so many lanes
 # Lanes at a time. More would evict each other from the first cache, if rows are a page apart.
@@ -199,7 +199,7 @@ def _columns(runs: Sequence[Reg]) -> list[Reg]:
     if runs[0].lanes < SQUARE:
         runs = [each.shuffled(at % each.lanes for at in range(SQUARE)) for each in runs]
     if len(runs) > SQUARE:
-        runs = [a.shuffled(range(_GROUP), b) for a, b in zip(runs, runs[SQUARE:], strict=False)]
+        runs = [joined(runs[first::SQUARE]) for first in range(SQUARE)]
     return _squares_transposed(runs)
 
 

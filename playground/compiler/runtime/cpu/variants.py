@@ -11,6 +11,7 @@ from playground.compiler.codegen.llvm import codegen
 from playground.compiler.codegen.llvm.plan import COUNTLESS, Plan, make_plan
 from playground.compiler.ir import tree
 from playground.compiler.ir.interface import Shape
+from playground.compiler.runtime.cpu import jit
 from playground.compiler.runtime.cpu.launch import Launcher, Work
 
 _Result = TypeVar("_Result")
@@ -24,7 +25,7 @@ def generate(
 ) -> tuple[Plan, codegen.Generated]:
     with limits.deep_stack(module.span):
         plan = make_plan(module, dtype, elements, options.current())
-        return plan, codegen.generate(plan, dtype)
+        return plan, codegen.generate(plan, dtype, has_avx512=jit.has_avx512())
 
 
 class Variant:

@@ -50,9 +50,13 @@ _DWARFS_ONE = 32  # a k from which 1 is lost beside 2^k, in float32
 
 def _split(x: Reg) -> tuple[Reg, Reg]:
     """The int k and the small r for which x = k log(2) + r."""
-    high, low = LN2_PARTS[x.kind]
     k, whole = nearest_multiple(x, LN2)
-    return whole, fma(k, -low, fma(k, -high, x))
+    return whole, _rest(x, k)
+
+
+def _rest(x: Reg, k: Reg) -> Reg:
+    high, low = LN2_PARTS[x.kind]
+    return fma(k, -low, fma(k, -high, x))
 
 
 def _small_expm1(r: Reg) -> Reg:
@@ -66,14 +70,15 @@ def _held_back(k: Reg) -> tuple[Reg, Reg]:
 
 
 def exp(x: Reg) -> Reg:
-    k, r = _split(clamped(x, *_EXP_RANGE[x.kind]))
-    return scaled(polynomial(r, (1.0, 1.0, *_EXPM1[x.kind])), k)
+    x = clamped(x, *_EXP_RANGE[x.kind])
+    k, whole = nearest_multiple(x, LN2)
+    return scaled(polynomial(_rest(x, k), (1.0, 1.0, *_EXPM1[x.kind])), k, whole)
 
 
 def exp2(x: Reg) -> Reg:
     x = clamped(x, -151.0, 129.0)
     k, whole = nearest_multiple(x, 1.0)
-    return scaled(polynomial(x - k, EXP2), whole)
+    return scaled(polynomial(x - k, EXP2), k, whole)
 
 
 def expm1(x: Reg) -> Reg:

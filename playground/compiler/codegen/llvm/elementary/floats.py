@@ -3,11 +3,12 @@
 import math
 from collections.abc import Sequence
 
-from playground.compiler.codegen.llvm.ir import F32, F64, I32, I64, Operand, Reg
+from playground.compiler.codegen.llvm.ir import F32, F64, I32, I64, Operand, Reg, joined
 
 MANTISSA_BITS = {F32: 23, F64: 52}
 BIAS = {F32: 127, F64: 1023}
 _SAME_WIDTH = {F32: I32, F64: I64, I32: F32, I64: F64}
+_AVX512_LANES = 16
 
 # log(2) in two parts. The first has so few bits that its product with any exponent is exact.
 LN2_PARTS = {
@@ -88,9 +89,20 @@ def power_of_two(k: Reg) -> Reg:
     return reinterpreted((k + BIAS[kind]) << MANTISSA_BITS[kind])
 
 
-def scaled(x: Reg, k: Reg) -> Reg:
-    """x 2^k, by two factors, as 2^k itself may be no normal float. It rounds at most once."""
+def scaled(x: Reg, k: Reg, whole: Reg) -> Reg:
+    """x 2^k, for what `nearest_multiple` gave. It rounds at most once."""
+    function = x.function
+    if function.module.has_avx512 and x.kind == F32 and x.lanes >= _AVX512_LANES:
+        every, usual_rounding = function.constant("i16", -1), function.constant(I32, 4)
+        name, pairs = (
+            "llvm.x86.avx512.mask.scalef.ps.512",
+            zip(x.pieces(_AVX512_LANES), k.pieces(_AVX512_LANES), strict=True),
+        )
+        return joined(
+            [function.call(name, F32, a.lanes, a, b, a, every, usual_rounding) for a, b in pairs]
+        )
+    # By two factors, as 2^k itself may be no normal float.
     shift = MANTISSA_BITS[x.kind]
-    both = k + 2 * BIAS[x.kind]
+    both = whole + 2 * BIAS[x.kind]
     first = (both << (shift - 1)) & -(1 << shift)
     return x * reinterpreted(first) * reinterpreted((both << shift) - first)
