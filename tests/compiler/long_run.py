@@ -1,6 +1,7 @@
 """Tries many random kernels, and counts what fired. In tests/: python -m compiler.long_run 0 100"""
 
 import argparse
+import gc
 import signal
 import sys
 import time
@@ -12,12 +13,13 @@ from concurrent.futures.process import BrokenProcessPool
 
 from compiler.stage_trials import Trial
 
-SECONDS_A_KERNEL = 120
+SECONDS_A_KERNEL = 60
 
 
 def tried(seed, large_share):
     """In a process of its own, which a crash or the alarm may end."""
     warnings.simplefilter("error", RuntimeWarning)
+    gc.set_threshold(100_000)  # or a tenth of the time goes to it
     signal.alarm(SECONDS_A_KERNEL)
     trial, start, failure = Trial(seed, large_share), time.process_time(), None
     try:

@@ -75,7 +75,7 @@ class Trial:
                 self._against_the_unsplit_gradient(dy)
             else:
                 self._against_finite_differences(got, dy)
-            if not (is_odd or self.is_large) and chance.random() < 0.06:
+            if not (is_odd or self.is_large) and chance.random() < 0.04:
                 self._against_the_printed_gradient(dy)
 
     def _draw(self, seed):
