@@ -13,8 +13,8 @@ GROWTH = 4
 
 def works(name, times, slices):
     """Of the output, and of all gradients."""
-    source, sizes, grown, _ = REAL_OPS[name]
-    first = 131 if len(grown) > 2 else 261
+    source, sizes, grown, power = REAL_OPS[name]
+    first = [None, 8191, 1023, 131][power]
     shapes = shapes_of(source, {each: first * times if each in grown else 48 for each in sizes})
     kernel, inputs = pg.Kernel(source), list(map(pg.zeros, shapes))
     with options.using(Options(least_work_to_split=0, least_work_for_a_stage=0, slices=slices)):

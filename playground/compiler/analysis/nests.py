@@ -141,7 +141,9 @@ def key_of(test: Value, axes: frozenset[Value], counters: Sequence[State]) -> li
         form = linear.form_of(values.operation("-", *test.operands), may_wrap=True)
         for axis in values.in_order(axes.intersection(form)):
             rest = linear.without(form, axis)
-            if abs(form[axis]) == 1 and all(axis not in each.free for each in rest):
+            # Not with a slice's origin in the key, or each slice would go through all the terms.
+            atoms = rest.keys() - {linear.ONE}
+            if abs(form[axis]) == 1 and all(each.free and axis not in each.free for each in atoms):
                 return [axis, linear.value_of(linear.combined((rest, -form[axis])))]
     for key, other in (test.operands, test.operands[::-1]):
         if other.op == "float" and other.operands[0] in axes and extent(other.operands[0]) <= 2**24:

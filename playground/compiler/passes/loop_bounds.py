@@ -3,7 +3,7 @@
 import functools
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from playground.compiler import limits
@@ -121,8 +121,28 @@ def _is_narrow(loop: Loop, width: float) -> bool:
 
 
 def _from_zero(value: Value, loop: Loop, start: Value, end: Value, width: float) -> Value:
-    trips = values.operation("min", values.operation("-", end, start), values.constant(int(width)))
+    """If it can, with fixed trips that the edges only guard: its indices then stay affine."""
+    count = values.constant(int(width))
+    for first in _among("max", start):
+        if linear.is_at_most(end, values.operation("+", first, count)):
+            edges = [(">=", each) for each in _among("max", start) if each is not first]
+            last = values.operation("+", first, count)
+            edges += [("<", e) for e in _among("min", end) if not linear.is_at_most(last, e)]
+            test = values.all_of(values.compared(op, loop.counter, edge) for op, edge in edges)
+            updates = {s: values.select(test, loop.updates[s], s) for s in loop.fold.states[1:]}
+            return _counting_trips(value, replace(loop, updates=updates), first, count)
+    trips = values.operation("min", values.operation("-", end, start), count)
     return _counting_trips(value, loop, start, settled(trips))
+
+
+def _among(extreme: str, value: Value) -> list[Value]:
+    """Ints of which the value is the "min" or the "max"."""
+    form = linear.form_of(value)
+    for atom in (each for each in form if each.op == extreme and form[each] == 1):
+        rest, options = linear.without(form, atom), map(linear.form_of, atom.operands)
+        moved = (linear.value_of(linear.combined((rest, 1), (each, 1))) for each in options)
+        return [found for each in moved for found in _among(extreme, each)]
+    return [value]
 
 
 def _counting_trips(value: Value, loop: Loop, start: Value, trips: Value) -> Value:
@@ -260,20 +280,12 @@ def _ends(loop: Loop, margins: Sequence[Form]) -> tuple[Value, Value]:
 
 def _width(loop: Loop, margins: Sequence[Form]) -> float:
     """The most trips that a rising loop makes within the margins, if its ends move together."""
-
-    def among(extreme: str, value: Value) -> Iterator[Form]:
-        yield (form := linear.form_of(value))
-        for atom in (each for each in form if each.op == extreme and form[each] == 1):
-            for option in (found for each in atom.operands for found in among(extreme, each)):
-                yield linear.combined((linear.without(form, atom), 1), (option, 1))
-
     if loop.fold.step != 1:
         return math.inf
     counter, start = linear.form_of(loop.counter), loop.starts[loop.counter]
-    lows = (linear.combined((counter, 1), (each, -1)) for each in among("max", start))
-    highs = (
-        linear.combined((each, 1), (counter, -1), ({ONE: 1}, -1)) for each in among("min", loop.end)
-    )
+    starts, ends = (map(linear.form_of, _among(*e)) for e in (("max", start), ("min", loop.end)))
+    lows = (linear.combined((counter, 1), (each, -1)) for each in starts)
+    highs = (linear.combined((each, 1), (counter, -1), ({ONE: 1}, -1)) for each in ends)
     widths = [
         gap.get(ONE, 0) // low[loop.counter] + 1
         for low, high in itertools.permutations([*lows, *highs, *margins], 2)

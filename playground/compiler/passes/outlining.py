@@ -119,8 +119,9 @@ def is_safe_on_spec(value: Value, setting: Setting) -> bool:
         *(each.free for each in found if isinstance(each.op, Load | Result))
     )
     sizes = [math.prod(each) for each in setting.shapes.values()]
-    few = max(_FEW_TRIPS, setting.longest_axis)
-    return sum(volume(places(each.free)) for each in found) <= 64 * sum(sizes) ** 1.5 and all(
+    few, scatter = max(_FEW_TRIPS, setting.longest_axis), nests.as_scatter(value)
+    total = sum(volume(places(e.free).difference(scatter.keys if scatter else ())) for e in found)
+    return total + volume(value.free) <= 64 * sum(sizes) ** 1.5 and all(
         most_trips(each) <= max(few, *(sizes if each.counter in indexing else [0]))
         for each in loops
     )
