@@ -165,9 +165,9 @@ class _Kernel:
         work = ideal.work(1, options)
         held = sum(cost.elements_held(each, options) for each in ideal.steps)
         fits = held <= options.largest_stage
-        room, most = options.most_held, _MOST_FOR_MEMORY
+        room = options.most_held
         if target.has_few_threads and all(map(cost.is_bounded, ideal.steps)):
-            room, most = options.most_cached, most if held > room else _MOST_FOR_THE_CACHE
+            room = options.most_cached
             held += sum(map(math.prod, self._setting.shapes.values()))
         elif held <= room and fits:
             return ideal
@@ -175,8 +175,9 @@ class _Kernel:
             self._graph, self._setting, self._batched, held, work, room, options
         )
         tried = []
-        for sizes in reversed(list(ways)):
+        for sizes, saves_memory in reversed(list(ways)):
             tried.append(found := self.staged(sizes, options))
+            most = _MOST_FOR_MEMORY if saves_memory else _MOST_FOR_THE_CACHE
             is_by_items = sizes[1:] == () and self._batched is not None
             if is_by_items or found.work(items, options) <= most * work:
                 return found

@@ -72,8 +72,11 @@ def planned(
 
 def is_large(unit: CompilationUnit, batch: Shape) -> bool:
     """Whether a run could repay being split."""
-    work = math.prod(batch) * _unsplit_work(unit)
-    return work > 0 and work >= options.current().least_work_to_split
+    chosen, items = options.current(), math.prod(batch)
+    elements = items * math.prod(unit.interface.output_shape)
+    # A few elements take as long as a vector of them.
+    work = elements and items * _unsplit_work(unit) * max(chosen.lanes / elements, 1)
+    return work > 0 and work >= chosen.least_work_to_split
 
 
 class _Split(NamedTuple):

@@ -33,10 +33,17 @@ class Planned(NamedTuple):
     slices: list[int]
 
 
-def planned(kernel, inputs, wanted=(), device="cpu"):
+def program_of(kernel, inputs, wanted=(), device="cpu"):
     call = kernel._bind(inputs, {})
     unit, batch = kernel._definition.forward(call.bound), call.bound.batch
-    program = cache.planned(unit, wanted, batch, call.launch.floats(call.arrays)[1], device)
+    return cache.planned(unit, wanted, batch, call.launch.floats(call.arrays)[1], device)
+
+
+def planned(kernel, inputs, wanted=(), device="cpu"):
+    program, batch = (
+        program_of(kernel, inputs, wanted, device),
+        kernel._bind(inputs, {}).bound.batch,
+    )
     pairs = zip(program.launches, program.repeats(math.prod(batch)), strict=True)
     work = sum(launch_work(each) * repeats for each, repeats in pairs)
     return Planned([each.kind for each in program.launches], work, [s.size for s in program.slices])

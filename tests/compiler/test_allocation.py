@@ -42,3 +42,12 @@ def test_a_result_that_is_kept_is_not_overwritten():
 def test_too_much_is_a_memory_error():
     with pytest.raises(MemoryError):
         allocation.empty((2**58,), FLOAT32)
+
+
+@pytest.mark.skipif(not allocation._CAN_REUSE, reason="this system cannot take memory back")
+def test_scratch_memory_is_reused_for_another_size_but_never_shared():
+    first, second = allocation.scratch(2**22), allocation.scratch(2**22)
+    address = second.ctypes.data
+    assert not np.shares_memory(first, second)
+    del second
+    assert allocation.scratch(2**23).ctypes.data == address

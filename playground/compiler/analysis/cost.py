@@ -14,6 +14,8 @@ from playground.compiler.options import Options
 
 _LEAST_HOT_WORK = 2**21
 _TILED_SPEED = 4  # times that of the same operations on what comes from memory
+_ADDING_COST = 4  # of an adjoint's operations, whose lanes add one by one
+_WORK_TO_STORE = 8  # an element
 
 
 def launch_work(launch: Launch) -> float:
@@ -56,9 +58,11 @@ def visited_axes(stage: Stage) -> set[Axis]:
 def step_work(step: Step, options: Options) -> float:
     """Before it has a schedule."""
     if isinstance(step, Launch):
-        return launch_work(step)
+        return launch_work(step) * (_ADDING_COST if step.module.interface.adds_to else 1)
     speed = _TILED_SPEED if nests.is_worth_tiling(step.value, options) else 1
-    return volume(visited_axes(step)) * max(work(step.value), 1) / speed
+    return volume(visited_axes(step)) * max(work(step.value), 1) / speed + _WORK_TO_STORE * volume(
+        step.axes
+    )
 
 
 def elements_held(step: Step, options: Options) -> int:

@@ -19,6 +19,7 @@ from playground.compiler.ir.stages import Setting, Stage
 from playground.compiler.ir.types import DOUBLE, FLOAT
 from playground.compiler.ir.values import ZERO, Axis, Load, Value
 from playground.compiler.options import Options, Target
+from playground.compiler.schedule.coalescing import coalesced
 from playground.compiler.schedule.indexing import flattened, scaled, unflattened
 
 _PARTS = 64  # enough for any machine's threads
@@ -43,7 +44,7 @@ def in_two_rounds(stage: Stage, setting: Setting, target: Target, options: Optio
         target.has_few_threads
         and reduction.runs_along_memory
         and volume(nest.counters) >= _FEWEST_VECTORS * options.lanes
-        and extent(nest.counters[-1]) >= options.lanes
+        and reduction.innermost >= options.lanes
         and not any(
             each.number is None for o in nest.loops for each in (o.starts[o.counter], o.end)
         )
@@ -71,6 +72,12 @@ class _Reduction:
         largest = max(reads, key=lambda each: volume(each.free), default=ZERO)
         last = [each for each in largest.operands if extent(each) > 1][-1:]
         self.runs_along_memory = any(self._loops[-1] in each.free for each in last)
+        for at in reversed(range(1, len(self._loops))):
+            parts = [*self._terms, *self._tests]
+            if found := coalesced(parts, self._loops[at - 1], self._loops[at], setting):
+                self._loops[at - 1 : at + 1], parts = [found[0]], found[1]
+                self._terms, self._tests = parts[: len(self._terms)], parts[len(self._terms) :]
+        self.innermost = self._loops[-1].size
 
     def freely(self, lanes: int | None, parts: int) -> list[Stage]:
         lane = [self._split(len(self._loops) - 1, lanes)[1]] if lanes else []

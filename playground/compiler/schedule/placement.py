@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from playground.compiler.ir.interface import Shape
 from playground.compiler.ir.stages import Setting
@@ -13,6 +14,11 @@ _FEWEST_SLICES = 8  # so that threads finish together, and a last one that overl
 _WORK_A_SHARED_ELEMENT = 512  # at least, as each slice goes through all that slices share
 
 
+class Candidate(NamedTuple):
+    sizes: Shape  # a slice's, along the output's first axes
+    saves_memory: bool  # whether the coarser way holds too much, and not just for the cache
+
+
 def candidates(
     graph: Graph,
     setting: Setting,
@@ -21,8 +27,8 @@ def candidates(
     work: float,
     room: int,
     options: Options,
-) -> Iterator[Shape]:
-    """A slice's sizes along the output's first axes, from the coarsest way to the finest.
+) -> Iterator[Candidate]:
+    """From the coarsest to the finest.
 
     The whole run holds `held` elements and takes `work`; a slice should hold `room`.
     """
@@ -33,6 +39,7 @@ def candidates(
             continue
         if not is_batch and held <= room * _FEWEST_SLICES / 2:
             return
+        saves_memory = held > options.most_held
         held, work = held / axis.size, work / axis.size
         cut = (batched or ()) if is_batch else cut_along(graph, at, setting.shapes)
         shared = sum(math.prod(s) for name, s in setting.shapes.items() if name not in cut)
@@ -45,8 +52,8 @@ def candidates(
         if not is_batch and size > options.lanes:  # as many slices, with less overlap
             even = math.ceil(axis.size / math.ceil(axis.size / size))
             size = min(even + -even % options.lanes, size)
-        if is_batch or size < axis.size:
-            yield (*[1] * at, size)
+        if is_batch or size * (1 if saves_memory else _FEWEST_SLICES / 2) <= axis.size:
+            yield Candidate((*[1] * at, size), saves_memory)
         if held <= room:
             return
         graph, _ = sliced(graph, at, 1, setting, batched if is_batch else None)

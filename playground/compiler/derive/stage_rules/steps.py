@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
+from playground.compiler.analysis.nests import is_worth_tiling
 from playground.compiler.analysis.sizes import extent, volume
 from playground.compiler.derive.stage_rules.cotangents import Cotangent, plus
 from playground.compiler.ir import values
@@ -55,7 +56,10 @@ class Steps:
 
         name = name or "d_" + (like.label or (like.op.buffer if isinstance(like.op, Load) else "t"))
         value = folded_over(loops, ZERO, added, name, like.span or d.value.span, is_sum=True)
-        axes = in_memory_order(value.free, like)
+        # Tiles write in any order. Other sums are quicker along their terms, and then transposed.
+        axes = in_memory_order(
+            value.free, like if is_worth_tiling(value, self.options) else d.whole
+        )
         if values.is_loop(value) and volume(axes) <= self.options.largest_stage:
             value = values.load(self.buffer(name, axes, value, is_sum=True), axes, like.span)
         return Cotangent(value, kept)
