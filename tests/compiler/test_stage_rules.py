@@ -113,7 +113,7 @@ def test_a_recurrence_needs_no_history(name):
     [
         ("h = h * getA(at.x, t) + getA(at.x, t) * getV(t, at.y);", True),
         ("h = getV(t, at.y) - h / (2.0 + abs(getA(at.x, t)));", True),
-        ("if (getA(at.x, t) > 0.0) h = 0.5 * (h + getV(t, at.y)); else h = getV(0, at.y);", True),
+        ("if (getA(at.x, t) > 0.0) h = (h + getV(t, at.y)) * getA(0, t); else h = -h;", True),
         ("h = h * tanh(getV(t, at.y)) + getA(at.x, t);", True),
         ("h = h * tanh(getV(t, at.y) + getA(at.x, t)) + 1.0;", False),
         ("h = tanh(h * getA(at.x, t)) + getV(t, at.y);", False),
