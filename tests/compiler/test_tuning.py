@@ -297,3 +297,19 @@ def test_what_a_row_shares_is_computed_outside_its_loop():
     text = variants.generate(module, np.dtype(np.float32), 2**20)[1].text
     assert re.search(r"call float @llvm.sqrt.*\n(.*\n)*?b\d+:\n(.*\n)*?.* load <\d+ x float>", text)
     assert not re.search(r"call float @llvm.sqrt.*\n(  .*\n)*.* load <\d+ x float>", text)
+
+
+def test_a_program_s_launches_are_tuned_once_it_has_run_enough_and_give_the_same_bits():
+    kernel, x = pg.gallery.load("softmax"), noise(40, 300)
+    unit = kernel._definition.forward(kernel._bind([x], {}).bound)
+    with options.using(Options(least_work_to_split=0, seconds_before_tuning=1e-9)):
+        program = cache.output(unit, (40,), x.dtype, "cpu")
+
+        def run():
+            bits = program.run([x], {}, (40,)).tobytes()
+            return bits, [each.variant().elements.start > 0 for each in program._executables]
+
+        (first, were_tuned), (second, are_tuned) = run(), run()
+    assert first == second
+    assert not any(were_tuned)
+    assert all(are_tuned)

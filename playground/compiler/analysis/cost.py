@@ -12,7 +12,6 @@ from playground.compiler.ir.stages import Stage, Step
 from playground.compiler.ir.values import Axis, Load
 from playground.compiler.options import Options
 
-_LEAST_HOT_WORK = 2**21
 _TILED_SPEED = 4  # times that of the same operations on what comes from memory
 _ADDING_COST = 4  # of an adjoint's operations, whose lanes add one by one
 _WORK_TO_STORE = 8  # an element
@@ -32,11 +31,6 @@ def longest_axis(interface: Interface) -> int:
 def module_work(module: tree.Module, unknown_trips: float) -> float:
     ranges = Ranges(module, whole_output(module), unknown_trips)
     return math.prod(module.interface.output_shape) * ranges.work(ranges.module().main)
-
-
-def is_hot(launch: Launch, repeats: int) -> bool:
-    """Whether it takes long enough for its code's quality to matter."""
-    return launch_work(launch) * repeats >= _LEAST_HOT_WORK
 
 
 def is_bounded(step: Step) -> bool:

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from playground.compiler import stopping
-from playground.compiler.analysis.cost import is_bounded, is_hot, launch_work
+from playground.compiler import options, stopping
+from playground.compiler.analysis.cost import is_bounded, launch_work
 from playground.compiler.errors import OutOfBoundsError, TimeLimitError
 from playground.compiler.ir.interface import DY, Interface, Shape
 from playground.compiler.ir.interpreter import Uniforms
@@ -21,6 +21,7 @@ from playground.compiler.passes.history import has_history
 from playground.compiler.runtime.overruns import overrun
 from playground.compiler.runtime.protocol import BackEnd, SequenceRunner, SliceRunner
 from playground.compiler.runtime.slicing import run_in_slices
+from playground.compiler.runtime.tiers import tiers
 
 _Buffers = dict[str, NDArray[Any]]
 # In operations. A thread cannot be stopped within a slice, and fewer large ones would idle threads.
@@ -68,13 +69,26 @@ class CompiledProgram:
             (own.batched, own.shape) for own in map(interface.input, interface.adds_to)
         ] or [(True, interface.output_shape)]
         self._depths, self._last_uses = program.depths(), program.last_uses()
+        self._items, self._seconds = items, 0.0
+        hot, self._to_tune = tiers(program, items, options.current(), back_end.target)
         self._executables = [
-            back_end.executable(each.module, program.is_split and is_hot(each, repeats))
-            for each, repeats in zip(program.launches, program.repeats(items), strict=True)
+            back_end.executable(each.module, at in hot) for at, each in enumerate(program.launches)
         ]
-        self._runner = self._slice_runner(items) if program.slices else None
-        deepest = len(program.slices) - bool(self._runner)
+        self._make_runners()
+
+    def _make_runners(self) -> None:
+        self._runner = self._slice_runner(self._items) if self.program.slices else None
+        deepest = len(self.program.slices) - bool(self._runner)
         self._groups = [self._groups_at(depth) for depth in range(deepest + 1)]
+
+    def _tune(self) -> None:
+        """Other threads may be running it. Old code and new give the same bits."""
+        for at in self._to_tune:
+            self._executables[at] = self._back_end.executable(
+                self.program.launches[at].module, True
+            )
+        self._make_runners()
+        self._to_tune = []
 
     def prepare(self, batch: Shape) -> None:
         for each in self._executables:
@@ -98,6 +112,8 @@ class CompiledProgram:
     def _own_results(
         self, inputs: Sequence[NDArray[Any]], uniforms: Uniforms, batch: Shape
     ) -> list[NDArray[Any]]:
+        if self._to_tune and self._seconds >= options.current().seconds_before_tuning:
+            self._tune()
         deadline = seconds = stopping.seconds_allowed()
         if seconds < math.inf:
             self.prepare(batch)  # the time limit leaves it out
@@ -106,7 +122,9 @@ class CompiledProgram:
         shapes = [batch * batched + shape for batched, shape in self._shapes]
         if self.program.slices:
             buffers |= zip(self._results, map(self._back_end.empty, shapes), strict=True)
+        start = time.perf_counter()
         self._run(0, buffers, _Call(uniforms, batch, deadline))
+        self._seconds += time.perf_counter() - start
         return [buffers[n].reshape(shape) for n, shape in zip(self._results, shapes, strict=True)]
 
     def _slice_runner(self, items: int) -> SliceRunner | None:
