@@ -381,6 +381,25 @@ def test_a_scatter_is_refused_until_it_is_written_by_hand(gl):
         gl.run(to_tfjs_source(kernel, *inputs), [noise(4), noise(3)])
 
 
+@pytest.mark.parametrize("pick", ["round(getLabel(r))", "best"])
+def test_an_index_from_data_is_no_scatter_within_its_own_row(gl, pick):
+    source = f"""#pragma signature X[R, C], Label[R] -> [R, C]
+    #pragma out_of_bounds clamp
+    void main() {{
+      int r = getOutputCoords().x, best = 0;
+      float z = 0.0;
+      for (int c = 0; c < C; c++) {{
+        z += exp(getX(r, c));
+        if (getX(r, c) > getX(r, best)) best = c;
+      }}
+      setOutput(getXAtOutCoords() * (log(z) - getX(r, {pick})));
+    }}"""
+    kernel, inputs = pg.Kernel(source), [noise(3, 700), np.int32([5, 699, 0])]
+    text = to_tfjs_source(kernel, *inputs)
+    assert gl.reads(text, inputs) < 30 * inputs[0].size
+    assert_agrees(gl, kernel, inputs, text, scaled=True)
+
+
 def test_an_unbounded_history_is_refused_until_the_loop_has_a_limit(gl):
     def squaring(loop):
         return pg.Kernel(

@@ -60,7 +60,10 @@ COUNT_READS = """async ([source, inputs]) => {
     return run(program, ...rest);
   };
   try {
-    tf.tidy(() => void tf.grads(op)(inputs.map(tensorOf)));
+    tf.tidy(() => {
+      const tensors = inputs.map(tensorOf);
+      tf.grads(() => op(...tensors))(tensors.filter(({ dtype }) => dtype === "float32"));
+    });
   } finally {
     delete backend.compileAndRun;
   }

@@ -5,18 +5,21 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
+from playground.compiler.analysis.affine import Affine, Forms, indices_of
 from playground.compiler.analysis.cost import launch_work
 from playground.compiler.analysis.ranges import Ranges, whole_output
 from playground.compiler.derive.gather import as_any_gather, as_gather, sizes_of
 from playground.compiler.errors import CompileError, Span
 from playground.compiler.ir import tree, walk
+from playground.compiler.ir.interface import Interface
 from playground.compiler.ir.program import whole
 from playground.compiler.ir.types import Scalar
 from playground.compiler.passes.dead_code import pruned
 from playground.compiler.passes.history import lower_history
 from playground.export.tfjs.shader import LONGEST_ARRAY
 
-_MOST_RERUNS_AN_ADD = 4096
+# What a search may cost, in runs of the adjoint for one output.
+_MOST_RERUNS_AN_ADD, _RERUNS_AN_ELEMENT = 4096, 16
 
 
 def gather_of(adjoint: tree.Module, name: str) -> tree.Module:
@@ -27,12 +30,16 @@ def gather_of(adjoint: tree.Module, name: str) -> tree.Module:
     adds = [(target, count) for each, count in runs if (target := _target(each))]
     if not adds or 0 in (*interface.output_shape, *interface.input(name).shape):
         return replace(adjoint, interface=interface.of_gather(name), main=())
-    if target := _first_chosen_by_data(adjoint.main, [target for target, _ in adds]):
+    forms = Forms(adjoint.main, dict(interface.extents))
+    shared = [target for target, _ in adds if not _has_one_writer(target, forms, interface)]
+    if target := _first_chosen_by_data(adjoint.main, shared):
         problem = "the values of an input decide where this adds to it, which is a true scatter"
         raise _refusal(name, problem, "", target.span)
     adjoint = with_history_in_arrays(adjoint, name)
-    gather, reruns = as_any_gather(adjoint), _MOST_RERUNS_AN_ADD * sum(n for _, n in adds)
-    is_costly = launch_work(whole(gather)) > reruns * launch_work(whole(adjoint))
+    gather, outputs = as_any_gather(adjoint), math.prod(interface.output_shape)
+    reruns = _MOST_RERUNS_AN_ADD * sum(count for _, count in adds) * outputs
+    reruns += _RERUNS_AN_ELEMENT * math.prod(interface.input(name).shape)
+    is_costly = launch_work(whole(gather)) > reruns * launch_work(whole(adjoint)) / outputs
     if is_costly and not as_gather(adjoint, sizes_of(interface), dict(interface.extents)):
         problem = "this index cannot be solved for the outputs that use it, so it is a scatter"
         raise _refusal(name, problem, "", adds[0][0].span)
@@ -73,6 +80,13 @@ def _most_runs(
             yield from visit(walk.inner_statements(each), count * max(trips, 1))
 
     return visit(ranges.block(module.main), 1)
+
+
+def _has_one_writer(target: tree.Read, forms: Forms, interface: Interface) -> bool:
+    """Whether its indices name the output, as the row does in `getX(row, label)`."""
+    indices = set(map(forms.of, indices_of(target, interface)))
+    axes = (axis for axis, size in enumerate(interface.output_shape) if size > 1)
+    return all(Affine.of(tree.Coordinate(axis)) in indices for axis in axes)
 
 
 def _first_chosen_by_data(block: tree.Block, targets: Sequence[tree.Read]) -> tree.Read | None:
