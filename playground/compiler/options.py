@@ -33,6 +33,7 @@ class Options:
     least_terms_to_share_out: int = 2**12
     trips_between_checkpoints: int = 16  # of a scan, where its elements are computed apart
     largest_stage: int = 2**27
+    largest_stored_int: int = 2**31  # in magnitude; less where buffers keep their ints in floats
     most_held: int = 2**23  # in a run's own buffers; a run that needs more goes in slices
     most_cached: int = 2**18  # likewise, where a thread can run whole slices in its own cache
     # The CPU's code for large runs, which takes longer to compile.

@@ -10,6 +10,7 @@ import pytest
 
 import playground as pg
 from browser.jupyter_lab import find_browser
+from compiler import stored_ints
 from compiler.random_stages import any_case
 from compiler.splitting import EAGER, KERNELS, inputs_of
 from export import webgl
@@ -21,6 +22,7 @@ from playground.compiler.ir.builtins import PRIMITIVES, SPELLINGS
 from playground.compiler.ir.types import FLOAT
 from playground.compiler.options import Options
 from playground.export import to_tfjs_source
+from playground.export.tfjs import programs
 from support import noise
 
 IN_STAGES = replace(EAGER, trips_between_checkpoints=3)
@@ -422,3 +424,16 @@ def test_other_limits():
         to_tfjs_source(roomy, noise(5000))
     with pytest.raises(TypeError, match="takes a Kernel"):
         to_tfjs_source("void main() {}", noise(3))
+
+
+@pytest.mark.parametrize(
+    ("name", "shaders"),
+    [("an argmax", 2), ("an argmax past what a float32 holds", 1), ("a scan of a bool", 3)],
+)
+def test_an_int_is_stored_only_if_a_texture_holds_it_exactly(gl, name, shaders):
+    kernel, x = pg.Kernel(stored_ints.CASES[name].source), noise(5, 70)
+    with options.using(EAGER):
+        unit = kernel._definition.forward(kernel._bind([x], {}).bound)
+        assert len(programs.output(unit).launches) == shaders
+        source = to_tfjs_source(kernel, x)
+    assert_agrees(gl, kernel, [x], source)

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from playground.compiler.analysis.nests import key_of
 from playground.compiler.analysis.sizes import bounds
 from playground.compiler.ir import values
-from playground.compiler.ir.types import FLOAT
 from playground.compiler.ir.values import Binder, Loop, Value
 
 _MOST_PLACES = 16
@@ -30,7 +29,7 @@ def as_keyed(value: Value, among: Collection[Value] | None = None) -> Keyed | No
     """`among` has the only axes that may be keyed."""
     loops: list[Loop] = []
     update = value
-    while (loop := Loop.of(update)) and value.type == FLOAT:
+    while loop := Loop.of(update):
         is_plain = (len(loop.fold.states), loop.goes_on) == (2, values.TRUE) and loop.fold.result
         if not is_plain or (loops and loop.starts[loop.state] is not loops[-1].state):
             return None

@@ -77,7 +77,7 @@ def is_scan(value: Value) -> bool:
         return False
     others = frozenset().union(*(each.free for each in value.operands[1:]))
     return (
-        value.type == FLOAT
+        loop.state is not loop.counter
         and loop.starts[loop.counter].number is not None
         and not loop.end.free <= others
     )

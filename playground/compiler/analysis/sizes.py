@@ -101,6 +101,13 @@ def _change(loop: Loop) -> _Change | None:
     return _Change(each.set_to, each.least * most_trips(loop), each.most * most_trips(loop))
 
 
+def bounded_like(value: Value, like: Value) -> Value:
+    """For a value that equals `like`. The clamp changes nothing, but shows what its bounds are."""
+    if bounds(like) == ANY:
+        return value
+    return values.operation("clamp", value, *map(values.constant, bounds(like)))
+
+
 def extent(value: Value) -> int:
     """How many different numbers an int might be."""
     low, high = bounds(value)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from playground.compiler import limits
 from playground.compiler.analysis import linear, nests
 from playground.compiler.analysis.keyed import as_keyed
-from playground.compiler.analysis.sizes import bounds, extent, volume
+from playground.compiler.analysis.sizes import bounded_like, bounds, extent, volume
 from playground.compiler.ir import tree, values
 from playground.compiler.ir.types import BOOL, FLOAT, INT
 from playground.compiler.ir.values import SELECT, Loop, State, Value
@@ -174,10 +174,10 @@ def _with_keyed_arrays(root: Value) -> Value:
             place = values.operation("+", values.operation("*", place, state.counts[1]), axis)
         contents = values.renaming(dict(states))(value)
         filled = values.node(values.Scattered(tuple(states.values())), [contents], FLOAT)
-        array = tree.Array("keyed", FLOAT, size, tree.Constant(size, INT))
+        array = tree.Array("keyed", value.type, size, tree.Constant(size, INT))
         run = values.node(values.Opaque((), values.Code((), (array,), 0)), [filled], FLOAT)
-        element = values.node(values.Result(array), (run, settled(place)), FLOAT, value.span)
+        element = values.node(values.Result(array), (run, settled(place)), value.type, value.span)
         element.label = value.label
-        return element
+        return bounded_like(element, value)
 
     return values.rewritten(root, change)

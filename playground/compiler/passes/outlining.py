@@ -34,7 +34,6 @@ from playground.compiler.ir.values import (
     Value,
 )
 from playground.compiler.passes.settling import settled
-from playground.compiler.passes.storable import converted_loop
 
 _FEW_TRIPS = 512  # for a loop that runs along no tensor, such as a bisection
 
@@ -64,8 +63,8 @@ class Place:
 
     def runs(self, value: Value) -> int:
         """How many of its values are computed. A scan or a scatter passes many, as arrays do."""
-        if element := _element_of_code(value):
-            return self.runs(element.operands[0]) * _length(element)
+        if _is_element_of_code(value):
+            return self.runs(value.operands[0]) * _length(value)
         runs = self.elements * math.prod(map(most_trips, self.around(value)))
         if (scatter := nests.as_scatter(value)) and self.keyed:
             return runs * volume(scatter.keys)
@@ -73,14 +72,15 @@ class Place:
 
 
 def could_be_a_stage(value: Value) -> bool:
-    if value.type != FLOAT or isinstance(value.op, Opaque | Table):
+    if isinstance(value.op, Opaque | Table):
         return False
-    if element := _element_of_code(value):
-        return not cast(Result, element.op).is_copied and _are_axes(element.operands[0].free)
-    if values.is_loop(converted_loop(value) or value):
+    if _is_element_of_code(value):
+        return not cast(Result, value.op).is_copied and _are_axes(value.operands[0].free)
+    if values.is_loop(value):
         return _are_axes(each for each in arguments_of(value) if isinstance(each, State))
     return (
-        _are_axes(value.free)
+        value.type == FLOAT
+        and _are_axes(value.free)
         and any(isinstance(each, State) for each in value.free)
         and any(
             isinstance(each.op, str) and each.type == FLOAT and is_costly(each.op)
@@ -159,34 +159,35 @@ def _operands_with_places(value: Value, place: Place) -> list[tuple[Value, Place
 def _loop_to(counter: State, value: Value) -> Value:
     """A loop over the counter's values, which keeps the last trip's value."""
     assert counter.counts
-    (start, end, step), last = counter.counts, State(FLOAT)
-    starts, updates = {counter: start, last: values.ZERO}, {counter: values.shifted(counter, step)}
+    (start, end, step), last = counter.counts, State(value.type)
+    zero = values.node(tree.zero(value.type), (), value.type)
+    starts, updates = {counter: start, last: zero}, {counter: values.shifted(counter, step)}
     loop = Loop(
         Fold((counter, last), 1, step, False), end, values.TRUE, starts, updates | {last: value}
     )
     return loop.value(value.span)
 
 
-def _element_of_code(value: Value) -> Value | None:
-    """The element, at an index that varies, that the value is or converts."""
-    source = converted_loop(value) or value
-    is_element = isinstance(source.op, Result) and source.operands[1:]
-    return source if is_element and source.operands[1].free else None
+def _is_element_of_code(value: Value) -> bool:
+    """Of an array that code fills, at an index that varies."""
+    return isinstance(value.op, Result) and any(each.free for each in value.operands[1:])
 
 
 def _length(element: Value) -> int:
     return cast(tree.Array, cast(Result, element.op).storage).length
 
 
-def _as_copy(value: Value, element: Value) -> Call:
+def _as_copy(element: Value) -> Call:
     """The whole array's stage is a scan, so that the code runs once for all its elements."""
     (run, index), counter, position = element.operands, State(INT), Axis(_length(element))
     counter.counts = values.constant(0), values.shifted(position, 1), 1
     copied = values.node(
-        replace(cast(Result, element.op), is_copied=True), (run, counter), element.type, value.span
+        replace(cast(Result, element.op), is_copied=True),
+        (run, counter),
+        element.type,
+        element.span,
     )
-    scan = _loop_to(counter, values.substituted(value, {element: copied}))
-    call = as_call(scan)
+    call = as_call(_loop_to(counter, copied))
     index = values.operation("clamp", index, values.constant(0), values.constant(position.size - 1))
     given = {axis: settled(index) if at is position else at for axis, at in call.arguments.items()}
     return replace(call, arguments=given)
@@ -220,8 +221,8 @@ def arguments_of(value: Value) -> list[Value]:
 
 
 def as_call(value: Value) -> Call:
-    if element := _element_of_code(value):
-        return _as_copy(value, element)
+    if _is_element_of_code(value):
+        return _as_copy(value)
     if (loop := Loop.of(value)) and nests.is_scan(value):
         start, is_rising = loop.starts[loop.counter], loop.fold.step > 0
         if bounds(loop.end)[not is_rising] * loop.fold.step < bounds(start)[0] * loop.fold.step:

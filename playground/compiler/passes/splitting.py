@@ -13,6 +13,8 @@ from playground.compiler.analysis import nests
 from playground.compiler.analysis.cost import visited_axes
 from playground.compiler.analysis.reductions import is_worth_splitting
 from playground.compiler.analysis.sizes import (
+    bounded_like,
+    bounds,
     starts_anywhere,
     volume,
     work,
@@ -20,6 +22,7 @@ from playground.compiler.analysis.sizes import (
 from playground.compiler.ir import values
 from playground.compiler.ir.builtins import is_costly
 from playground.compiler.ir.stages import Setting, Stage, buffers_read
+from playground.compiler.ir.types import INTEGERS
 from playground.compiler.ir.values import Axis, Load, Value
 from playground.compiler.options import Options
 from playground.compiler.passes.loop_rewrites import with_simpler_loops
@@ -75,7 +78,7 @@ class Splitter:
 
         finish(root)
         *rest, last = done
-        is_copy = rest and last.value is values.load(rest[-1].name, last.axes)
+        is_copy = rest and last.value is rest[-1].load(last.axes)
         return rest if is_copy and rest[-1].shape == last.shape else done
 
     def _repeated(self, root: Value) -> set[Hashable]:
@@ -92,7 +95,7 @@ class Splitter:
             dict(zip(cut.call.arguments, call.arguments.values(), strict=True)),
         )
         given = (values.rewritten(indices[each], self._load) for each in stage.axes)
-        return values.load(stage.name, list(given), value.span)
+        return bounded_like(stage.load(list(given), value.span), value)
 
     def _cut_for(self, call: Call) -> _Cut | None:
         """One that is computed anyway; or else the largest, which may serve others too."""
@@ -148,10 +151,16 @@ class Splitter:
 
     def _call(self, value: Value) -> Call | None:
         if value not in self._calls:
-            self._calls[value] = (
-                as_call(value) if could_be_a_stage(value) or _is_elementary(value) else None
+            could_be = self._fits_a_buffer(value) and (
+                could_be_a_stage(value) or _is_elementary(value)
             )
+            self._calls[value] = as_call(value) if could_be else None
         return self._calls[value]
+
+    def _fits_a_buffer(self, value: Value) -> bool:
+        return value.type not in INTEGERS or (
+            max(map(abs, bounds(value))) <= self.options.largest_stored_int
+        )
 
 
 def _is_elementary(value: Value) -> bool:

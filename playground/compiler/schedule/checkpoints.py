@@ -11,7 +11,7 @@ from playground.compiler.analysis.sizes import extent
 from playground.compiler.ir import values
 from playground.compiler.ir.folds import counter_over
 from playground.compiler.ir.stages import Setting, Stage
-from playground.compiler.ir.types import FLOAT
+from playground.compiler.ir.types import INTEGERS
 from playground.compiler.ir.values import Axis, Loop, State, Value
 from playground.compiler.schedule.indexing import scaled
 from playground.compiler.schedule.scans import Scan
@@ -19,13 +19,13 @@ from playground.compiler.schedule.scans import Scan
 
 class _Level(NamedTuple):
     stride: int  # in trips
-    buffers: Mapping[State, str]
+    stages: Mapping[State, Stage]
 
 
 def from_checkpoints(stage: Stage, scan: Scan, setting: Setting, radix: int) -> list[Stage]:
-    """The last is the stage's own. A stage holds only floats, so other states leave it as it is."""
+    """The last is the stage's own. Of its ints, only the result is known to fit in a buffer."""
     loop, span, states = scan.loop, stage.value.span, scan.loop.fold.states[1:]
-    if loop.state is loop.counter or any(each.type != FLOAT for each in states):
+    if any(each.type in INTEGERS and each is not loop.state for each in states):
         return [stage]
     most, stride = extent(loop.counter), 1
     while 2 * stride * radix <= most:
@@ -36,7 +36,7 @@ def from_checkpoints(stage: Stage, scan: Scan, setting: Setting, radix: int) -> 
         own = _resumed(scan, scaled(at, stride), level)
         new = {s: setting.stage(f"{stage.name}_every_{stride}", axes, _of(own, s)) for s in states}
         stages += new.values()
-        level, stride = _Level(stride, {s: each.name for s, each in new.items()}), stride // radix
+        level, stride = _Level(stride, new), stride // radix
     if not level:
         return [stage]
     end = values.shifted(scan.along, scan.first_end - int(loop.starts[loop.counter].number or 0))
@@ -56,7 +56,7 @@ def _resumed(scan: Scan, trips: Value, level: _Level | None) -> Loop:
     if level:
         at, trips = (values.operation(name, trips, values.constant(level.stride)) for name in "/%")
         first = values.operation("+", scaled(at, level.stride * loop.fold.step), first)
-        starts = {s: values.load(name, [*scan.others, at]) for s, name in level.buffers.items()}
+        starts = {s: each.load([*scan.others, at]) for s, each in level.stages.items()}
     counter = counter_over(zero, trips)
     moved = values.renaming(
         {loop.counter: values.operation("+", first, scaled(counter, loop.fold.step))}

@@ -19,7 +19,12 @@ from playground.compiler.options import Target
 from playground.compiler.passes import flatten
 from playground.export.tfjs.batching import per_item
 from playground.export.tfjs.gathers import adding_only_to, gather_of, with_history_in_arrays
-from playground.export.tfjs.shader import LARGEST_TEXTURE, MOST_TEXTURES, inputs_read
+from playground.export.tfjs.shader import (
+    LARGEST_STORED_INT,
+    LARGEST_TEXTURE,
+    MOST_TEXTURES,
+    inputs_read,
+)
 from playground.kernel import cache
 from playground.kernel.definition import CompilationUnit, Definition
 from playground.kernel.signature import Bound
@@ -108,6 +113,7 @@ def _in_stages(module: tree.Module, wanted: tuple[str, ...]) -> Program | None:
         chosen,
         least_work_for_a_stage=chosen.least_work_for_a_stage / _items(module),
         largest_stage=min(chosen.largest_stage, LARGEST_TEXTURE),
+        largest_stored_int=LARGEST_STORED_INT,
     )
     try:
         program = pipeline.whole_in_stages(module, wanted, _TARGET, chosen)

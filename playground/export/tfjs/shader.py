@@ -7,7 +7,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 
-from playground.compiler.analysis.affine import apply, counting_up, indices_of, integer
+from playground.compiler.analysis.affine import apply, converted, counting_up, indices_of, integer
 from playground.compiler.errors import CompileError, Span
 from playground.compiler.frontend.glsl.checking import UniformDeclaration
 from playground.compiler.ir import tree, walk
@@ -19,6 +19,7 @@ from playground.export.tfjs.names import SafeNames
 
 LONGEST_ARRAY = 4096  # browsers allow a variable 64 KB, and may pad each element to 16 bytes
 LARGEST_TEXTURE = 4096 * 4096  # that browsers have wherever they have WebGL 2
+LARGEST_STORED_INT = 2**24  # in magnitude, as a texture holds only floats
 MOST_TEXTURES = 16  # that a shader is sure to be able to read
 
 
@@ -135,9 +136,12 @@ class Shader:
     def _statement(self, statement: tree.Statement) -> tree.Block:
         statement = walk.map_own_expressions(statement, self._expression)
         if isinstance(statement, tree.SetOutput):
-            return (
-                tree.Assign(tree.Variable(self._value, FLOAT), statement.value, statement.span),
+            value = (
+                converted(FLOAT, statement.value)
+                if statement.value.type == INT
+                else statement.value
             )
+            return (tree.Assign(tree.Variable(self._value, FLOAT), value, statement.span),)
         if isinstance(statement, tree.DeclareArray):
             return self._array(statement.array, statement.span)
         return (statement,)
@@ -169,9 +173,10 @@ class Shader:
             case tree.Uniform():
                 return self._uniform(expression)
             case tree.Read():
-                return tree.Apply(
+                read = tree.Apply(
                     self._accessors[expression.input], expression.indices or (), FLOAT
                 )
+                return converted(INT, read) if expression.type == INT else read
             case tree.Apply():
                 return functions.defined(expression)
             case tree.Pick(options, index):

@@ -45,7 +45,8 @@ class Reverse:
         self._given.update(buffers_read(dy))
         active = set(wanted)
         for at, each in enumerate(stages):
-            if not (active.isdisjoint(buffers_read(each.value)) or cancels_out(stages[at:])):
+            is_reached = each.type == FLOAT and not active.isdisjoint(buffers_read(each.value))
+            if is_reached and not cancels_out(stages[at:]):
                 active.add(each.name)
         self._axes |= {each.name: each.axes for each in stages}
         self._terms[stages[-1].name].append(Cotangent(dy))

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from playground.compiler.ir import tree, values
 from playground.compiler.ir.values import Axis, Value
+from playground.compiler.passes.counts import with_counts_as_sums
 from playground.compiler.passes.settling import settled
-from playground.compiler.passes.storable import with_float_loops
 from playground.compiler.passes.to_graph.expressions import FAILS
 from playground.compiler.passes.to_graph.source import OUTPUT, Source
 from playground.compiler.passes.to_graph.statements import Reader
@@ -35,5 +35,5 @@ def to_graph(
         if not reader.learn():
             break
     fails = Reader(source, watches=True).read()[FAILS] if reader.may_fail else values.ZERO
-    output, fails = (with_float_loops(settled(each, in_trips=True)) for each in (output, fails))
+    output, fails = (with_counts_as_sums(settled(each, in_trips=True)) for each in (output, fails))
     return Graph((*source.batch, *source.axes), output, fails)

@@ -48,7 +48,7 @@ class _Chooser:
             axes = tuple(each for each in stage.axes if each in value.free)
             if value in certain and value.free == set(axes) and self._reduction(value, axes):
                 found.extend(self.launches(own := self.setting.stage(value.label, axes, value)))
-                return values.load(own.name, axes, value.span)
+                return own.load(axes, value.span)
             return None
 
         return found, replace(stage, value=values.rewritten(stage.value, stored))

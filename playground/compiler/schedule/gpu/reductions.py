@@ -42,18 +42,22 @@ class Reduction:
     axes: tuple[Axis, ...]  # each point of which has a result of its own
     threads: int  # in a block
     join: Callable[[Value, Value], Value]  # of the result so far and a term
-    identity: float
-    is_sum: bool
+    identity: Value
+    is_sum: bool  # of floats, whose parts are added up in a float64
 
     @classmethod
     def of(
         cls, value: Value, axes: tuple[Axis, ...], setting: Setting, threads: int, is_derived: bool
     ) -> "Reduction | None":
         """None where a thread for each element does as well, or the order would not be kept."""
-        if (nest := nests.as_nest(value)) and (is_derived or trips.has_blocks_by_number(nest)):
-            found = cls(nest, axes, threads, functools.partial(values.operation, "+"), -0.0, True)
+        nest, plus = nests.as_nest(value), functools.partial(values.operation, "+")
+        if nest and value.type == INT:
+            found = cls(nest, axes, threads, plus, values.constant(0), False)
+        elif nest and (is_derived or trips.has_blocks_by_number(nest)):
+            found = cls(nest, axes, threads, plus, values.constant(-0.0, FLOAT), True)
         elif extreme := as_extreme(value):
-            found = cls(extreme.nest, axes, threads, extreme.join, extreme.identity, False)
+            identity = values.constant(extreme.identity, FLOAT)
+            found = cls(extreme.nest, axes, threads, extreme.join, identity, False)
         else:
             return None
         return found if trips.can_number(found.nest, setting.longest_axis) and found.pays else None
@@ -93,9 +97,7 @@ class Reduction:
         for at, each in enumerate(nest.terms[1:], start=1):
             term = values.select(is_below(which, at), term, each)
         inside = [is_below(element, volume(self.axes)), is_below(number, self.terms)]
-        term = values.select(
-            values.all_of(trips.tests_of(nest)), term, values.constant(self.identity, FLOAT)
-        )
+        term = values.select(values.all_of(trips.tests_of(nest)), term, self.identity)
         new = trips.members(element, self.axes) | trips.members(trip, nest.counters)
         return values.all_of(inside), values.substituted(term, new)
 
@@ -114,16 +116,19 @@ class _Folding:
 
         shape = math.ceil(elements / self._elements), threads
         self._block, self._thread = domain = axes_of(shape)
-        self.writer = writer = BlockWriter(setting.module(shape, stage.value), domain)
+        empty = setting.module(shape, stage.value, gives=stage.type)
+        self.writer = writer = BlockWriter(empty, domain)
         # The odd stride puts the threads' rows in different banks.
-        self._terms = writer.array("terms", threads * (reduction.warp + 1), is_shared=True)
-        self._results = writer.array("parts", threads, is_shared=True)
+        self._terms = writer.array(
+            "terms", threads * (reduction.warp + 1), stage.type, is_shared=True
+        )
+        self._results = writer.array("parts", threads, stage.type, is_shared=True)
         self._part, self.element = self._place(self._thread)
         self.leads = values.all_of([is_below(self._part, 1), is_below(self.element, elements)])
         self.start = values.substituted(
             reduction.nest.start, trips.members(self.element, reduction.axes)
         )
-        nothing = tree.Constant(reduction.identity, FLOAT)
+        nothing = writer.of(reduction.identity)
         self.total = writer.variable(
             "total", tree.Apply("double", (nothing,), DOUBLE) if reduction.is_sum else nothing
         )
@@ -158,8 +163,7 @@ class _Folding:
         after_term: Callable[[Value, tree.Element], None] = lambda _value, _place: None,
         after_chunk: Callable[[Value], None] = lambda _chunk: None,
     ) -> tree.Variable:
-        writer, reduction = self.writer, self._reduction
-        identity = values.constant(reduction.identity, FLOAT)
+        writer, reduction, identity = self.writer, self._reduction, self._reduction.identity
         is_first = is_below(joined(round_, self._parts, self._part), 1)
         part = writer.variable("part", writer.of(values.select(is_first, self.start, identity)))
         with writer.each(self._chunks) as chunk:

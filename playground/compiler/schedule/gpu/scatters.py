@@ -14,7 +14,7 @@ from playground.compiler.analysis.sizes import volume
 from playground.compiler.ir import sums, tree, values
 from playground.compiler.ir.program import Launch
 from playground.compiler.ir.stages import Setting, Stage
-from playground.compiler.ir.types import DOUBLE, FLOAT, INT
+from playground.compiler.ir.types import DOUBLE, INT
 from playground.compiler.ir.values import Axis, Fold, Loop, State, Value
 from playground.compiler.schedule.gpu import trips
 from playground.compiler.schedule.gpu.blocks import (
@@ -28,7 +28,6 @@ from playground.compiler.schedule.gpu.blocks import (
 from playground.compiler.schedule.indexing import flattened
 from playground.compiler.schedule.scatters import hits
 
-_MOST_TRIPS = 2**24  # their numbers are stored as floats
 _COUNTS_A_TRIP = 4  # more chunks are more threads, but each counts every key
 
 
@@ -50,14 +49,13 @@ class Sort:
     def suits(self, largest_buffer: int) -> bool:
         return (
             trips.can_number(self._scatter.nest, self._setting.longest_axis)
-            and self._trips <= _MOST_TRIPS
             and volume(self._batch) * max(self._trips, self._counts) <= largest_buffer
         )
 
     def counts(self) -> Launch:
         """By key, and within that by chunk."""
         writer = self._chunk_writer(self._key)
-        seen = writer.array("seen", self.keys + 1)
+        seen = writer.array("seen", self.keys + 1, INT)
         with self._counting(writer, seen):
             pass
         with writer.each(self.keys + 1) as key:
@@ -67,11 +65,11 @@ class Sort:
     def starts(self, counts: str) -> Stage:
         """The sum of all the counts before each."""
         end, zero = Axis(self._counts), values.constant(0)
-        slot, total = State(INT), State(FLOAT, "starts")
+        slot, total = State(INT), State(INT, "starts")
         slot.counts = zero, end, 1
-        added = values.operation("+", total, values.load(counts, [*self._batch, slot]))
+        added = values.operation("+", total, self._load(counts, slot))
         starts, updates = (
-            {slot: zero, total: values.ZERO},
+            {slot: zero, total: zero},
             {slot: values.shifted(slot, 1), total: added},
         )
         loop = Loop(Fold((slot, total), 1, 1, True), end, values.TRUE, starts, updates)
@@ -81,23 +79,26 @@ class Sort:
 
     def order(self, starts: str) -> Launch:
         """The trips' numbers, sorted."""
-        writer = self._chunk_writer(self._key, values.load(starts, ()))
-        with self._counting(writer, writer.array("seen", self.keys + 1)) as (trip, key, earlier):
-            first = values.load(starts, [*self._batch, self._slot(key, self._chunk)])
+        writer = self._chunk_writer(self._key, self._load(starts, self._chunk))
+        with self._counting(writer, writer.array("seen", self.keys + 1, INT)) as (
+            trip,
+            key,
+            earlier,
+        ):
+            first = self._load(starts, self._slot(key, self._chunk))
             place = _index(values.operation("+", first, earlier), self._trips - 1)
-            number = values.operation("float", trip, type_=FLOAT)
-            writer.write([*self._batch, place], writer.of(number))
+            writer.write([*self._batch, place], writer.of(trip))
         return self._launch(writer, "order", self._trips)
 
     def sums(self, starts: str, order: str) -> tree.Module:
         stage, nest, zero = self._stage, self._scatter.nest, values.constant(0)
         key, entry = flattened(self._keyed, self._keyed), State(INT)
         first, end = (
-            _index(values.load(starts, [*self._batch, self._slot(each, zero)]), self._trips)
+            _index(self._load(starts, self._slot(each, zero)), self._trips)
             for each in (key, values.shifted(key, 1))
         )
         entry.counts = first, end, 1
-        trip = _index(values.load(order, [*self._batch, entry]), self._trips - 1)
+        trip = _index(self._load(order, entry), self._trips - 1)
         terms = [values.substituted(e, trips.members(trip, nest.counters)) for e in nest.terms]
         empty = self._setting.module(stage.shape, stage.value, first, trip)
         writer = BlockWriter(empty, stage.axes)
@@ -121,12 +122,16 @@ class Sort:
         writer.emit(tree.SetOutput(writer.of(result), writer.span))
         return writer.module()
 
+    def _load(self, buffer: str, index: Value) -> Value:
+        return values.load(buffer, [*self._batch, index], type_=INT)
+
     def _slot(self, key: Value, chunk: Value) -> Value:
         return joined(key, self._chunk.size, chunk)
 
     def _chunk_writer(self, *reads: Value) -> BlockWriter:
         axes = (*self._batch, self._chunk)
-        return BlockWriter(self._setting.module(tuple(each.size for each in axes), *reads), axes)
+        empty = self._setting.module(tuple(each.size for each in axes), *reads, gives=INT)
+        return BlockWriter(empty, axes)
 
     @contextmanager
     def _counting(
@@ -141,15 +146,15 @@ class Sort:
                     self._key, trips.members(trip, self._scatter.nest.counters)
                 )
                 earlier = writer.get(count := writer.at(seen, key))
-                writer.set(count, values.operation("+", earlier, values.constant(1.0, FLOAT)))
+                writer.set(count, values.shifted(earlier, 1))
                 yield trip, key, earlier
 
     def _launch(self, writer: BlockWriter, name: str, length: int) -> Launch:
         shape = (*(each.size for each in self._batch), length)
-        return self._setting.launch(writer.module(shape), self._setting.buffer(name, shape), "sort")
+        buffer = self._setting.buffer(name, shape, INT)
+        return self._setting.launch(writer.module(shape), buffer, "sort")
 
 
-def _index(stored: Value, most: int) -> Value:
+def _index(number: Value, most: int) -> Value:
     """The clamp changes nothing, but shows what the number's bounds are."""
-    number = values.operation("int", stored, type_=INT)
     return values.operation("clamp", number, values.constant(0), values.constant(most))
