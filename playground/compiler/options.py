@@ -22,7 +22,7 @@ class Target:
 class Options:
     """Work is counted in operations, and sizes in elements."""
 
-    least_work_to_split: float = 2**23  # less does not repay compiling several launches
+    least_work_to_split: float = 2**25  # less does not repay compiling several launches
     least_gain: float = 2  # in work, for stages to replace the kernel as it stands
     least_work_for_a_stage: float = 2**17
     least_terms_to_tile: float = 2**13

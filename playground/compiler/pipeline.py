@@ -29,7 +29,6 @@ from playground.compiler.schedule.lowering import Scheduler
 
 # The work of all slices over that of a whole run, for the cache's sake and for memory's.
 _MOST_FOR_THE_CACHE, _MOST_FOR_MEMORY = 1.2, 2.0
-_GRADIENT_OVER_FORWARD = 8  # more than an unsplit gradient usually takes
 _WORK_TO_ADD_UP = 32  # an element of a slice's result
 
 
@@ -55,6 +54,15 @@ def unsplit(module: tree.Module, wanted: tuple[str, ...], options: Options) -> P
     return _verified(Program(tuple(launches), results), options)
 
 
+def loops_along_an_axis(module: tree.Module) -> bool:
+    """Else its loops are a stencil's, of lengths that the source gives, with little to share."""
+    tests = (each.condition for each in walk.statements(module.main) if isinstance(each, tree.Loop))
+    return any(
+        not (isinstance(each, tree.Apply) and isinstance(each.operands[-1], tree.Constant))
+        for each in tests
+    )
+
+
 def unsplit_work(module: tree.Module) -> float:
     """For an item of a lowered module; none if it has no loop, and so nothing to share."""
     if not any(isinstance(each, tree.Loop) for each in walk.statements(module.main)):
@@ -75,16 +83,15 @@ def in_stages(
         return None
     with limits.deep_stack(module.span):
         kernel = _Kernel(module, items if items > 1 else None, wanted, options)
-        if not kernel.gains_by_stages():
+        if not kernel.may_gain():
             return None
-        staged = kernel.placed(target)
+        program = _scheduled(kernel.placed(target), target, options)
     # A stage has every trip that any element might make, so the rules can cost more than they save.
-    work = staged.work(items, options) / items * options.least_gain
-    is_costly = wanted and work > _GRADIENT_OVER_FORWARD * unsplit_work(module)
-    if is_costly and work > sum(map(cost.launch_work, unsplit(module, wanted, options).launches)):
+    work = _work(program, items, options) / items
+    is_in_doubt = work * options.least_gain > unsplit_work(module)
+    if wanted and is_in_doubt and work >= _work(unsplit(module, wanted, options), 1, options):
         return None
-    with limits.deep_stack(module.span):
-        return _scheduled(staged, target, options)
+    return program
 
 
 def whole_in_stages(
@@ -137,17 +144,18 @@ class _Kernel:
         self._setting = Setting(shapes, types, module.uniforms, policy, module.span, longest)
         self._graph = to_graph(module, items)
 
-    def gains_by_stages(self) -> bool:
+    def may_gain(self) -> bool:
         setting, options, (axes, output, _) = self._setting.copy(), self._options, self._graph
         splitter = Splitter(setting, options, is_for_gradients=bool(self._wanted))
         stages = splitter.stages(setting.stage("output", axes, output))
+        unsplit = (self._items or 1) * unsplit_work(self._module)
         if len(stages) == 1 and not has_own_schedule(stages[0].value, options):
             # Its loops may be shorter. Both are measured as modules, since the gain may be none.
             work = cost.module_work(as_module(stages[0], setting), setting.longest_axis)
-            return work * options.least_gain <= (self._items or 1) * unsplit_work(self._module)
+            return work * options.least_gain <= unsplit
         work = sum(cost.step_work(each, options) for each in stages)
         return (
-            work * options.least_gain <= (self._items or 1) * unsplit_work(self._module)
+            work * options.least_gain <= unsplit
             or any(is_worth_splitting(each.value, options) for each in stages)
             or bool(self._wanted and len(stages) > 1)  # or each term would rerun its sum
         )
@@ -226,6 +234,11 @@ def _scheduled(staged: _Staged, target: Target, options: Options) -> Program:
     for step in staged.steps:
         scheduler.add(step)
     return _verified(staged.program(scheduler.launches), options)
+
+
+def _work(program: Program, items: int, options: Options) -> float:
+    pairs = zip(program.launches, program.repeats(items), strict=True)
+    return sum(cost.step_work(each, options) * repeats for each, repeats in pairs)
 
 
 def _verified(program: Program, options: Options) -> Program:

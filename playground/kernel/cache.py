@@ -100,7 +100,9 @@ def _split(
 
 @functools.lru_cache(maxsize=_KERNELS_KEPT)
 def _unsplit_work(unit: CompilationUnit) -> float:
-    return pipeline.unsplit_work(prepared(unit))
+    """Less for a stencil, so that it must be larger before time is spent on looking for stages."""
+    module = prepared(unit)
+    return pipeline.unsplit_work(module) / (1 if pipeline.loops_along_an_axis(module) else 4)
 
 
 @functools.lru_cache(maxsize=_KERNELS_KEPT)

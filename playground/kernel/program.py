@@ -75,8 +75,8 @@ def compile_and_run(
 
     def forward(*arrays: Array) -> Array:
         floats, dtype = arguments.float_arrays(dict(zip(names, map(wrap, arrays), strict=True)))
-        executable = cache.compiled(
-            CompilationUnit((code,), interface), dtype, arguments.device_of(floats)
+        executable = cache.output(
+            CompilationUnit((code,), interface), (), dtype, arguments.device_of(floats)
         )
         output = executable.run(floats, values)
         return _converted(output, dtype if wanted is None else wanted)

@@ -73,7 +73,7 @@ class _Runs:
         return Terms(values, ~((values == 0) & np.signbit(values)))
 
     def of_gather(self) -> Terms:
-        gather = cache.compiled(self.stage, self.dtype, devices.CPU)
+        gather = cache.output(self.stage, self.batch, self.dtype, devices.CPU)
         own: Any = (..., *self.index)
         runs = np.asarray(gather.run(self.arrays, self.launch.uniforms, self.batch)[own])
         each_run = np.ones(self.batch, bool)

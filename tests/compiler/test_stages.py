@@ -279,3 +279,19 @@ def test_an_output_need_not_depend_on_all_of_its_axes(result):
     for columns in (1, 5):
         inputs = [noise(4, columns)]
         assert_as_unsplit(source, inputs, Options(**vars(EAGER) | {"least_work_for_a_stage": 999}))
+
+
+def test_a_gradient_stays_unsplit_where_stages_would_cost_more():
+    plan = planned(pg.gallery.load("blur"), [pg.zeros((2048, 2048))], ("X",))
+    assert plan.kinds == ["gather"]
+
+
+def test_a_tensorflow_js_program_shares_work_too():
+    code = """void main() {
+      float s = 0.0;
+      for (int i = 0; i < 400000; i++) s += getX(i);
+      setOutput(getXAtOutCoords() / s);
+    }"""
+    with pg.time_limit(5):  # element by element, it would take minutes
+        shares = pg.compile_and_run(pg.Program(["X"], [400_000], code), [pg.ones((400_000,))])
+    np.testing.assert_allclose(shares, 1 / 400_000, rtol=1e-6)
