@@ -173,14 +173,15 @@ class _Kernel:
         work = ideal.work(1, options)
         held = sum(cost.elements_held(each, options) for each in ideal.steps)
         fits = held <= options.largest_stage
-        room = options.most_held
+        results = sum(math.prod(ideal.setting.shapes[each]) for each in ideal.results)
+        held, tensors, room = max(held - results, 0), 0, options.most_held
         if target.has_few_threads and all(map(cost.is_bounded, ideal.steps)):
             room = options.most_cached
-            held += sum(map(math.prod, self._setting.shapes.values()))
+            tensors = results + sum(map(math.prod, self._setting.shapes.values()))
         elif held <= room and fits:
             return ideal
         ways = placement.candidates(
-            self._graph, self._setting, self._batched, held, work, room, options
+            self._graph, self._setting, self._batched, held, tensors, work, room, options
         )
         tried = []
         for sizes, saves_memory in reversed(list(ways)):

@@ -24,22 +24,25 @@ def candidates(
     setting: Setting,
     batched: Sequence[str] | None,
     held: float,
+    tensors: float,
     work: float,
     room: int,
     options: Options,
 ) -> Iterator[Candidate]:
     """From the coarsest to the finest.
 
-    The whole run holds `held` elements and takes `work`; a slice should hold `room`.
+    The whole run takes `work`, and holds `held` elements of its own beside its `tensors`' elements.
+    A slice should hold `room` of both.
     """
-    setting = setting.copy()
+    setting, own_share = setting.copy(), held / max(held + tensors, 1)
+    held = max(held + tensors, 1)
     for at, axis in enumerate(graph.axes[:-1] or graph.axes[: batched is not None]):
         is_batch = at == 0 and batched is not None
         if axis.size == 1:
             continue
         if not is_batch and held <= room * _FEWEST_SLICES / 2:
             return
-        saves_memory = held > options.most_held
+        saves_memory = held * own_share > options.most_held
         held, work = held / axis.size, work / axis.size
         cut = (batched or ()) if is_batch else cut_along(graph, at, setting.shapes)
         shared = sum(math.prod(s) for name, s in setting.shapes.items() if name not in cut)
