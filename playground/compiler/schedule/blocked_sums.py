@@ -1,4 +1,4 @@
-"""Writes out the blocks and totals of `language.sums`, for the sums that could fill a block.
+"""Writes out the blocks and totals of `ir.sums`, for the sums that could fill a block.
 
 It is the last pass before a back end, as only those know the type `DOUBLE`.
 """
