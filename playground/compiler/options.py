@@ -1,5 +1,6 @@
 """What steers the choice of stages and schedules: the machine, and thresholds."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -22,7 +23,7 @@ class Target:
 class Options:
     """Work is counted in operations, and sizes in elements."""
 
-    least_work_to_split: float = 2**25  # less does not repay compiling several launches
+    least_work_to_split: float = 2**24  # less does not repay compiling several launches
     least_gain: float = 2  # in work, for stages to replace the kernel as it stands
     least_work_for_a_stage: float = 2**17
     least_terms_to_tile: float = 2**13
@@ -42,6 +43,7 @@ class Options:
     most_nodes_to_tune: int = 600
     shortest_aligned_row: int = 256
     seconds_before_tuning: float = 0.2  # of middling runs, which then get that code too
+    runs_before_tuning: float = 2  # of a program, if that comes sooner
     most_work_unoptimised: float = 2**27  # such a run takes less time than optimising would
     # How the CPU runs a launch.
     least_work_for_threads: float = 2**21  # less is done before a thread could wake up
@@ -51,6 +53,9 @@ class Options:
     slices: tuple[int, ...] | None = None  # along the output's first axes, in place of the best
     verifies: bool = False  # the IR, after every pass
 
+
+# For code that will be replaced at the next key, and so has few runs to repay its compile.
+WHILE_TYPING = Options(least_work_to_split=2**27, runs_before_tuning=math.inf)
 
 _current: ContextVar[Options] = ContextVar("options", default=Options())  # noqa: B039
 

@@ -102,7 +102,7 @@ def _split(
 def _unsplit_work(unit: CompilationUnit) -> float:
     """Less for a stencil, so that it must be larger before time is spent on looking for stages."""
     module = prepared(unit)
-    return pipeline.unsplit_work(module) / (1 if pipeline.loops_along_an_axis(module) else 4)
+    return pipeline.unsplit_work(module) / (1 if pipeline.loops_along_an_axis(module) else 8)
 
 
 @functools.lru_cache(maxsize=_KERNELS_KEPT)

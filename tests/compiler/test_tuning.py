@@ -299,10 +299,12 @@ def test_what_a_row_shares_is_computed_outside_its_loop():
     assert not re.search(r"call float @llvm.sqrt.*\n(  .*\n)*.* load <\d+ x float>", text)
 
 
-def test_a_program_s_launches_are_tuned_once_it_has_run_enough_and_give_the_same_bits():
-    kernel, x = pg.gallery.load("softmax"), noise(40, 300)
+@pytest.mark.parametrize(("seconds", "runs", "columns"), [(1e-9, 99, 300), (99, 1, 301)])
+def test_a_program_is_tuned_once_it_has_run_enough_and_gives_the_same_bits(seconds, runs, columns):
+    kernel, x = pg.gallery.load("softmax"), noise(40, columns)
     unit = kernel._definition.forward(kernel._bind([x], {}).bound)
-    with options.using(Options(least_work_to_split=0, seconds_before_tuning=1e-9)):
+    chosen = Options(least_work_to_split=0, seconds_before_tuning=seconds, runs_before_tuning=runs)
+    with options.using(chosen):
         program = cache.output(unit, (40,), x.dtype, "cpu")
 
         def run():

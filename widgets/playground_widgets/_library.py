@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +11,7 @@ from playground import export
 from playground.autodiff.checker.check import check_inputs
 from playground.autodiff.checker.jacobians import jacobians_on
 from playground.autodiff.checker.report import GradientReport, InputReport
-from playground.compiler import limits
+from playground.compiler import limits, options
 from playground.compiler.errors import Span, suggestion
 from playground.compiler.frontend.glsl import directives, syntax
 from playground.compiler.ir import builtins
@@ -201,6 +201,10 @@ def compile_forward(kernel: pg.Kernel, arguments: Mapping[str, Any], device: str
     _, dtype = call.launch.floats(call.arrays)
     unit, batch = kernel._definition.forward(call.bound), call.bound.batch
     cache.output(unit, batch, dtype, device).prepare(batch)
+
+
+def compiling_quickly() -> AbstractContextManager[None]:
+    return options.using(options.WHILE_TYPING)
 
 
 def has_gpu() -> bool:

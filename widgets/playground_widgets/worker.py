@@ -70,7 +70,7 @@ class Worker(Generic[_Result]):
         outcome: _Result | Exception | None = None
         while job := self._next_job(outcome):
             try:
-                with _library.cancel_when(self._is_superseded):
+                with _library.cancel_when(self._is_superseded), _library.compiling_quickly():
                     outcome = job()
             except _library.Cancelled:
                 outcome = None

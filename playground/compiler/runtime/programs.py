@@ -69,7 +69,7 @@ class CompiledProgram:
             (own.batched, own.shape) for own in map(interface.input, interface.adds_to)
         ] or [(True, interface.output_shape)]
         self._depths, self._last_uses = program.depths(), program.last_uses()
-        self._items, self._seconds = items, 0.0
+        self._items, self._runs, self._seconds = items, 0, 0.0
         hot, self._to_tune = tiers(program, items, options.current(), back_end.target)
         self._executables = [
             back_end.executable(each.module, at in hot) for at, each in enumerate(program.launches)
@@ -80,6 +80,12 @@ class CompiledProgram:
         self._runner = self._slice_runner(self._items) if self.program.slices else None
         deepest = len(self.program.slices) - bool(self._runner)
         self._groups = [self._groups_at(depth) for depth in range(deepest + 1)]
+
+    def _has_kept_running(self) -> bool:
+        chosen = options.current()
+        return (
+            self._runs >= chosen.runs_before_tuning or self._seconds >= chosen.seconds_before_tuning
+        )
 
     def _tune(self) -> None:
         """Other threads may be running it. Old code and new give the same bits."""
@@ -112,8 +118,9 @@ class CompiledProgram:
     def _own_results(
         self, inputs: Sequence[NDArray[Any]], uniforms: Uniforms, batch: Shape
     ) -> list[NDArray[Any]]:
-        if self._to_tune and self._seconds >= options.current().seconds_before_tuning:
+        if self._to_tune and self._has_kept_running():
             self._tune()
+        self._runs += 1
         deadline = seconds = stopping.seconds_allowed()
         if seconds < math.inf:
             self.prepare(batch)  # the time limit leaves it out
