@@ -80,7 +80,7 @@ class Trial:
 
     def _draw(self, seed):
         """Whether this seed's kernel could be brought to a suitable size."""
-        scale, power, last = 64 if self.is_large else 1, 2.5, None
+        scale, power, last = 64 if self.is_large else self.chance.choice([1, 1, 3, 8]), 2.5, None
         for _ in range(4):
             signature, source, policy, shapes = self.case = any_case(random.Random(seed), scale)
             self.kernel = pg.Kernel(source, signature, out_of_bounds=policy)
