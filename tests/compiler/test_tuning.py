@@ -315,3 +315,32 @@ def test_a_program_is_tuned_once_it_has_run_enough_and_gives_the_same_bits(secon
     assert first == second
     assert not any(were_tuned)
     assert all(are_tuned)
+
+
+def large_code(source, signature, *shapes):
+    module = flat(pg.Kernel(source, signature), *(noise(*each) for each in shapes))
+    return variants.generate(module, np.dtype(np.float32), 2**20)
+
+
+def test_lanes_run_along_all_the_axes_that_share_the_same_values():
+    source = "void main() { setOutput(getXAtOutCoords() / sqrt(getS(getOutputCoords().x))); }"
+    chosen, _ = large_code(source, "X[C, H, W], S[C] -> [C, H, W]", (3, 20, 24), (3,))
+    assert chosen.layout.row_length == 20 * 24
+
+
+@pytest.mark.parametrize(("columns", "streams"), [(48, True), (100, False), (10_001, True)])
+def test_rows_are_streamed_unless_they_often_share_a_cache_line(columns, streams):
+    source = "void main() { setOutput(getX(0, getOutputCoords().y)); }"
+    _, generated = large_code(source, "X[R, C] -> [R, C]", (3, columns))
+    assert ("nontemporal" in generated.text) == streams
+
+
+@pytest.mark.parametrize(("trips", "polls"), [(1000, False), (10**7, True)])
+def test_only_a_long_loop_looks_whether_it_should_stop(trips, polls):
+    source = f"""void main() {{
+      float s = getXAtOutCoords();
+      for (int i = 0; i < {trips}; i++) s *= s;
+      setOutput(s);
+    }}"""
+    _, generated = large_code(source, "X[N] -> [N]", (100,))
+    assert any(isinstance(each, tree.Loop) for each in generated.sites) == polls

@@ -11,6 +11,7 @@ import pytest
 
 import playground as pg
 from compiler import random_accesses
+from compiler.splitting import KERNELS
 from compiler.tuning import PLAIN, TUNED, fenced, scratch_full_of_nan
 from playground.compiler import options
 from playground.compiler.runtime import cpu
@@ -91,3 +92,21 @@ def test_strided_accesses_go_through_windows(signature, body, shape, routines):
         code = kernel.emit("llvm", noise(*shape))
     assert "gather" not in code
     assert any(f"@{each}." in code for each in routines)
+
+
+def test_a_scan_along_rows_has_a_row_in_each_lane():
+    source, _, _ = KERNELS["cumulative sum"]
+    kernel, x = pg.Kernel(source), noise(32, 300)
+    unit = kernel._definition.forward(kernel._bind([x], {}).bound)
+    with options.using(replace(TUNED, least_work_to_split=0)):
+        (launch,) = cache.planned(unit, (), (), x.dtype, "cpu").launches
+        code = cpu.emit(launch.module, x.dtype, (), assembly=False)
+    assert "@fill." in code
+    assert "@flush." in code
+
+
+def test_a_small_run_with_a_loop_has_windows_too():
+    source = (
+        "void main() { float s = 0.0; for (int c = 0; c < C; c++) s += getX(c); setOutput(s); }"
+    )
+    assert "@fill." in pg.Kernel(source, "X[..., C] -> [...]").emit("llvm", noise(5, 20))

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from playground.compiler.ir import tree, walk
 
 # Statements whose effect is on no variable.
-ACTS = (tree.SetOutput, tree.Write, tree.Accumulate, tree.Push)
 
 
 @dataclass(frozen=True, slots=True)

@@ -47,17 +47,17 @@ class _Generator:
         self._function = claims.chunk_function(plan.layout.lanes)
         self._function.module.has_avx512 = has_avx512
         self._launch, uniforms, report, scratch, *self._chunk = self._function.parameters
+        self._addressing = self._addressing_of(module)
         self._frame = Frame(
             self._function,
             module.interface,
             Reports(self._launch, report),
             Primitives(self._float, Elementary(module.main)),
             Scratch(scratch, self._launch.at(ir.I64, protocol.HISTORY).load(ir.I64)),
-            self._forms(module),
+            self._addressing.forms,
             plan.brief_loops,
         )
         self._tensors = Tensors(plan, self._frame, self._launch)
-        self._addressing = self._addressing_of(module, self._frame.forms)
         self._row_invariants: tree.Block = ()
         if plan.counters is not None and plan.layout.row_length > plan.layout.lanes:
             self._row_invariants = split_invariants(module.main, self._addressing.is_the_row_s)[0]
@@ -74,10 +74,8 @@ class _Generator:
         scratch = self._frame.scratch
         return Generated(text, tuple(reports.sites), scratch.most_used, scratch.history_bytes)
 
-    def _forms(self, module: tree.Module) -> Forms:
-        return Forms(module.main, dict(module.interface.extents))
-
-    def _addressing_of(self, module: tree.Module, forms: Forms) -> Addressing:
+    def _addressing_of(self, module: tree.Module) -> Addressing:
+        forms = Forms(module.main, dict(module.interface.extents))
         return Addressing(module, self._plan.layout, forms)
 
     def _load_uniforms(self, address: Reg) -> None:
@@ -112,8 +110,8 @@ class _Generator:
         frame, module, addressing = self._frame, self._module, self._addressing
         if vector.count is None and self._plan.interior and not self._plan.layout.overlaps:
             module = replace(module, main=self._plan.interior.main)
-            frame = replace(frame, forms=self._forms(module))
-            addressing = self._addressing_of(module, frame.forms)
+            addressing = self._addressing_of(module)
+            frame = replace(frame, forms=addressing.forms)
         done = set(walk.declared(self._row_invariants))
         main = tuple(each for each in module.main if walk.stored(each) not in done)
         if self._plan.counters is not None:

@@ -44,7 +44,7 @@ class Plan:
     work: float  # at most, for each element
     elements: range  # the counts of output elements that it suits
     lane_length: int  # how many of them a lane takes: with more than 1, `module` lacks an axis
-    # The bounds of loops' counters, where a run is large enough to repay finding windows.
+    # The bounds of loops' counters, where it is worth looking for windows.
     counters: dict[tree.Variable, Interval] | None
 
 
