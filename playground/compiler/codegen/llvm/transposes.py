@@ -11,10 +11,13 @@ from typing import NamedTuple
 from playground.compiler.codegen.llvm import memory
 from playground.compiler.codegen.llvm.arrays import LocalArray
 from playground.compiler.codegen.llvm.ir import I32, I64, PTR, Reg, Slot, joined
+from playground.compiler.codegen.llvm.windows import COLUMNS
 
 SQUARE = 4  # processors shuffle quickest within so many lanes
 # Lanes at a time. More would evict each other from the first cache, if rows are a page apart.
 _GROUP = 8
+_MOST_AHEAD = 2**17  # elements; more would be out of the cache again before their turn
+_ALONG_SWEEP = 2 * COLUMNS
 
 
 class Runs(NamedTuple):
@@ -25,6 +28,13 @@ class Runs(NamedTuple):
     items: Reg  # the offset of that
     done: Reg  # the sweep's columns before the run
     left: Reg  # and from the run's first on
+
+
+class _Ahead(NamedTuple):
+    """What to prefetch: pieces in pairs, each pair as long as a full window's run."""
+
+    start: Reg
+    gap: Reg  # between pairs
 
 
 def fill(window: LocalArray, runs: Runs, size: int) -> None:
@@ -81,7 +91,7 @@ def write_out(window: LocalArray, target: Reg) -> None:
 def _write_out(kind: str, window: Reg, target: Reg, width: Reg) -> None:
     function = window.function
     starts = function.slot(PTR, function.lanes, target.at(kind, function.lane_numbers() * width))
-    _write_runs(window, kind, SQUARE, width, starts, target)
+    _write_runs(window, kind, SQUARE, width, starts, _Ahead(target, function.constant(I32, 0)))
 
 
 def _fill(kind: str, side: int, window: Reg, width: Reg, size: Reg, *place: Reg) -> None:
@@ -132,7 +142,7 @@ def _flush(
     function.either((moved & (moved + 1)).differs(0) | (width < side), one_by_one, transposed)
 
 
-def _write_runs(window: Reg, kind: str, side: int, width: Reg, starts: Slot, ahead: Reg) -> None:
+def _write_runs(window: Reg, kind: str, side: int, width: Reg, starts: Slot, ahead: _Ahead) -> None:
     with _each_piece(window, kind, side, width, starts, ahead) as (columns, rows):
         pieces = _runs([each.load(kind, len(rows)) for each in columns])
         for address, piece in zip(rows, pieces, strict=True):
@@ -141,35 +151,41 @@ def _write_runs(window: Reg, kind: str, side: int, width: Reg, starts: Slot, ahe
 
 @contextmanager
 def _each_piece(
-    window: Reg, kind: str, side: int, width: Reg, starts: Slot, to_prefetch: Reg
+    window: Reg, kind: str, side: int, width: Reg, starts: Slot, ahead: _Ahead
 ) -> Iterator[tuple[list[Reg], list[Reg]]]:
     """Gives the addresses of `side` columns of a group of lanes, and of those lanes' elements."""
     function, lanes = window.function, starts.lanes
-    group, ahead = min(lanes, _GROUP), function.slot(PTR, start=to_prefetch)
+    group = min(lanes, _GROUP)
+    wanted, skip = function.slot(PTR, start=ahead.start), function.slot(I32, start=0)
     with _counting(function.constant(I32, lanes), group) as lane:
         own, part = starts.address.at(PTR, lane), window.at(kind, lane)
         # Volatile, as loading them is quicker than taking them out of a register.
         rows = [own.at(PTR, each).load(PTR, volatile=True) for each in range(group)]
         with _counting(width, side) as column:
             first = function.intrinsic("smin", column, width - side).cast("zext", I64)
-            memory.prefetch_for_later(ahead.get(), kind, group * side)
-            ahead.set(ahead.get().at(kind, group * side))
+            memory.prefetch_for_later(wanted.get(), kind, group * side)
+            wanted.set(wanted.get().at(kind, skip.get() + group * side))
+            skip.set(skip.get() ^ ahead.gap)
             into = part.at(kind, first * lanes)
             columns = [into.at(kind, each * lanes) for each in range(side)]
             yield columns, [each.at(kind, first) for each in rows]
 
 
-def _ahead(kind: str, runs: Runs) -> Reg:
-    """Where to prefetch from: the next vector's sweeps, in the order of memory, if they fill it.
+def _ahead(kind: str, runs: Runs) -> _Ahead:
+    """The processor's own prefetcher cannot follow as many streams as there are lanes.
 
-    The processor's own prefetcher cannot follow as many streams as there are lanes.
+    Best is the next vector's sweeps in the order of memory, if they fill it and fit the cache. Else
+    long sweeps look further along themselves.
     """
     function, offsets = runs.tensor.function, runs.offsets + runs.items
-    first = offsets.shuffled([0])
+    first, select, lanes = offsets.shuffled([0]), function.select, function.lanes
     stride = offsets.shuffled([1]) - first
-    is_sparse = memory.is_outside(stride >> 1, runs.done + runs.left)
-    onward = (stride + runs.done) * function.lanes - runs.done
-    return runs.tensor.at(kind, first + function.select(is_sparse, 0, onward))
+    reach = function.intrinsic("smin", (runs.done + runs.left) * 2, _MOST_AHEAD // lanes)
+    is_apart = memory.is_outside(stride, reach)
+    is_long = is_apart & (runs.left > _ALONG_SWEEP)
+    onward = select(is_apart, 0, (stride + runs.done) * lanes - runs.done)
+    start = runs.tensor.at(kind, first + select(is_long, _ALONG_SWEEP, onward))
+    return _Ahead(start, select(is_long, stride - COLUMNS, 0))
 
 
 @contextmanager
