@@ -308,6 +308,9 @@ SEGMENTS = {
     "a pick that may be past the loop": op("X[C] -> [2 * C]", 1, f"""float s = 0.0;
       {each("c", "C")} s += float(c == i) * getX(c) * getX(0);
       setOutput(s);"""),
+    "a histogram that counts down": by_segment("[S]", """float s = 0.0;
+      for (int n = N - 1; n >= 0; n--) if (id(n) == i) s += getX(n, 0);
+      setOutput(s);""", power=1),
     "a difference of keys": by_segment("[S]", f"""float s = 0.0;
       {each("n", "N")} if (id(n) - i == 0) s += getX(n, 0);
       setOutput(s);""", power=1),

@@ -136,8 +136,9 @@ def contraction(random, scale):
     step = pick([f"s += {term};", f"s = s - {term};", f"s = s + {term} + 0.5 * {b};"])
     headers = [f"for (int {each} = 0; {each} < {each.upper()}; {each}++)" for each in counters]
     headers[0] = pick(
-        [*headers[:1] * 4, "for (int i = 0; i < min(m + 1, I); i++)", "for (int i = p; i < I; i++)"]
-    )
+        [*headers[:1] * 5, "for (int i = 0; i < min(m + 1, I); i++)", "for (int i = p; i < I; i++)",
+         "for (int i = I - 1; i >= 0; i--)", "for (int i = 1; i < I; i += 3)"]
+    )  # fmt: skip
     step = f"if ({' && '.join(tests)}) {step}" if tests else step
     return _loop_nest(
         random, sizes, inputs, shuffled(shared + rows + columns), headers, step, policy

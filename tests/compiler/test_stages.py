@@ -295,3 +295,12 @@ def test_a_tensorflow_js_program_shares_work_too():
     with pg.time_limit(5):  # element by element, it would take minutes
         shares = pg.compile_and_run(pg.Program(["X"], [400_000], code), [pg.ones((400_000,))])
     np.testing.assert_allclose(shares, 1 / 400_000, rtol=1e-6)
+
+
+@pytest.mark.parametrize("header", ["d = D - 1; d >= 0; d--", "d = 1; d + 1 < D; d += 3"])
+def test_a_contraction_is_tiled_whatever_its_step(header):
+    source, sizes, kinds = KERNELS["L1 distances"]
+    source, inputs = source.replace("d = 0; d < D; d++", header), inputs_of(source, sizes)
+    with options.using(EAGER):
+        assert [k for k in planned(pg.Kernel(source), inputs).kinds if k != "pack"] == kinds
+    assert_as_unsplit(source, inputs, EAGER)

@@ -30,6 +30,14 @@ def with_unit_step(value: Value, loop: Loop) -> Value | None:
     return _counting_trips(value, loop, start, settled(trips))
 
 
+def counting_up(value: Value, loop: Loop) -> Value | None:
+    """A sum that counts down, where to count its trips instead gives it tiles or a scatter."""
+    if loop.fold.step > 0 or not loop.fold.is_sum or loop.end.number is None:
+        return None
+    new = with_unit_step(value, loop)
+    return new if new and (nests.as_contraction(new) or nests.as_scatter(new)) else None
+
+
 def without_break(value: Value, loop: Loop) -> Value | None:
     """A break that the counter decides makes that trip the last."""
     counter, step = loop.counter, loop.fold.step

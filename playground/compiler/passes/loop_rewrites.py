@@ -28,6 +28,7 @@ def with_simpler_loops(root: Value) -> Value:
         loop_bounds.within_guards,
         loop_bounds.without_padding,
         loop_bounds.as_window,
+        loop_bounds.counting_up,
         _without_indicator,
         functools.partial(_without_shared_state, shared=shared),
     )
