@@ -14,6 +14,7 @@ import playground as pg
 from compiler.oracle import Recording
 from compiler.random_stages import any_case
 from compiler.splitting import EAGER, UNSPLIT, planned
+from compiler.stored_ints import kinds_giving_ints
 from playground.compiler import options, pipeline
 from playground.compiler.errors import ShapeError
 from playground.compiler.options import Options, Target
@@ -134,6 +135,7 @@ class Trial:
         found = {each.kind for each in program.launches} if program.is_split else {"unsplit"}
         written = [name for each in program.launches for name in each.writes]
         found |= {way for stem, way in WAYS.items() if any(n.startswith(stem) for n in written)}
+        found |= {"a buffer of ints"} if kinds_giving_ints(program) else set()
         for each in program.slices:
             found.add("bands" if each.length else "slices of a batch")
             if (each.length or math.prod(self.batch)) % each.size:
