@@ -42,14 +42,15 @@ def test_ints_within_slices(dtype):
     assert_as_unsplit(source, [x], replace(EAGER, slices=(4,)))
 
 
-def test_a_read_at_a_stored_index_is_still_proved_in_range():
-    with options.using(EAGER):
+@pytest.mark.parametrize(("largest_stage", "types"), [(19, {INT, FLOAT}), (18, {FLOAT})])
+def test_a_read_at_an_argmax_is_proved_in_range_stored_or_not(largest_stage, types):
+    with options.using(replace(EAGER, largest_stage=largest_stage)):
         program = program_of(pg.Kernel(CASES["an argmax"].source), noise(19, 70))
     module = program.launches[-1].module
     parts = walk.expressions(Ranges(module, whole_output(module)).module().main)
     reads = [each for each in parts if isinstance(each, tree.Read)]
-    assert program.failures is None
-    assert {(each.type, each.in_range) for each in reads} == {(INT, True), (FLOAT, True)}
+    assert (program.is_split, program.failures) == (True, None)
+    assert {(each.type, each.in_range) for each in reads} == {(each, True) for each in types}
 
 
 def test_the_plan_counts_four_bytes_an_int():

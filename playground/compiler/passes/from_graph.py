@@ -10,6 +10,7 @@ from typing import cast
 from playground.compiler.analysis.affine import apply, compare, converted, integer
 from playground.compiler.analysis.effects import Effects
 from playground.compiler.analysis.keyed import Keyed, as_keyed
+from playground.compiler.analysis.ranges import ANY
 from playground.compiler.analysis.sizes import bounds, extent
 from playground.compiler.errors import Span
 from playground.compiler.ir import sums, tree, values, walk
@@ -218,11 +219,15 @@ class Writer:
             return self._run(value, value.op)
         if loop := Loop.of(value):
             key = None if loop.fold.is_sum else _identity(loop)
-            if found := next((each.left[key] for each in self._scopes if key in each.left), None):
-                return found
-            result = self.variable(value.label, self.of(loop.starts[loop.state]), span)
-            with self.trips(loop, result, span):
+            result = next((each.left[key] for each in self._scopes if key in each.left), None)
+            if not result:
+                result = self.variable(value.label, self.of(loop.starts[loop.state]), span)
+                with self.trips(loop, result, span):
+                    pass
+            if values.is_carried(value) or bounds(value) == ANY:
                 return result
+            # `Ranges` could not find these bounds in the loop's statements.
+            return self.variable("", apply("clamp", result, *map(integer, bounds(value))), span)
         if value.op == SELECT and any(map(self._has_loop_left, value.operands[1:])):
             test = self.of(value.operands[0])
             result, branches = self.variable(value.label, tree.zero(value.type), span), []
