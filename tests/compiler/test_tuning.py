@@ -344,3 +344,14 @@ def test_only_a_long_loop_looks_whether_it_should_stop(trips, polls):
     }}"""
     _, generated = large_code(source, "X[N] -> [N]", (100,))
     assert any(isinstance(each, tree.Loop) for each in generated.sites) == polls
+
+
+@pytest.mark.parametrize(("shape", "prefetches"), [((600, 500), True), ((6000, 50), False)])
+def test_a_loop_down_columns_prefetches_if_its_rows_are_far_apart(shape, prefetches):
+    source = """void main() {
+      float s = 0.0;
+      for (int r = 0; r < R; r++) s += getX(r, getOutputCoords());
+      setOutput(s);
+    }"""
+    _, generated = large_code(source, "X[R, C] -> [C]", shape)
+    assert bool(re.search(r"llvm.prefetch.*i32 0, i32 2", generated.text)) == prefetches

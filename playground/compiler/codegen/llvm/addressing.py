@@ -69,6 +69,12 @@ class Addressing:
         is_same = all(self.spreads.of(atom) == UNIFORM for atom in distance.terms)
         return distance if size and is_same and self.is_unchanging(distance) else None
 
+    def leap(self, access: TensorAccess) -> int:
+        """How far a plain load moves in each trip of the innermost loop that moves it."""
+        distance = self.distance(access)
+        counts = [e for e in self.forms.counts.values() if distance and e.counter in distance.terms]
+        return distance.terms[counts[-1].counter] * counts[-1].step if distance and counts else 0
+
     def runs_along_row(self, access: TensorAccess) -> bool:
         spreads = [self.spreads.of(each) for each in self.indices(access)]
         return runs_along_row(spreads) and not self.crosses_items(access)

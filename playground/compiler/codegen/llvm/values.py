@@ -7,7 +7,7 @@ from typing import cast
 from playground.compiler.codegen.llvm import memory
 from playground.compiler.codegen.llvm.addressing import Addressing, TensorAccess
 from playground.compiler.codegen.llvm.frame import Frame
-from playground.compiler.codegen.llvm.ir import I1, I32, I64, Reg
+from playground.compiler.codegen.llvm.ir import BYTES, I1, I32, I64, Reg
 from playground.compiler.codegen.llvm.lanes import (
     Consecutive,
     LaneValue,
@@ -17,6 +17,7 @@ from playground.compiler.codegen.llvm.lanes import (
 )
 from playground.compiler.codegen.llvm.layout import Vector
 from playground.compiler.codegen.llvm.open_windows import OpenWindow, ReadWindow, WriteWindow
+from playground.compiler.codegen.llvm.protocol import CACHE_LINE
 from playground.compiler.codegen.llvm.uniformity import (
     CONSECUTIVE,
     UNIFORM,
@@ -25,6 +26,10 @@ from playground.compiler.codegen.llvm.uniformity import (
 from playground.compiler.codegen.llvm.windows import Window
 from playground.compiler.ir import tree, walk
 from playground.compiler.ir.interface import OutOfBounds
+
+# The processor's own prefetcher keeps within a page, so it hardly follows a loop of longer leaps.
+_LONG_LEAP, _TRIPS_AHEAD = 2**8, 8
+_BEYOND_THE_CACHE = 2**18  # elements
 
 
 class Values:
@@ -186,6 +191,7 @@ class Values:
             return checked(lambda _: window.read(column))
         if not vector or self.spreads.of(read) == UNIFORM:
             return reader.read(read, *self.indices(read), self.mask)
+        self._prefetch_later_trips(read, base, kind)
         is_plain = memory.is_certain(read, self.mask) or read.indices is None
         if (not is_plain and self.addressing.runs_along_row(read)) or not (
             offset := self.flat_offset(read)
@@ -199,3 +205,12 @@ class Values:
             self._prefetched.add(read.input)
             memory.prefetch(address, kind)
         return memory.load_running(address, kind, vector.is_partial, vector.running)
+
+    def _prefetch_later_trips(self, read: tree.Read, base: Reg, kind: str) -> None:
+        if math.prod(self.addressing.shape(read)) < _BEYOND_THE_CACHE:
+            return
+        leap = self.addressing.leap(read)
+        if abs(leap) >= _LONG_LEAP and (offset := self.flat_offset(read)):
+            later = base.at(kind, offset + leap * _TRIPS_AHEAD)
+            straddles = leap * BYTES[kind] % CACHE_LINE != 0
+            memory.prefetch_for_later(later, kind, self._function.lanes + straddles)
