@@ -23,7 +23,7 @@ from playground.compiler.passes import FLATTENING
 from playground.compiler.passes.from_graph import as_adjoint, as_module
 from playground.compiler.passes.slicing import sliced
 from playground.compiler.passes.splitting import Splitter, has_own_schedule
-from playground.compiler.passes.to_graph import to_graph
+from playground.compiler.passes.to_graph import drops_an_open_ended_loop, to_graph
 from playground.compiler.schedule import placement
 from playground.compiler.schedule.lowering import Scheduler
 
@@ -145,6 +145,8 @@ class _Kernel:
         self._graph = to_graph(module, items)
 
     def may_gain(self) -> bool:
+        if drops_an_open_ended_loop(self._module, self._graph):
+            return False  # which must still run into the time limit
         setting, options, (axes, output, _) = self._setting.copy(), self._options, self._graph
         splitter = Splitter(setting, options, is_for_gradients=bool(self._wanted))
         stages = splitter.stages(setting.stage("output", axes, output))

@@ -6,15 +6,16 @@ A loop that counts, within the shapes' bounds, becomes folds. Any other stays co
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from playground.compiler.ir import tree, values
-from playground.compiler.ir.values import Axis, Value
+from playground.compiler.analysis.affine import assignments, count_of
+from playground.compiler.ir import tree, values, walk
+from playground.compiler.ir.values import Axis, Fold, Opaque, Value
 from playground.compiler.passes.counts import with_counts_as_sums
 from playground.compiler.passes.settling import settled
 from playground.compiler.passes.to_graph.expressions import FAILS
 from playground.compiler.passes.to_graph.source import OUTPUT, Source
 from playground.compiler.passes.to_graph.statements import Reader
 
-__all__ = ["Graph", "to_graph"]
+__all__ = ["Graph", "drops_an_open_ended_loop", "to_graph"]
 
 
 class Graph(NamedTuple):
@@ -37,3 +38,14 @@ def to_graph(
     fails = Reader(source, watches=True).read()[FAILS] if reader.may_fail else values.ZERO
     output, fails = (with_counts_as_sums(settled(each, in_trips=True)) for each in (output, fails))
     return Graph((*source.batch, *source.axes), output, fails)
+
+
+def drops_an_open_ended_loop(module: tree.Module, graph: Graph) -> bool:
+    """Whether the graph lacks a loop that might never end, as nothing uses its results."""
+    found, writes = values.nodes(graph.output), assignments(module.main)
+    blocks = (each.op.code.block for each in found if isinstance(each.op, Opaque))
+    kept = {each.span for each in found if isinstance(each.op, Fold)}
+    kept |= {each.span for block in blocks for each in walk.statements(block)}
+    loops = (each for each in walk.statements(module.main) if isinstance(each, tree.Loop))
+    dropped = (count_of(each, writes) for each in loops if each.span not in kept)
+    return not all(count and count.limits for count in dropped)
