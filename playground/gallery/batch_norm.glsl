@@ -30,4 +30,4 @@ void main() {
   setOutput(normalised * getWeight(c) + getBias(c));
 }
 
-// example: N = 2, C = 3, H = 16, W = 16
+// example: N = 2, C = 3, H = 8, W = 8
