@@ -28,7 +28,7 @@ void main() {
 @pytest.mark.parametrize("row", ["j", "at.x"])
 def test_a_slice_may_read_any_row_of_dy_and_of_the_result(row):
     kernel, x, dy = pg.Kernel(SOURCE.replace("ROW", row)), noise(150, 8), noise(150, 8, seed=1)
-    with options.using(replace(EAGER, most_cached=1000)):
+    with options.using(replace(EAGER, slices=(16,))):
         assert "slices" in kernel.emit("plan", x)
         gradient = pg.grad(kernel)(x, dy=dy)
     weights = np.tanh(x @ x.T)
