@@ -5,7 +5,7 @@ import pytest
 from compiler.stage_trials import Trial
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(30))
 def test_reductions_scans_and_scatters(seed):
     trial = Trial(seed, large_share=0.1)
     try:

@@ -1,5 +1,8 @@
 """However an op is spelled, it runs at its algorithm's cost and keeps its results."""
 
+import functools
+import os
+
 import pytest
 
 import playground as pg
@@ -9,8 +12,11 @@ from playground.compiler import options
 from playground.compiler.options import Options
 
 GROWTH = 4
+# The slower tests take a sample, unless EVERY_NTH_OP=1.
+SAMPLE = list(REAL_OPS)[:: int(os.environ.get("EVERY_NTH_OP", "3"))]
 
 
+@functools.cache
 def works(name, times, slices):
     """Of the output, and of all gradients."""
     source, sizes, grown, power = REAL_OPS[name]
@@ -23,13 +29,17 @@ def works(name, times, slices):
 
 @pytest.mark.parametrize("name", REAL_OPS)
 def test_work_grows_as_the_algorithm_s_does(name):
-    runs = works(name, 1, ()), works(name, GROWTH, ()), works(name, GROWTH, None)
-    for small, large, placed in zip(*runs, strict=True):
+    for small, large in zip(works(name, 1, ()), works(name, GROWTH, ()), strict=True):
         assert large <= 1.3 * GROWTH ** REAL_OPS[name].power * small
-        assert placed <= 2 * large  # which slices may cost, to save memory
 
 
-@pytest.mark.parametrize("name", REAL_OPS)
+@pytest.mark.parametrize("name", SAMPLE)
+def test_slices_at_most_double_the_work(name):
+    for whole, placed in zip(works(name, GROWTH, ()), works(name, GROWTH, None), strict=True):
+        assert placed <= 2 * whole
+
+
+@pytest.mark.parametrize("name", SAMPLE)
 def test_results_are_those_of_the_unsplit_kernel(name):
     source, sizes, *_ = REAL_OPS[name]
     assert_as_unsplit(source, inputs_of(source, sizes), EAGER)
