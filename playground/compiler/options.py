@@ -17,6 +17,7 @@ class Target:
     block: int | None = None
     # Whether a launch can write only each thread's own element, and has no float64: a shader's.
     only_gathers: bool = False
+    wide_tile: tuple[int, int] | None = None  # quicker than `tile`, for where it is as full
 
 
 @dataclass(frozen=True)

@@ -65,6 +65,14 @@ def test_a_long_sum_goes_in_two_rounds_and_its_loops_coalesce_if_they_can(width,
     assert_as_unsplit(source, [x], EAGER)
 
 
+@pytest.mark.parametrize(("columns", "lanes"), [(32, 16), (24, 8), (3, 4)])
+def test_a_tile_is_as_wide_as_can_be_kept_full(columns, lanes):
+    chosen = replace(EAGER, target=options.Target((4, 8), True, wide_tile=(2, 16)))
+    inputs = [noise(3, 20), noise(20, columns, seed=1)]
+    assert launches(WHOLE, inputs, (), chosen)[-1].module.lanes == lanes
+    assert_as_unsplit(WHOLE, inputs, chosen)
+
+
 def test_a_stage_that_is_too_large_for_a_whole_run_is_stored_in_slices():
     source, sizes = KERNELS["attention"][0], {"T": 512, "D": 32}
     tight = replace(options.Options(), largest_stage=2**17, most_held=2**17, most_cached=2**16)

@@ -67,5 +67,5 @@ class Scheduler:
             return None
         if found.nest.limits and max(map(extent, found.nest.counters)) > self.setting.longest_axis:
             return None  # a tile makes every trip that any element could
-        tiling = Tiling(stage, found, self.target.tile)
+        tiling = Tiling(stage, found, self.target.tile, self.target.wide_tile)
         return tiling if tiling.suits(self.options.largest_stage) else None

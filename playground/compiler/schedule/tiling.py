@@ -24,19 +24,21 @@ from playground.compiler.schedule.packing import Panels, packed
 from playground.compiler.schedule.triangles import trips_of
 
 _InTile = Callable[..., Value]
+_Tile = tuple[int, int]  # its rows and lanes
 _FULL_ENOUGH = 0.8  # of the lanes, for a further axis not to be worth flattening into them
 _TERMS_TO_MOVE_ONE = 32
 
 
 class Tiling:
-    def __init__(self, stage: Stage, found: Contraction, tile: tuple[int, int]) -> None:
+    def __init__(self, stage: Stage, found: Contraction, tile: _Tile, wide: _Tile | None) -> None:
         self._stage, self._nest = stage, (nest := found.nest)
         self._height, self._width = tile
         self._rows, self._lanes, self._is_trailing = _sides(stage, found, self._width)
-        if _fullness(self._lanes, self._width // 2) * _FULL_ENOUGH > _fullness(
-            self._lanes, self._width
-        ):
+        fullness = functools.partial(_fullness, self._lanes)
+        if fullness(self._width // 2) * _FULL_ENOUGH > fullness(self._width):
             self._width //= 2
+        elif wide and _fullness(self._lanes[-1:], wide[1]) >= fullness(self._width):
+            self._height, self._width = wide
         self._height = min(self._height, volume(self._rows))
         self._batch = [each for each in stage.axes if each not in (*self._rows, *self._lanes)]
 

@@ -27,8 +27,10 @@ class BackEnd:
     @property
     def target(self) -> Target:
         """A tile's sums take half of AVX-512's 32 registers, or 12 of the 16 that others have."""
-        rows, size = (8, 128) if jit.has_avx512() else (6, 64)
-        return Target(tile=(rows, size // self.dtype.itemsize), has_few_threads=True)
+        lanes = 64 // self.dtype.itemsize
+        if jit.has_avx512():
+            return Target((8, 2 * lanes), has_few_threads=True, wide_tile=(4, 4 * lanes))
+        return Target((6, lanes), has_few_threads=True)
 
     def executable(self, module: tree.Module, is_hot: bool) -> Executable:
         return Executable(module, self.dtype, is_hot)
