@@ -47,7 +47,7 @@ class Options:
     runs_before_tuning: float = 2  # of a program, if that comes sooner
     most_work_unoptimised: float = 2**27  # such a run takes less time than optimising would
     # How the CPU runs a launch.
-    least_work_for_threads: float = 2**21  # less is done before a thread could wake up
+    least_work_for_threads: float = 2**22  # less is done before a thread could wake up
     chunks_wanted: int = 32
     least_bytes_to_stream: int = 2**23 + 1  # of results, to be written past the caches
     target: Target | None = None  # in place of the device's own

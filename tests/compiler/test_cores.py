@@ -2,7 +2,8 @@ import os
 
 import pytest
 
-from playground.compiler.runtime.cpu import cores, pool
+import playground as pg
+from playground.compiler.runtime.cpu import cores, handoff, pool
 
 
 @pytest.fixture(autouse=True)
@@ -60,3 +61,14 @@ def test_a_bad_value_is_named(monkeypatch, value):
     monkeypatch.setenv(cores.VARIABLE, value)
     with pytest.raises(ValueError, match=f"PLAYGROUND_NUM_THREADS .* 1 to 1024, but is '{value}'"):
         pool.thread_count()
+
+
+def test_an_idle_thread_lingers_until_the_next_run_starts_or_a_moment_has_passed():
+    first, second = handoff.Handoff(), handoff.Handoff()
+    first.lingering()()  # no run comes, and yet it returns
+    rings = handoff.BELL.value
+    linger = second.lingering()
+    pg.gallery.load("gelu")([1.0])
+    assert handoff.BELL.value > rings
+    linger()
+    assert (first._finished.value, second._finished.value) == (1, 1)

@@ -18,7 +18,15 @@ import numpy as np
 import playground as pg
 
 _numbers = itertools.count(1)
-_DELICATE = ("llvmlite", "/jit.py", "/pool.py", "/stopping.py", "/launch.py", "/allocation.py")
+_DELICATE = (
+    "llvmlite",
+    "/jit.py",
+    "/pool.py",
+    "/stopping.py",
+    "/launch.py",
+    "/allocation.py",
+    "/handoff.py",
+)
 
 
 def compile_and_run(size=1):

@@ -40,7 +40,7 @@ def candidates(
         is_batch = at == 0 and batched is not None
         if axis.size == 1:
             continue
-        if not is_batch and held <= room * _FEWEST_SLICES / 2:
+        if not is_batch and held <= room * _FEWEST_SLICES:
             return
         saves_memory = held * own_share > options.most_held
         held, work = held / axis.size, work / axis.size

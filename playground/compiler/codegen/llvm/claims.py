@@ -14,9 +14,11 @@ def chunk_function(lanes: int) -> ir.Function:
     return ir.Function(ir.Module(lanes), protocol.ENTRY, [(PTR, 1)] * 4 + [(I64, 1)] * 3)
 
 
-def generate() -> str:
+def generate(bell: int) -> str:
+    """It first adds 1 to the int64 at that address, for idle threads that watch it."""
     function = ir.Function(ir.Module(1), protocol.ENTRY, [(PTR, 1)] * 4)
     launch, _, report, _ = function.parameters
+    function.value(f"atomicrmw add ptr inttoptr (i64 {bell} to ptr), i64 1 monotonic", I64)
     reports, turn = Reports(launch, report), report.at(I32, protocol.TURN)
     first, end, chunk, parts, part_length, code, counts = (
         launch.at(I64, slot).load(PTR if slot == protocol.CODE else I64)

@@ -19,12 +19,13 @@ from playground.compiler.errors import KernelError
 from playground.compiler.ir import faults, tree
 from playground.compiler.ir.interface import Shape
 from playground.compiler.runtime.cpu import allocation, jit, pool
+from playground.compiler.runtime.cpu.handoff import BELL, Handoff
 from playground.compiler.runtime.overruns import overrun
 
 _POLL_SECONDS = 0.005
 _RUNS_TO_OPTIMISE = 4  # of the longest that go without, before optimising is repaid
 # The caller works too, but in turns: it notices Ctrl-C only between them.
-_TURN = 32  # times the least work for threads
+_TURN = 16  # times the least work for threads
 
 # The slots from STREAMS on; the uniforms; and the arrays, which must outlive every thread,
 # though an interrupted caller leaves first.
@@ -45,7 +46,7 @@ class HistoryFullError(Exception):
 
 @functools.cache
 def claims_code() -> jit.MachineCode:
-    return jit.machine_code(claims.generate(), optimise=False)
+    return jit.machine_code(claims.generate(ctypes.addressof(BELL)), optimise=False)
 
 
 def launch_slots(
@@ -139,13 +140,16 @@ class Launcher:
             tasks.append(functools.partial(self._serve, launch, work, report, self._scratch(work)))
         turn = _TURN * options.current().least_work_for_threads
         own = tasks.pop(0) if chunk_cost < turn else None
-        others = [pool.start(task) for task in tasks]
+        handoff = Handoff()
+        others = [pool.start(task, handoff.lingering) for task in tasks]
         while own:
             reports[0][protocol.TURN] = int(turn / chunk_cost)
             own()
             if reports[0][protocol.TURN]:
                 break
             watch.look()
+        if own and others:
+            handoff.wait_for(len(others))
         for done in others:
             while not done.acquire(timeout=_POLL_SECONDS):
                 watch.look()

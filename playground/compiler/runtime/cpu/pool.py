@@ -6,11 +6,19 @@ import _thread
 import queue
 import threading
 from collections.abc import Callable
+from typing import NamedTuple
 
 from playground import process
 from playground.compiler.runtime.cpu import cores
 
 _STACK_BYTES = 2**26  # unoptimised code for a huge kernel keeps every value on the stack
+_Task = Callable[[], None]
+
+
+class _Job(NamedTuple):
+    task: _Task
+    done: threading.Lock
+    afterwards: Callable[[], _Task] | None
 
 
 def thread_count() -> int:
@@ -29,10 +37,13 @@ class _Pool:
 
     def forget_threads(self) -> None:
         self._starting = threading.Lock()
-        self._idle: list[queue.SimpleQueue[tuple[Callable[[], None], threading.Lock]]] = []
+        self._idle: list[queue.SimpleQueue[_Job]] = []
 
-    def start(self, task: Callable[[], None]) -> threading.Lock:
-        """Returns a lock that is released when the task ends."""
+    def start(self, task: _Task, afterwards: Callable[[], _Task] | None = None) -> threading.Lock:
+        """Returns a lock that is released when the task ends.
+
+        `afterwards` gives what the thread does first when it is idle again, which must be brief.
+        """
         done = threading.Lock()
         done.acquire()
         try:
@@ -47,16 +58,19 @@ class _Pool:
                     _thread.start_new_thread(self._serve, (inbox,))
                 finally:
                     threading.stack_size(usual)
-        inbox.put((task, done))
+        inbox.put(_Job(task, done, afterwards))
         return done
 
-    def _serve(self, inbox: queue.SimpleQueue[tuple[Callable[[], None], threading.Lock]]) -> None:
+    def _serve(self, inbox: queue.SimpleQueue[_Job]) -> None:
         while True:
-            task, done = inbox.get()
+            task, done, afterwards = inbox.get()
             task()
             del task  # or an idle thread would keep the task's arrays alive
+            linger = afterwards and afterwards()
             self._idle.append(inbox)
             done.release()
+            if linger:
+                linger()
 
 
 _pool = _Pool()
