@@ -1,8 +1,8 @@
 """Tries many random kernels, and counts what fired. In tests/: python -m compiler.long_run 0 100"""
 
 import argparse
+import faulthandler
 import gc
-import signal
 import sys
 import time
 import traceback
@@ -17,16 +17,17 @@ SECONDS_A_KERNEL = 60
 
 
 def tried(seed, large_share):
-    """In a process of its own, which a crash or the alarm may end."""
+    """In a process of its own, which a crash or a hang may end."""
     warnings.simplefilter("error", RuntimeWarning)
     gc.set_threshold(100_000)  # or a tenth of the time goes to it
-    signal.alarm(SECONDS_A_KERNEL)
+    faulthandler.enable()
+    faulthandler.dump_traceback_later(SECONDS_A_KERNEL, exit=True)
     trial, start, failure = Trial(seed, large_share), time.process_time(), None
     try:
         trial.run()
     except Exception:
         failure = f"{trial}\n{traceback.format_exc(limit=-6)}"
-    signal.alarm(0)
+    faulthandler.cancel_dump_traceback_later()
     counts = dict.fromkeys(["kernels", *trial.fired], 1) | {
         "CPU seconds": time.process_time() - start
     }

@@ -173,6 +173,7 @@ class FoldsWriter:
         term, other = (self.term(seen, own[len(floats) :] or own, counter) for _ in range(2))
         test = self.condition(inner, counter)
         start, step, *result = self.pick(_FOLDS)
+        start = self.pick([start, start, "{x}"])
         names = {"a": term, "b": other, "test": test, "i": counter, "x": self.read(ints)}
         start, step, result = (
             each.replace("S", name).format(**names) for each in (start, step, "".join(result))

@@ -304,3 +304,16 @@ def test_a_contraction_is_tiled_whatever_its_step(header):
     with options.using(EAGER):
         assert [k for k in planned(pg.Kernel(source), inputs).kinds if k != "pack"] == kinds
     assert_as_unsplit(source, inputs, EAGER)
+
+
+@pytest.mark.parametrize("header", ["t = 0; t <= at.x; t++", "t = T - 1; t >= at.x; t--"])
+@pytest.mark.parametrize("first", ["getFirst(at.y)", "tanh(getFirst(at.y)) * getX(0, at.y)"])
+def test_a_scan_s_first_state_gets_its_gradient_once(header, first):
+    source = f"""#pragma signature X[T, D], First[D] -> [T, D]
+    void main() {{
+      ivec2 at = getOutputCoords();
+      float h = {first};
+      for (int {header}) h = sin(h) + getX(t, at.y);
+      setOutput(h);
+    }}"""
+    assert_as_unsplit(source, inputs_of(source, {"T": 9, "D": 5}), EAGER)

@@ -12,9 +12,9 @@ from playground.compiler.derive.stage_rules.cotangents import Cotangent, plus, s
 from playground.compiler.derive.stage_rules.steps import Steps, in_memory_order
 from playground.compiler.ir import values
 from playground.compiler.ir.folds import counter_over, fold
-from playground.compiler.ir.stages import Stage
+from playground.compiler.ir.stages import Setting, Stage, buffers_read
 from playground.compiler.ir.types import FLOAT
-from playground.compiler.ir.values import ZERO, Axis, Loop, State, Value
+from playground.compiler.ir.values import ZERO, Axis, Load, Loop, State, Value
 from playground.compiler.schedule.scans import Scan
 
 
@@ -60,12 +60,25 @@ def of_scan(stage: Stage, scan: Scan, d: Cotangent, steps: Steps) -> list[Share]
 
     states = None
     if scan.along.size >= trip.size:  # the stage has them all, but perhaps the first
-        own = values.load(steps.setting.view(stage.name, stage.shape), stage.axes)
-        states = element(
-            own, values.shifted(trip, bounds(loop.counter)[0]), loop.starts[loop.state]
+        own, counter = (
+            values.load(stage.name, stage.axes),
+            values.shifted(trip, bounds(loop.counter)[0]),
         )
+        states = _detached(element(own, counter, loop.starts[loop.state]), steps.setting)
     axes = [trip if each is scan.along else each for each in stage.axes]
     return _reversed(loop, axes, trip, lambda end: element(d.whole, end, ZERO), states, steps)
+
+
+def _detached(value: Value, setting: Setting) -> Value:
+    """Reads through views, which get no cotangents."""
+    views = {each: setting.view(each, setting.shapes[each]) for each in buffers_read(value)}
+
+    def change(each: Value) -> Value | None:
+        if not isinstance(each.op, Load):
+            return None
+        return values.node(Load(views[each.op.buffer]), each.operands, each.type, each.span)
+
+    return values.rewriting_upwards(change)(value)
 
 
 def _reversed(
