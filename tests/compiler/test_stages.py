@@ -281,6 +281,22 @@ def test_an_output_need_not_depend_on_all_of_its_axes(result):
         assert_as_unsplit(source, inputs, Options(**vars(EAGER) | {"least_work_for_a_stage": 999}))
 
 
+def test_a_loss_does_not_redo_a_row_s_loops_for_each_of_its_terms():
+    kernel = pg.Kernel("""#pragma signature X[N, C], W[N, C] -> []
+    void main() {
+      float loss = 0.0;
+      for (int n = 0; n < N; n++) {
+        float z = 0.0;
+        for (int c = 0; c < C; c++) z += exp(getX(n, c));
+        for (int c = 0; c < C; c++) loss -= getW(n, c) * (getX(n, c) - log(z));
+      }
+      setOutput(loss);
+    }""")
+    for wanted in ((), ("X", "W")):
+        short, long = (planned(kernel, [pg.zeros((1000, n))] * 2, wanted).work for n in (77, 777))
+        assert long <= 13 * short
+
+
 def test_a_gradient_stays_unsplit_where_stages_would_cost_more():
     plan = planned(pg.gallery.load("blur"), [pg.zeros((2048, 2048))], ("X",))
     assert plan.kinds == ["gather"]

@@ -145,8 +145,13 @@ class Splitter:
             self._is_for_gradients and bool(nests.as_nest(value))
         )
         is_long = is_among_stages and not place.loops and own >= _LONG_LOOP
+        # As a stage, a loop inside the loop of a few elements gets all lanes and threads.
+        has_few = place.elements < self.options.fewest_elements
+        gains_lanes = (
+            has_few and place.elements < size <= self.options.most_held and own >= _LONG_LOOP
+        )
         return runs >= _LOOP_REPEATS * size or (
-            runs >= size and (is_long or has_own_schedule(call.value, self.options))
+            runs >= size and (is_long or gains_lanes or has_own_schedule(call.value, self.options))
         )
 
     def _call(self, value: Value) -> Call | None:
