@@ -75,6 +75,18 @@ def slowdown(settings: Settings, name: str, how: str, peers: Sequence[str]) -> R
     return _inverse(speed_up(settings, name, how, peers))
 
 
+def first_call(settings: Settings, name: str) -> Reading:
+    """Each round has a last size that no run had before, so no cache can answer."""
+    sizes, samples = settings.sizes(name), dict[str, list[float]]()
+    last = list(sizes)[-1]
+    for more in range(1, math.ceil(settings.rounds / 2) + 1):
+        workload = workloads.make(name, {**sizes, last: sizes[last] + more})
+        for each in (OURS, *{"jax"}.intersection(settings.peers)):
+            run = libraries.load(each).with_gradients(workload)
+            samples.setdefault(each, []).append(timing.seconds(run, 1))
+    return _faster_by({each: statistics.median(times) for each, times in samples.items()})
+
+
 def growth(settings: Settings, name: str, how: str, size: str, base: Sizes) -> Reading:
     """With one size ten times as large: how the time grows, over how the operations do."""
     small = settings.sizes(name, base)

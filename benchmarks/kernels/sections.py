@@ -125,6 +125,14 @@ SECTIONS = {
             for name in ("gelu", "blur")
         ],
     ),
+    "first-call": Section(
+        "A new shape to output and derived gradients, in ms; ratio: jax.jit's time over ours",
+        (OURS, "jax"),
+        [
+            Measure(name, None, measures.first_call)
+            for name in ("softmax", "batch_norm", "attention", "conv_channels_last")
+        ],
+    ),
     "forward": Section(
         "Forward, in ms; ratio: the fastest peer's time over ours",
         (OURS, *PEERS),

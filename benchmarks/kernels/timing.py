@@ -63,18 +63,18 @@ def medians(runs: Mapping[str, Run], rounds: int) -> dict[str, float]:
 
 
 def _turn(run: Run) -> list[float]:
-    first = _seconds(run, 1)
+    first = seconds(run, 1)
     if first > _TURN_SECONDS:
         return [first]
     # The first call woke the threads and filled the caches. The second says how many to batch.
-    calls = math.ceil(_SHORTEST_SAMPLE_SECONDS / _seconds(run, 1))
+    calls = math.ceil(_SHORTEST_SAMPLE_SECONDS / seconds(run, 1))
     samples, end = [], time.perf_counter() + _TURN_SECONDS
     while not samples or time.perf_counter() < end:
-        samples.append(_seconds(run, calls))
+        samples.append(seconds(run, calls))
     return samples
 
 
-def _seconds(run: Run, calls: int) -> float:
+def seconds(run: Run, calls: int) -> float:
     start = time.perf_counter()
     for _ in range(calls):
         run()

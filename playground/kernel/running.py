@@ -9,6 +9,7 @@ import numpy as np
 
 from playground.compiler.ir.interface import DY, RESULT
 from playground.compiler.ir.interpreter import Uniforms
+from playground.compiler.options import Options, current
 from playground.compiler.runtime.programs import CompiledProgram
 from playground.compiler.runtime.protocol import Executable
 from playground.eager import devices
@@ -30,7 +31,7 @@ class Launch:
     bound: Bound
     uniforms: Uniforms
     # For inputs that need no converting. Weak, so that the cache alone decides what stays compiled.
-    _ready: dict[object, weakref.ref[Executable | CompiledProgram]] = field(
+    _ready: dict[object, tuple[weakref.ref[Executable | CompiledProgram], Options]] = field(
         init=False, default_factory=dict, compare=False, repr=False
     )
 
@@ -41,13 +42,17 @@ class Launch:
 
     def forward(self, *inputs: Array) -> Array:
         kinds = (*map(type, inputs), *map(_dtype_of, inputs))
-        if (known := self._ready.get(kinds)) and (executable := known()):
+        if (
+            (known := self._ready.get(kinds))
+            and known[1] is current()
+            and (executable := known[0]())
+        ):
             return executable.run(inputs, self.uniforms, self.bound.batch)
         arrays, dtype = self.floats(inputs)
         stage, device = self.definition.forward(self.bound), arguments.device_of(arrays)
         executable = cache.output(stage, self.bound.batch, dtype, device)
         if inputs and all(each.dtype == dtype for each in inputs):
-            self._ready[kinds] = weakref.ref(executable)
+            self._ready[kinds] = weakref.ref(executable), current()
         return executable.run(arrays, self.uniforms, self.bound.batch)
 
     def gradients(self, names: tuple[str, ...], *inputs_dy_result: Array) -> list[Array]:
