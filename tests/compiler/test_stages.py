@@ -333,3 +333,9 @@ def test_a_scan_s_first_state_gets_its_gradient_once(header, first):
       setOutput(h);
     }}"""
     assert_as_unsplit(source, inputs_of(source, {"T": 9, "D": 5}), EAGER)
+
+
+def test_a_scatter_s_ends_may_mention_its_axis_to_no_effect():
+    source, sizes, _ = KERNELS["histogram"]
+    source = source.replace("[50]", "[1]").replace("int n = 0", "int n = getOutputCoords()")
+    assert_as_unsplit(source, inputs_of(source, sizes), EAGER)

@@ -119,7 +119,8 @@ def as_scatter(value: Value) -> Scatter | None:
                 others += tests
             case _:
                 others.append(test)
-    parts = [nest.start, *keys.values(), *nest.limits]
+    ends = (end for each in nest.loops for end in (each.starts[each.counter], each.end))
+    parts = [nest.start, *keys.values(), *ends]
     if not keys or any(not each.free.isdisjoint(keys) for each in parts):
         return None
     zero = values.constant(0)
