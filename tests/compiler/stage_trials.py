@@ -4,6 +4,7 @@ The interpreter is slow, so it runs a few of the output's elements, and an upstr
 zero elsewhere is held to its record. A dense one is held to finite differences.
 """
 
+import contextlib
 import math
 import random
 from dataclasses import replace
@@ -57,12 +58,12 @@ class Trial:
         every = tuple(range(len(inputs)))
         self.inputs, self.wanted = inputs, chance.choice([every, every, every[-1:], every[::2]])
         with options.using(UNSPLIT):
-            expected = _outcome(kernel, inputs)
+            expected = _outcome(kernel, inputs, may_not_end=is_odd)
         with options.using(self.options):
             self._note_what_fires(())
-            got = _outcome(kernel, inputs)
+            got = _outcome(kernel, inputs, may_not_end=is_odd)
             if isinstance(expected, str):  # an error, which must be the same to the letter
-                self.fired.add("an access out of range")
+                self.fired.add("an error")
                 assert got == expected
                 return
             np.testing.assert_array_equal(got, expected)
@@ -217,8 +218,12 @@ class Trial:
         assert abs(along - np.vdot(dy, slopes)) <= np.linalg.norm(dy * error)
 
 
-def _outcome(kernel, inputs):
+def _outcome(kernel, inputs, may_not_end):
+    """A search may never end on an infinity, and must then not end when split either."""
     try:
-        return kernel(*inputs).numpy()
+        with pg.time_limit(10) if may_not_end else contextlib.nullcontext():
+            return kernel(*inputs).numpy()
     except pg.OutOfBoundsError as error:
         return str(error)
+    except pg.TimeLimitError:
+        return "it does not end"
