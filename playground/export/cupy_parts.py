@@ -78,9 +78,11 @@ class PartWriter:
 
     def _name(self, source: str, launch: Launch) -> str:
         if source not in self._names:
-            name = self._names[source] = f"_KERNEL_{len(self._names) + 1}"
+            name = self._names[source] = (
+                f"_KERNEL_{len(self._names)}" if self._names else "_FORWARD"
+            )
             gives = " and ".join(launch.writes)
-            self.sources.append(f'# Gives {gives}.\n{name} = """\n{source}"""\n')
+            self.sources.append(f'{name} = """\n{source}"""  # gives {gives}\n')
         return self._names[source]
 
 

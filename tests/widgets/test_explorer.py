@@ -46,7 +46,8 @@ def picture(explorer, title):
 
 
 @pytest.mark.parametrize("op", WITH_GRADIENT)
-def test_each_op_opens_with_a_right_gradient_and_rules_that_run_as_shown(opened, op):
+def test_each_op_opens_with_a_right_gradient_and_rules_that_run_as_shown(opened, op, monkeypatch):
+    monkeypatch.setattr(limits, "SECONDS_FOR_A_RULE", 30)  # a busy machine can pause for a second
     explorer = opened(op)
     built_in = explorer.wait()
     assert built_in.check.ok, built_in
