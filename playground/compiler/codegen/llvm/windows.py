@@ -20,6 +20,7 @@ from playground.compiler.ir import tree, walk
 
 COLUMNS = 64  # at most, in a window: each has a bit of an int, and a few fit the first cache
 _SPARSEST = 4  # columns for each one that is used; with more, gathers are as quick
+_FEWEST_AT_COMPUTED_BASES = 8  # uses, to repay loading each lane's run by itself
 
 
 @dataclass
@@ -72,9 +73,16 @@ def find_windows(
     for (block, *_), windows in groups.items():
         for each in _merged(windows):
             fits = each.width <= math.prod(addressing.shape(each.access))
-            if fits and each.width > 1 and each.uses >= max(2, each.width / _SPARSEST):
+            fewest = _FEWEST_AT_COMPUTED_BASES if _is_computed(each.base, addressing) else 2
+            if fits and each.width > 1 and each.uses >= max(fewest, each.width / _SPARSEST):
                 found[block].append(each)
     return dict(found)
+
+
+def _is_computed(base: Affine, addressing: Addressing) -> bool:
+    """Whether the lanes' runs may lie anywhere, as a warp's do, and not evenly apart."""
+    others = (each for each in base.terms if not isinstance(each, tree.Coordinate))
+    return any(addressing.spreads.of(each) != UNIFORM for each in others)
 
 
 def _accesses(
