@@ -94,6 +94,12 @@ def test_strided_accesses_go_through_windows(signature, body, shape, routines):
     assert any(f"@{each}." in code for each in routines)
 
 
+def test_two_neighbours_at_a_computed_place_are_gathered():
+    with options.using(TUNED):
+        code = pg.gallery.load("bilinear_warp").emit("llvm", noise(64, 64), noise(64, 64, 2))
+    assert code.count("call void @fill.") == 1  # the flow's, and not the image's
+
+
 def test_a_scan_along_rows_has_a_row_in_each_lane():
     source, _, _ = KERNELS["cumulative sum"]
     kernel, x = pg.Kernel(source), noise(32, 300)
