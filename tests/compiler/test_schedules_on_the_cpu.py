@@ -94,3 +94,19 @@ def test_brief_launches_run_in_one_go_with_the_same_bits_every_time():
     assert len(group.positions) > 5
     first, *others = (pg.grad(kernel)(*inputs, dy=inputs[0] ** 2).numpy() for _ in range(50))
     assert all(np.array_equal(first, each) for each in others)
+
+
+@pytest.mark.parametrize("factor", ["n / 2", "n % (k + 2)", "n * 16777217 % (k + 5)"])
+def test_a_stored_int_stays_an_int_where_two_loops_become_one(factor):
+    source = f"""#pragma signature X[R, C], W[K] -> [K]
+    void main() {{
+      int k = getOutputCoords();
+      float s = 0.0;
+      for (int i = 0; i < R; i++) for (int j = 0; j < C; j++) {{
+        int n = 0;
+        for (int m = 0; m < K; m++) if (getW(m) < getX(i, j)) n = (n * 3 + m) % 101;
+        s += getX(i, j) * getW(k) * float({factor});
+      }}
+      setOutput(s);
+    }}"""
+    assert_as_unsplit(source, [noise(96, 64), noise(8, seed=1)], EAGER)

@@ -31,7 +31,7 @@ def coalesced(
                 return None
             index = linear.value_of(linear.combined((rest, 1), ({merged: 1}, step)))
             flat = setting.view(each.op.buffer, (math.prod(shape),))
-            new[each] = values.load(flat, [index], each.span)
+            new[each] = values.load(flat, [index], each.span, each.type)
     found = [values.substituted(each, new) for each in roots]
     return (merged, found) if all(both.isdisjoint(each.free) for each in found) else None
 
