@@ -86,10 +86,12 @@ def in_stages(
         if not kernel.may_gain():
             return None
         program = _scheduled(kernel.placed(target), target, options)
+    if not wanted:
+        return program
     # A stage has every trip that any element might make, so the rules can cost more than they save.
     work = _work(program, items, options) / items
     is_in_doubt = work * options.least_gain > unsplit_work(module)
-    if wanted and is_in_doubt and work >= _work(unsplit(module, wanted, options), 1, options):
+    if is_in_doubt and work >= _work(unsplit(module, wanted, options), 1, options):
         return None
     return program
 

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Iterator, Mapping
 from typing import TypeAlias
 
+from playground.compiler import limits
 from playground.compiler.analysis.ranges import ANY
 from playground.compiler.analysis.sizes import bounds
 from playground.compiler.ir import values
@@ -76,6 +77,12 @@ def negated(form: Form) -> Form:
 
 def least(form: Form) -> int:
     return sum(factor * bounds(atom)[factor < 0] for atom, factor in form.items())
+
+
+def is_modest(form: Form) -> bool:
+    """Whether no int that is made from it can overflow."""
+    sizes = (abs(factor) * max(map(abs, bounds(atom))) for atom, factor in form.items())
+    return sum(sizes) < limits.TENSOR_ELEMENTS
 
 
 def is_never_negative(form: Form, *, in_trips: bool = False, depth: int = _DEEPEST_PROOF) -> bool:

@@ -4,11 +4,11 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from playground.compiler.analysis.affine import assignments, count_of, integer
+from playground.compiler.analysis.affine import assignments, count_of
 from playground.compiler.analysis.effects import evaluated
 from playground.compiler.analysis.ranges import Ranges, whole_output
 from playground.compiler.derive.adjoint import derive_adjoint
-from playground.compiler.derive.gather import Sizes, as_gather
+from playground.compiler.derive.gather import Sizes, as_gather, sizes_of
 from playground.compiler.ir import tree, walk
 from playground.compiler.ir.interface import DY
 from playground.compiler.ir.program import Launch
@@ -32,8 +32,7 @@ class Pass:
 def passes_to_run(module: tree.Module, inputs: tuple[str, ...]) -> list[Pass]:
     """From a flat module, for its interface's shapes."""
     interface, elements = module.interface, math.prod(module.interface.output_shape)
-    sizes = {each.name: tuple(map(integer, each.shape)) for each in interface.inputs}
-    sizes[DY] = tuple(map(integer, interface.output_shape))
+    sizes = sizes_of(interface)
 
     def may_gather(name: str) -> bool:
         input_ = interface.input(name)

@@ -6,7 +6,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from playground.compiler import limits
 from playground.compiler.analysis import linear, nests
 from playground.compiler.analysis.linear import ONE, Form
 from playground.compiler.analysis.sizes import bounds, extent
@@ -22,7 +21,7 @@ def with_unit_step(value: Value, loop: Loop) -> Value | None:
     """Counts the trips, so that a stage has no elements for the values that a counter skips."""
     start, step = loop.starts[loop.counter], loop.fold.step
     sign = 1 if step > 0 else -1
-    if not all(_is_modest({each: 2}) for each in (start, loop.end, values.constant(step))):
+    if not all(linear.is_modest({each: 2}) for each in (start, loop.end, values.constant(step))):
         return None
     ends = (linear.form_of(loop.end), sign), (linear.form_of(start), -sign)
     way = linear.value_of(linear.combined(*ends, ({ONE: 1}, abs(step) - 1)))
@@ -211,7 +210,7 @@ def _margins(test: Value, loop: Loop) -> list[Form] | None:
         sides = [values.compared(name, *test.operands) for name in ("<=", ">=")]
     pending, found = list(map(linear.margin, sides)), []
     for form in pending:
-        if form is None or not _is_modest(form):
+        if form is None or not linear.is_modest(form):
             return None
         moving = [each for each in form if not each.free.isdisjoint(loop.fold.states)]
         if moving == [loop.counter]:
@@ -231,8 +230,8 @@ def _tamed(test: Value, loop: Loop) -> Value:
         return test
     sides = list(test.operands)
     for at, (own, other) in enumerate((test.operands, test.operands[::-1])):
-        is_wild = own.free.isdisjoint(loop.fold.states) and not _is_modest({own: 1})
-        if is_wild and _is_modest({other: 1}):
+        is_wild = own.free.isdisjoint(loop.fold.states) and not linear.is_modest({own: 1})
+        if is_wild and linear.is_modest({other: 1}):
             low, high = bounds(other)
             sides[at] = values.operation("clamp", own, *map(values.constant, (low - 1, high + 1)))
     return values.with_operands(test, sides)
@@ -249,12 +248,6 @@ def _opened(form: Form, atom: Value) -> list[Form]:
         slack = {ONE: by - 1 if factor < 0 else 0}
         return [linear.combined((rest, by), (inner, factor), (slack, 1))] if by > 0 else []
     return []
-
-
-def _is_modest(form: Form) -> bool:
-    """Whether no int that is made from it can overflow."""
-    sizes = (abs(factor) * max(map(abs, bounds(atom))) for atom, factor in form.items())
-    return sum(sizes) < limits.TENSOR_ELEMENTS
 
 
 def _limit(margin: Form, counter: Value) -> Value:

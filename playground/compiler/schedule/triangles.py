@@ -3,7 +3,6 @@
 import functools
 from collections.abc import Callable, Collection, Sequence
 
-from playground.compiler import limits
 from playground.compiler.analysis import linear
 from playground.compiler.analysis.nests import Nest
 from playground.compiler.analysis.sizes import bounds, volume
@@ -21,10 +20,7 @@ def trips_of(
     first, last = whole = values.constant(low), values.constant(high + 1)
     for margin in filter(None, map(linear.margin, (*nest.conditions, *nest.limits))):
         sign, rest = margin.get(counter, 0), linear.without(margin, counter)
-        is_modest = (
-            sum(abs(n) * max(map(abs, bounds(e))) for e, n in rest.items()) < limits.TENSOR_ELEMENTS
-        )
-        if abs(sign) != 1 or not is_modest:
+        if abs(sign) != 1 or not linear.is_modest(rest):
             continue
         limit = linear.value_of(linear.combined((rest, -sign)))
         if limit.free.isdisjoint({*lanes, *nest.counters}):

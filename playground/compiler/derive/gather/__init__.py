@@ -19,9 +19,9 @@ from playground.compiler.ir.program import whole
 __all__ = ["Sizes", "as_any_gather", "as_gather", "sizes_of", "unnamed"]
 
 
-def sizes_of(adjoint: Interface) -> Sizes:
+def sizes_of(interface: Interface) -> Sizes:
     """As numbers, for its own shapes."""
-    shapes = {each.name: each.shape for each in adjoint.inputs} | {DY: adjoint.output_shape}
+    shapes = {each.name: each.shape for each in interface.inputs} | {DY: interface.output_shape}
     return {name: tuple(map(integer, shape)) for name, shape in shapes.items()}
 
 
