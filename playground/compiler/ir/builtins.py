@@ -157,6 +157,8 @@ PRIMITIVES: dict[str, Primitive] = {
     "floatBitsToUint": Primitive(1, _FLOAT, _to_bits, UINT),
     "intBitsToFloat": Primitive(1, (INT,), _from_bits, FLOAT),
     "uintBitsToFloat": Primitive(1, (UINT,), _from_bits, FLOAT),
+    # Flat, though its value is its operand's: only code that nothing differentiates may drop it.
+    "stopGradient": Primitive(1, _FLOAT, lambda x: x),
     "abs": Primitive(1, (INT, FLOAT), abs, None, ("d * sign(x)",)),
     "sign": Primitive(1, (INT, FLOAT), lambda x: 1 if x > 0 else -1 if x < 0 else abs(x)),
     "min": _arithmetic(

@@ -15,6 +15,9 @@ AT_OUT_COORDS = "AtOutCoords"
 PUSH = "push"
 POPS = {f"pop{scalar.title()}": scalar for scalar in SCALARS}
 DY, RESULT = "Dy", "Result"  # the inputs that only a gradient has
+# A hidden input of one int for each item, which counts the items. Without it, the index is 0.
+BATCH_INDEX = "_batch_index"
+NEED_BATCH_INDEX = frozenset({"batchIndex", "randomUniform"})  # the functions that read it
 
 
 def accessor(input_name: str) -> str:

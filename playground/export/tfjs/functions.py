@@ -39,6 +39,8 @@ def defined(node: tree.Apply) -> tree.Expression:
         return tree.Apply(function, operands, node.type)
 
     match name, first.type == FLOAT:
+        case "stopGradient", _:
+            return first
         case "clamp", _:
             raised = defined(apply("max", first, operands[1]))
             return defined(apply("min", raised, operands[2]))

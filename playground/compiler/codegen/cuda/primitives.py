@@ -25,7 +25,7 @@ def applied(node: tree.Apply, operands: Sequence[Code], real: str, ranges: Range
     if name in _PREFIXES:
         return syntax.prefix(_PREFIXES[name], first)
     match name, node.operands[-1]:
-        case "bool" | "int" | "uint" | "float", _ if node.type == scalar:
+        case "bool" | "int" | "uint" | "float" | "stopGradient", _ if node.type == scalar:
             return first
         case "bool", _:
             return syntax.infix(first, "!=", Code("0"))

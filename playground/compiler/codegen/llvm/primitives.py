@@ -22,6 +22,7 @@ _OPERATORS: dict[str, Callable[..., Reg]] = {
     "!=": Reg.differs,
     "<<": lambda a, b: a << (b & 31),
     "bool": lambda x: x.differs(0),
+    "stopGradient": lambda x: x,
 }
 _ORDERINGS = {"<": "lt", "<=": "le", ">": "gt", ">=": "ge"}
 _SIGNEDNESS = {INT: "s", UINT: "u", FLOAT: "o"}

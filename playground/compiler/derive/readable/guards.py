@@ -23,7 +23,7 @@ _STAY_FINITE = {
     "max",
     "clamp",
 }
-_STAY_FINITE |= {"float", "floor", "ceil", "trunc", "roundEven", "atan", "erf"}
+_STAY_FINITE |= {"float", "floor", "ceil", "trunc", "roundEven", "atan", "erf", "stopGradient"}
 
 
 def without_needless_guards(block: tree.Block) -> tree.Block:

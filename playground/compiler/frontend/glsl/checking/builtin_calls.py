@@ -74,6 +74,8 @@ class BuiltinCalls:
             result = self._storing(composite, arguments[:-1], arguments[-1])
         elif composite:
             result = self._composite(composite, arguments)
+        elif name == "stopGradient":
+            result = operators.elementwise(self._builder, name, arguments)
         else:
             result = operators.componentwise(self._builder, name, arguments)
         if result is None:

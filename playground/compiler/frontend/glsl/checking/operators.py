@@ -123,7 +123,7 @@ def componentwise(builder: Builder, primitive: str, values: Sequence[Value]) -> 
 
 def unary(builder: Builder, node: syntax.Unary, operand: Value) -> Value:
     primitive = "unary -" if node.operator in "+-" else node.operator
-    result = _numbers(builder, primitive, [operand])
+    result = elementwise(builder, primitive, [operand])
     if result is None:
         raise CompileError(f"'{node.operator}' does not take {operand.type}", node.span)
     return operand if node.operator == "+" else result
@@ -172,7 +172,7 @@ def _compound(builder: Builder, operator: str, left: Value, right: Value) -> Val
     left, right = cast(left, FLOAT), cast(right, FLOAT)
     if operator == "*" and left.type.size > 1 and right.type.size > 1:
         return matrices.product(builder, left, right)
-    return _numbers(builder, operator, [left, right])
+    return elementwise(builder, operator, [left, right])
 
 
 def are_floats(*values: Value) -> bool:
@@ -180,7 +180,7 @@ def are_floats(*values: Value) -> bool:
     return all(_is_numbers(each.type) and converts(each.type.scalar, FLOAT) for each in values)
 
 
-def _numbers(builder: Builder, primitive: str, values: Sequence[Value]) -> Value | None:
+def elementwise(builder: Builder, primitive: str, values: Sequence[Value]) -> Value | None:
     """As `componentwise`, and also over scalars and matrices of one type."""
     larger = {value.type for value in values if value.type.size > 1 or not value.type.is_plain}
     if not any(isinstance(each, Matrix) for each in larger):
