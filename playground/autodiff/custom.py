@@ -85,8 +85,8 @@ class _Body:
         return [x for serial, x in seen.items() if serial < self._start or isinstance(x, Variable)]
 
     def _record(self, step: Step) -> None:
-        if step.op.rule is not None:
-            self._inputs[step.result._serial] = step.inputs
+        for result in step.differentiable():
+            self._inputs[result._serial] = step.inputs
         if step.op is READ:
             self.variables += [each for each in step.inputs if isinstance(each, Variable)]
 

@@ -41,6 +41,12 @@ class _Sums(dict[int, Tensor]):
             self.blocks[serial] = self.blocks[serial] + block if serial in self.blocks else block
             self[serial] = term
 
+    def total(self, serial: int, *, is_kept: bool) -> Tensor | None:
+        """Once all of its terms have been added."""
+        if serial in self.blocks:
+            self.finish(serial)
+        return self.get(serial) if is_kept else self.pop(serial, None)
+
     def finish(self, serial: int) -> None:
         rest = self[serial]
         total = self.blocks.pop(serial) + recast(rest, dtype=FLOAT64)
@@ -63,14 +69,20 @@ def sweep(
         if serial not in needed:
             constants.add(serial)
 
+    dy: Tensor | tuple[Tensor | None, ...] | None
+    result: Tensor | tuple[Tensor, ...]
     while steps:
-        op, result, inputs, attributes, _ = step = steps.pop()
-        serial = result._serial
-        if serial in gradients.blocks:
-            gradients.finish(serial)
-        dy = gradients.get(serial) if serial in sources else gradients.pop(serial, None)
-        if dy is None:
-            continue
+        op, results, inputs, attributes = step = steps.pop()
+        if op.has_several:
+            result = results
+            dy = tuple(gradients.total(x._serial, is_kept=x._serial in sources) for x in results)
+            if all(each is None for each in dy):
+                continue
+        else:
+            (result,) = results
+            dy = gradients.total(result._serial, is_kept=result._serial in sources)
+            if dy is None:
+                continue
         if op.selective:
             attributes = {**attributes, "wanted": tuple(x._serial in needed for x in inputs)}
         entries = rule_for(op)(dy, result, *inputs, **attributes)
@@ -105,7 +117,10 @@ def _keep_dependent(steps: list[Step], sources: Collection[int]) -> set[int]:
     for step in steps:
         for each in step.inputs:
             if each._serial in needed:
-                needed.add(step.result._serial)
+                if step.op.has_several:
+                    needed.update(result._serial for result in step.differentiable())
+                else:
+                    needed.add(step.results[0]._serial)
                 kept.append(step)
                 break
     steps[:] = kept
@@ -147,6 +162,6 @@ def checked(gradient: Any, input_: Tensor, broadcast: Tensor | None, place: str)
 
 
 def _fitted(gradient: Any, step: Step, position: int) -> Tensor:
-    input_, broadcast = step.inputs[position], step.result if step.op.broadcasts else None
+    input_, broadcast = step.inputs[position], step.results[0] if step.op.broadcasts else None
     result = checked(gradient, input_, broadcast, f"input {position} of {step.op.name}")
     return astype(unbroadcast(result, input_.shape), input_.dtype)

@@ -105,7 +105,10 @@ class Tape:
         op, tracked = step.op, self._tracked
         if op is READ or op is ASSIGN:
             step = self._with_variable(step)
-        if op.rule is None or step.result._array.dtype.kind != "f":
+        if op.rule is None:
+            return
+        result = step.results[0]
+        if result._array.dtype.kind != "f" and not step.differentiable():
             return
         is_tracked = False
         for each in step.inputs:
@@ -115,12 +118,15 @@ class Tape:
                 self._used_untracked.add(each._serial)
         if is_tracked:
             self._steps.append(step)
-            tracked.add(step.result._serial)
+            if op.has_several:
+                tracked.update(each._serial for each in step.differentiable())
+            else:
+                tracked.add(result._serial)
 
     def _with_variable(self, step: Step) -> Step:
         """Watches a Variable that is read, and ties the read to the assignment before it."""
         if step.op is ASSIGN:
-            self._assignments[step.attributes["variable"]._serial] = step.result
+            self._assignments[step.attributes["variable"]._serial] = step.results[0]
             return step
         (variable,) = step.inputs
         self._tracked.add(variable._serial)

@@ -3,15 +3,22 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from playground.eager import devices, history, recording
-from playground.eager.recording import Rule, Step
+from playground.eager.recording import ForwardRule, Rule, Step
 from playground.eager.tensor import Tensor, wrap
 
 _array_of, _serial_of = attrgetter("_array"), attrgetter("_serial")
+
+
+class Surrogate(NamedTuple):
+    """Says of an op that its derivative is not meant to be that of its values."""
+
+    note: str  # where it says so, such as "stopGradient on line 4"
+    tangent: ForwardRule  # the derivative that is meant, to which the checker holds the op's rule
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -24,6 +31,13 @@ class Op:
     `rule(dy, result, *inputs, **attributes)` gives a `Gradient` for each input. It is written with
     ops and never looks at values, so it can itself be differentiated and traced. With no rule, the
     result is a constant to every tape.
+
+    `tangent(tangents, result, *inputs, **attributes)` gives the result's tangent, also with ops.
+    None stands for zero, in both. Without it, forward mode uses the transpose of `rule`.
+
+    If the op `has_several` results, call it as `op.several(...)`. Then `forward` and `tangent` give
+    a sequence, and `dy` and `result` are tuples. A dy is None if its result is no float, or got no
+    gradient; at least one is a tensor.
     """
 
     name: str
@@ -31,17 +45,18 @@ class Op:
     rule: Rule | None
     broadcasts: bool = False  # the rule may give the result's shape, which the sweep then sums
     selective: bool = False  # the rule also takes `wanted`: for each input, whether it is needed
+    has_several: bool = False
+    tangent: ForwardRule | None = None
+    surrogate: Surrogate | None = None
 
     def __call__(self, *inputs: Tensor, **attributes: Any) -> Tensor:
         result = wrap(self._run(inputs, attributes))
-        self._record(result, inputs, attributes, ())
+        self._record((result,), inputs, attributes)
         return result
 
     def several(self, *inputs: Tensor, **attributes: Any) -> tuple[Tensor, ...]:
-        """For an `opaque` op whose `forward` returns a sequence of arrays."""
         results = tuple(map(wrap, self._run(inputs, attributes)))
-        for result in results:
-            self._record(result, inputs, attributes, results)
+        self._record(results, inputs, attributes)
         return results
 
     @np.errstate(all="ignore")
@@ -52,24 +67,24 @@ class Op:
         return self.forward(*arrays, **attributes)
 
     def _record(
-        self,
-        result: Tensor,
-        inputs: tuple[Tensor, ...],
-        attributes: Mapping[str, Any],
-        siblings: tuple[Tensor, ...],
+        self, results: tuple[Tensor, ...], inputs: tuple[Tensor, ...], attributes: Mapping[str, Any]
     ) -> None:
-        if self.rule is not None and result._array.dtype.kind == "f":
-            serial = result._serial
-            history.ring[serial % history.REMEMBERED] = (serial, *map(_serial_of, inputs))
+        for result in results:
+            if self.rule is not None and result._array.dtype.kind == "f":
+                serial = result._serial
+                history.ring[serial % history.REMEMBERED] = (serial, *map(_serial_of, inputs))
         if recorders := recording.current.recorders:
-            step = Step(self, result, inputs, attributes, siblings)
+            step = Step(self, results, inputs, attributes)
             for recorder in recorders:
                 recorder._record(step)
 
 
-def opaque(name: str, forward: Callable[..., Any], reason: str) -> Op:
+def opaque(name: str, forward: Callable[..., Any], reason: str, *, has_several: bool = False) -> Op:
     """An op that cannot be differentiated: a gradient that reaches it raises with `reason`."""
-    return Op(name, forward, lambda dy, _, *inputs, **__: [recording.refusal(reason)] * len(inputs))
+    refusal = recording.refusal(reason)
+    return Op(
+        name, forward, lambda dy, _, *inputs, **__: [refusal] * len(inputs), has_several=has_several
+    )
 
 
 # A new tensor with the same values, which a tape can tell from the old one.

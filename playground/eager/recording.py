@@ -12,16 +12,26 @@ if TYPE_CHECKING:
 # A gradient; None for zero; or a function that computes it, called only if it is needed.
 Gradient: TypeAlias = "Tensor | Callable[[], Tensor | None] | None"
 Rule: TypeAlias = Callable[..., Sequence[Gradient]]
+ForwardRule: TypeAlias = Callable[..., Any]  # see `Op`
+
+
+class NoDerivativeError(ValueError):
+    """A derivative was needed that does not exist."""
 
 
 class Step(NamedTuple):
     """One use of an op."""
 
     op: "Op"
-    result: "Tensor"
+    results: tuple["Tensor", ...]  # one, unless the op `has_several`
     inputs: tuple["Tensor", ...]
     attributes: Mapping[str, Any]
-    siblings: tuple["Tensor", ...] = ()  # if the run gave several results: all, with a step each
+
+    def differentiable(self) -> list["Tensor"]:
+        """The results through which a derivative passes."""
+        if self.op.rule is None:
+            return []
+        return [each for each in self.results if each._array.dtype.kind == "f"]
 
 
 class Recorder(Protocol):
@@ -69,6 +79,6 @@ def refusal(reason: str) -> Callable[[], "Tensor"]:
     """A gradient that does not exist: an error if it is needed, and never a silent zero."""
 
     def refuse() -> "Tensor":
-        raise ValueError(reason)
+        raise NoDerivativeError(reason)
 
     return refuse

@@ -54,7 +54,8 @@ def _as_op(launch: Launch, title: str) -> Op:
     def rule(dy: Tensor, result: Tensor, *inputs: Tensor, wanted: Sequence[bool]) -> list[Gradient]:
         chosen = tuple(itertools.compress(names, wanted))
         reason = f"the gradient of {title} has no gradient of its own: kernels have only one"
-        op = opaque("kernel_gradient", functools.partial(launch.gradients, chosen), reason)
+        run = functools.partial(launch.gradients, chosen)
+        op = opaque("kernel_gradient", run, reason, has_several=True)
         gradients = dict(zip(chosen, op.several(*inputs, dy, result), strict=True))
         return [gradients.get(name) for name in names]
 

@@ -141,7 +141,7 @@ def _finished(op: Op, array: Any, inputs: tuple[Tensor, ...], first: int, last: 
     if op.rule is not None:
         ring[serial % REMEMBERED] = (serial, first, last)
     if recorders := current.recorders:
-        step = _new_step(Step, (op, result, inputs, _NO_ATTRIBUTES, ()))
+        step = _new_step(Step, (op, (result,), inputs, _NO_ATTRIBUTES))
         for recorder in recorders:
             recorder._record(step)
     return result

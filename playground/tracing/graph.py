@@ -39,7 +39,6 @@ class Node(NamedTuple):
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
     attributes: Mapping[str, Any]
-    gives_several: bool  # the op's forward returns a sequence
     seconds: float | None  # a time limit that the function itself set around this op
     fused: Fused | None = None  # the ops that this one stands for
 
@@ -71,7 +70,7 @@ class Graph:
                 call = self._with_values(node.op, values)
             elif node.seconds is not None:
                 call = functools.partial(_within, node.seconds, call)
-            if node.gives_several:
+            if node.op.has_several:
                 values.update(zip(node.outputs, call(*operands, **node.attributes), strict=True))
             else:
                 values[node.outputs[0]] = call(*operands, **node.attributes)
@@ -147,7 +146,7 @@ def _runner(node: Node) -> Callable[..., Any] | None:
     op = node.op
     if isinstance(op, CustomOp):
         return None
-    if node.gives_several:
+    if op.has_several:
         return op.several
     if node.fused:
         return functools.partial(_partly_detached, op, node.fused.takes_gradient)

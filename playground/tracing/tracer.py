@@ -59,17 +59,13 @@ class _Tracer:
         return len(self._graph.values) - 1
 
     def _record(self, step: Step) -> None:
-        if step.result._serial in self._graph.numbers:
-            return  # with its siblings
         if step.op is ASSIGN:
             self.number(step.attributes["variable"])
         inputs = tuple(map(self.number, step.inputs))
-        outputs = tuple(map(self.new, step.siblings or [step.result]))
+        outputs = tuple(map(self.new, step.results))
         seconds = stopping.seconds_allowed()
         own_limit = seconds if seconds < self._outer_limit else None
-        self._graph.nodes.append(
-            Node(step.op, inputs, outputs, step.attributes, bool(step.siblings), own_limit)
-        )
+        self._graph.nodes.append(Node(step.op, inputs, outputs, step.attributes, own_limit))
 
     def _release(self, tensor: Tensor, excused: bool) -> bool:
         if tensor._serial in self._graph.numbers:

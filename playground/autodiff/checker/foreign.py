@@ -62,9 +62,8 @@ class _Watch:
         self.met_a_replay = False
 
     def _record(self, step: Step) -> None:
-        is_differentiable = step.op.rule is not None and step.result.dtype.kind == "f"
-        if is_differentiable and any(map(self._is_dependent, step.inputs)):
-            self._dependent.add(step.result._serial)
+        if any(map(self._is_dependent, step.inputs)):
+            self._dependent.update(each._serial for each in step.differentiable())
 
     def _release(self, tensor: Tensor, excused: bool) -> bool:
         self._has_escaped |= self._is_dependent(tensor) and not _is_under_our_rule()

@@ -84,7 +84,7 @@ class _Fusion:
             if at in reached and node.op.rule and dtypes.is_float(ops.values[at].dtype):
                 reached.update(node.inputs)
         fused = Fused(tuple(ops.nodes), tuple(at in reached for at in ops.inputs))
-        return Node(op, tuple(ops.inputs), tuple(ops.outputs), {}, False, None, fused)
+        return Node(op, tuple(ops.inputs), tuple(ops.outputs), {}, None, fused)
 
     def _forward(self, *arrays: Array) -> Array:
         read = [_without_repeats(each) for each in itertools.compress(arrays, self._is_read)]

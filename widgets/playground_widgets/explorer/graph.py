@@ -36,7 +36,7 @@ def graph_of(tape: pg.Tape, inputs: Mapping[str, pg.Tensor], output: pg.Tensor) 
     """Only the ops that lead to the output: no gradient passes through the others."""
     needed, steps = {_library.serial(output)}, []
     for step in reversed(_library.steps_of(tape)):
-        if _library.serial(step.result) in needed:
+        if not needed.isdisjoint(map(_library.serial, step.results)):
             needed.update(map(_library.serial, step.inputs))
             steps.append(step)
     steps.reverse()
@@ -52,11 +52,12 @@ def graph_of(tape: pg.Tape, inputs: Mapping[str, pg.Tensor], output: pg.Tensor) 
                 nodes.append(_constant(each))
         sources = tuple(positions[_library.serial(each)] for each in step.inputs)
         detail = ", ".join(f"{name}={value}" for name, value in step.attributes.items())
-        positions[_library.serial(step.result)] = len(nodes)
+        used = [each for each in step.results if _library.serial(each) in needed]
+        positions |= dict.fromkeys(map(_library.serial, used), len(nodes))
         if _library.is_primitive(step):
-            nodes.append(Node(step.op.name, "rule", step.result.shape, sources, detail))
+            nodes.append(Node(step.op.name, "rule", used[0].shape, sources, detail))
         else:
-            nodes.append(Node(step.op.name, "own rule", step.result.shape, sources))
+            nodes.append(Node(step.op.name, "own rule", used[0].shape, sources))
         drawn += 1
     rules = dict.fromkeys(step.op.name for step in steps if _library.is_primitive(step))
     return Graph(tuple(nodes), len(steps) - drawn, tuple(rules))
