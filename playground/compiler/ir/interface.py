@@ -54,6 +54,17 @@ class Interface:
     # Of an output that `Write` fills. `output_shape` is then only the domain that `main` runs over.
     written_shape: Shape | None = None
     output_type: Scalar = FLOAT  # or INT
+    # Whether `adds_to` names the output, which is among the inputs only for its shape.
+    is_scatter: bool = False
+
+    @property
+    def is_adjoint(self) -> bool:
+        return bool(self.adds_to) and not self.is_scatter
+
+    @property
+    def given(self) -> tuple[Input, ...]:
+        """The inputs for which a program, or the interpreter, takes arrays."""
+        return tuple(e for e in self.inputs if not (self.is_scatter and e.name in self.adds_to))
 
     @property
     def written(self) -> Shape:
@@ -71,6 +82,11 @@ class Interface:
         """From a forward kernel's interface."""
         upstream = (Input(name, self.output_shape, batched=True) for name in (DY, RESULT))
         return replace(self, inputs=(*self.inputs, *upstream), adds_to=names)
+
+    def of_scatter(self, name: str, shape: Shape) -> "Interface":
+        """From an interface whose `output_shape` is the domain of the scatter to this output."""
+        output = Input(name, shape, self.has_batch, self.output_type)
+        return replace(self, inputs=(*self.inputs, output), adds_to=(name,), is_scatter=True)
 
     def of_gather(self, name: str) -> "Interface":
         """From an adjoint's interface: that of one run for each element of this input."""
