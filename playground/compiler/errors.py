@@ -55,8 +55,12 @@ class Span:
 
 
 @dataclass(frozen=True, slots=True)
-class Reversed(Span):
-    """Marks the code that undoes the forward statement at this place."""
+class Derived(Span):
+    """Marks the code that differentiates the statement at this place."""
+
+    @classmethod
+    def of(cls, span: Span) -> "Derived":
+        return cls(span.source, span.start, span.end)
 
 
 class KernelError(Exception):

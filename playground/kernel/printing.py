@@ -11,7 +11,7 @@ from playground.compiler.derive.adjoint import derive_adjoint
 from playground.compiler.derive.gather import Sizes, unnamed
 from playground.compiler.derive.planning import Pass, passes_to_print
 from playground.compiler.derive.readable import readable
-from playground.compiler.errors import CompileError, Reversed, Source, Span
+from playground.compiler.errors import CompileError, Derived, Source, Span
 from playground.compiler.frontend.glsl import syntax
 from playground.compiler.frontend.glsl.checking import declared_names
 from playground.compiler.frontend.glsl.parser import parse_unit
@@ -69,7 +69,7 @@ def _section(derived: Pass, reserved: Sequence[str], units: Sequence[syntax.Unit
 
 
 def _is_reverse(statement: tree.Statement) -> bool:
-    return isinstance(statement.span, Reversed)
+    return isinstance(statement.span, Derived)
 
 
 def _quote(statement: tree.Statement) -> str | None:

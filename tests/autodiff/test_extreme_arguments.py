@@ -177,7 +177,8 @@ def test_the_table_has_every_rule():
     sources = " ".join(row.source or "" for row in ROWS)
     for name, each in builtins.PRIMITIVES.items():
         spelled = builtins.SPELLINGS.get(name, name).removeprefix("unary ")
-        assert not each.derivatives or name in EXACT.split() or spelled in sources
+        is_exact = name in (*EXACT.split(), builtins.GUARDED_PRODUCT)
+        assert not each.derivatives or is_exact or spelled in sources
 
 
 @pytest.mark.parametrize("row", [row for row in ROWS if row.op], ids=lambda row: row.op)

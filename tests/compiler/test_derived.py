@@ -38,9 +38,10 @@ def test_case(case, dtype):
             np.testing.assert_allclose(gradient, expected, rtol=1e-5)
 
 
-@pytest.mark.parametrize(
-    "name", [name for name, each in builtins.PRIMITIVES.items() if each.derivatives]
-)
+SMOOTH = [name for name, each in builtins.PRIMITIVES.items() if each.derivatives]
+
+
+@pytest.mark.parametrize("name", [name for name in SMOOTH if name != builtins.GUARDED_PRODUCT])
 def test_each_primitive_against_finite_differences(name):
     primitive, step = builtins.PRIMITIVES[name], 1e-6
     reads = ["getAAtOutCoords()", "getBAtOutCoords()", "getCAtOutCoords()"][: primitive.arity]

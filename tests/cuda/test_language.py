@@ -18,7 +18,7 @@ from support import elementwise, module_of, noise
 FUNCTIONS = {
     SPELLINGS.get(name, name) + ("(x, y)" if each.arity == 2 else "(x)")
     for name, each in PRIMITIVES.items()
-    if each.accepts == (FLOAT,)
+    if each.accepts == (FLOAT,) and name.isalnum()
 }
 
 

@@ -1,16 +1,18 @@
-"""The derivatives in the table of builtins, as trees."""
+"""The derivatives in the table of builtins, as trees. They serve both modes."""
 
 import functools
 
+from playground.compiler.derive import algebra
 from playground.compiler.errors import Source, Span
 from playground.compiler.frontend.glsl.checking import check
 from playground.compiler.frontend.glsl.parser import parse_unit
 from playground.compiler.ir import tree, walk
-from playground.compiler.ir.builtins import PRIMITIVES
+from playground.compiler.ir.builtins import GUARDED_PRODUCT, PRIMITIVES
 from playground.compiler.ir.interface import Interface
 from playground.compiler.ir.types import FLOAT, Type
 
 _NAMES = ("d", "result", "x", "y", "z")
+_D = tree.Uniform("<d>", 0, FLOAT)  # no kernel can spell this name
 
 
 def has_derivative(apply: tree.Apply) -> bool:
@@ -21,7 +23,24 @@ def cotangent(
     apply: tree.Apply, operand: int, result: tree.Expression, d: tree.Expression
 ) -> tree.Expression:
     """That of the operand at this position, if `apply` has the value `result` and cotangent `d`."""
-    values = zip(_NAMES, (d, result, *apply.operands), strict=False)
+    if apply.primitive == GUARDED_PRODUCT:
+        return tangent(apply, operand, result, d)
+    return walk.substituted(_rule(apply, operand, result), {_D: d})
+
+
+def tangent(
+    apply: tree.Apply, operand: int, result: tree.Expression, d: tree.Expression
+) -> tree.Expression:
+    """What the result's tangent gets from `d`, the tangent of the operand at this position.
+
+    A tangent is about as large as its value, so its products stay in range in their plain order.
+    """
+    rule = algebra.folded(algebra.in_plain_order(_rule(apply, operand, result)))
+    return walk.substituted(algebra.guarded(rule, _D), {_D: d})
+
+
+def _rule(apply: tree.Apply, operand: int, result: tree.Expression) -> tree.Expression:
+    values = zip(_NAMES, (_D, result, *apply.operands), strict=False)
     template = _checked(PRIMITIVES[apply.primitive].derivatives[operand])
     return walk.substituted(template, {tree.Uniform(name, 0, FLOAT): v for name, v in values})
 

@@ -29,7 +29,9 @@ class Primitive:
 
     `derivatives` give each float operand's cotangent from the result's, `d`. They are written with
     primitives over that, the operands `x`, `y` and `z`, and the `result`, in an order that stays in
-    range wherever the result and the cotangents do. With none, the result is flat.
+    range wherever the result and the cotangents do. With none, the result is flat. Each is
+    linear in `d`, so it also gives the result's tangent from the operand's. It is differentiated in
+    turn, so it may choose a constant only where that holds nearby too, or where no slope exists.
     """
 
     arity: int
@@ -87,6 +89,10 @@ def _cast_to(scalar: Scalar) -> Callable[[Any], int]:
     return cast
 
 
+def _guarded_product(a: Any, b: Any) -> Any:
+    return 0.0 if a == 0 or b == 0 else a * b
+
+
 def _min(a: Any, b: Any) -> Any:
     return a if a < b or math.isnan(a) else b
 
@@ -124,16 +130,22 @@ def _by_atan2_operand(d: str, own: str, other: str) -> str:
     """The text of d * other / (x * x + y * y), without those squares; 0 at the origin."""
     steep = _multiply_divide(f"{d} / (1.0 + pow({other} / {own}, 2.0))", f"{other} / {own}", own)
     return (
-        f"{other} == 0.0 || abs({other}) == INFINITY ? 0.0 : abs({own}) <= abs({other})"
+        f"{other} == 0.0 && !(abs({own}) > 0.0) || abs({other}) == INFINITY ? 0.0"
+        f" : abs({own}) <= abs({other})"
         f" ? {d} / (1.0 + pow({own} / {other}, 2.0)) / {other} : {steep}"
     )
 
+
+# A product that is zero where either factor is, even if the other is NaN or infinite. Only derived
+# code has it. Written as a select, it would have no derivative where a factor is zero.
+GUARDED_PRODUCT = "guarded *"
 
 PRIMITIVES: dict[str, Primitive] = {
     "+": _arithmetic(operator.add, "d", "d"),
     "-": _arithmetic(operator.sub, "d", "-d"),
     "*": _arithmetic(operator.mul, "d * y", "d * x"),
     "/": _arithmetic(_divide, "d / y", _multiply_divide("-d", "result", "y")),
+    GUARDED_PRODUCT: Primitive(2, _FLOAT, _guarded_product, None, ("d * y", "d * x")),
     "%": Primitive(2, INTEGERS, _remainder),
     "unary -": _arithmetic(operator.neg, "-d"),
     "!": Primitive(1, (BOOL,), operator.not_),
@@ -181,7 +193,7 @@ PRIMITIVES: dict[str, Primitive] = {
     "pow": _float_function(
         lambda x, y: np.power([x], [y])[0],  # on scalars, NumPy takes a square root for 0.5
         # pow(x, y - 1.0) leaves the range too soon for a low y, and a huge y absorbs the 1.
-        "y == 0.0 || abs(y) == INFINITY && result == 0.0 ? 0.0"
+        "y == 0.0 && !(abs(x) > 0.0) || abs(y) == INFINITY && result == 0.0 ? 0.0"
         " : y < 0.0 || (y < 0.25 || y > 1e7) && x != 0.0 && abs(x) < 2.0"
         f" ? {_multiply_divide('d', 'y * result', 'x')} : d * pow(x, y - 1.0) * y",
         "result == 0.0 || x == 0.0 && y == 0.0 ? 0.0 : d * log(x) * result",

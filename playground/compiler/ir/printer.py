@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
 from playground.compiler.ir import tree, walk
-from playground.compiler.ir.builtins import SPELLINGS
+from playground.compiler.ir.builtins import GUARDED_PRODUCT, SPELLINGS
 from playground.compiler.ir.interface import AT_OUT_COORDS, PUSH, accessor, adder
 from playground.compiler.ir.types import BOOL, COMPONENTS, FLOAT, INT, UINT, Scalar, Type
 
@@ -197,6 +197,10 @@ class _Printer:
         name, operands = apply.primitive, apply.operands
         if name in _BINDING:
             return self._infix(operands[0], name, operands[1])
+        if name == GUARDED_PRODUCT:
+            zero = tree.zero(FLOAT)
+            is_zero = tree.either(*(tree.Apply("==", (each, zero), BOOL) for each in operands))
+            return self._select(tree.Select(is_zero, zero, tree.Apply("*", operands, FLOAT), FLOAT))
         if name in _PREFIXES:
             return _PREFIXES[name] + self._text(operands[0], _ATOM), _PREFIX
         return self._call(SPELLINGS.get(name, name), operands), _ATOM

@@ -17,10 +17,10 @@ def lower_history(module: tree.Module, capacity: int) -> tree.Module:
 
 
 def has_history(block: tree.Block) -> bool:
-    return any(map(_uses_history, walk.statements(block)))
+    return any(map(uses_history, walk.statements(block)))
 
 
-def _uses_history(statement: tree.Statement) -> bool:
+def uses_history(statement: tree.Statement) -> bool:
     return isinstance(statement, tree.Push) or (
         isinstance(statement, tree.Declare | tree.Assign) and isinstance(statement.value, tree.Pop)
     )
@@ -37,7 +37,7 @@ class _Stacks:
         return walk.rewritten(_without_pops_in_headers(block), self._statement)
 
     def _statement(self, statement: tree.Statement) -> tree.Block:
-        if not _uses_history(statement):
+        if not uses_history(statement):
             return (statement,)
         (value,), span = walk.own_expressions(statement), statement.span
         if value.type not in self._stacks:
@@ -57,7 +57,7 @@ class _Stacks:
 
 def _without_pops_in_headers(block: tree.Block) -> tree.Block:
     def change(each: tree.Statement) -> tree.Block:
-        if isinstance(each, tree.Loop) and each.counter and _uses_history(each.counter):
+        if isinstance(each, tree.Loop) and each.counter and uses_history(each.counter):
             return each.counter, replace(each, counter=None)
         return (each,)
 

@@ -42,6 +42,9 @@ __device__ int sign(int a) { return (a > 0) - (a < 0); }
 __device__ real sign(real x) { return x > 0 ? 1 : x < 0 ? -1 : fabs(x); }
 
 
+__device__ real guarded_product(real a, real b) { return a == 0 || b == 0 ? 0 : a * b; }
+
+
 // Unlike CUDA's own, min and max pass NaN on.
 template <class T> __device__ T min(T a, T b) { return a < b || a != a ? a : b; }
 

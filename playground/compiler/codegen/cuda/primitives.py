@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from playground.compiler.analysis.ranges import Ranges
 from playground.compiler.codegen.cuda import syntax
 from playground.compiler.codegen.cuda.syntax import Code, call
-from playground.compiler.ir import tree
+from playground.compiler.ir import builtins, tree
 from playground.compiler.ir.types import FLOAT, INT, UINT
 
 _PREFIXES = {"unary -": "-", "!": "!", "~": "~"}
@@ -43,6 +43,8 @@ def applied(node: tree.Apply, operands: Sequence[Code], real: str, ranges: Range
             return call("fabs", first)
         case "pow", tree.Constant(exponent) if exponent in _POWERS:
             return Code(_POWERS[int(exponent)].format(first))
+        case builtins.GUARDED_PRODUCT, _:
+            return call("pg::guarded_product", *operands)
         case "pow", _:
             return call("pg::power", *operands)
     if name in _SAME_NAME_HELPERS:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from playground.compiler.codegen.llvm.elementary import Elementary
 from playground.compiler.codegen.llvm.ir import F32, F64, I1, I32, Reg
-from playground.compiler.ir import tree
+from playground.compiler.ir import builtins, tree
 from playground.compiler.ir.types import BOOL, DOUBLE, FLOAT, INT, UINT, Scalar
 
 _OPERATORS: dict[str, Callable[..., Reg]] = {
@@ -69,6 +69,8 @@ class Primitives:
                 return _saturate(a, signed=name == "int")
             case "int" | "uint":
                 return a.cast("zext", I32) if scalar == BOOL else a
+            case builtins.GUARDED_PRODUCT:
+                return function.select(a.differs(0) & b.differs(0), a * b, 0.0)
             case "fma":
                 return function.intrinsic("fmuladd", *operands)
             case "abs" if scalar == INT:

@@ -3,25 +3,27 @@
 from dataclasses import replace
 
 from playground.compiler import limits
-from playground.compiler.derive.adjoint.activity import find_active
-from playground.compiler.derive.adjoint.algebra import ZERO
+from playground.compiler.derive.activity import find_active
 from playground.compiler.derive.adjoint.cotangents import Cotangents, Term
-from playground.compiler.derive.adjoint.steps import Splitter
 from playground.compiler.derive.adjoint.sweep import Sweeper
+from playground.compiler.derive.algebra import ZERO
+from playground.compiler.derive.steps import Splitter
 from playground.compiler.errors import CompileError
 from playground.compiler.ir import tree, walk
 from playground.compiler.ir.interface import DY
 from playground.compiler.ir.names import Names
 from playground.compiler.ir.types import FLOAT
 from playground.compiler.passes.dead_code import pruned
+from playground.compiler.passes.history import uses_history
 
-__all__ = ["derive_adjoint"]
+__all__ = ["derive_adjoint", "require_reversible"]
 
 
 def derive_adjoint(
     module: tree.Module, inputs: tuple[str, ...], *, for_these_shapes: bool = False
 ) -> tree.Module:
     """From a flat module."""
+    require_reversible(module)
     _refuse_deep_loops(module.main, limits.DERIVED_LOOP_NESTING)
     names, span = Names.of(module), module.span
     output = tree.Variable(names.fresh("result"), FLOAT)
@@ -43,6 +45,23 @@ def derive_adjoint(
     forward = sweeper.backwards(steps, cotangents, to_the_end=False)
     interface = module.interface.of_adjoint(inputs)
     return replace(module, interface=interface, main=pruned(forward + cotangents.close(), {}))
+
+
+def require_reversible(module: tree.Module) -> None:
+    """Refuses the statements that no reverse sweep follows, which would pass back zeros."""
+    for each in walk.statements(module.main):
+        if isinstance(each, tree.Accumulate):
+            raise CompileError(
+                "a gradient cannot be derived through code that adds into a gradient; write this "
+                "section as a gather (#pragma gradient), or remove it to have it derived",
+                each.span,
+            )
+        if uses_history(each):
+            raise CompileError(
+                "a gradient cannot be derived through push and pop; keep these values in an "
+                "array, or remove this section to have it derived",
+                each.span,
+            )
 
 
 def _refuse_deep_loops(block: tree.Block, room: int) -> None:

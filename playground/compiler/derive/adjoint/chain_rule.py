@@ -5,11 +5,10 @@ from dataclasses import replace
 from typing import Any
 
 from playground.compiler.analysis.affine import compare
-from playground.compiler.derive import derivatives
-from playground.compiler.derive.adjoint import algebra
-from playground.compiler.derive.adjoint.activity import smooth_operands
-from playground.compiler.derive.adjoint.algebra import ONE, ZERO
+from playground.compiler.derive import algebra, derivatives
+from playground.compiler.derive.activity import smooth_operands
 from playground.compiler.derive.adjoint.cotangents import Cotangents, Term
+from playground.compiler.derive.algebra import ONE, ZERO
 from playground.compiler.ir import tree, walk
 from playground.compiler.ir.types import FLOAT
 

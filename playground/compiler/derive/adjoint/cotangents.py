@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from playground.compiler.derive.adjoint import algebra
-from playground.compiler.derive.adjoint.algebra import ONE
+from playground.compiler.derive import algebra
+from playground.compiler.derive.algebra import ONE
 from playground.compiler.errors import Span
 from playground.compiler.ir import tree
 from playground.compiler.ir.types import FLOAT

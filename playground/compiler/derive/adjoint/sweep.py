@@ -16,9 +16,9 @@ from playground.compiler.analysis.affine import Forms
 from playground.compiler.analysis.effects import Effects
 from playground.compiler.derive.adjoint.chain_rule import ChainRule
 from playground.compiler.derive.adjoint.cotangents import Cotangents, Homes, Term
-from playground.compiler.derive.adjoint.steps import single_addition
 from playground.compiler.derive.adjoint.undo import Log, by_counter, counting, counting_down
-from playground.compiler.errors import CompileError, Reversed
+from playground.compiler.derive.steps import single_addition
+from playground.compiler.errors import CompileError, Derived
 from playground.compiler.ir import tree, walk
 from playground.compiler.ir.names import Names
 from playground.compiler.ir.types import FLOAT, INT
@@ -96,8 +96,7 @@ class Sweeper:
         Without `to_the_end`, nothing reads the state that the last statement leaves.
         """
         for step in reversed(steps):
-            span = step.statement.span
-            cotangents.span = Reversed(span.source, span.start, span.end)
+            cotangents.span = Derived.of(step.statement.span)
             if isinstance(step.statement, tree.If | tree.Loop):
                 self._compound(step, cotangents, to_the_end or step is not steps[-1])
             else:

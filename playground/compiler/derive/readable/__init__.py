@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from playground.compiler.analysis.affine import apply
-from playground.compiler.derive.adjoint.algebra import is_modest
+from playground.compiler.derive.algebra import is_modest
 from playground.compiler.derive.readable.copies import Copies, merged
 from playground.compiler.derive.readable.guards import without_needless_guards
 from playground.compiler.derive.readable.inlining import inlined
-from playground.compiler.errors import Reversed
+from playground.compiler.errors import Derived
 from playground.compiler.ir import tree, walk
 from playground.compiler.ir.names import Names
 from playground.compiler.passes.dead_code import pruned
@@ -46,7 +46,7 @@ def _with_plain_products(statement: tree.Statement) -> tree.Block:
                 return replace(value, if_true=plain(value.if_true), if_false=plain(value.if_false))
         return value
 
-    is_derived = isinstance(statement, tree.SetOutput) or isinstance(statement.span, Reversed)
+    is_derived = isinstance(statement, tree.SetOutput) or isinstance(statement.span, Derived)
     if isinstance(statement, tree.If | tree.Loop) or not is_derived:
         return (statement,)
     return (walk.map_own_expressions(statement, plain),)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from playground.compiler.analysis.affine import assignments
 from playground.compiler.analysis.effects import Effects
-from playground.compiler.derive.adjoint.steps import ATOMS
+from playground.compiler.derive.steps import ATOMS
 from playground.compiler.ir import tree, walk
 from playground.compiler.ir.types import BOOL, FLOAT, Scalar
 

@@ -3,8 +3,8 @@
 import math
 
 from playground.compiler.analysis.affine import assignments
-from playground.compiler.derive.adjoint import algebra
-from playground.compiler.derive.adjoint.algebra import ZERO
+from playground.compiler.derive import algebra
+from playground.compiler.derive.algebra import ZERO
 from playground.compiler.ir import tree, walk
 from playground.compiler.ir.interface import DY
 from playground.compiler.ir.types import FLOAT
@@ -67,16 +67,10 @@ def without_needless_guards(block: tree.Block) -> tree.Block:
             case tree.Select(tree.Apply("==", (base, algebra.ZERO)), algebra.ZERO, product):
                 if base in undiscarded and is_finite(product):
                     return product
-            case tree.Select(
-                _,
-                tree.Apply("*", (a, tree.Apply("/", (b, c)))),
-                tree.Apply("/", (tree.Apply("*", factors), divisor)) as plain,
-            ) if (a, b, c) == (*factors, divisor):
-                return plain  # the other order is for where the product leaves the range
         return value
 
     def change(each: tree.Statement) -> tree.Block:
-        each = walk.map_own_expressions(each, unguarded)
+        each = walk.map_own_expressions(each, lambda own: unguarded(algebra.in_plain_order(own)))
         if isinstance(each, tree.Declare) and each.variable not in changing:
             undiscarded.update([each.variable] * is_undiscarded(each.value))
         return (each,)

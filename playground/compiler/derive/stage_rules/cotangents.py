@@ -4,8 +4,7 @@ import functools
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from playground.compiler.derive import derivatives
-from playground.compiler.derive.adjoint import algebra
+from playground.compiler.derive import algebra, derivatives
 from playground.compiler.errors import Span
 from playground.compiler.ir import tree, values, walk
 from playground.compiler.ir.builtins import PRIMITIVES

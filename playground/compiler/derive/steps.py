@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from playground.compiler.analysis.affine import assignments, count_of
-from playground.compiler.derive.adjoint.activity import is_active
+from playground.compiler.derive.activity import is_active
 from playground.compiler.errors import Span
 from playground.compiler.ir import sums, tree, walk
 from playground.compiler.ir.names import Names
@@ -53,6 +53,8 @@ class Splitter:
                 steps.append(tree.Store(replace(element, index=index), value, each.span))
             case tree.Declare(variable) | tree.Assign(variable) if variable in self._active:
                 steps.append(replace(each, value=self._operation(each.value, each.span, steps)))
+            case tree.SetOutput() | tree.Write() | tree.Accumulate() | tree.Push():
+                steps.append(replace(each, value=self._named(each.value, each.span, steps, True)))
             case _:
                 steps.append(each)
 
@@ -79,7 +81,7 @@ class Splitter:
     def _operation(
         self, value: tree.Expression, span: Span, steps: list[tree.Statement]
     ) -> tree.Expression:
-        """The value as one operation on atoms; or whole, if no gradient flows through it."""
+        """The value as one operation on atoms; or whole, if no derivative flows through it."""
         if not is_active(value, self._active):
             return value
         if isinstance(value, tree.Select) and any(map(walk.can_fail, walk.operands(value)[1:])):

@@ -1,4 +1,4 @@
-"""Which values carry a gradient: those on a path from a wanted input to the output."""
+"""Which values carry a derivative: those on a path from a wanted input to the output."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -8,7 +8,8 @@ from playground.compiler.derive.derivatives import has_derivative
 from playground.compiler.ir import tree, walk
 from playground.compiler.ir.types import FLOAT
 
-_Node: TypeAlias = tree.Storage | str  # a str is an input's name
+Node: TypeAlias = tree.Storage | str  # a str is an input's name, or one of these:
+HISTORY, _OUTPUT = "the history", "the output"
 
 
 def smooth_operands(expression: tree.Expression) -> tuple[tree.Expression, ...]:
@@ -25,7 +26,7 @@ def smooth_operands(expression: tree.Expression) -> tuple[tree.Expression, ...]:
     return ()
 
 
-def _sources(expression: tree.Expression) -> Iterator[_Node]:
+def _sources(expression: tree.Expression) -> Iterator[Node]:
     pending = [expression] if expression.type == FLOAT else []
     while pending:
         match each := pending.pop():
@@ -35,11 +36,13 @@ def _sources(expression: tree.Expression) -> Iterator[_Node]:
                 yield each.array
             case tree.Read():
                 yield each.input
+            case tree.Pop():
+                yield HISTORY
             case _:
                 pending += smooth_operands(each)
 
 
-def _reached(start: Iterable[_Node], edges: Mapping[_Node, list[_Node]]) -> set[_Node]:
+def _reached(start: Iterable[Node], edges: Mapping[Node, list[Node]]) -> set[Node]:
     pending, seen = list(start), set()
     while pending:
         if (node := pending.pop()) not in seen:
@@ -48,19 +51,29 @@ def _reached(start: Iterable[_Node], edges: Mapping[_Node, list[_Node]]) -> set[
     return seen
 
 
-def find_active(block: tree.Block, inputs: Collection[str], output: tree.Variable) -> set[_Node]:
+def _target(statement: tree.Statement) -> Node | None:
+    """Where a statement's value goes."""
+    match statement:
+        case tree.Declare() | tree.Assign() | tree.Store():
+            return walk.stored(statement)
+        case tree.SetOutput() | tree.Write() | tree.Accumulate():
+            return _OUTPUT
+        case tree.Push():
+            return HISTORY
+    return None
+
+
+def find_active(block: tree.Block, inputs: Collection[str], output: Node = _OUTPUT) -> set[Node]:
     """Ignores order: a variable is active throughout if it is anywhere."""
-    forwards: dict[_Node, list[_Node]] = defaultdict(list)
-    backwards: dict[_Node, list[_Node]] = defaultdict(list)
+    forwards: dict[Node, list[Node]] = defaultdict(list)
+    backwards: dict[Node, list[Node]] = defaultdict(list)
     for statement in walk.statements(block):
-        if isinstance(statement, tree.Declare | tree.Assign | tree.Store):
-            target = walk.stored(statement)
-            assert target
-            for source in _sources(statement.value):
+        if target := _target(statement):
+            for source in _sources(walk.own_expressions(statement)[0]):
                 forwards[source].append(target)
                 backwards[target].append(source)
     return _reached(inputs, forwards) & _reached([output], backwards)
 
 
-def is_active(expression: tree.Expression, active: Collection[_Node]) -> bool:
+def is_active(expression: tree.Expression, active: Collection[Node]) -> bool:
     return any(source in active for source in _sources(expression))

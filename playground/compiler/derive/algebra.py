@@ -6,6 +6,7 @@ import operator
 from collections.abc import Iterable
 
 from playground.compiler.ir import tree, walk
+from playground.compiler.ir.builtins import GUARDED_PRODUCT
 from playground.compiler.ir.types import BOOL, FLOAT
 
 ZERO, ONE = tree.Constant(0.0, FLOAT), tree.Constant(1.0, FLOAT)
@@ -115,6 +116,9 @@ def slope(rule: tree.Expression, d: tree.Expression) -> tree.Expression | None:
 
 
 def zero_with(cotangent: tree.Expression, value: tree.Expression) -> tree.Expression:
+    """`value` is a multiple of the cotangent."""
+    if isinstance(value, tree.Apply) and value.primitive == GUARDED_PRODUCT:
+        return value
     return tree.Select(tree.Apply("==", (cotangent, ZERO), BOOL), ZERO, value, FLOAT)
 
 
@@ -122,6 +126,52 @@ def chained(cotangent: tree.Expression, factor: tree.Expression) -> tree.Express
     """Their product; but zero where the cotangent is, even if the factor is NaN or infinite."""
     product = times(cotangent, factor)
     return product if is_safe_factor(factor) else zero_with(cotangent, product)
+
+
+def guarded(rule: tree.Expression, d: tree.Expression) -> tree.Expression:
+    """A rule from the table, in which a zero on either side of each product gives zero."""
+    match rule:
+        case tree.Select(condition, if_true, if_false):
+            return tree.Select(condition, guarded(if_true, d), guarded(if_false, d), FLOAT)
+        case tree.Apply("unary -", (operand,)):
+            return times(tree.Constant(-1.0, FLOAT), guarded(operand, d))
+        case tree.Apply("*", (first, second)):
+            is_first = d in walk.subexpressions(first)
+            carried, factor = (first, second) if is_first else (second, first)
+            return _guarded_product(guarded(carried, d), factor)
+        case tree.Apply("/", (top, tree.Constant(number) as bottom)) if 0 < abs(number) < 1e38:
+            return _apply("/", guarded(top, d), bottom)
+        case tree.Apply("/", (top, bottom)):
+            return _guarded_product(guarded(top, d), _apply("/", ONE, bottom))
+    assert rule in (d, ZERO), rule
+    return rule
+
+
+def _guarded_product(carried: tree.Expression, factor: tree.Expression) -> tree.Expression:
+    match factor:
+        case tree.Constant() if is_safe_factor(factor):
+            return times(carried, factor)
+        case tree.Select(condition, if_true, if_false) if is_safe_factor(factor):
+            sides = (_guarded_product(carried, each) for each in (if_true, if_false))
+            return tree.Select(condition, next(sides), next(sides), FLOAT)
+        case tree.Apply("unary -", (operand,)):
+            return times(tree.Constant(-1.0, FLOAT), _guarded_product(carried, operand))
+    match carried:
+        case tree.Apply("unary -", (operand,)):
+            return times(tree.Constant(-1.0, FLOAT), _guarded_product(operand, factor))
+    return ZERO if carried == ZERO else _apply(GUARDED_PRODUCT, carried, factor)
+
+
+def in_plain_order(value: tree.Expression) -> tree.Expression:
+    """`a * b / c`, without the other order that a rule takes where `a * b` leaves the range."""
+    match value := walk.map_operands(value, in_plain_order):
+        case tree.Select(
+            _,
+            tree.Apply("*", (a, tree.Apply("/", (b, c)))),
+            tree.Apply("/", (tree.Apply("*", factors), divisor)) as plain,
+        ) if (a, b, c) == (*factors, divisor):
+            return plain
+    return value
 
 
 def folded(value: tree.Expression) -> tree.Expression:
