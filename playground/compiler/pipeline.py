@@ -21,7 +21,7 @@ from playground.compiler.ir.stages import Setting, Step
 from playground.compiler.ir.verifier import verify, verify_program
 from playground.compiler.options import Options, Target
 from playground.compiler.passes import FLATTENING
-from playground.compiler.passes.from_graph import as_adjoint, as_module
+from playground.compiler.passes.from_graph import as_adding, as_module
 from playground.compiler.passes.slicing import sliced
 from playground.compiler.passes.splitting import Splitter, has_own_schedule
 from playground.compiler.passes.to_graph import drops_an_open_ended_loop, to_graph
@@ -45,6 +45,8 @@ def lowered(module: tree.Module, options: Options) -> tree.Module:
 
 def unsplit(module: tree.Module, wanted: tuple[str, ...], options: Options) -> Program:
     """For any batch: the gradients that are wanted, or else what a lowered module itself gives."""
+    if module.interface.is_scatter:
+        return Program((whole(module, RESULT, kind="scatter"),), (RESULT,))
     # No input's name has a space.
     parts = {name: f"d {name}" for name in wanted or module.interface.adds_to}
     results = tuple(parts.values()) or (RESULT,)
@@ -226,9 +228,14 @@ class _Kernel:
             results = tuple(map(reverse.gradient, self._wanted))
             steps.done.remove(stages[-1])
         elif adds_to := self._module.interface.adds_to:
-            results = tuple(setting.buffer(f"d_{name}", setting.shapes[name]) for name in adds_to)
-            adjoint = whole(as_adjoint(stages[-1], setting, adds_to), *results, kind="adjoint")
-            steps.done += [*stages[:-1], adjoint]
+            interface = self._module.interface
+            kind, wish = ("scatter", "output") if interface.is_scatter else ("adjoint", "d_{}")
+            results = tuple(
+                setting.buffer(wish.format(name), setting.shapes[name], interface.output_type)
+                for name in adds_to
+            )
+            adding = whole(as_adding(stages[-1], setting, interface), *results, kind=kind)
+            steps.done += [*stages[:-1], adding]
         else:
             steps.done += stages
             results = (stages[-1].name,)

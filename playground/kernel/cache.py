@@ -48,7 +48,7 @@ def output(
     unit: CompilationUnit, batch: Shape, dtype: DType, device: str
 ) -> Executable | CompiledProgram:
     """What gives a section's output, for such a batch."""
-    if split := _split(unit, (), batch, dtype, device):
+    if (split := _split(unit, (), batch, dtype, device)) or unit.interface.is_scatter:
         return _compiled_program(unit, split, (), dtype, device)
     return compiled(unit, dtype, device)
 

@@ -19,6 +19,7 @@ extern "C" int barrier(int line, int vote);
 
 inline void atomicAdd(float* address, float value) { *address += value; }
 inline void atomicAdd(double* address, double value) { *address += value; }
+inline void atomicAdd(int* address, int value) { *address = unsigned(*address) + value; }
 inline unsigned long long atomicMax(unsigned long long* address, unsigned long long value) {
   const unsigned long long old = *address;
   if (value > old) *address = value;

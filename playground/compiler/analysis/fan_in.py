@@ -14,6 +14,8 @@ def sums_many_terms(module: tree.Module, ranges: Ranges, name: str) -> bool:
     """Whether float32 could drift. The module has been through `ranges`."""
     interface = module.interface
     input_, shape = interface.input(name), interface.output_shape
+    if interface.is_scatter:  # whose bits must not depend on what can be proved
+        return True
     if (interface.has_batch and not input_.batched) or (
         math.prod(input_.shape) * _MANY_TERMS <= math.prod(shape)
     ):

@@ -18,16 +18,25 @@ _FULL = (
 def out_of_bounds(
     site: Fallible, index: Shape, element: Shape, interface: Interface
 ) -> OutOfBoundsError:
-    message = f"{_problem(site, index, interface)} (first at output element {list(element)})"
+    where = "point {} of the domain" if interface.is_scatter else "output element {}"
+    message = f"{_problem(site, index, interface)} (first at {where.format(list(element))})"
     if isinstance(site, tree.Read) and interface.out_of_bounds == "raise":
-        message += "; guard the read, or add '#pragma out_of_bounds zero' or 'clamp'"
+        access = "call" if _adds_to_the_output(site, interface) else "read"
+        message += f"; guard the {access}, or add '#pragma out_of_bounds zero' or 'clamp'"
     error = OutOfBoundsError(message, site.span)
     error._element = element
     return error
 
 
+def _adds_to_the_output(site: tree.Read, interface: Interface) -> bool:
+    return interface.is_scatter and site.input in interface.adds_to
+
+
 def _problem(site: Fallible, index: Shape, interface: Interface) -> str:
     match site:
+        case tree.Read(input=name) if _adds_to_the_output(site, interface):
+            shape = interface.input(name).shape
+            return f"addOutput adds to {name}{list(index)}, outside {name}'s shape {shape}"
         case tree.Read(input=name):
             return f"{name}{list(index)} is outside {name}'s shape {interface.input(name).shape}"
         case tree.Pick():

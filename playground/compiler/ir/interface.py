@@ -62,6 +62,11 @@ class Interface:
         return bool(self.adds_to) and not self.is_scatter
 
     @property
+    def adds_in_order(self) -> bool:
+        """Whether the order of additions is promised, and shows: ints wrap alike in any."""
+        return self.is_scatter and self.output_type == FLOAT
+
+    @property
     def given(self) -> tuple[Input, ...]:
         """The inputs for which a program, or the interpreter, takes arrays."""
         return tuple(e for e in self.inputs if not (self.is_scatter and e.name in self.adds_to))

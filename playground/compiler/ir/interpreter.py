@@ -22,8 +22,10 @@ Uniforms: TypeAlias = Mapping[str, Sequence[Number]]
 def interpret(
     module: tree.Module, inputs: Sequence[NDArray[Any]], uniforms: Uniforms, dtype: DTypeLike
 ) -> NDArray[Any]:
-    """The output for inputs of exactly the interface's shapes."""
+    """The output for the inputs that the interface is `given`, of exactly their shapes."""
     interface = module.interface
+    if interface.is_scatter:
+        return _scattered(module, inputs, uniforms, np.dtype(dtype))
     unset = np.nan if interface.output_type == FLOAT else -(2**31)
     output = np.full(interface.written, unset, dtype_of(interface.output_type, np.dtype(dtype)))
     if walk.has_barrier(module.main):
@@ -40,6 +42,19 @@ def interpret(
         ).items():
             output[index] = each
     return output
+
+
+def _scattered(
+    module: tree.Module, inputs: Sequence[NDArray[Any]], uniforms: Uniforms, dtype: np.dtype[Any]
+) -> NDArray[Any]:
+    output = module.interface.input(*module.interface.adds_to)
+    totals = np.zeros(output.shape, np.float64 if output.type == FLOAT else np.int64)
+    with np.errstate(all="ignore"):
+        for point in np.ndindex(module.interface.output_shape):
+            (run := Run(module, inputs, uniforms, dtype, point)).finish()
+            for _, index, value in run.added:
+                totals[index] += value
+        return totals.astype(dtype_of(output.type, dtype))
 
 
 def _written_together(runs: Sequence["Run"]) -> list[tuple[Shape, Any]]:
@@ -88,9 +103,7 @@ class Run:
     ) -> None:
         self._module, self._interface = module, module.interface
         self._functions = {function.name: function for function in module.functions}
-        self._inputs = dict(
-            zip((each.name for each in self._interface.inputs), inputs, strict=True)
-        )
+        self._inputs = dict(zip((each.name for each in self._interface.given), inputs, strict=True))
         self._uniforms = uniforms
         self._float = np.dtype(dtype).type
         self._position = position
@@ -104,7 +117,7 @@ class Run:
         self.shared: dict[tree.Array, list[Any]] = {}
         self.output: Any = 0.0
         self.written: dict[Shape, Any] = {}
-        self.added: list[tuple[str, Shape, Any]] = []  # to inputs' gradients
+        self.added: list[tuple[str, Shape, Any]] = []  # to gradients, or a scatter's output
 
     def finish(self) -> Any:
         with np.errstate(all="ignore"):
@@ -263,14 +276,15 @@ class Run:
 
     def locate(self, read: tree.Read) -> Shape | None:
         """The element that is meant; None where that is a zero outside the input."""
-        array, policy = self._inputs[read.input], self._interface.out_of_bounds
+        array, policy = self._inputs.get(read.input), self._interface.out_of_bounds
+        shape = self._interface.input(read.input).shape if array is None else array.shape
         if read.indices is None:
             axes = self._interface.broadcast_axes(read.input)
             index = tuple(0 if axis is None else self._position[axis] for axis in axes)
         else:
             index = tuple([self.evaluate(each) for each in read.indices])
-        clamped = tuple(min(max(i, 0), n - 1) for i, n in zip(index, array.shape, strict=True))
-        if array.size and (clamped == index or policy == "clamp"):
+        clamped = tuple(min(max(i, 0), n - 1) for i, n in zip(index, shape, strict=True))
+        if 0 not in shape and (clamped == index or policy == "clamp"):
             return clamped
         if policy == "zero":
             return None

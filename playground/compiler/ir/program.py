@@ -90,4 +90,6 @@ class Program:
 
 def whole(module: tree.Module, *writes: str, kind: str = "map") -> Launch:
     """A launch that reads the buffers which have its inputs' names."""
-    return Launch(module, tuple(each.name for each in module.interface.inputs), writes, kind)
+    given = module.interface.given
+    reads = tuple(each.name if each in given else None for each in module.interface.inputs)
+    return Launch(module, reads, writes, kind)

@@ -185,7 +185,11 @@ class Store:
 
 @dataclass(frozen=True, slots=True)
 class Accumulate:
-    """Adds into that element of the input's gradient, as others may too, in no promised order."""
+    """Adds into that element of the input's gradient, as others may too, in no promised order.
+
+    In a scatter it adds to the output. Ints wrap. Floats are added in float64, point after point
+    in row-major order, and each sum is rounded once; only a GPU may take them in another order.
+    """
 
     target: Read
     value: Expression

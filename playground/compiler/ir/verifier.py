@@ -15,7 +15,12 @@ def verify(module: tree.Module) -> None:
     for each in (interface.output_type, *(own.type for own in interface.inputs)):
         _require(each in BUFFER_TYPES, "no buffer has that type", each)
     for name in interface.adds_to:
-        _require(interface.input(name).type == FLOAT, "an int has no gradient", name)
+        own = interface.input(name)
+        _require(interface.is_scatter or own.type == FLOAT, "an int has no gradient", name)
+        _require(own.type == interface.output_type, "the output's type is off", name)
+    if interface.is_scatter:
+        batching = [interface.input(name).batched for name in interface.adds_to]
+        _require(batching == [interface.has_batch], "a scatter has one output for each item")
     for function in module.functions:
         verifier.block(function.body, {*module.globals, *(p.variable for p in function.parameters)})
     branches = tuple(each for each in walk.statements(module.main) if isinstance(each, tree.If))
@@ -71,7 +76,7 @@ class _Verifier:
             _require(
                 walk.own_expressions(each)[0].type == stored.type, "a store's types differ", each
             )
-        if isinstance(each, tree.SetOutput | tree.Write):
+        if isinstance(each, tree.SetOutput | tree.Write | tree.Accumulate):
             _require(each.value.type == interface.output_type, "the output's type is off", each)
         match each:
             case tree.SetOutput():

@@ -15,7 +15,7 @@ from playground.compiler.analysis.sizes import bounds, extent
 from playground.compiler.errors import Span
 from playground.compiler.ir import sums, tree, values, walk
 from playground.compiler.ir.builtins import is_costly
-from playground.compiler.ir.interface import Input, Shape
+from playground.compiler.ir.interface import Input, Interface, Shape
 from playground.compiler.ir.names import Names
 from playground.compiler.ir.stages import Setting, Stage
 from playground.compiler.ir.types import INT, Scalar, stored_as
@@ -43,12 +43,19 @@ def as_module(stage: Stage, setting: Setting) -> tree.Module:
     return writer.module()
 
 
-def as_adjoint(stage: Stage, setting: Setting, adds_to: tuple[str, ...]) -> tree.Module:
-    """For the last stage of an adjoint's graph, which is run for what it adds to gradients."""
-    empty = setting.module(stage.shape, stage.value)
+def as_adding(stage: Stage, setting: Setting, like: Interface) -> tree.Module:
+    """For the last stage of an adjoint's or a scatter's graph, which is run for what it adds."""
+    empty = setting.module(stage.shape, stage.value, gives=like.output_type)
     inputs = {each.name: each for each in empty.interface.inputs}
-    inputs |= {name: Input(name, setting.shapes[name]) for name in adds_to}
-    interface = replace(empty.interface, inputs=tuple(inputs.values()), adds_to=adds_to)
+    inputs |= {
+        name: Input(name, setting.shapes[name], type=like.output_type) for name in like.adds_to
+    }
+    interface = replace(
+        empty.interface,
+        inputs=tuple(inputs.values()),
+        adds_to=like.adds_to,
+        is_scatter=like.is_scatter,
+    )
     writer = Writer(replace(empty, interface=interface), stage.axes)
     writer.of(stage.value)
     return writer.module()

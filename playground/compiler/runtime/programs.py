@@ -48,7 +48,7 @@ class _Group(NamedTuple):
 
 
 class CompiledProgram:
-    """Takes the inputs of `interface`, and gives its output, or the gradients that it adds to.
+    """Takes what `interface` is given, and gives its output, or the gradients that it adds to.
 
     `items` is about the size of the batches that it will be given. If the kernel fails, `unsplit`
     runs instead, to find the first element at fault.
@@ -63,7 +63,8 @@ class CompiledProgram:
         unsplit: "Callable[[], CompiledProgram] | None",
     ) -> None:
         self.program, self._back_end, self._unsplit = program, back_end, unsplit
-        self._names = [each.name for each in interface.inputs]
+        self._names = [each.name for each in interface.given]
+        self._type = interface.output_type
         self._results = program.results
         self._shapes = [
             (own.batched, own.shape) for own in map(interface.input, interface.adds_to)
@@ -128,11 +129,14 @@ class CompiledProgram:
         buffers = dict(zip(self._names, inputs, strict=True))
         shapes = [batch * batched + shape for batched, shape in self._shapes]
         if self.program.slices:
-            buffers |= zip(self._results, map(self._back_end.empty, shapes), strict=True)
+            buffers |= zip(self._results, map(self._empty, shapes), strict=True)
         start = time.perf_counter()
         self._run(0, buffers, _Call(uniforms, batch, deadline))
         self._seconds += time.perf_counter() - start
         return [buffers[n].reshape(shape) for n, shape in zip(self._results, shapes, strict=True)]
+
+    def _empty(self, shape: Shape) -> NDArray[Any]:
+        return self._back_end.empty(shape, self._type)
 
     def _slice_runner(self, items: int) -> SliceRunner | None:
         depth, last = len(self.program.slices), self.program.slices[-1]
@@ -202,7 +206,7 @@ class CompiledProgram:
             slices.size,
             results=self._results,
             upstream=DY,
-            empty=self._back_end.empty,
+            empty=self._empty,
             takes_many=runner is not None,
         )
 

@@ -21,7 +21,7 @@ def tiers(
     works = [launch_work(each) * repeats for each, repeats in pairs]
     at_once, later, least = [], [], _LEAST_SHARE * sum(works)
     for at, (launch, work) in enumerate(zip(program.launches, works, strict=True)):
-        is_adjoint = bool(launch.module.interface.adds_to)
+        is_adjoint = launch.module.interface.is_adjoint
         if work * (_EARLIER_FOR_ADJOINTS if is_adjoint else 1) >= options.least_work_to_tune:
             at_once.append(at)
         elif work >= least and not is_adjoint:

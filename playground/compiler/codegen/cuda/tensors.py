@@ -14,8 +14,8 @@ from playground.compiler.codegen.cuda.launching import Gradient
 from playground.compiler.codegen.cuda.names import Names
 from playground.compiler.codegen.cuda.syntax import Code, call
 from playground.compiler.ir import tree, walk
-from playground.compiler.ir.interface import Input, accessor, adder
-from playground.compiler.ir.types import FLOAT, Scalar
+from playground.compiler.ir.interface import Input, accessor, adder, dtype_of
+from playground.compiler.ir.types import FLOAT, INT, Scalar
 
 # A gradient that sums many terms an element does so in float64, and in several copies, since
 # atomic additions to one address wait for each other.
@@ -33,8 +33,8 @@ class Tensors:
         site: Callable[[tree.Read], str],
     ) -> None:
         self._interface = interface = module.interface
-        self._dtype, self._real = dtype, syntax.type_name(FLOAT, dtype)
-        self._names = names
+        self._dtype = dtype
+        self._names, self._prefix = names, "sum_" if interface.is_scatter else "grad_"
         self._site = site
         self._forms = Forms(module.main, dict(interface.extents))
         self._has_batch = interface.has_batch
@@ -57,8 +57,9 @@ class Tensors:
         size = math.prod(input_.shape)
         if not has_many_terms:
             return Gradient(input_.name, self._dtype.name, 1)
+        dtype = dtype_of(input_.type, np.dtype(np.float64)).name
         copies = 1 if self._is_per_item(input_) else _ELEMENTS_OF_ALL_COPIES // max(size, 1)
-        return Gradient(input_.name, "float64", min(max(copies, 1), _MOST_COPIES))
+        return Gradient(input_.name, dtype, min(max(copies, 1), _MOST_COPIES))
 
     def whole(self, name: str) -> str:
         """The parameter that holds an input, for all of a batch."""
@@ -67,7 +68,7 @@ class Tensors:
         return self._names.of("input", name)
 
     def _own_gradient(self, name: str) -> str:
-        return self._names.of("gradient", f"grad_{name}")
+        return self._names.of("gradient", f"{self._prefix}{name}")
 
     def _gradient_start(self, gradient: Gradient) -> str | None:
         input_ = self._interface.input(gradient.input)
@@ -78,7 +79,7 @@ class Tensors:
 
     def _whole_gradient(self, gradient: Gradient) -> str:
         if self._gradient_start(gradient):
-            return self._names.of("whole gradient", f"all_grad_{gradient.input}")
+            return self._names.of("whole gradient", f"all_{self._prefix}{gradient.input}")
         return self._own_gradient(gradient.input)
 
     def parameters(self) -> list[str]:
@@ -133,7 +134,9 @@ class Tensors:
         array = self._own_gradient(target.input)
         if place := self._sure_offset(target, indices):
             return call("atomicAdd", f"&{array}[{place}]", value)
-        function = self._names.of("adder", adder(target.input))
+        function = self._names.of(
+            "adder", "addOutput" if self._interface.is_scatter else adder(target.input)
+        )
         self._define(function, target, f"atomicAdd(&{array}[{{}}], entry);", is_adder=True)
         return call(function, *indices, value, *self._site_argument(target))
 
@@ -156,7 +159,9 @@ class Tensors:
         shape, policy = self._interface.input(read.input).shape, self._policy(read)
         indices = [Code(f"index{axis}") for axis in range(len(shape))]
         parameters = [f"int {index}" for index in indices]
-        parameters += [f"{self._real} entry"] * is_adder + ["int site"] * (policy == "raise")
+        parameters += [f"{self._type(read.type)} entry"] * is_adder + ["int site"] * (
+            policy == "raise"
+        )
         pairs = list(zip(indices, shape, strict=True))
         if policy == "clamp":
             nearest = [call("pg::clamp", index, 0, size - 1) for index, size in pairs]
@@ -173,4 +178,5 @@ class Tensors:
 
 
 def _sum_type(gradient: Gradient) -> str:
-    return syntax.type_name(FLOAT, np.dtype(gradient.dtype))
+    dtype = np.dtype(gradient.dtype)
+    return syntax.type_name(FLOAT if dtype.kind == "f" else INT, dtype)

@@ -7,6 +7,7 @@ from playground.compiler.analysis.affine import Forms
 from playground.compiler.codegen.llvm.arrays import LocalArray, Scratch
 from playground.compiler.codegen.llvm.ir import Function, Reg, Slot
 from playground.compiler.codegen.llvm.lanes import LaneValue
+from playground.compiler.codegen.llvm.ordering import AdditionLog
 from playground.compiler.codegen.llvm.primitives import Primitives
 from playground.compiler.codegen.llvm.reports import Reports
 from playground.compiler.codegen.llvm.windows import Window
@@ -37,3 +38,4 @@ class Frame:
     inputs: dict[str, Reg] = field(default_factory=dict)
     written: list[Reg] = field(default_factory=list)  # the output, if `Write` fills it
     gradients: dict[str, tuple[Reg, str]] = field(default_factory=dict)
+    logs: dict[str, AdditionLog] = field(default_factory=dict)  # of the vector that is running

@@ -2,7 +2,7 @@
 
 Where each piece of the output adds only into its own piece of an input's gradient, threads add in
 place. Else each chunk has a copy of the gradient, and the copies are summed in order. Chunks are
-cut by shape alone.
+cut by shape alone. A scatter of floats never has copies, which would change the order of its sums.
 """
 
 import math
@@ -15,7 +15,7 @@ from playground.compiler.analysis.affine import Affine, Forms
 from playground.compiler.analysis.fan_in import sums_many_terms
 from playground.compiler.analysis.ranges import Ranges
 from playground.compiler.ir import tree, walk
-from playground.compiler.ir.interface import Shape
+from playground.compiler.ir.interface import Shape, dtype_of
 
 _LARGEST_TILE = 2**22
 
@@ -28,6 +28,7 @@ class Target:
     piece: int | None  # how many output elements in a row have part of the gradient to themselves
     # The size of such a part, if the parts follow each other. A thread then zeroes its own.
     tile_bytes: int
+    may_be_copied: bool
 
 
 def targets(module: tree.Module, ranges: Ranges, dtype: np.dtype[Any]) -> dict[str, Target]:
@@ -42,12 +43,20 @@ def targets(module: tree.Module, ranges: Ranges, dtype: np.dtype[Any]) -> dict[s
         followed = {axes[0] for axes in zip(*places, strict=True) if len(set(axes)) == 1}
         is_owned = [n == 1 or not places or axis in followed for axis, n in enumerate(output)]
         owned = [*is_owned, False].index(False)
-        own_dtype = np.dtype(np.float64) if sums_many_terms(module, ranges, name) else dtype
+        floats = np.dtype(np.float64) if sums_many_terms(module, ranges, name) else dtype
+        own_dtype = dtype_of(input_.type, floats)
         tile = math.prod(input_.shape[owned:]) * own_dtype.itemsize
         is_tiled = input_.shape[:owned] == output[:owned] and tile <= _LARGEST_TILE
         is_tiled &= all(each[:owned] == list(range(owned)) for each in places)
         piece = None if is_shared else max(1, math.prod(output[owned:]))
-        found[name] = Target(input_.shape, input_.batched, own_dtype, piece, tile * is_tiled)
+        found[name] = Target(
+            input_.shape,
+            input_.batched,
+            own_dtype,
+            piece,
+            tile * is_tiled,
+            not interface.adds_in_order,
+        )
     return found
 
 

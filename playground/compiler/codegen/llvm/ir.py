@@ -28,6 +28,10 @@ def float_kind(dtype: np.dtype[Any]) -> str:
     return F64 if dtype == np.float64 else F32
 
 
+def kind_of(dtype: np.dtype[Any]) -> str:
+    return float_kind(dtype) if dtype.kind == "f" else I32
+
+
 def type_text(kind: str, lanes: int) -> str:
     return kind if lanes == 1 else f"<{lanes} x {kind}>"
 

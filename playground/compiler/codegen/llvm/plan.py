@@ -12,7 +12,7 @@ import numpy as np
 
 from playground.compiler import limits
 from playground.compiler.analysis.ranges import Interval, Ranges, whole_output
-from playground.compiler.codegen.llvm import elementary, gradients
+from playground.compiler.codegen.llvm import elementary, gradients, ordering
 from playground.compiler.codegen.llvm.addressing import may_fail
 from playground.compiler.codegen.llvm.layout import Layout
 from playground.compiler.codegen.llvm.layout_choice import Choice, best_choice
@@ -46,6 +46,7 @@ class Plan:
     lane_length: int  # how many of them a lane takes: with more than 1, `module` lacks an axis
     # The bounds of loops' counters, where it is worth looking for windows.
     counters: dict[tree.Variable, Interval] | None
+    log_length: int  # see `ordering`; 0 if additions need no log
 
 
 def make_plan(flat: tree.Module, dtype: np.dtype[Any], elements: int, options: Options) -> Plan:
@@ -53,6 +54,9 @@ def make_plan(flat: tree.Module, dtype: np.dtype[Any], elements: int, options: O
     lowered = lower_history(flat, limits.HISTORY)
     ranges = Ranges(lowered, whole_output(lowered))
     module = ranges.module()
+    additions = ordering.most_additions(module.main, ranges) if flat.interface.adds_in_order else 0
+    if additions > ordering.LONGEST_LOG:
+        module, additions = replace(module, lanes=1), 0
     targets = gradients.targets(module, ranges, dtype)
     choice, interior = Choice(module, ranges, _layout(module, options)), None
     large_from = (
@@ -63,7 +67,7 @@ def make_plan(flat: tree.Module, dtype: np.dtype[Any], elements: int, options: O
         tiled = [
             n for n, t in targets.items() if t.piece == 1 and t.tile_bytes and t.dtype == dtype
         ]
-        choice, interior = _tuned(choice, tiled)
+        choice, interior = _tuned(choice, [] if flat.interface.is_scatter else tiled)
     module, ranges, layout = choice.module, choice.ranges, choice.layout
     loops = [each for each in walk.statements(module.main) if isinstance(each, tree.Loop)]
     if not module.lanes:
@@ -83,6 +87,7 @@ def make_plan(flat: tree.Module, dtype: np.dtype[Any], elements: int, options: O
         range(large_from, COUNTLESS) if is_large else range(large_from),
         choice.lane_length,
         choice.counters if has_windows else None,
+        int(additions) if additions > 1 else 0,
     )
 
 

@@ -129,11 +129,14 @@ class Statements:
         frame, values = self._frame, self._values
         shape, items = frame.interface.input(target.input).shape, values.items(target)
         adder = Adder(*frame.gradients[target.input], shape, frame.reports, items)
-        if memory.is_certain(target, values.mask) and (offset := values.flat_offset(target)):
+        log = frame.logs.get(target.input)
+        is_plain = memory.is_certain(target, values.mask) and not log
+        if is_plain and (offset := values.flat_offset(target)):
             adder.add_along(offset, value)
         else:
             indices, policy = values.indices(target)
-            adder.add(target, indices, value, policy, values.mask)
+            in_order = frame.interface.adds_in_order
+            adder.add(target, indices, value, policy, values.mask, in_order=in_order, log=log)
 
     def _if(self, statement: tree.If) -> None:
         values, outer = self._values, self._values.mask

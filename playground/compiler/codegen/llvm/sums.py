@@ -1,17 +1,21 @@
-"""Adds into a gradient. Only running lanes touch memory, as the rest may be another thread's."""
+"""Adds into a gradient, or into a scatter's output.
+
+Only running lanes touch memory, as the rest may be another thread's.
+"""
 
 from collections.abc import Sequence
 
 from playground.compiler.codegen.llvm import memory
-from playground.compiler.codegen.llvm.ir import I64, Reg
+from playground.compiler.codegen.llvm.ir import FLOATS, I64, Reg
 from playground.compiler.codegen.llvm.lanes import LaneValue, first_lane, register
+from playground.compiler.codegen.llvm.ordering import AdditionLog
 from playground.compiler.ir import tree
 from playground.compiler.ir.interface import OutOfBounds
 
 
 def lane_total(value: Reg, mask: Reg) -> Reg:
     kept = value.function.select(mask, value, 0)
-    return kept if kept.lanes == 1 else kept.reduce("fadd")
+    return kept if kept.lanes == 1 else kept.reduce("fadd" if kept.kind in FLOATS else "add")
 
 
 class Adder(memory.Region):
@@ -24,7 +28,11 @@ class Adder(memory.Region):
         value: Reg,
         policy: OutOfBounds,
         mask: Reg,
+        *,
+        in_order: bool,
+        log: AdditionLog | None,
     ) -> None:
+        """If `in_order`, lane after lane. With a log, not until that is played."""
         registers = [register(index) for index in indices]
         if 0 in self._shape:
             self._fail_where_empty(access, registers, policy, mask)
@@ -35,7 +43,11 @@ class Adder(memory.Region):
             elif policy == "zero":
                 mask = mask & ~self._outside(registers)
         function, is_certain = self._function, memory.is_certain(access, mask)
-        if not self._items and all(each.lanes == 1 for each in registers):
+        if log:
+            log.append(self._clamped_offset(registers), self._widened(value), mask)
+            return
+        is_one_place = not self._items and all(each.lanes == 1 for each in registers)
+        if is_one_place and (mask.lanes == 1 or not in_order):
             with function.when(mask.any()):
                 address = self._base.at(self._kind, self._clamped_offset(registers))
                 _add_to(address, self._widened(lane_total(value, mask)))
@@ -44,7 +56,7 @@ class Adder(memory.Region):
         starts = [first_lane(each) for each in indices]
 
         def one_by_one() -> None:
-            offsets = self._clamped_offset(registers)
+            offsets = self._clamped_offset(registers).splat(mask.lanes)
             if mask.constant:
                 _add_every_lane(self._base, offsets, value)
             else:

@@ -8,8 +8,9 @@ from playground.compiler.codegen.llvm import memory, protocol, transposes
 from playground.compiler.codegen.llvm.arrays import LocalArray
 from playground.compiler.codegen.llvm.frame import Frame
 from playground.compiler.codegen.llvm.gradients import Target
-from playground.compiler.codegen.llvm.ir import BYTES, I64, PTR, Reg, float_kind
+from playground.compiler.codegen.llvm.ir import BYTES, I64, PTR, Reg, kind_of
 from playground.compiler.codegen.llvm.layout import Row, Vector
+from playground.compiler.codegen.llvm.ordering import AdditionLog
 from playground.compiler.codegen.llvm.plan import Plan
 from playground.compiler.codegen.llvm.slabs import GradientSlab
 from playground.compiler.ir import walk
@@ -56,7 +57,7 @@ class Tensors:
             frame.written[:] = [self._written.at(self.output_kind, row.item * size)]
         with ExitStack() as stack:
             for number, (name, target) in enumerate(self._plan.targets.items()):
-                copy, kind = self._copy(number, row.chunk)[0], float_kind(target.dtype)
+                copy, kind = self._copy(number, row.chunk)[0], kind_of(target.dtype)
                 base = _item(copy, kind, frame.interface.input(name), row)
                 if self._is_summed_aside(target):
                     base = stack.enter_context(self._aside(base, kind, target, row))
@@ -69,6 +70,10 @@ class Tensors:
 
     def begin_vector(self, vector: Vector | None) -> None:
         """Outside the interior, slabs are summed in place."""
+        frame, length = self._frame, self._plan.log_length
+        if vector and length:
+            for name, (base, kind) in frame.gradients.items():
+                frame.logs[name] = AdditionLog(base, kind, length, frame.scratch)
         if vector and vector.count:
             for name, slab in self._slabs.items():
                 size = vector.count.cast("zext", I64) * (slab.length * BYTES[self._float])
@@ -76,6 +81,8 @@ class Tensors:
 
     def end_vector(self, vector: Vector | None, result: Reg) -> None:
         """With no vector, a single element has run."""
+        while self._frame.logs:
+            self._frame.logs.popitem()[1].play()
         if self._output:
             address = self._output.at(self.output_kind, self._frame.reports.position.get())
             if vector is None:

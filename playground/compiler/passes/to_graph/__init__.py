@@ -12,7 +12,7 @@ from playground.compiler.ir.values import Axis, Fold, Opaque, Value
 from playground.compiler.passes.counts import with_counts_as_sums
 from playground.compiler.passes.settling import settled
 from playground.compiler.passes.to_graph.expressions import FAILS
-from playground.compiler.passes.to_graph.source import OUTPUT, Source
+from playground.compiler.passes.to_graph.source import Source
 from playground.compiler.passes.to_graph.statements import Reader
 
 __all__ = ["Graph", "drops_an_open_ended_loop", "to_graph"]
@@ -22,7 +22,7 @@ class Graph(NamedTuple):
     """If any element fails, `output` means nothing, and may have loops that never end."""
 
     axes: tuple[Axis, ...]
-    output: Value  # of an adjoint, the `Opaque` that adds to the gradients
+    output: Value  # of an adjoint or a scatter, the `Opaque` that adds
     fails: Value  # 1 for an element with an access out of range, and else 0
 
 
@@ -32,7 +32,7 @@ def to_graph(
     """With `items`, the batch is an axis before the others. `buffers` renames inputs."""
     source = Source(module, items, buffers)
     while True:  # counters get their bounds only once their loops are read
-        output = (reader := Reader(source, watches=False)).read()[OUTPUT]
+        output = (reader := Reader(source, watches=False)).read()[source.output]
         if not reader.learn():
             break
     fails = Reader(source, watches=True).read()[FAILS] if reader.may_fail else values.ZERO

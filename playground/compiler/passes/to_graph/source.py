@@ -9,14 +9,12 @@ from playground.compiler.analysis.cost import longest_axis
 from playground.compiler.analysis.effects import Effects
 from playground.compiler.analysis.ranges import Ranges, whole_output
 from playground.compiler.ir import tree, walk
-from playground.compiler.ir.types import FLOAT
 from playground.compiler.ir.values import Axis
 from playground.compiler.passes.deferring import deferred
 
 # More stays code, which keeps the time that splitting takes in bounds.
 MOST_NODES, MOST_RESULTS = 1500, 32
 _MOST_WORK_ON_SPEC = 512  # for each element of the longest axis
-OUTPUT = tree.Variable("the output", FLOAT)
 
 
 class Source:
@@ -26,7 +24,8 @@ class Source:
         self.interface, self.buffers, self.effects = module.interface, buffers, Effects()
         self.batch = () if items is None else (Axis(items),)
         self.axes = tuple(map(Axis, module.interface.output_shape))
-        module = replace(module, main=walk.rewritten(module.main, _assigned))
+        self.output = tree.Variable("the output", module.interface.output_type)
+        module = replace(module, main=walk.rewritten(module.main, self._assigned))
         self.ranges = Ranges(module, whole_output(module), longest_axis(module.interface))
         self.module = self.ranges.module()
         self.early, self.late = self._parts()
@@ -34,6 +33,11 @@ class Source:
         self.unproved: set[tuple[int, int]] = set()  # accesses, each with an axis
         self.capped: set[int] = set()  # loops whose own tests do not bound their trips
         self.opaque: set[int] = set()
+
+    def _assigned(self, each: tree.Statement) -> tree.Block:
+        if isinstance(each, tree.SetOutput):
+            return (tree.Assign(self.output, each.value, each.span),)
+        return (each,)
 
     def _parts(self) -> tuple[tree.Block, tree.Block]:
         """What has side effects stays code. So does, in a long kernel, what no row shares."""
@@ -48,7 +52,7 @@ class Source:
             parts = walk.subexpressions(*walk.own_expressions(each)) if has_many_nodes else []
             reads = (part for part in parts if isinstance(part, tree.Read))
             parts += [index for read in reads for index in indices_of(read, self.interface)]
-            return acts(each) or walk.stored(each) == OUTPUT or last in parts
+            return acts(each) or walk.stored(each) == self.output or last in parts
 
         if not (has_many_nodes or self.interface.adds_to or any(map(acts, walk.statements(main)))):
             return main, ()
@@ -70,11 +74,6 @@ class Source:
         """Wherever it is run, and whatever it is given."""
         ranges = Ranges(replace(self.module, main=block), whole_output(self.module))
         return ranges.work(ranges.block(block)) > _MOST_WORK_ON_SPEC * longest_axis(self.interface)
-
-
-def _assigned(each: tree.Statement) -> tree.Block:
-    is_output = isinstance(each, tree.SetOutput)
-    return (tree.Assign(OUTPUT, walk.own_expressions(each)[0], each.span) if is_output else each,)
 
 
 def is_long(block: tree.Block) -> bool:

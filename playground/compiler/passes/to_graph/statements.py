@@ -28,7 +28,6 @@ from playground.compiler.passes.to_graph.expressions import (
 from playground.compiler.passes.to_graph.source import (
     MOST_NODES,
     MOST_RESULTS,
-    OUTPUT,
     is_long,
 )
 
@@ -46,16 +45,16 @@ class Reader(ExpressionReader):
 
     def read(self) -> Variables:
         source, context = self.source, Context()
-        variables: Variables = {OUTPUT: values.ZERO, FAILS: values.ZERO}
+        variables: Variables = {source.output: _zero(source.output), FAILS: values.ZERO}
         if is_long(source.early):
             wanted = source.effects.of_block(source.late).reads
             self._opaque(_undeclared(source.early, variables), variables, context, wanted)
         else:
             self._block(source.early, variables, context)
         if source.late:
-            self._opaque(source.late, variables, context, [OUTPUT])
-        if source.interface.adds_to and variables[OUTPUT].operands:
-            variables[OUTPUT] = variables[OUTPUT].operands[0]
+            self._opaque(source.late, variables, context, [source.output])
+        if source.interface.adds_to and variables[source.output].operands:
+            variables[source.output] = variables[source.output].operands[0]
         return variables
 
     def learn(self) -> bool:
@@ -257,7 +256,7 @@ class Reader(ExpressionReader):
         for each in wanted:
             code = pruned(block, [each]) if len(wanted) <= MOST_RESULTS else block
             is_array = isinstance(each, tree.Array)
-            if each == OUTPUT or each in source.effects.of_block(code).writes:
+            if each == source.output or each in source.effects.of_block(code).writes:
                 operands = [run(code), *[INDEX] * is_array]
                 value = values.node(values.Result(each), operands, each.type, span)
                 value.label = each.label.replace("[{}]", "")

@@ -1,4 +1,4 @@
-"""The memory that an adjoint's threads add into, as its `Target`s say."""
+"""The memory that an adjoint's or a scatter's threads add into, as its `Target`s say."""
 
 import math
 from typing import Any
@@ -13,6 +13,7 @@ from playground.compiler.runtime.cpu import allocation
 _FEWEST_COPIES, _MOST_COPIES = 2, 32
 _BYTES_FOR_COPIES = 2**21, 2**25  # for a light kernel, and for a heavy one
 _FEWEST_PIECES = 8
+_BYTES_TO_CLEAR = range(2**21, 2**25)
 
 
 class Buffers:
@@ -26,7 +27,12 @@ class Buffers:
         in_place = {
             name: each.piece
             for name, each in targets.items()
-            if each.piece and (each.piece * _FEWEST_PIECES <= count or each.piece <= chunk)
+            if each.piece
+            and (
+                each.piece * _FEWEST_PIECES <= count
+                or each.piece <= chunk
+                or not each.may_be_copied
+            )
         }
         copied = sum(
             math.prod(shapes[name]) * each.dtype.itemsize
@@ -42,7 +48,7 @@ class Buffers:
         for name, each in targets.items():
             copies = 1 if name in in_place else chunks
             threads_zero_it = copies > 1 or (name in in_place and each.tile_bytes and count)
-            allocate = allocation.empty if threads_zero_it else np.zeros
+            allocate = allocation.empty if threads_zero_it else _zeros
             self.arrays[name] = allocate((copies, *shapes[name]), each.dtype)
 
     def slots(self) -> list[int]:
@@ -55,7 +61,27 @@ class Buffers:
 
     def summed(self, dtype: np.dtype[Any]) -> dict[str, NDArray[Any]]:
         with np.errstate(all="ignore"):
-            return {name: np.asarray(_total(array), dtype) for name, array in self.arrays.items()}
+            return {name: _as(dtype, _total(array)) for name, array in self.arrays.items()}
+
+
+def _zeros(shape: Shape, dtype: np.dtype[Any]) -> NDArray[Any]:
+    """Memory that was used before is quicker to clear than fresh pages are to map.
+
+    But most of a huge array, such as an embedding's gradient, may never be touched.
+    """
+    if math.prod(shape) * dtype.itemsize not in _BYTES_TO_CLEAR:
+        return np.zeros(shape, dtype)
+    array = allocation.empty(shape, dtype)
+    array.reshape(-1).view(np.uint8).fill(0)
+    return array
+
+
+def _as(dtype: np.dtype[Any], sums: NDArray[Any]) -> NDArray[Any]:
+    if sums.dtype == dtype:
+        return sums
+    rounded = allocation.empty(sums.shape, dtype)
+    rounded[...] = sums
+    return rounded
 
 
 def _total(copies: NDArray[Any]) -> NDArray[Any]:

@@ -76,7 +76,7 @@ class Executable:
             size = sum(each.nbytes for each in buffers.arrays.values())
             work = self._work(inputs, uniforms, batch, buffers.slots(), buffers, size)
             code.launcher.run(work, buffers.chunk, shape, 0, count)
-            return buffers.summed(self.dtype)
+            return buffers.summed(self._output_dtype)
 
         try:
             return self._variants.run(math.prod(shape), run)

@@ -72,4 +72,4 @@ class Variants:
         return run(variant, *arguments)
 
     def _has_better(self, variant: Variant) -> bool:
-        return variant.elements.stop < COUNTLESS and not self._module.interface.adds_to
+        return variant.elements.stop < COUNTLESS and not self._module.interface.is_adjoint
