@@ -22,11 +22,13 @@ OF_ONE: dict[str, Callable[..., np.ndarray]] = {
     **{name: getattr(np, name) for name in ["sin", "cos", "tan", "asin", "acos", "atan"]},
     **{name: getattr(np, name) for name in ["sinh", "cosh", "tanh", "asinh", "acosh", "atanh"]},
     "erf": lambda x: np.fromiter(map(math.erf, x.tolist()), np.float64, len(x)),
+    "erfc": lambda x: np.fromiter(map(math.erfc, x.tolist()), np.float64, len(x)),
+    "sigmoid": lambda x: np.exp(np.minimum(x, 0)) / (1 + np.exp(-np.abs(x))),
     "sqrt": np.sqrt,
     "inversesqrt": lambda x: 1 / np.sqrt(x),
 }
 REFERENCES = {**OF_ONE, "pow": np.pow, "atan2": np.atan2}
-IN_FLOAT64 = ["exp", "log", "tanh"]  # the others call libm
+IN_FLOAT64 = ["exp", "log", "tanh", "sigmoid"]  # the others call libm
 
 
 def call_text(name: str, x: str, y: str) -> str:

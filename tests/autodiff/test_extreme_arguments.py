@@ -76,7 +76,7 @@ ROWS = [
     unary("log2", np.log2, lambda x: 1 / x / np.log(2)),
     unary("log10", np.log10, lambda x: 1 / x / np.log(10), source=None),
     unary("log1p", np.log1p, lambda x: 1 / (1 + x)),
-    unary("sigmoid", sigmoid, lambda x: sigmoid(x) * sigmoid(-x), source=None, underflows=True),
+    unary("sigmoid", sigmoid, lambda x: sigmoid(x) * sigmoid(-x), underflows=True),
     unary("sin", np.sin, np.cos),
     unary("cos", np.cos, lambda x: -np.sin(x)),
     unary("tan", np.tan, lambda x: np.cos(x) ** -2),
@@ -96,6 +96,14 @@ ROWS = [
         op=False,
         underflows=True,
     ),
+    unary(
+        "erfc",
+        np.vectorize(math.erfc),
+        lambda x: -2 / np.sqrt(np.pi) * np.exp(-x * x),
+        op=False,
+        underflows=True,
+    ),
+    Row("fma(x, y, 1.0)", None, lambda x, y: x * y + 1, (lambda x, y: y, lambda x, y: x)),
     *(
         Row(f"pow(x, {y})", None, lambda x, y=y: x**y, (lambda x, y=y: by_base(x, y),))
         for y in (-2.0, -0.5, 0.125, 0.5, 3.0)

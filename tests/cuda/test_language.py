@@ -16,7 +16,7 @@ from playground.compiler.ir.types import FLOAT
 from support import elementwise, module_of, noise
 
 FUNCTIONS = {
-    SPELLINGS.get(name, name) + ("(x, y)" if each.arity == 2 else "(x)")
+    SPELLINGS.get(name, name) + f"({', '.join('xyx'[: each.arity])})"
     for name, each in PRIMITIVES.items()
     if each.accepts == (FLOAT,) and name.isalnum()
 }

@@ -8,16 +8,19 @@ import math
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
+from playground.compiler.ir import threefry
 from playground.compiler.ir.types import BOOL, FLOAT, INT, INTEGERS, NUMBERS, UINT, Scalar, wrap
 
 _ANY = (BOOL, *NUMBERS)
 _FLOAT = (FLOAT,)
 _COSTLY = (
     *("/", "sqrt", "pow", "exp", "exp2", "expm1", "log", "log2", "log1p", "erf"),
+    *("erfc", "sigmoid", "randomUniform"),
     *("sin", "cos", "tan", "asin", "acos", "atan", "atan2"),
     *("sinh", "cosh", "tanh", "asinh", "acosh", "atanh"),
 )
@@ -39,6 +42,7 @@ class Primitive:
     meaning: Callable[..., Any]
     result: Scalar | None = None  # None: the operands' type
     derivatives: tuple[str, ...] = ()
+    takes_more: bool = False  # whether `arity` is only the least
 
 
 @dataclass(frozen=True)
@@ -53,8 +57,11 @@ class Composite:
     stores: str = ""  # the definition of one more argument, an `out` one
 
 
-# What only schedules write. A back end may or may not round a fused product.
-_OF_SCHEDULES: dict[str, Callable[..., Any]] = {"double": float, "fma": lambda a, b, c: a * b + c}
+# What only schedules write. As in LLVM, the product of an "fmuladd" may or may not be rounded.
+_OF_SCHEDULES: dict[str, Callable[..., Any]] = {
+    "double": float,
+    "fmuladd": lambda a, b, c: a * b + c,
+}
 
 
 def meaning_of(primitive: str) -> Callable[..., Any]:
@@ -99,6 +106,30 @@ def _min(a: Any, b: Any) -> Any:
 
 def _max(a: Any, b: Any) -> Any:
     return a if a > b or math.isnan(a) else b
+
+
+def _fma(a: Any, b: Any, c: Any) -> Any:
+    """A float64 that rounds to the operands' type as the exact result would."""
+    if not (math.isfinite(a) and math.isfinite(b)):
+        return a * b + c
+    if not math.isfinite(c):
+        return c
+    exact = Fraction(float(a)) * Fraction(float(b)) + Fraction(float(c))
+    if exact == 0:
+        return a * b + c  # for the zero's sign
+    try:
+        nearest = float(exact)
+    except OverflowError:
+        return math.inf if exact > 0 else -math.inf
+    if isinstance(a, np.float32) and nearest != exact and nearest / math.ulp(nearest) % 2 == 0:
+        # Rounding to odd, so that a second rounding meets no false tie.
+        return math.nextafter(nearest, math.inf if exact > nearest else -math.inf)
+    return nearest
+
+
+def _sigmoid(x: Any) -> Any:
+    small = np.exp(-abs(x))
+    return (small if x < 0 else 1.0) / (1.0 + small)
 
 
 def _from_bits(bits: int) -> Any:
@@ -221,6 +252,12 @@ PRIMITIVES: dict[str, Primitive] = {
     "acosh": _float_function(np.arccosh, "d / sqrt(x + 1.0) / sqrt(x - 1.0)"),
     "atanh": _float_function(np.arctanh, "d / ((1.0 - x) * (1.0 + x))"),
     "erf": _float_function(math.erf, f"d * ({2 / math.sqrt(math.pi)!r} * exp(-x * x))"),
+    "erfc": _float_function(math.erfc, f"d * ({-2 / math.sqrt(math.pi)!r} * exp(-x * x))"),
+    # 1.0 - result would round to 0 long before the slope does.
+    "sigmoid": _float_function(_sigmoid, "d * (result * sigmoid(-x))"),
+    "fma": Primitive(3, _FLOAT, _fma, None, ("d * y", "d * x", "d")),
+    # Of a seed, a draw, the batch's item and a position. A kernel's text never gives the item.
+    "randomUniform": Primitive(4, (INT,), threefry.random_uniform, FLOAT, takes_more=True),
 }
 
 # GLSL spells these primitives with another name.
@@ -304,11 +341,14 @@ MATRIX_FUNCTIONS = {
     "inverse": 1,
 }  # with the number of arguments
 
+# They depend on where the element is, so `checking/positions.py` writes them out.
+POSITION_FUNCTIONS = {"batchIndex": (), "randomUniform": ("seed", "draw")}  # with their parameters
+
 CONSTANTS = {"NAN": math.nan, "INFINITY": math.inf}
 
 # The names that a kernel may call.
 FUNCTIONS = frozenset(
     name
-    for name in (*PRIMITIVES, *COMPOSITES, *MATRIX_FUNCTIONS)
+    for name in (*PRIMITIVES, *COMPOSITES, *MATRIX_FUNCTIONS, *POSITION_FUNCTIONS)
     if name.isalnum() and name not in SPELLINGS and name not in tuple(Scalar)
 )

@@ -194,3 +194,96 @@ float erfOf(float x) {
   float tail = 1.421413741 + t * (-1.453152027 + t * 1.061405429);
   return signOf(x) * (1.0 - t * (0.254829592 + t * (-0.284496736 + t * tail)) * expOf(-x * x));
 }
+
+// exp(-x^2 + a little) / (1 + x), with the polynomial that the CPU has.
+float erfcOf(float x) {
+  float a = minOf(abs(x), 10.1), t = a / (a + 2.0);
+  float series = -0.23394972 + t * (0.18019068 + t * (-0.456406 + t * (0.45321655 - t * 0.14216077)));
+  series = 0.4941804 + t * (-0.05288671 + t * (0.24534634 + t * series));
+  float tail = expOf(t * (-0.25675923 + t * (-0.80319744 + t * series)) - a * a) / (1.0 + a);
+  return x < 0.0 ? 2.0 - tail : tail;
+}
+
+float sigmoidOf(float x) {
+  float small = expOf(-abs(x));
+  return (x < 0.0 ? small : 1.0) / (1.0 + small);
+}
+
+// The sum of two 64-bit ints. Each has its low word first.
+uvec2 wideSum(uvec2 a, uvec2 b) {
+  return a + b + uvec2(0u, a.x + b.x < a.x);
+}
+
+uvec2 wideNegation(uvec2 a) {
+  return wideSum(~a, uvec2(1u, 0u));
+}
+
+// For an int below 2^63. The lowest bit is set if any that is shifted out was.
+uvec2 stickyShift(uvec2 a, int by) {
+  if (by >= 32) {
+    a = uvec2(a.y | uint(a.x != 0u), 0u);
+    by = min(by - 32, 31);
+  }
+  if (by <= 0) return a;
+  return uvec2(a.x >> by | a.y << 32 - by | uint(a.x << 32 - by != 0u), a.y >> by);
+}
+
+// The 24 bits for which a finite x, not zero, has the size bits * 2^exponent.
+uint significand(float x, out int exponent) {
+  uint bits = floatBitsToUint(x) & 0x7fffffffu;
+  exponent = max(int(bits >> 23), 1) - 150;
+  if (bits >= 0x800000u) return bits & 0x7fffffu | 0x800000u;
+  for (; bits < 0x800000u && bits != 0u; bits <<= 1) exponent--;
+  return bits;
+}
+
+// GLSL ES has no fma, and a shader's compiler may undo any trick in floats, so this works in ints.
+float fmaOf(float a, float b, float c) {
+  uvec3 bits = floatBitsToUint(vec3(a, b, c)), sizes = bits & 0x7fffffffu;
+  if (max(sizes.x, sizes.y) >= 0x7f800000u || min(sizes.x, sizes.y) == 0u) return a * b + c;
+  if (sizes.z == 0u) return a * b;
+  if (sizes.z >= 0x7f800000u) return c;
+  int ofA, ofB, ofC;
+  uint p = significand(a, ofA) << 7, q = significand(b, ofB) << 7;
+  uvec2 addend = uvec2(0u, significand(c, ofC) << 5);
+  uint middle = (p >> 16) * (q & 0xffffu) + (p & 0xffffu) * (q >> 16);
+  uvec2 product = wideSum(
+      uvec2((p & 0xffffu) * (q & 0xffffu), (p >> 16) * (q >> 16)), uvec2(middle << 16, middle >> 16));
+  int exponent = max(ofA + ofB - 14, ofC - 37);
+  product = stickyShift(product, exponent - (ofA + ofB - 14));
+  addend = stickyShift(addend, exponent - (ofC - 37));
+  uint signBit = (bits.x ^ bits.y) & 0x80000000u;
+  uvec2 total = wideSum(product, signBit == (bits.z & 0x80000000u) ? addend : wideNegation(addend));
+  if (total == uvec2(0u)) return 0.0;
+  if (total.y >= 0x80000000u) {
+    total = wideNegation(total);
+    signBit ^= 0x80000000u;
+  }
+  for (; total.y < 0x40000000u; total = wideSum(total, total)) exponent--;
+  int biased = exponent + 62 + 127;
+  uint top = stickyShift(total, 32 + max(1 - biased, 0)).x;
+  uint rounded = top + 63u + (top >> 7 & 1u) >> 7;
+  uint size = (uint(clamp(biased, 1, 255) - 1) << 23) + rounded;
+  return uintBitsToFloat(signBit | min(size, 0x7f800000u));
+}
+
+// Threefry-2x32, with 20 rounds.
+uvec2 threefry(uvec2 key, uvec2 words) {
+  const int rotations[8] = int[8](13, 15, 26, 6, 17, 29, 16, 24);
+  uvec3 keys = uvec3(key, key.x ^ key.y ^ 0x1bd11bdau);
+  words += key;
+  for (int n = 0; n < 20; n++) {
+    int by = rotations[n % 8];
+    words.x += words.y;
+    words.y = (words.y << by | words.y >> 32 - by) ^ words.x;
+    if (n % 4 == 3) {
+      keys = keys.yzx;
+      words += keys.xy + uvec2(0, n / 4 + 1);
+    }
+  }
+  return words;
+}
+
+float fractionOf(uvec2 words) {
+  return float(words.x >> 8) * 5.9604644775390625e-8;
+}

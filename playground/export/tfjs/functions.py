@@ -6,7 +6,7 @@ from importlib import resources
 import numpy as np
 
 from playground.compiler.analysis.affine import apply
-from playground.compiler.ir import tree
+from playground.compiler.ir import threefry, tree
 from playground.compiler.ir.types import BOOL, FLOAT, INT, UINT
 
 _PARAGRAPHS = resources.files(__package__).joinpath("functions.glsl").read_text("utf-8")
@@ -41,6 +41,12 @@ def defined(node: tree.Apply) -> tree.Expression:
     match name, first.type == FLOAT:
         case "stopGradient", _:
             return first
+        case "randomUniform", _:
+            seed, *counters = threefry.blocks(operands, tree.zero(INT))
+            key = tree.Apply("uvec2", seed, UINT)
+            for counter in counters:
+                key = tree.Apply("threefry", (key, tree.Apply("uvec2", counter, UINT)), UINT)
+            return tree.Apply("fractionOf", (key,), FLOAT)
         case "clamp", _:
             raised = defined(apply("max", first, operands[1]))
             return defined(apply("min", raised, operands[2]))

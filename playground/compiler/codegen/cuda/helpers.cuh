@@ -83,6 +83,30 @@ __device__ real power(real x, real y) {
 }
 
 
+__device__ real sigmoid(real x) {
+  const real small = exp(-fabs(x));
+  return (x < 0 ? small : 1) / (1 + small);
+}
+
+
+// Threefry-2x32 with 20 rounds, of a key and a counter. Its result is the key for the next counter.
+template <class... Rest>
+__device__ real random_uniform(unsigned key0, unsigned key1, unsigned x, unsigned y, Rest... rest) {
+  const unsigned keys[] = {key0, key1, key0 ^ key1 ^ 0x1bd11bda};
+  const int rotations[] = {13, 15, 26, 6, 17, 29, 16, 24};
+  x += key0, y += key1;
+#pragma unroll
+  for (int step = 0; step < 20; step++) {
+    const int by = rotations[step % 8], injection = step / 4 + 1;
+    x += y;
+    y = (y << by | y >> (32 - by)) ^ x;
+    if (step % 4 == 3) x += keys[injection % 3], y += keys[(injection + 1) % 3] + injection;
+  }
+  if constexpr (sizeof...(rest) > 0) return pg::random_uniform(x, y, rest...);
+  else return real(x >> 8) * (real(1) / 16777216);
+}
+
+
 __device__ bool inside(int index, int length) { return unsigned(index) < unsigned(length); }
 
 

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from playground.compiler.analysis.ranges import Ranges
 from playground.compiler.codegen.cuda import syntax
 from playground.compiler.codegen.cuda.syntax import Code, call
-from playground.compiler.ir import builtins, tree
+from playground.compiler.ir import builtins, threefry, tree
 from playground.compiler.ir.types import FLOAT, INT, UINT
 
 _PREFIXES = {"unary -": "-", "!": "!", "~": "~"}
 _WRAPPING = {"+": "add", "-": "subtract", "*": "multiply", "unary -": "negate"}
 _HELPERS = {"/": "divide", "%": "remainder", "<<": "shift_left", ">>": "shift_right"}
-_SAME_NAME_HELPERS = ("abs", "sign", "min", "max", "clamp")
-_LIBRARY_NAMES = {"roundEven": "rint"}
+_SAME_NAME_HELPERS = ("abs", "sign", "min", "max", "clamp", "sigmoid")
+_LIBRARY_NAMES = {"roundEven": "rint", "fmuladd": "fma"}
 _POWERS = {2: "pg::square({})", 3: "pg::cube({})", 4: "pg::square(pg::square({}))"}
 
 
@@ -47,6 +47,9 @@ def applied(node: tree.Apply, operands: Sequence[Code], real: str, ranges: Range
             return call("pg::guarded_product", *operands)
         case "pow", _:
             return call("pg::power", *operands)
+        case "randomUniform", _:
+            blocks = threefry.blocks(operands, Code("0"))
+            return call("pg::random_uniform", *(word for block in blocks for word in block))
     if name in _SAME_NAME_HELPERS:
         return call(f"pg::{name}", *operands)
     return call(_LIBRARY_NAMES.get(name, name), *operands)

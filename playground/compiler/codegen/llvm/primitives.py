@@ -71,8 +71,10 @@ class Primitives:
                 return a.cast("zext", I32) if scalar == BOOL else a
             case builtins.GUARDED_PRODUCT:
                 return function.select(a.differs(0) & b.differs(0), a * b, 0.0)
-            case "fma":
-                return function.intrinsic("fmuladd", *operands)
+            case "fma" | "fmuladd":
+                return function.intrinsic(name, *operands)
+            case "randomUniform":
+                return self._elementary.random_uniform(operands, self._kinds[FLOAT])
             case "abs" if scalar == INT:
                 return function.select(a < 0, -a, a)
             case "sign":

@@ -1,4 +1,4 @@
-"""The math functions, as vector code. In float64, all but exp, log and tanh call libm per lane.
+"""The math functions, as vector code. In float64, all but a few call libm for each lane.
 
 No lane's result depends on another lane, so every vector width gives the same bits. Each polynomial
 is a minimax fit of its function's relative error, on the range that its comment gives.
@@ -13,6 +13,7 @@ from playground.compiler.codegen.llvm.elementary import (
     exponentials,
     logarithms,
     power,
+    random_numbers,
     trigonometry,
 )
 from playground.compiler.codegen.llvm.elementary.pieces import call_libm, in_pieces
@@ -35,6 +36,8 @@ _VECTOR_CODE = {
     "cosh": _Code(exponentials.cosh),
     "tanh": _Code(exponentials.tanh, kinds=FLOATS),
     "erf": _Code(exponentials.erf),
+    "erfc": _Code(exponentials.erfc, size=2),
+    "sigmoid": _Code(exponentials.sigmoid, kinds=FLOATS),
     "log": _Code(logarithms.log, kinds=FLOATS),
     "log2": _Code(logarithms.log2),
     "log1p": _Code(logarithms.log1p, size=2),
@@ -49,6 +52,7 @@ _VECTOR_CODE = {
     "acos": _Code(trigonometry.acos),
     "atan": _Code(trigonometry.atan),
     "atan2": _Code(trigonometry.atan2, size=2),
+    "randomUniform": _Code(random_numbers.random_uniform, size=3),
 }
 
 # Inlining more than this size in all makes LLVM slow, and gains little.
@@ -81,3 +85,8 @@ class Elementary:
         is_wide = code.widens or first.kind == F64
         body = functools.partial(in_pieces, code.write, _PIECE) if is_wide else code.write
         return first.function.call_own(symbol, body, *operands, inline=self._inline)
+
+    def random_uniform(self, operands: Sequence[Reg], kind: str) -> Reg:
+        symbol = ".".join(["random", *(mangled(each.kind, each.lanes) for each in operands)])
+        body = functools.partial(random_numbers.random_uniform, kind)
+        return operands[0].function.call_own(symbol, body, *operands, inline=self._inline)

@@ -5,13 +5,14 @@ from playground.compiler.codegen.llvm.elementary.floats import (
     LN2_PARTS,
     at_most,
     clamped,
-    fma,
+    fmuladd,
     magnitude,
     nearest_multiple,
     odd_series,
     polynomial,
     power_of_two,
     reciprocal,
+    reinterpreted,
     scaled,
     select,
     subtracted_from,
@@ -43,6 +44,11 @@ _ERF = (
     *(0.12837918, 0.6366186, 0.10278772, -0.01919947, -5.777436e-05),
     *(0.0015484174, -0.00055953965, 9.482353e-05, -6.458797e-06),
 )
+# (log(erfc(x) (1 + x)) + x^2) / t in powers of t = x / (x + 2), for 0 <= x <= 10.1
+_ERFC = (
+    *(-0.25675923, -0.80319744, 0.4941804, -0.05288671, 0.24534634),
+    *(-0.23394972, 0.18019068, -0.456406, 0.45321655, -0.14216077),
+)
 
 _EXP_RANGE = {F32: (-104.0, 89.0), F64: (-746.0, 710.0)}  # outside it, exp is 0 or infinite
 _DWARFS_ONE = 32  # a k from which 1 is lost beside 2^k, in float32
@@ -56,11 +62,11 @@ def _split(x: Reg) -> tuple[Reg, Reg]:
 
 def _rest(x: Reg, k: Reg) -> Reg:
     high, low = LN2_PARTS[x.kind]
-    return fma(k, -low, fma(k, -high, x))
+    return fmuladd(k, -low, fmuladd(k, -high, x))
 
 
 def _small_expm1(r: Reg) -> Reg:
-    return fma(r * r, polynomial(r, _EXPM1[r.kind]), r)
+    return fmuladd(r * r, polynomial(r, _EXPM1[r.kind]), r)
 
 
 def _held_back(k: Reg) -> tuple[Reg, Reg]:
@@ -85,17 +91,36 @@ def expm1(x: Reg) -> Reg:
     k, r = _split(clamped(x, -20.0, 89.0))
     k, omitted = _held_back(k)
     power = power_of_two(k)
-    return with_sign_of(x, fma(power, _small_expm1(r), power - 1.0) * omitted)
+    return with_sign_of(x, fmuladd(power, _small_expm1(r), power - 1.0) * omitted)
 
 
 def erf(x: Reg) -> Reg:
     """1 - exp(log(erfc(x))): that logarithm is smooth enough for one polynomial to cover."""
     size = at_most(magnitude(x), 4.0)
-    exponent = -fma(size, polynomial(size, _ERF), size)
+    exponent = -fmuladd(size, polynomial(size, _ERF), size)
     k, whole = nearest_multiple(exponent, LN2)
     power = power_of_two(whole)
-    rest = _small_expm1(fma(k, -LN2, exponent))  # log(2)'s error counts only where 2^k is small
-    return with_sign_of(x, fma(power, rest, power - 1.0))
+    rest = _small_expm1(fmuladd(k, -LN2, exponent))  # log(2)'s error counts only where 2^k is small
+    return with_sign_of(x, fmuladd(power, rest, power - 1.0))
+
+
+def erfc(x: Reg) -> Reg:
+    """exp(-x^2 + a little) / (1 + x). In the tail, to round x^2 would cost a hundred ulp."""
+    size = at_most(magnitude(x), 10.1)
+    high = reinterpreted(reinterpreted(size) & -(1 << 12))  # so few bits that its square is exact
+    t = size / (size + 2.0)
+    large, small = -(high * high), fmuladd(t, polynomial(t, _ERFC), (high - size) * (high + size))
+    k, whole = nearest_multiple(large + small, LN2)
+    near_one = _small_expm1(_rest(large, k) + small) + 1.0
+    tail = scaled(near_one / (size + 1.0), k, whole)
+    return select(x < 0.0, subtracted_from(2.0, tail), tail)
+
+
+def sigmoid(x: Reg) -> Reg:
+    """From the exponential that cannot overflow. The quotient's errors fade with its size."""
+    small = exp(-magnitude(x))
+    top = select(x < 0.0, small, 1.0)
+    return fmuladd(-top, small / (small + 1.0), top)
 
 
 def _hyperbolic(x: Reg, sign: float) -> Reg:
@@ -107,7 +132,7 @@ def _hyperbolic(x: Reg, sign: float) -> Reg:
     square = r * r
     sinh_r = odd_series(r, square, _EXPM1[F32][1::2])
     cosh_r_less_one = square * polynomial(square, _EXPM1[F32][::2])
-    return (fma(slope, sinh_r, value * cosh_r_less_one) + value) * omitted
+    return (fmuladd(slope, sinh_r, value * cosh_r_less_one) + value) * omitted
 
 
 def sinh(x: Reg) -> Reg:
@@ -126,16 +151,16 @@ def _narrow_tanh(size: Reg) -> Reg:
     """By the addition formula, from tanh(k log(2) / 2) = (2^k - 1) / (2^k + 1) and a small rest."""
     size = at_most(size, 10.0)
     k, whole = nearest_multiple(size, LN2 / 2)
-    r = fma(k, -LN2 / 2, size)
+    r = fmuladd(k, -LN2 / 2, size)
     rest = odd_series(r, r * r, _TANH)
     power = power_of_two(whole)
     less, more = power - 1.0, power + 1.0
-    return fma(more, rest, less) / fma(less, rest, more)
+    return fmuladd(more, rest, less) / fmuladd(less, rest, more)
 
 
 def _wide_tanh(size: Reg) -> Reg:
     """1 - 2 / (e^2x + 1), except where that would cancel."""
     k, r = _split(at_most(size, 20.0) * 2.0)
     half_power = power_of_two(k - 1)
-    far = subtracted_from(1.0, reciprocal(fma(half_power, _small_expm1(r), half_power + 0.5)))
+    far = subtracted_from(1.0, reciprocal(fmuladd(half_power, _small_expm1(r), half_power + 0.5)))
     return select(size < 0.55, odd_series(size, size * size, _WIDE_TANH), far)

@@ -18,7 +18,7 @@ LN2_PARTS = {
 LN2 = math.log(2)
 
 
-def fma(a: Reg, b: Operand, c: Operand) -> Reg:
+def fmuladd(a: Reg, b: Operand, c: Operand) -> Reg:
     """a * b + c. Not every processor fuses the two, so nothing may count on that."""
     return a.function.intrinsic("fmuladd", a, b, c)
 
@@ -26,15 +26,15 @@ def fma(a: Reg, b: Operand, c: Operand) -> Reg:
 def polynomial(x: Reg, coefficients: Sequence[float]) -> Reg:
     """The constant term comes first."""
     *lower, second, highest = coefficients
-    result = fma(x, highest, second)
+    result = fmuladd(x, highest, second)
     for coefficient in reversed(lower):
-        result = fma(result, x, coefficient)
+        result = fmuladd(result, x, coefficient)
     return result
 
 
 def odd_series(x: Reg, square: Reg, coefficients: Sequence[float]) -> Reg:
     """x + x^3 polynomial(x^2)."""
-    return fma(x * square, polynomial(square, coefficients), x)
+    return fmuladd(x * square, polynomial(square, coefficients), x)
 
 
 def select(condition: Reg, if_true: Operand, if_false: Operand) -> Reg:
@@ -78,7 +78,7 @@ def nearest_multiple(x: Reg, unit: float) -> tuple[Reg, Reg]:
     """The whole number nearest to x / unit, as a float and as an int of the same width."""
     # Adding this leaves the int in the low bits. With the biases in it, `scaled` need not add them.
     rounder = 1.5 * 2 ** MANTISSA_BITS[x.kind] + 2 * BIAS[x.kind]
-    shifted = fma(x, 1 / unit, rounder)
+    shifted = fmuladd(x, 1 / unit, rounder)
     offset = reinterpreted(x.function.constant(x.kind, rounder))
     return shifted - rounder, reinterpreted(shifted) - offset
 

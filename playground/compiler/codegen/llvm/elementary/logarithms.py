@@ -7,7 +7,7 @@ from playground.compiler.codegen.llvm.elementary.floats import (
     LN2,
     LN2_PARTS,
     MANTISSA_BITS,
-    fma,
+    fmuladd,
     magnitude,
     polynomial,
     power_of_two,
@@ -59,14 +59,16 @@ def with_edges(x: Reg, logarithm: Reg) -> Reg:
 def _log1p_less_f(f: Reg, plus: Reg | float) -> Reg:
     """log1p(f) - f + plus. The caller adds f last, so that the errors made here stay small."""
     if f.kind == F32:
-        return fma(f * f, fma(f, polynomial(f, _LOG1P), -0.5), plus)
+        return fmuladd(f * f, fmuladd(f, polynomial(f, _LOG1P), -0.5), plus)
     s, half_square = f / (f + 2.0), f * f * 0.5
-    return fma(s, fma(s * s, polynomial(s * s, _WIDE_LOG1P), half_square), plus) - half_square
+    return (
+        fmuladd(s, fmuladd(s * s, polynomial(s * s, _WIDE_LOG1P), half_square), plus) - half_square
+    )
 
 
 def _joined(k: Reg, f: Reg) -> Reg:
     high, low = LN2_PARTS[f.kind]
-    return fma(k, high, f + _log1p_less_f(f, k * low))
+    return fmuladd(k, high, f + _log1p_less_f(f, k * low))
 
 
 def log(x: Reg) -> Reg:
@@ -75,7 +77,7 @@ def log(x: Reg) -> Reg:
 
 def log2(x: Reg) -> Reg:
     k, f = split(x)
-    return with_edges(x, fma(_log1p_less_f(f, f), 1 / LN2, k))
+    return with_edges(x, fmuladd(_log1p_less_f(f, f), 1 / LN2, k))
 
 
 def _log1p(x: Reg, doubled: Reg | None = None) -> Reg:
@@ -83,7 +85,7 @@ def _log1p(x: Reg, doubled: Reg | None = None) -> Reg:
     total = x + 1.0
     k, f = _split_normal(total)
     rounded_off = x - (total - 1.0)
-    f = fma(rounded_off, power_of_two(-x.function.intrinsic("smin", k, BIAS[F32] - 1)), f)
+    f = fmuladd(rounded_off, power_of_two(-x.function.intrinsic("smin", k, BIAS[F32] - 1)), f)
     if doubled:
         k += doubled.cast("zext", I32)
     return with_edges(total, _joined(k.cast("sitofp", F32), f))
@@ -102,7 +104,7 @@ def asinh(x: Reg) -> Reg:
 
 def acosh(x: Reg) -> Reg:
     excess, is_huge = x - 1.0, x > _HUGE
-    less_one = excess + sqrt(fma(excess, excess, excess + excess))
+    less_one = excess + sqrt(fmuladd(excess, excess, excess + excess))
     return select(x < 1.0, math.nan, _log1p(select(is_huge, x, less_one), is_huge))
 
 

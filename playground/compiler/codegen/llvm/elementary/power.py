@@ -5,7 +5,7 @@ import math
 from playground.compiler.codegen.llvm.elementary import exponentials, logarithms
 from playground.compiler.codegen.llvm.elementary.floats import (
     clamped,
-    fma,
+    fmuladd,
     magnitude,
     nearest_multiple,
     polynomial,
@@ -27,7 +27,7 @@ def _wide_log2(size: Reg) -> Reg:
     k = select(size.equals(0.0), -math.inf, select(size < math.inf, k, size))
     f = f.cast("fpext", F64)
     s = f / (f + 2.0)
-    return fma(s, polynomial(s * s, _LOG2), k.cast("fpext", F64))
+    return fmuladd(s, polynomial(s * s, _LOG2), k.cast("fpext", F64))
 
 
 def _wide_exp2(x: Reg) -> Reg:

@@ -6,7 +6,7 @@ The first three work in float64, so that zeros and poles far from the origin sta
 import math
 
 from playground.compiler.codegen.llvm.elementary.floats import (
-    fma,
+    fmuladd,
     magnitude,
     nearest_multiple,
     odd_series,
@@ -41,7 +41,7 @@ _LARGEST_ANGLE = 1e6
 
 
 def _less_half_turns(wide: Reg, count: Reg) -> Reg:
-    return fma(count, -_PI_LOW, fma(count, -_PI_HIGH, wide))
+    return fmuladd(count, -_PI_LOW, fmuladd(count, -_PI_HIGH, wide))
 
 
 def _unless_huge(name: str, x: Reg, wide_result: Reg) -> Reg:
@@ -105,16 +105,16 @@ def _small_arc(x: Reg) -> tuple[Reg, Reg]:
     """Whether |x| > 1/2; and if so acos(|x|) / 2, or else asin(|x|)."""
     size = magnitude(x)
     is_large = size > 0.5
-    square = select(is_large, fma(size, -0.5, 0.5), x * x)
+    square = select(is_large, fmuladd(size, -0.5, 0.5), x * x)
     return is_large, odd_series(select(is_large, sqrt(square), size), square, _ASIN)
 
 
 def asin(x: Reg) -> Reg:
     is_large, arc = _small_arc(x)
-    return with_sign_of(x, select(is_large, fma(arc, -2.0, math.pi / 2), arc))
+    return with_sign_of(x, select(is_large, fmuladd(arc, -2.0, math.pi / 2), arc))
 
 
 def acos(x: Reg) -> Reg:
     is_large, arc = _small_arc(x)
-    near_an_end = select(x < 0.0, fma(arc, -2.0, math.pi), arc + arc)
+    near_an_end = select(x < 0.0, fmuladd(arc, -2.0, math.pi), arc + arc)
     return select(is_large, near_an_end, subtracted_from(math.pi / 2, with_sign_of(x, arc)))

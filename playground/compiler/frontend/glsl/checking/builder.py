@@ -44,6 +44,7 @@ class Builder:
         self.constants = Constants(interface)
         self.globals: list[tree.Storage] = []
         self.tables: list[tree.Statement] = []  # what fills the const arrays, before all else
+        self.draws_without_position: list[Span] = []  # the calls of `randomUniform(seed, draw)`
         self._block: list[tree.Statement] = []
         self._unchanging: set[tree.Storage] = set()
         self._zeros: dict[tree.Expression, tree.Array] = {}

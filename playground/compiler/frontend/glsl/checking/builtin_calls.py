@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from playground.compiler.errors import CompileError, Source, Span, counted
 from playground.compiler.frontend.glsl import syntax
-from playground.compiler.frontend.glsl.checking import matrices, operators
+from playground.compiler.frontend.glsl.checking import matrices, operators, positions
 from playground.compiler.frontend.glsl.checking.builder import Builder
 from playground.compiler.frontend.glsl.checking.scope import Binding, Scope
 from playground.compiler.frontend.glsl.checking.values import Value, scalar
@@ -59,6 +59,10 @@ class BuiltinCalls:
         name = node.name.text
         if name in builtins.FOLDS:
             return operators.fold(builtins.FOLDS[name], arguments[0])
+        if name == "batchIndex":
+            return positions.batch_index(self._builder, node, arguments)
+        if name == "randomUniform":
+            return positions.random_uniform(self._builder, node, arguments)
         if name == "atan" and len(arguments) == 2:
             name = "atan2"
         composite, arity = builtins.COMPOSITES.get(name), _arity(name)

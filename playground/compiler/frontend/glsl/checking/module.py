@@ -17,6 +17,7 @@ from playground.compiler.frontend.glsl.checking.declarations import (
 from playground.compiler.frontend.glsl.checking.entry_point import find_main
 from playground.compiler.frontend.glsl.checking.expressions import Expressions
 from playground.compiler.frontend.glsl.checking.helpers import Body, Helper
+from playground.compiler.frontend.glsl.checking.positions import refuse_another_mask
 from playground.compiler.frontend.glsl.checking.scope import Binding, Scope
 from playground.compiler.frontend.glsl.checking.statements import Statements
 from playground.compiler.frontend.glsl.checking.values import NOTHING, Value, scalar, storage_of
@@ -93,7 +94,7 @@ class _Checker:
         main = find_main(self._sections[-1])
         body = self._statements().block(main.body, Scope(scope))
         declared = ((name, each.type) for name, each in self.declarations.uniforms.items())
-        return tree.Module(
+        module = tree.Module(
             self._interface,
             (*self._interface.uniforms, *declared),
             tuple(builder.globals),
@@ -101,6 +102,8 @@ class _Checker:
             (*builder.tables, *initialise, *body),
             main.name.span,
         )
+        refuse_another_mask(module, builder.draws_without_position)
+        return module
 
     def _statements(self, result: Value = NOTHING) -> Statements:
         return Statements(self._builder, self._expressions, self.declarations, result)
