@@ -7,12 +7,13 @@ from typing import cast
 
 from playground.compiler import limits
 from playground.compiler.errors import Span
-from playground.compiler.frontend.glsl import directives, grammar, lexer, syntax
+from playground.compiler.frontend.glsl import directives, foreign, grammar, lexer, syntax
 from playground.compiler.frontend.glsl.lexer import NAME, Token
 from playground.compiler.frontend.glsl.macros import SPENT_NAME, Expander
 
 
 @functools.lru_cache(maxsize=directives.SECTIONS_KEPT)
+@foreign.explained()
 def parse_unit(span: Span) -> syntax.Unit:
     """Cached, because editing a gradient leaves the kernel's text as it was."""
     tokens = directives.code(span)

@@ -9,8 +9,9 @@ from playground.compiler.frontend.glsl.checking import builtin_calls, constructo
 from playground.compiler.frontend.glsl.checking.accessors import Accessors
 from playground.compiler.frontend.glsl.checking.builder import Builder
 from playground.compiler.frontend.glsl.checking.helpers import Helper, best_overload
-from playground.compiler.frontend.glsl.checking.scope import Scope, unsupported
+from playground.compiler.frontend.glsl.checking.scope import Scope
 from playground.compiler.frontend.glsl.checking.values import NOTHING, Value
+from playground.compiler.frontend.glsl.foreign import unsupported
 from playground.compiler.ir.types import ArrayType, Type
 
 if TYPE_CHECKING:

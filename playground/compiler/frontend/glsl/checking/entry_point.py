@@ -1,11 +1,12 @@
 """Finds a section's `main`."""
 
 from playground.compiler.errors import CompileError, Span
-from playground.compiler.frontend.glsl import spelling, syntax
+from playground.compiler.frontend.glsl import foreign, spelling, syntax
 from playground.compiler.frontend.glsl.checking.type_names import is_void
 from playground.compiler.ir.types import TYPES
 
 
+@foreign.explained()
 def find_main(section: syntax.Unit) -> syntax.Function:
     defined = [node for node in section.functions if node.body]
     mains = [node for node in defined if node.name.text == "main"]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from playground.compiler import limits
 from playground.compiler.errors import CompileError
-from playground.compiler.frontend.glsl import syntax
+from playground.compiler.frontend.glsl import foreign, syntax
 from playground.compiler.frontend.glsl.checking.accessors import Accessors
 from playground.compiler.frontend.glsl.checking.builder import Builder
 from playground.compiler.frontend.glsl.checking.builtin_calls import constants_scope
@@ -69,6 +69,7 @@ class _Checker:
         self._expressions = Expressions(builder, Accessors(builder, interface), self._function)
         self.declarations = Declarations(builder, self._expressions)
 
+    @foreign.explained()
     def module(self) -> tree.Module:
         builder, helpers = self._builder, self._expressions.helpers
         scope = Scope(constants_scope(), section=1)

@@ -6,41 +6,8 @@ from dataclasses import dataclass
 from playground.compiler.errors import CompileError
 from playground.compiler.frontend.glsl import spelling, syntax
 from playground.compiler.frontend.glsl.checking.values import Value
+from playground.compiler.frontend.glsl.foreign import unsupported
 from playground.compiler.ir.types import TYPES, Struct, Type
-
-_UNSUPPORTED = {
-    ("texture", "texelFetch", "sampler", "sampleTexture", "isampler", "usampler"): (
-        "kernels have no textures; read an input X with getX(...)"
-    ),
-    ("gl_FragCoord", "resultUV", "threadIdx", "blockIdx"): (
-        "an element's position is getOutputCoords()"
-    ),
-    (
-        "dFdx",
-        "dFdy",
-        "fwidth",
-    ): "an element cannot see its neighbours' values; read the input twice",
-    ("gl_FragColor", "outputColor", "discard"): (
-        "a kernel sets its element with setOutput(...), and leaves with 'return;'"
-    ),
-    ("packSnorm", "packUnorm", "packHalf", "unpackSnorm", "unpackUnorm", "unpackHalf"): (
-        "the packing functions are left out; use floatBitsToUint and the bit operators"
-    ),
-}
-# What C, CUDA, HLSL and NumPy call things that GLSL has under another name.
-_FOREIGN = {
-    "atan2": "atan(y, x)",
-    "lerp": "mix(x, y, a)",
-    "saturate": "clamp(x, 0.0, 1.0)",
-    "clip": "clamp(x, low, high)",
-    "rsqrt": "inversesqrt(x)",
-    "fmod": "mod(x, y), which has the sign of y",
-    "maximum": "max(x, y)",
-    "minimum": "min(x, y)",
-    **dict.fromkeys(("PI", "M_PI", "pi"), "radians(180.0), or declare a const"),
-    **{f"float{size}": f"vec{size}" for size in (2, 3, 4)},
-    **{f"int{size}": f"ivec{size}" for size in (2, 3, 4)},
-}
 
 
 @dataclass(frozen=True)
@@ -106,14 +73,3 @@ class Scope:
         while scope is not None:
             yield scope
             scope = scope._parent
-
-
-def unsupported(name: str) -> str:
-    """Why a name that people know from elsewhere is missing here, if it is such a name."""
-    if name in _FOREIGN:
-        return f"unknown name '{name}'; use {_FOREIGN[name]}"
-    if name == "random":
-        return "there is no random(); pass noise in as an input, or define the function"
-    if name in ("double", "dvec2", "dvec3", "dvec4"):
-        return f"there is no {name}; float is 64 bits wide when an input is float64"
-    return next((why for starts, why in _UNSUPPORTED.items() if name.startswith(starts)), "")

@@ -7,8 +7,9 @@ from playground.compiler.errors import CompileError, Span
 from playground.compiler.frontend.glsl import spelling, syntax
 from playground.compiler.frontend.glsl.checking import operators
 from playground.compiler.frontend.glsl.checking.builder import Builder
-from playground.compiler.frontend.glsl.checking.scope import Scope, unsupported
+from playground.compiler.frontend.glsl.checking.scope import Scope
 from playground.compiler.frontend.glsl.checking.values import Value, layout
+from playground.compiler.frontend.glsl.foreign import unsupported
 from playground.compiler.ir import tree
 from playground.compiler.ir.types import INT, INTEGERS, VOID, ArrayType, Struct, Type
 
