@@ -51,7 +51,7 @@ IN_MAIN = {
     "switch (1) { case 1: «continue;» }": "outside any loop",
     "switch (1) { case 1: «case 1:» }": "appears twice",
     "return «1.0»;": "set with setOutput",
-    "setOutput(«random»(1.0));": "there is no random()",
+    "setOutput(«random»(1.0));": "there is no random(); use randomUniform(seed, 0)",
     "«texture»(1, 2);": "no textures",
     "setOutput(1.0)«\uff1b»": "(FULLWIDTH SEMICOLON); type ';'",
     "setOutput(«\u201c»a\u201d);": "U+201C (LEFT DOUBLE QUOTATION MARK)",

@@ -10,6 +10,15 @@ def own_position(interface: Interface) -> tuple[tree.Expression, ...]:
     return tuple(map(tree.Coordinate, range(len(interface.output_shape)))) or (tree.zero(INT),)
 
 
+def arguments(draw: tree.Apply, module: tree.Module) -> tuple[tree.Expression, ...]:
+    """The fewest with which source text gives it."""
+    seed, number, _, *position = draw.operands
+    is_own = tuple(position) == own_position(module.interface)
+    if is_own and runs_at_the_outputs_position(module):
+        return seed, number
+    return seed, number, *position
+
+
 def runs_at_the_outputs_position(module: tree.Module) -> bool:
     """Of a gather, whether it takes the gradient of no output element but the one at its position.
 

@@ -4,9 +4,9 @@ import math
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
-from playground.compiler.ir import tree, walk
+from playground.compiler.ir import draws, tree
 from playground.compiler.ir.builtins import GUARDED_PRODUCT, SPELLINGS
-from playground.compiler.ir.interface import AT_OUT_COORDS, PUSH, accessor, adder
+from playground.compiler.ir.interface import AT_OUT_COORDS, BATCH_INDEX, PUSH, accessor, adder
 from playground.compiler.ir.types import BOOL, COMPONENTS, FLOAT, INT, UINT, Scalar, Type
 
 Note: TypeAlias = Callable[[tree.Statement], str | None]
@@ -33,7 +33,7 @@ def print_main(module: tree.Module, coordinates: str | None, note: Note) -> str:
     """Of a flat module. `coordinates` names the output's, and `note` gives comments."""
     printer, rank = _Printer(module, coordinates, note), len(module.interface.output_shape)
     opening, *rest = printer.function(tree.Function("main", (), module.main))
-    if coordinates and any(isinstance(e, tree.Coordinate) for e in walk.expressions(module.main)):
+    if printer.has_printed_a_coordinate and coordinates:
         rest.insert(0, f"  {Type(INT, rank)} {coordinates} = getOutputCoords();")
     return "\n".join([opening, *rest, ""])
 
@@ -56,6 +56,8 @@ class _Printer:
         self._last_note: str | None = None
         self._rank = len(module.interface.output_shape)
         self._uniforms = dict(module.uniforms)
+        self._module = module
+        self.has_printed_a_coordinate = False
 
     def function(self, function: tree.Function) -> Iterator[str]:
         parameters = ", ".join(
@@ -160,7 +162,10 @@ class _Printer:
                 type_ = self._uniforms[expression.name]
                 return expression.name + type_.selector(expression.component), _ATOM
             case tree.Coordinate():
+                self.has_printed_a_coordinate = True
                 return self._coordinates + _component(expression.axis, self._rank), _ATOM
+            case tree.Read() if expression.input == BATCH_INDEX:
+                return "batchIndex()", _ATOM
             case tree.Read() if expression.indices is None:
                 return f"{accessor(expression.input)}{AT_OUT_COORDS}()", _ATOM
             case tree.Read():
@@ -178,6 +183,8 @@ class _Printer:
                 return f"pop{expression.type.title()}()", _ATOM
             case tree.Select():
                 return self._select(expression)
+            case tree.Apply("randomUniform"):
+                return self._call("randomUniform", draws.arguments(expression, self._module)), _ATOM
             case tree.Apply():
                 return self._apply(expression)
 

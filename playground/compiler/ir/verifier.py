@@ -114,7 +114,8 @@ class _Verifier:
                 _require(types == [BOOL, part.type, part.type], "a choice's types differ", part)
             case tree.Apply(name) if name in PRIMITIVES and DOUBLE not in (part.type, *types):
                 primitive = PRIMITIVES[name]
-                _require(types == types[:1] * primitive.arity, "the operands' types differ", part)
+                arity = max(primitive.arity, len(types) * primitive.takes_more)
+                _require(types == types[:1] * arity, "the operands' types differ", part)
                 _require(types[0] in primitive.accepts, "a primitive does not take that type", part)
                 _require(
                     part.type == (primitive.result or types[0]), "the result's type is off", part

@@ -199,7 +199,7 @@ class Tiling:
 
     def _add(self, writer: Writer, block: tree.Variable, term: Value) -> None:
         if self._stage.is_derived and term.op == "*":
-            new = apply("fma", *map(writer.of, term.operands), block)
+            new = apply("fmuladd", *map(writer.of, term.operands), block)
         else:
             new = apply("+", block, writer.of(term))
         # Through a copy it is no sum, and is not given blocks a second time.

@@ -114,14 +114,14 @@ def unsupported(name: str) -> str:
 
 @contextmanager
 def explained() -> Iterator[None]:
-    """Replaces an error that is only a symptom of foreign code. A valid kernel is never searched."""
+    """Replaces an error that is only a symptom of foreign code. Valid text is never searched."""
     try:
         yield
     except CompileError as error:
         cause = None
         with suppress(CompileError):  # the lexer's own errors stand
             span, lines = error._span, _lines_up_to(error._span.source)
-            tokens = [token for line in lines for token in line]
+            tokens = [token for line in lines for token in _ended(line)]
             cause = _triton(lines) or _shadertoy(tokens) or _foreign_call(tokens, span)
         if cause is None:
             raise
@@ -132,6 +132,11 @@ def _lines_up_to(source: Source) -> list[list[Token]]:
     """With those of the texts whose declarations it sees."""
     earlier = _lines_up_to(source.follows.source) if source.follows else []
     return earlier + lexer.lines(Span(source, 0, len(source.text)))
+
+
+def _ended(line: list[Token]) -> list[Token]:
+    """A directive as a statement."""
+    return [*line, line[-1]._replace(type=lexer.SYMBOL, text=";")] if line[0].text == "#" else line
 
 
 def _triton(lines: Sequence[Sequence[Token]]) -> CompileError | None:
