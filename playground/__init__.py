@@ -10,6 +10,7 @@ from playground.process import import_whole as _import_whole
 import typing as _typing
 
 from playground.autodiff.custom import custom_grad
+from playground.autodiff.forward import jvp
 from playground.autodiff.functional import grad, value_and_grad
 from playground.autodiff.registry import GradientRegistry
 from playground.autodiff.tape import Tape
@@ -83,7 +84,7 @@ __all__ = [
     "Kernel", "Program", "compile_and_run", "time_limit", "KernelError", "CompileError",
     "OutOfBoundsError", "TimeLimitError",
     # Gradients
-    "Tape", "GradientRegistry", "grad", "value_and_grad", "custom_grad", "stop_gradient",
+    "Tape", "GradientRegistry", "grad", "value_and_grad", "jvp", "custom_grad", "stop_gradient",
     "broadcast_gradient_args", "check_gradients", "jacobians",
     # Tensors
     "Tensor", "Variable", "device", "tensor", "from_dlpack", "astype", "zeros", "ones", "full",

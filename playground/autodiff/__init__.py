@@ -1,1 +1,1 @@
-"""Reverse-mode differentiation, and checking it against finite differences."""
+"""Differentiation in reverse and forward mode, and checking it against finite differences."""

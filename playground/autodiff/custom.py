@@ -3,17 +3,19 @@
 import functools
 import inspect
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from playground.autodiff import nesting
+from playground.autodiff import linearity, nesting
 from playground.autodiff.sweep import checked, one_each
+from playground.autodiff.tangents import transposed
 from playground.autodiff.wrapper import Wrapper
 from playground.eager import dtypes, recording
 from playground.eager.history import serial_numbers
 from playground.eager.op import Op, opaque
-from playground.eager.recording import Gradient, Step
+from playground.eager.recording import Gradient, NoDerivativeError, Recorder, Step
 from playground.eager.tensor import Tensor, as_tensor
 from playground.eager.variable import READ, Variable
 from playground.ops.conversion import side_by_side
@@ -31,7 +33,8 @@ def custom_grad(f: Callable[..., tuple[Tensor, UserRule]]) -> Callable[..., Tens
     """Gives f a hand-written gradient. f returns `(value, rule)`; the new function, the value.
 
     `rule(dy)` returns a gradient for each positional argument, or None for one that is zero. With
-    one argument it may return the gradient alone. Pass options by keyword.
+    one argument it may return the gradient alone. Pass options by keyword. `jvp` uses the
+    rule's transpose.
     """
     with_rule = _CustomGrad(f)
     if not inspect.isfunction(f):
@@ -59,8 +62,10 @@ class _CustomGrad(Wrapper):
         with recording.opened(body := _Body()):
             value, rule = _value_and_rule(f(*entered, **kwargs), name)
         hidden = [each for each in body.used_for([value]) if each._serial not in own]
-        backward = functools.partial(_backward, name, rule, len(args), list(inputs))
-        op = CustomOp(name, lambda value, *_: value, backward, broadcasts=True)
+        rules = _Rules(name, rule, len(args), list(inputs))
+        op = CustomOp(
+            name, lambda value, *_: value, rules.backward, broadcasts=True, tangent=rules.forward
+        )
         return op(value, *inputs.values(), *hidden)
 
 
@@ -111,40 +116,93 @@ def _value_and_rule(returned: Any, name: str) -> tuple[Tensor, UserRule]:
     return as_tensor(returned[0]), returned[1]
 
 
-def _backward(
-    name: str,
-    rule: UserRule,
-    count: int,
-    positions: Sequence[int],
-    dy: Tensor,
-    result: Tensor,
-    _value: Tensor,
-    *inputs: Tensor,
-) -> list[Gradient]:
-    """`inputs` are the tensors at `positions` among the arguments, and then the hidden ones."""
-    with recording.opened(body := _Body()):
-        returned = one_each(rule(dy), count, name, "positional arguments")
-        gradients = [
-            None
-            if returned[at] is None
-            else checked(returned[at], input_, result, f"argument {at} of {name}")
-            for at, input_ in zip(positions, inputs, strict=False)
-        ]
-    if any(each._assigned_at > result._serial for each in body.variables):
-        raise ValueError(
-            f"the gradient rule of {name} reads a Variable that has been assigned since the call; "
-            "pass that Variable by position"
+@dataclass(frozen=True)
+class _Rules:
+    """Of one call, whose op takes the value, the tensor arguments, and then the hidden ones."""
+
+    name: str
+    rule: UserRule
+    count: int  # of the positional arguments
+    positions: Sequence[int]  # of the tensors among them
+
+    def backward(self, dy: Tensor, result: Tensor, _: Tensor, *inputs: Tensor) -> list[Gradient]:
+        gradients, released = self._gradients(self.rule, dy, result, inputs)
+        return self._entries([self._final(x, dy, *inputs, *released) for x in gradients], inputs)
+
+    def forward(
+        self, tangents: Sequence[Tensor | None], result: Tensor, value: Tensor, *inputs: Tensor
+    ) -> Tensor | None:
+        """The transpose of the user's rule."""
+        if any(each is not None for each in tangents[1 + len(self.positions) :]):
+            raise NoDerivativeError(self._uncovered)
+        released: list[Tensor] = []
+
+        def linear(dy: Tensor, *_: Tensor) -> list[Gradient]:
+            with recording.paused():
+                scaled = self._gradients(self._followed, dy * linearity.FACTOR, result, inputs)[0]
+            gradients, released[:] = self._gradients(self._followed, dy, result, inputs)
+            if not all(map(linearity.is_scaled, gradients, scaled)):
+                raise NoDerivativeError("it is not linear in dy")
+            return self._entries(gradients, inputs)
+
+        step = Step(
+            Op(self.name, lambda: None, linear, broadcasts=True), (result,), (value, *inputs), {}
         )
-    # The rule may have gone through NumPy, so differentiating it could silently miss terms.
-    reason = f"{name} has a custom gradient, which has no gradient of its own"
-    final = opaque(f"{name}_gradient", lambda gradient, *_: gradient, reason)
-    depends_on = [dy, *inputs, *body.used_for([])]
-    uncovered = recording.refusal(
-        f"{name} uses a Variable or watched tensor that is not one of its positional arguments, "
-        "so its custom gradient cannot cover it; pass it by position, on its own"
-    )
-    return [
-        None,
-        *(None if each is None else final(each, *depends_on) for each in gradients),
-        *[uncovered] * (len(inputs) - len(positions)),
-    ]
+        try:
+            (tangent,) = transposed(step, tangents, [linearity.probe_like(result)])
+        except NoDerivativeError as error:
+            raise NoDerivativeError(
+                f"jvp needs the gradient rule of {self.name} to be a linear function of dy, made "
+                f"of ops and kernels, so that it can be transposed; but {error}"
+            ) from None
+        moving = [each for each in tangents if each is not None]
+        return self._final(tangent, *moving, *inputs, *released)
+
+    def _gradients(
+        self, rule: UserRule, dy: Tensor, result: Tensor, inputs: Sequence[Tensor]
+    ) -> tuple[list[Tensor | None], list[Tensor]]:
+        """By the tensor arguments; and what the rule took from outside itself to NumPy."""
+        with recording.opened(body := _Body()):
+            returned = one_each(rule(dy), self.count, self.name, "positional arguments")
+            gradients = [
+                None
+                if returned[at] is None
+                else checked(returned[at], input_, result, f"argument {at} of {self.name}")
+                for at, input_ in zip(self.positions, inputs, strict=False)
+            ]
+        if any(each._assigned_at > result._serial for each in body.variables):
+            raise ValueError(
+                f"the gradient rule of {self.name} reads a Variable that has been assigned since "
+                "the call; pass that Variable by position"
+            )
+        return gradients, body.used_for([])
+
+    def _followed(self, dy: Tensor) -> Any:
+        with recording.opened(follower := linearity.DyFollower(dy, _has_a_body_inside)):
+            returned = self.rule(dy)
+        if follower.fault:
+            raise NoDerivativeError(follower.fault)
+        return returned
+
+    def _final(self, derivative: Tensor | None, *depends_on: Tensor) -> Tensor | None:
+        """The rule may have gone through NumPy, so differentiating it could silently miss terms."""
+        reason = f"{self.name} has a custom gradient, which has no gradient of its own"
+        final = opaque(f"{self.name}_gradient", lambda derivative, *_: derivative, reason)
+        return None if derivative is None else final(derivative, *depends_on)
+
+    def _entries(self, gradients: Sequence[Gradient], inputs: Sequence[Tensor]) -> list[Gradient]:
+        hidden = inputs[len(self.positions) :]
+        return [None, *gradients, *[recording.refusal(self._uncovered)] * len(hidden)]
+
+    @property
+    def _uncovered(self) -> str:
+        return (
+            f"{self.name} uses a Variable or watched tensor that is not one of its positional "
+            "arguments, so its custom gradient cannot cover it; pass it by position, on its own"
+        )
+
+
+def _has_a_body_inside(recorder: Recorder) -> bool:
+    """Whether another `custom_grad` function is running, whose rule answers for what it does."""
+    recorders = recording.current.recorders
+    return any(isinstance(each, _Body) for each in recorders[recorders.index(recorder) :])

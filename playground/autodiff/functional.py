@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from playground.autodiff import nesting
 from playground.autodiff.tape import Tape
 from playground.autodiff.wrapper import Wrapper
@@ -32,7 +30,7 @@ class _ValueAndGrad(Wrapper):
                     f"argnums names argument {position}, but {len(args)} were given by position"
                 )
             # A new tensor, in case f also gets at the old one in some other way.
-            arguments[position] = nesting.map_leaves(_fresh, args[position], _is_data)
+            arguments[position] = nesting.map_leaves(_fresh, args[position], nesting.is_data)
         sources = tuple(arguments[position] for position in positions)
         with Tape() as tape:
             tape.watch(sources)
@@ -69,10 +67,3 @@ def _fresh(value: Any) -> Tensor:
 def _seen(output: Any) -> Any:
     """f may return a tensor made before the call, which the tape would refuse as its target."""
     return _fresh(output) if isinstance(output, Tensor) else output
-
-
-def _is_data(nest: Any) -> bool:
-    """Lists of numbers are one tensor's data, and not a nest of parameters."""
-    if isinstance(nest, list | tuple) and not hasattr(nest, "_fields"):
-        return all(map(_is_data, nest))
-    return isinstance(nest, int | float | np.generic)

@@ -48,6 +48,8 @@ class Op:
     has_several: bool = False
     tangent: ForwardRule | None = None
     surrogate: Surrogate | None = None
+    is_linear: bool = False  # in each float input, with the others held
+    is_elementwise: bool = False
 
     def __call__(self, *inputs: Tensor, **attributes: Any) -> Tensor:
         result = wrap(self._run(inputs, attributes))
@@ -88,6 +90,6 @@ def opaque(name: str, forward: Callable[..., Any], reason: str, *, has_several: 
 
 
 # A new tensor with the same values, which a tape can tell from the old one.
-identity = Op("identity", lambda x: x, lambda dy, _, x: [dy])
+identity = Op("identity", lambda x: x, lambda dy, _, x: [dy], is_elementwise=True)
 
-detach = Op("stop_gradient", lambda x: x, None)
+detach = Op("stop_gradient", lambda x: x, None, is_elementwise=True)

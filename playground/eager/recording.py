@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
 
 if TYPE_CHECKING:
@@ -59,9 +59,18 @@ def opened(recorder: Recorder) -> Iterator[None]:
         current.recorders.remove(recorder)
 
 
+def paused() -> AbstractContextManager[None]:
+    return _only([])
+
+
+def outside(recorder: Recorder) -> AbstractContextManager[None]:
+    """Pauses this recorder, and those that were opened inside it."""
+    return _only(current.recorders[: current.recorders.index(recorder)])
+
+
 @contextmanager
-def paused() -> Iterator[None]:
-    outer, current.recorders = current.recorders, []
+def _only(recorders: list[Recorder]) -> Iterator[None]:
+    outer, current.recorders = current.recorders, recorders
     try:
         yield
     finally:

@@ -21,7 +21,7 @@ _DLPACK_CPU = (1, 0)
 class Tensor:
     """An immutable array. Make one with `playground.tensor`."""
 
-    __slots__ = ("_array", "_is_computed", "_serial")
+    __slots__ = ("__weakref__", "_array", "_is_computed", "_serial")
     __array_priority__ = 1000  # so that `array * tensor` is our op, and is recorded
 
     _array: Array

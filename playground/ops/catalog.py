@@ -25,10 +25,8 @@ _PARTS: dict[str, tuple[str, ...]] = {}
 BAD_INPUT = (ValueError, TypeError, IndexError, OverflowError)
 
 
-def primitive(
-    name: str, forward: Callable[..., Any], rule: Rule | None, *, broadcasts: bool = False
-) -> Op:
-    op = PRIMITIVES[name] = Op(name, forward, rule, broadcasts)
+def primitive(name: str, forward: Callable[..., Any], rule: Rule | None, **traits: Any) -> Op:
+    op = PRIMITIVES[name] = Op(name, forward, rule, **traits)
     return op
 
 

@@ -25,7 +25,7 @@ def _astype_rule(dy: Tensor, result: Tensor, x: Tensor, dtype: DType) -> list[Gr
     return [astype(dy, x.dtype)]
 
 
-_astype = primitive("astype", lambda x, dtype: x.astype(dtype), _astype_rule)
+_astype = primitive("astype", lambda x, dtype: x.astype(dtype), _astype_rule, is_elementwise=True)
 
 # For an op's own use of float64. It brings its rule, whatever the registry.
 recast: Op = Op(

@@ -80,7 +80,8 @@ _NO_ATTRIBUTES: dict[str, Any] = {}
 def unary(
     name: str, forward: Callable[..., Any], rule: Rule | None, doc: str, operands: Operands = floats
 ) -> Unary:
-    op, is_quick = catalog.primitive(name, forward, rule), operands in _KEEP_FLOATS
+    op = catalog.primitive(name, forward, rule, is_elementwise=True)
+    is_quick = operands in _KEEP_FLOATS
 
     def function(x: Any, /) -> Tensor:
         if type(x) is Tensor and is_quick:
@@ -95,7 +96,7 @@ def unary(
 def binary(
     name: str, forward: Callable[..., Any], rule: Rule | None, doc: str, operands: Operands = floats
 ) -> Binary:
-    op = catalog.primitive(name, forward, rule, broadcasts=True)
+    op = catalog.primitive(name, forward, rule, broadcasts=True, is_elementwise=True)
     is_quick = operands in _KEEP_FLOATS
 
     def function(x: Any, y: Any, /) -> Tensor:

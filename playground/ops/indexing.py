@@ -55,8 +55,8 @@ def _scatter_rule(
     return [_index(dy, *arrays, key=key), *[None] * len(arrays)]
 
 
-_index = primitive("index", _take, _index_rule)
-_scatter = primitive("scatter", _put, _scatter_rule)
+_index = primitive("index", _take, _index_rule, is_linear=True)
+_scatter = primitive("scatter", _put, _scatter_rule, is_linear=True)
 
 
 def index(x: Tensor, key: Any, /) -> Tensor:

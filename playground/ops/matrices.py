@@ -32,7 +32,7 @@ def _matmul_rule(dy: Tensor, result: Tensor, x: Tensor, y: Tensor) -> list[Gradi
 
 
 # Its operands have at least two axes, and the same batch axes.
-_matmul = primitive("matmul", _product, _matmul_rule)
+_matmul = primitive("matmul", _product, _matmul_rule, is_linear=True)
 
 
 @public("reshape", "broadcast_to")

@@ -40,7 +40,7 @@ def _sum_rule(dy: Tensor, result: Tensor, x: Tensor, axis: Shape, keepdims: bool
     return [broadcast_to(reshape(dy, _kept(x.shape, axis)), x.shape)]
 
 
-_sum = primitive("sum", summation.total, _sum_rule)
+_sum = primitive("sum", summation.total, _sum_rule, is_linear=True)
 
 
 @public()
@@ -207,7 +207,9 @@ def _cumulative_sum_rule(dy: Tensor, result: Tensor, x: Tensor, axis: int) -> li
     return [flip(cumulative_sum(flip(dy, axis=axis), axis=axis), axis=axis)]
 
 
-_cumulative_sum = primitive("cumulative_sum", summation.running_total, _cumulative_sum_rule)
+_cumulative_sum = primitive(
+    "cumulative_sum", summation.running_total, _cumulative_sum_rule, is_linear=True
+)
 
 
 @public("reshape", "pad")

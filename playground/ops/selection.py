@@ -21,7 +21,11 @@ def _where_rule(
 
 
 _where = primitive(
-    "where", lambda c, x, y: devices.namespace(c).where(c, x, y), _where_rule, broadcasts=True
+    "where",
+    lambda c, x, y: devices.namespace(c).where(c, x, y),
+    _where_rule,
+    broadcasts=True,
+    is_elementwise=True,
 )
 
 
@@ -66,7 +70,11 @@ def _clip_rule(dy: Tensor, result: Tensor, x: Tensor, low: Tensor, high: Tensor)
 
 
 _clip = primitive(
-    "clip", lambda x, low, high: np.minimum(np.maximum(x, low), high), _clip_rule, broadcasts=True
+    "clip",
+    lambda x, low, high: np.minimum(np.maximum(x, low), high),
+    _clip_rule,
+    broadcasts=True,
+    is_elementwise=True,
 )
 
 

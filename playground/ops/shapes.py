@@ -11,7 +11,7 @@ def _reshape_rule(dy: Tensor, result: Tensor, x: Tensor, shape: Shape) -> list[G
     return [reshape(dy, x.shape)]
 
 
-_reshape = primitive("reshape", lambda x, shape: x.reshape(shape), _reshape_rule)
+_reshape = primitive("reshape", lambda x, shape: x.reshape(shape), _reshape_rule, is_linear=True)
 
 
 @public()
@@ -47,7 +47,9 @@ def _permute_dims_rule(dy: Tensor, result: Tensor, x: Tensor, axes: Shape) -> li
     return [permute_dims(dy, [axes.index(each) for each in range(x.ndim)])]
 
 
-_permute_dims = primitive("permute_dims", lambda x, axes: x.transpose(axes), _permute_dims_rule)
+_permute_dims = primitive(
+    "permute_dims", lambda x, axes: x.transpose(axes), _permute_dims_rule, is_linear=True
+)
 
 
 @public()
@@ -84,6 +86,7 @@ _broadcast_to = primitive(
     lambda x, shape: devices.namespace(x).broadcast_to(x, shape),
     _broadcast_to_rule,
     broadcasts=True,
+    is_linear=True,
 )
 
 

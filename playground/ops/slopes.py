@@ -49,7 +49,9 @@ def _multiply_divide_rule(
 
 
 # a * b / divisor, for three floats of one dtype.
-multiply_divide = Op("multiply_divide", _multiply_divide, _multiply_divide_rule, broadcasts=True)
+multiply_divide = Op(
+    "multiply_divide", _multiply_divide, _multiply_divide_rule, broadcasts=True, is_elementwise=True
+)
 
 
 def _pow_gradient(scale: Array, x: Array, y: Array) -> Any:
@@ -76,4 +78,6 @@ def _pow_gradient_rule(
 
 
 # scale * y * x ** (y - 1), for three floats of one dtype.
-pow_gradient = Op("pow_gradient", _pow_gradient, _pow_gradient_rule, broadcasts=True)
+pow_gradient = Op(
+    "pow_gradient", _pow_gradient, _pow_gradient_rule, broadcasts=True, is_elementwise=True
+)

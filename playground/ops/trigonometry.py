@@ -63,7 +63,7 @@ def _sech(x: Array) -> Array:
     return result
 
 
-sech = Op("sech", _sech, _sech_rule)
+sech = Op("sech", _sech, _sech_rule, is_elementwise=True)
 
 
 def _asinh_rule(dy: Tensor, result: Tensor, x: Tensor) -> list[Gradient]:

@@ -70,8 +70,8 @@ def _overlap_add_rule(
     return [_windows(dy, window=window, strides=strides, dilations=dilations)]
 
 
-_windows = primitive("windows", _gathered, _windows_rule)
-_overlap_add = primitive("overlap_add", _overlapped, _overlap_add_rule)
+_windows = primitive("windows", _gathered, _windows_rule, is_linear=True)
+_overlap_add = primitive("overlap_add", _overlapped, _overlap_add_rule, is_linear=True)
 
 
 def windows(

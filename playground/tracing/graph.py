@@ -91,9 +91,11 @@ class Graph:
         return list(zip(self.nodes, map(_runner, self.nodes), done_with, strict=True))
 
     def _with_values(self, op: Op, values: Mapping[int, Tensor]) -> Op:
-        """The op, with a rule that sees this run's tensors in place of those it closes over."""
+        """The op, with rules that see this run's tensors in place of those they close over."""
         assert op.rule is not None
-        return replace(op, rule=traced.standing_for(self.numbers, values)(op.rule))
+        assert op.tangent is not None
+        in_this_run = traced.standing_for(self.numbers, values)
+        return replace(op, rule=in_this_run(op.rule), tangent=in_this_run(op.tangent))
 
     def __repr__(self) -> str:
         def declared(numbers: Sequence[int]) -> str:

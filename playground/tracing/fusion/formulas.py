@@ -13,20 +13,13 @@ from playground.eager.dtypes import BOOL, DType
 from playground.eager.op import Op, detach, identity
 from playground.eager.variable import Variable
 from playground.ops import catalog
-from playground.ops.elementwise import ELEMENTWISE
-from playground.ops.slopes import multiply_divide, multiply_divide_by_element, pow_gradient
-from playground.ops.trigonometry import sech
+from playground.ops.slopes import multiply_divide, multiply_divide_by_element
 from playground.tracing.fusion.symbolic import NoFormulaError, Symbolic, converted, scalar_of
 from playground.tracing.graph import Graph, Node
 
 COPIES = (identity, detach)
 
 _WHERE = catalog.PRIMITIVES["where"]
-# The element-wise ops that neither `unary` nor `binary` declares.
-_OTHERS = (
-    *(*COPIES, _WHERE, catalog.PRIMITIVES["clip"], catalog.PRIMITIVES["astype"]),
-    *(sech, multiply_divide, pow_gradient),
-)
 # In place of a `forward` that reads the processor's flags, which a `Symbolic` never sets.
 _FORWARDS: dict[Op, Callable[..., Any]] = {multiply_divide: multiply_divide_by_element}
 _NOWHERE = Span(Source("", "a fused kernel"), 0, 0)
@@ -45,7 +38,7 @@ class Formulas:
         }
         self._computable: set[int] = set()
         for node in graph.nodes:
-            if node.op in ELEMENTWISE or node.op in _OTHERS:
+            if node.op.is_elementwise:
                 self._try(node)
 
     def has(self, node: Node) -> bool:
