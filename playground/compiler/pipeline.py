@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from playground.compiler import limits
 from playground.compiler.analysis import cost
 from playground.compiler.analysis.reductions import is_worth_splitting
-from playground.compiler.derive.adjoint import require_reversible
+from playground.compiler.derive.adjoint import ready_to_reverse
 from playground.compiler.derive.planning import gradient_launches
 from playground.compiler.derive.stage_rules import Reverse, Steps
 from playground.compiler.ir import tree, values, walk
@@ -138,8 +138,7 @@ class _Kernel:
     def __init__(
         self, module: tree.Module, items: int | None, wanted: tuple[str, ...], options: Options
     ) -> None:
-        if wanted:
-            require_reversible(module)
+        module = ready_to_reverse(module) if wanted else module
         interface, batch = module.interface, () if items is None else (items,)
         self._module, self._items, self._wanted, self._options = module, items, wanted, options
         self._batched = [each.name for each in interface.inputs if each.batched] if batch else None

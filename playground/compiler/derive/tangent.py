@@ -11,6 +11,7 @@ from playground.compiler.derive import algebra, derivatives
 from playground.compiler.derive.activity import HISTORY, Node, find_active, is_active
 from playground.compiler.derive.algebra import ZERO
 from playground.compiler.derive.steps import Splitter
+from playground.compiler.derive.zero_guards import with_narrow_zero_guards
 from playground.compiler.errors import CompileError, Derived
 from playground.compiler.ir import tree, walk
 from playground.compiler.ir.interface import DY, RESULT, Input, Interface, accessor
@@ -32,8 +33,8 @@ def derive_tangent(module: tree.Module, inputs: tuple[str, ...]) -> tree.Module:
     tangents = _tangent_inputs(interface, inputs)
     floats = tuple(name for name in interface.adds_to if interface.input(name).type == FLOAT)
     interface = replace(interface, inputs=(*interface.inputs, *tangents.values()), adds_to=floats)
-    module = replace(module, interface=interface)
     with limits.deep_stack(module.span):
+        module = replace(with_narrow_zero_guards(module), interface=interface)
         names, active = Names.of(module), find_active(module.main, inputs)
         steps = Splitter(names, active, module.main).block(module.main)
         main = pruned(_Twins(names, active, tangents).block(steps))

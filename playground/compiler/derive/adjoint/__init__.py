@@ -8,6 +8,7 @@ from playground.compiler.derive.adjoint.cotangents import Cotangents, Term
 from playground.compiler.derive.adjoint.sweep import Sweeper
 from playground.compiler.derive.algebra import ZERO
 from playground.compiler.derive.steps import Splitter
+from playground.compiler.derive.zero_guards import with_narrow_zero_guards
 from playground.compiler.errors import CompileError
 from playground.compiler.ir import tree, walk
 from playground.compiler.ir.interface import DY
@@ -16,14 +17,14 @@ from playground.compiler.ir.types import FLOAT
 from playground.compiler.passes.dead_code import pruned
 from playground.compiler.passes.history import uses_history
 
-__all__ = ["derive_adjoint", "require_reversible"]
+__all__ = ["derive_adjoint", "ready_to_reverse"]
 
 
 def derive_adjoint(
     module: tree.Module, inputs: tuple[str, ...], *, for_these_shapes: bool = False
 ) -> tree.Module:
     """From a flat module."""
-    require_reversible(module)
+    module = ready_to_reverse(module)
     _refuse_deep_loops(module.main, limits.DERIVED_LOOP_NESTING)
     names, span = Names.of(module), module.span
     output = tree.Variable(names.fresh("result"), FLOAT)
@@ -47,8 +48,8 @@ def derive_adjoint(
     return replace(module, interface=interface, main=pruned(forward + cotangents.close(), {}))
 
 
-def require_reversible(module: tree.Module) -> None:
-    """Refuses the statements that no reverse sweep follows, which would pass back zeros."""
+def ready_to_reverse(module: tree.Module) -> tree.Module:
+    """Refuses the statements that no reverse sweep follows, and that would pass back zeros."""
     for each in walk.statements(module.main):
         if isinstance(each, tree.Accumulate):
             raise CompileError(
@@ -62,6 +63,7 @@ def require_reversible(module: tree.Module) -> None:
                 "array, or remove this section to have it derived",
                 each.span,
             )
+    return with_narrow_zero_guards(module)
 
 
 def _refuse_deep_loops(block: tree.Block, room: int) -> None:
