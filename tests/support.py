@@ -15,7 +15,7 @@ def module_of(kernel, *inputs, **named):
     """The typed tree for a call, and a function that interprets any tree on that call."""
     call = kernel._bind(inputs, named)
     module = cache.checked(kernel._definition.forward(call.launch.bound))
-    arrays, dtype = call.launch.floats(call.arrays)
+    arrays, dtype = call.launch.converted(call.arrays)
     return module, lambda tree: interpret(tree, arrays, call.launch.uniforms, dtype)
 
 
@@ -40,6 +40,4 @@ def noise(*shape, dtype=np.float32, seed=0):
 
 def with_gradient_text(kernel, text):
     """The same kernel, with sections appended to its source."""
-    texts = kernel._definition.texts
-    signature = kernel._overrides[0]
-    return pg.Kernel(texts.forward.source.text + text, signature, out_of_bounds=texts.out_of_bounds)
+    return pg.Kernel(kernel.source + text)

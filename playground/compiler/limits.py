@@ -10,6 +10,7 @@ SOURCE_CHARACTERS = 100_000
 TOKEN_CHARACTERS = 1024  # in a name or a number, as in GLSL
 MACRO_TOKENS = 100_000  # that macros take and give, in one section
 GRADIENT_SECTIONS = 64
+OUTPUTS = 32
 NESTING = 250
 STRUCT_NESTING = 16
 COMPONENTS = 1024  # of a struct or a uniform

@@ -4,9 +4,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from playground.compiler.ir.interface import Shape
-from playground.eager import dtypes
+from playground.eager import devices, dtypes, recording
 from playground.eager.dtypes import Array
+from playground.eager.tensor import wrap
 from playground.kernel import arguments
+from playground.kernel.call_op import Rules
 from playground.kernel.definition import Definition
 from playground.kernel.kernel import Kernel
 from playground.kernel.running import Launch
@@ -37,10 +39,14 @@ def gradients(
     launch: Launch, names: tuple[str, ...], inputs: Sequence[Array], dy: Array, result: Array | None
 ) -> list[Array]:
     """`result` is None where it was not kept, or only after rounding to 16 bits."""
-    if result is None:
-        is_read = any(name in launch.definition.texts.gradients for name in names)
-        result = launch.forward(*inputs) if is_read else dy
-    return launch.gradients(names, *inputs, dy, result)
+    (result,) = launch.forward(*inputs) if result is None else (result,)
+    wanted = [*map(launch.definition.signature.inputs.index, names)]
+    with recording.paused():
+        found = Rules(launch, [*map(wrap, inputs)], [wrap(result)]).vjp({0: wrap(dy)}, wanted)
+    xp = devices.namespace(dy)
+    return [
+        found[at]._array if at in found else xp.zeros(inputs[at].shape, dy.dtype) for at in wanted
+    ]
 
 
 def keeps_result(definition: Definition, bytes_an_element: int) -> bool:

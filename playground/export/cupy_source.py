@@ -77,7 +77,7 @@ def to_cupy_source(kernel: Kernel, /, *inputs: TensorLike, **named: Any) -> str:
     floats = [name for name, each in call.inputs.items() if dtypes.is_float(each.dtype)]
     writer = PartWriter(dtype, math.prod(call.bound.batch))
     forward = writer.part(Part("output", definition.forward(call.bound)))
-    backward = [writer.part(each) for each in gradient_parts(definition, call.bound, floats)]
+    backward = [writer.part(each) for each in gradient_parts(call.launch, floats)]
 
     names = _python_names([*call.inputs, *values])
     arrays = [names[name] for name in call.inputs]

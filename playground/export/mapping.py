@@ -24,7 +24,7 @@ class MappedCall:
     uniform_ranks: Mapping[str, int]  # of those that come as arrays
 
     def forward(self, inputs: Sequence[Array], uniforms: Mapping[str, Array]) -> list[Array]:
-        return self._mapped(lambda launch, *each: [launch.forward(*each)], inputs, uniforms, ())
+        return self._mapped(lambda launch, *each: launch.forward(*each), inputs, uniforms, ())
 
     def gradients(
         self,

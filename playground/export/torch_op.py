@@ -93,7 +93,7 @@ class _Export:
     def _forward(self, /, *inputs: torch.Tensor, **named: Any) -> torch.Tensor:
         launch = self._launch(inputs, named)
         with _sharing(_device_of(inputs)):
-            return _as_tensor(launch.forward(*map(_as_array, inputs)), _result_dtype(inputs))
+            return _as_tensor(launch.forward(*map(_as_array, inputs))[0], _result_dtype(inputs))
 
     def _fake_forward(self, /, *inputs: torch.Tensor, **named: Any) -> torch.Tensor:
         shapes = [each.shape for each in inputs]

@@ -50,9 +50,9 @@ def output_shape(
                 if isinstance(axis, syntax.Name):
                     extents.setdefault(axis.text, size)
         own_shapes.append(shape)
-    if node.output is None:
+    if (output := signature.output_axes[0]) is None:
         return *batch, *torch.broadcast_shapes(*own_shapes)
-    return *batch, *(_evaluate(size, extents) for size in node.output.sizes)
+    return *batch, *(_evaluate(size, extents) for size in output.sizes)
 
 
 def _has_its_rank(operand: syntax.Operand, shape: Sequence[Size]) -> bool:

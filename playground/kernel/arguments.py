@@ -1,22 +1,32 @@
-"""Python values as a kernel takes them: inputs as floats, and uniforms as numbers."""
+"""Python values as a kernel takes them: inputs as floats or ints, and uniforms as numbers."""
 
 import reprlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, cast
 
 import numpy as np
 
+from playground.compiler.ir.interface import Input
 from playground.compiler.ir.interpreter import Number
 from playground.compiler.ir.types import BOOL, FLOAT, INTEGERS, Matrix, Type, wrap
 from playground.eager import devices, dtypes
 from playground.eager.dtypes import Array, DType
-from playground.eager.tensor import Tensor, TensorLike
+from playground.eager.tensor import Tensor, TensorLike, holds_python_numbers, host_array
 from playground.kernel.integers import inexact
 from playground.ops.conversion import side_by_side
 
 
-def tensors(inputs: Mapping[str, TensorLike]) -> dict[str, Tensor]:
-    return dict(zip(inputs, side_by_side([*inputs.values()]), strict=True))
+def tensors(inputs: Mapping[str, TensorLike], ints: Collection[str] = ()) -> dict[str, Tensor]:
+    """Python's ints stay ints for the inputs that are named in `ints`."""
+    given = [_typed(each) if name in ints else each for name, each in inputs.items()]
+    return dict(zip(inputs, side_by_side(given), strict=True))
+
+
+def _typed(value: TensorLike) -> TensorLike:
+    if not holds_python_numbers(value):
+        return value
+    array = host_array(value)
+    return array if array.size else array.astype(dtypes.INT32)
 
 
 def device_of(arrays: Sequence[Array]) -> str:
@@ -24,10 +34,31 @@ def device_of(arrays: Sequence[Array]) -> str:
     return devices.of(arrays[0]) if arrays else devices.chosen(None)
 
 
-def float_arrays(inputs: Mapping[str, Tensor]) -> tuple[list[Array], DType]:
-    """The inputs in the dtype that `float` stands for, and that dtype."""
-    dtype = dtypes.promote([dtypes.FLOAT32, *(each.dtype for each in inputs.values())])
-    return [_as_float(name, each._array, dtype) for name, each in inputs.items()], dtype
+def float_dtype(inputs: Sequence[Input], arrays: Sequence[Array]) -> DType:
+    """The dtype that `float` stands for."""
+    floats = (x.dtype for own, x in zip(inputs, arrays, strict=False) if own.type == FLOAT)
+    return dtypes.promote([dtypes.FLOAT32, *floats])
+
+
+def converted(inputs: Sequence[Input], arrays: Sequence[Array]) -> tuple[list[Array], DType]:
+    """The arrays as the first of these inputs are read, and the dtype that `float` stands for."""
+    dtype = float_dtype(inputs, arrays)
+    return [
+        _as_float(own.name, x, dtype) if own.type == FLOAT else _as_int(own.name, x)
+        for own, x in zip(inputs, arrays, strict=False)
+    ], dtype
+
+
+def _as_int(name: str, array: Array) -> Array:
+    if dtypes.is_float(array.dtype):
+        raise TypeError(
+            f"{name} is declared int, but got {array.dtype} values; pass integers, or convert "
+            "these with astype"
+        )
+    narrowed = array.astype(dtypes.INT32, copy=False)
+    if array.dtype == dtypes.INT64 and (changed := narrowed != array).any():
+        raise ValueError(f"{name} holds {array[changed][0].item()}, which a 32-bit int cannot")
+    return narrowed
 
 
 def _as_float(name: str, array: Array, dtype: DType) -> Array:
@@ -40,7 +71,8 @@ def _as_float(name: str, array: Array, dtype: DType) -> Array:
     if is_large and (changed := inexact(array, converted)).any():
         raise ValueError(
             f"{name} holds {array[changed][0].item()}, which a kernel would read as a "
-            f"{dtype} that is not exactly that; convert it yourself if that is what you want"
+            f"{dtype} that is not exactly that; convert it yourself if that is what you want, "
+            f"or declare 'int {name}' in the signature"
         )
     return converted
 

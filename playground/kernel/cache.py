@@ -17,7 +17,7 @@ from playground.compiler.runtime.programs import CompiledProgram
 from playground.compiler.runtime.protocol import BackEnd, Executable
 from playground.eager import devices
 from playground.eager.dtypes import DType
-from playground.kernel.definition import CompilationUnit
+from playground.kernel.units import CompilationUnit
 
 _KERNELS_KEPT = 128
 _BACK_ENDS: dict[str, Callable[[DType], BackEnd]] = {
@@ -29,6 +29,8 @@ _TREES_KEPT = 8  # a gradient is soon derived from the tree that has just run
 
 @functools.lru_cache(maxsize=_TREES_KEPT)
 def checked(unit: CompilationUnit) -> tree.Module:
+    if unit.derivations:
+        return unit.derive(prepared(unit.origin()))
     return unit.built or check([parse_unit(each) for each in unit.sections], unit.interface)
 
 

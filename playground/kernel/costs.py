@@ -16,8 +16,8 @@ from playground.compiler.ir.program import Program
 from playground.compiler.passes.to_graph import to_graph
 from playground.eager.dtypes import DType
 from playground.kernel import cache
-from playground.kernel.definition import CompilationUnit
 from playground.kernel.redone import Wording
+from playground.kernel.units import CompilationUnit
 
 
 @dataclass(frozen=True)

@@ -79,6 +79,18 @@ def as_one_text(op: Texts) -> str:
     raise ValueError(f"{refusal}: one gradient's macros would change another gradient")
 
 
+def as_file(op: Texts, format_: int) -> str:
+    """A release that reads only earlier formats refuses it, with the reason."""
+    text = as_one_text(op)
+    if format_ == 1:
+        return text
+    line = f"#pragma format {format_}"
+    if old := directives.format_pragma(texts.as_source(text)):
+        return text[: old.span.start] + line + text[old.span.end :]
+    is_same = _meaning(texts.read(f"{line}\n{text}", None, {}, None)) == _meaning(op)
+    return f"{line}\n{text}" if is_same else f"{line}\n#line 1\n{text}"
+
+
 def _meaning(op: Texts) -> object:
     def words(tokens: list[lexer.Token]) -> list[str]:
         return [token.text for token in tokens]

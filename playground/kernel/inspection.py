@@ -55,9 +55,9 @@ def costs_by_section(
 ) -> Iterator[tuple[tuple[str, ...], Costs]]:
     """Of the output, and then of each hand-written gradient, with the names of its inputs."""
     call, definition = kernel._bind((), values), kernel._definition
-    _, dtype = call.launch.floats(call.arrays)
+    _, dtype = call.launch.converted(call.arrays)
     yield (), costs.estimate(definition.forward(call.bound), call.bound.batch, dtype, device)
-    for part in gradient_parts(definition, call.bound, tuple(definition.texts.gradients)):
+    for part in gradient_parts(call.launch, tuple(definition.texts.gradients)):
         yield part.inputs, costs.estimate(part.unit, call.bound.batch, dtype, device)
 
 

@@ -1,4 +1,4 @@
-"""Which integers a kernel cannot read, as it reads every input as floats.
+"""Which integers a kernel cannot read through an input that is not declared int.
 
 Modules exported for CuPy carry this file's text, so it imports nothing of the library.
 """

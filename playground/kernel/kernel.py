@@ -1,20 +1,18 @@
 """A kernel as an op: called on tensors, and recorded with its gradients."""
 
-import functools
-import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from playground.compiler.errors import counted, suggestion
 from playground.compiler.ir.tracing import Trace
+from playground.compiler.ir.types import FLOAT
 from playground.compiler.runtime import cpu, cuda
 from playground.eager import devices, dtypes
 from playground.eager.dtypes import Array
-from playground.eager.op import Op, opaque
-from playground.eager.recording import Gradient
 from playground.eager.tensor import Tensor, TensorLike
 from playground.kernel import arguments, cache, files, plans, printing, texts, tracing
+from playground.kernel.call_op import as_op
 from playground.kernel.definition import Definition
 from playground.kernel.running import Launch
 from playground.kernel.signature import Bound
@@ -48,20 +46,6 @@ def _repeat_key(inputs: Sequence[object], named: Mapping[str, object]) -> object
     return key if len(key) == len(inputs) + len(named) else None
 
 
-def _as_op(launch: Launch, title: str) -> Op:
-    names = launch.definition.signature.inputs
-
-    def rule(dy: Tensor, result: Tensor, *inputs: Tensor, wanted: Sequence[bool]) -> list[Gradient]:
-        chosen = tuple(itertools.compress(names, wanted))
-        reason = f"the gradient of {title} has no gradient of its own: kernels have only one"
-        run = functools.partial(launch.gradients, chosen)
-        op = opaque("kernel_gradient", run, reason, has_several=True)
-        gradients = dict(zip(chosen, op.several(*inputs, dy, result), strict=True))
-        return [gradients.get(name) for name in names]
-
-    return Op("kernel", launch.forward, rule, selective=True)
-
-
 class Kernel:
     """A custom op, written in the kernel language. `main` runs once per output element.
 
@@ -78,9 +62,29 @@ class Kernel:
         out_of_bounds: str | None = None,
     ) -> None:
         self._overrides = signature, out_of_bounds
-        self._last_call: tuple[object, Op | None] = None, None
+        self._last_call: tuple[object, Callable[..., Any] | None] = None, None
         self._definition = Definition(texts.read(source, signature, gradients or {}, out_of_bounds))
         self._takes_dy = "dy" in self._definition.arguments  # `grad` looks for this
+
+    @property
+    def source(self) -> str:
+        """The whole op as one text, with what was passed as arguments in pragmas."""
+        return files.as_one_text(self._definition.texts)
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        """Their names, in order."""
+        return self._definition.signature.inputs
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        """Their names, in order. One that the signature does not name is "Result"."""
+        return self._definition.signature.outputs
+
+    @property
+    def uniforms(self) -> tuple[str, ...]:
+        """Their names, in the order of their declarations."""
+        return tuple(self._definition.uniforms)
 
     @classmethod
     def load(cls, path: files.FilePath) -> "Kernel":
@@ -89,16 +93,19 @@ class Kernel:
 
     def save(self, path: files.FilePath) -> None:
         """Writes the whole op as a kernel file, with what was passed as arguments in pragmas."""
-        files.write(path, files.as_one_text(self._definition.texts))
+        files.write(path, files.as_file(self._definition.texts, self._definition.format))
 
-    def __call__(self, /, *inputs: TensorLike, **named: Any) -> Tensor:
-        """Takes inputs by position or name, and uniforms and unbound sizes by name."""
+    def __call__(self, /, *inputs: TensorLike, **named: Any) -> Any:
+        """Takes inputs by position or name, and uniforms and unbound sizes by name.
+
+        It gives a tensor; or for several outputs, a tuple of them.
+        """
         key = _repeat_key(inputs, named)
         last_key, op = self._last_call
         if op and key is not None and key == last_key:
-            return op(*inputs)  # type: ignore[arg-type]
+            return op(*inputs)
         call = self._bind(inputs, named)
-        op = _as_op(call.launch, repr(self))
+        op = as_op(call.launch)
         self._last_call = key if len(inputs) == len(call.inputs) else None, op
         return op(*call.inputs.values())
 
@@ -113,26 +120,32 @@ class Kernel:
             choices = "'gradient', 'plan', 'llvm', 'asm' or 'cuda'"
             raise ValueError(f"emit gives {choices}, but got {what!r}")
         call, definition = self._bind(inputs, named), self._definition
-        floats = [name for name, each in call.inputs.items() if dtypes.is_float(each.dtype)]
+        pairs = zip(call.bound.inputs, call.arrays, strict=True)
+        floats = [own.name for own, x in pairs if own.type == FLOAT and dtypes.is_float(x.dtype)]
         derived = tuple(name for name in floats if name not in definition.texts.gradients)
         if what == "gradient":
             return printing.derived_source(definition, call.bound, derived)
-        dtype = dtypes.promote([dtypes.FLOAT32, *(each.dtype for each in call.inputs.values())])
+        dtype = arguments.float_dtype(call.bound.inputs, call.arrays)
         if what == "plan":
             device = arguments.device_of(call.arrays)
-            return plans.described(definition, call.bound, floats, dtype, device)
-        module = cache.prepared(definition.forward(call.bound))
+            return plans.described(call.launch, floats, dtype, device)
+        modules = [cache.prepared(each.run.unit) for each in call.launch.sections.values()]
         if what == "cuda":
-            return cuda.generate(module, dtype).plan.source
-        return cpu.emit(module, dtype, call.bound.batch, assembly=what == "asm")
+            return "\n".join(cuda.generate(each, dtype).plan.source for each in modules)
+        batch, is_assembly = call.bound.batch, what == "asm"
+        return "\n".join(cpu.emit(each, dtype, batch, assembly=is_assembly) for each in modules)
 
-    def trace(self, element: int | Sequence[int], /, *inputs: TensorLike, **named: Any) -> Trace:
-        """What happens for one output element: its `steps`, its `reads` and its `output`."""
+    def trace(self, element: int | Sequence[Any], /, *inputs: TensorLike, **named: Any) -> Trace:
+        """What happens for one output element: its `steps`, its `reads` and its `output`.
+
+        Of several outputs, name one first: `("Margin", 2, 3)`. A section with `over` is traced at
+        a point of its domain, and `adds` has what it added where.
+        """
         call = self._bind(inputs, named)
         found = tracing.trace_forward(call.launch, element, call.host_arrays)
         if found.error:
             raise found.error
-        return Trace(found.steps, found.reads, found.output)
+        return Trace(found.steps, found.reads, found.output, adds=found.adds)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_last_call": (None, None)}  # which refers to compiled code
@@ -145,7 +158,7 @@ class Kernel:
     def _bind(self, positional: Sequence[TensorLike], named: Mapping[str, Any]) -> Call:
         signature, declared = self._definition.signature, self._definition.uniforms
         given = self._by_name(positional, named)
-        inputs = arguments.tensors({name: given[name] for name in signature.inputs})
+        inputs = arguments.tensors({name: given[name] for name in signature.inputs}, signature.ints)
         bound = signature.bind([each.shape for each in inputs.values()], given)
         uniforms = {
             name: arguments.uniform_value(name, each.type, given.get(name, each.default))

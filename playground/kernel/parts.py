@@ -8,8 +8,8 @@ from playground.compiler.ir.interface import Shape
 from playground.compiler.ir.program import Program
 from playground.eager.dtypes import DType
 from playground.kernel import cache
-from playground.kernel.definition import CompilationUnit, Definition
-from playground.kernel.signature import Bound
+from playground.kernel.running import Launch
+from playground.kernel.units import CompilationUnit
 
 
 class Part(NamedTuple):
@@ -30,17 +30,25 @@ class Part(NamedTuple):
         return cache.planned(self.unit, self.derives, batch, dtype, device)
 
 
-def gradient_parts(definition: Definition, bound: Bound, names: Sequence[str]) -> list[Part]:
-    """For these inputs' gradients. A hand-written adjoint may give those of others too."""
+def gradient_parts(launch: Launch, names: Sequence[str]) -> list[Part]:
+    """For these inputs' gradients. A hand-written adjoint may give those of others too.
+
+    Derived ones come last section first, and give the gradients of earlier outputs too.
+    """
+    definition = launch.definition
     found = [
         Part(
             "adjoint" if section.is_adjoint else "written",
-            definition.gradient(section.inputs[0], bound),
+            definition.gradient(section.inputs[0], launch.bound),
             section.inputs,
         )
         for section in definition.texts.sections
         if not set(section.inputs).isdisjoint(names)
     ]
-    if derived := tuple(name for name in names if name not in definition.texts.gradients):
-        found.append(Part("derived", definition.forward(bound), derived))
+    derived = (name for name in names if name not in definition.texts.gradients)
+    for section, own in reversed(
+        launch.reached([*map(definition.signature.inputs.index, derived)])
+    ):
+        unit = section.run.unit.as_function()
+        found.append(Part("derived", unit, tuple(unit.interface.inputs[at].name for at in own)))
     return found

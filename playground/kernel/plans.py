@@ -10,25 +10,21 @@ from playground.compiler.ir import tree, walk
 from playground.compiler.ir.interface import Shape, dtype_of
 from playground.compiler.ir.program import Launch, Program
 from playground.eager.dtypes import DType
-from playground.kernel import cache, costs
-from playground.kernel.definition import CompilationUnit, Definition
+from playground.kernel import cache, costs, running
 from playground.kernel.parts import gradient_parts
-from playground.kernel.signature import Bound
+from playground.kernel.units import CompilationUnit
 
 _HEADINGS = "stage", "kind", "lines", "domain", "operations", "memory"
 
 
-def described(
-    definition: Definition,
-    bound: Bound,
-    floats: Sequence[str],
-    dtype: DType,
-    device: str,
-) -> str:
-    """The launches of the output, and then those of these inputs' gradients."""
-    batch = bound.batch
-    tables = [*_section("output", definition.forward(bound), batch, dtype, device)]
-    for part in gradient_parts(definition, bound, floats):
+def described(call: running.Launch, floats: Sequence[str], dtype: DType, device: str) -> str:
+    """The launches of the outputs, and then those of these inputs' gradients."""
+    batch, named = call.bound.batch, call.definition.signature.named_outputs
+    tables: list[str] = []
+    for name, section in call.sections.items():
+        title = f"output {name}" if named else "output"
+        tables += _section(title, section.run.unit, batch, dtype, device)
+    for part in gradient_parts(call, floats):
         title = f"gradient of {', '.join(part.inputs)}"
         if part.kind != "derived":
             tables += _section(f"hand-written {title}", part.unit, batch, dtype, device)

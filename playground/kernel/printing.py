@@ -20,8 +20,9 @@ from playground.compiler.ir.interface import DY
 from playground.compiler.ir.printer import print_main
 from playground.compiler.passes import flatten
 from playground.kernel import cache
-from playground.kernel.definition import CompilationUnit, Definition
+from playground.kernel.definition import Definition
 from playground.kernel.signature import Bound
+from playground.kernel.units import CompilationUnit
 
 _COORDINATES = "at"
 _LONGEST_QUOTE = 72
@@ -111,8 +112,8 @@ def _sizes(signature: syntax.Signature, bound: Bound) -> Sizes:
             if operand.axes
             else tuple(unnamed(input_.name, axis) for axis in range(len(input_.shape)))
         )
-    if signature.output:
-        return {**sizes, DY: tuple(map(_size, signature.output.sizes))}
+    if signature.outputs and (axes := signature.outputs[0].axes):
+        return {**sizes, DY: tuple(map(_size, axes.sizes))}
     output: list[tree.Expression] = []
     for axis in range(-len(bound.output_shape), 0):
         stretching = {own[axis] for own in sizes.values() if len(own) >= -axis} - {integer(1)}

@@ -19,10 +19,10 @@ from playground.compiler.ir.types import TYPES, VOID, ArrayType, Type
 from playground.eager import devices, dtypes
 from playground.eager.dtypes import Array, DType
 from playground.eager.op import opaque
-from playground.eager.tensor import Tensor, TensorLike, wrap
+from playground.eager.tensor import Tensor, TensorLike
 from playground.kernel import arguments, cache, texts
-from playground.kernel.definition import CompilationUnit
 from playground.kernel.signature import refuse_clashing_inputs, refuse_too_large
+from playground.kernel.units import CompilationUnit
 
 _UNIFORM_TYPE = re.compile(r"(?P<element>\w+)(?:\[(?P<length>[1-9]\d{0,9})\])?")
 
@@ -71,10 +71,10 @@ def compile_and_run(
         out_of_bounds=texts.checked_out_of_bounds(out_of_bounds),
     )
     _refuse_declared_uniforms(code)
-    names, wanted = list(named), None if output_dtype is None else dtypes.checked(output_dtype)
+    wanted = None if output_dtype is None else dtypes.checked(output_dtype)
 
     def forward(*arrays: Array) -> Array:
-        floats, dtype = arguments.float_arrays(dict(zip(names, map(wrap, arrays), strict=True)))
+        floats, dtype = arguments.converted(interface.inputs, arrays)
         executable = cache.output(
             CompilationUnit((code,), interface), (), dtype, arguments.device_of(floats)
         )

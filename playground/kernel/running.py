@@ -1,26 +1,28 @@
-"""A kernel's forward run and its gradients, on arrays."""
+"""A call of a kernel, as the runs of its sections."""
 
-import weakref
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from operator import attrgetter
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
-import numpy as np
-
-from playground.compiler.ir.interface import DY, RESULT
 from playground.compiler.ir.interpreter import Uniforms
-from playground.compiler.options import Options, current
-from playground.compiler.runtime.programs import CompiledProgram
-from playground.compiler.runtime.protocol import Executable
-from playground.eager import devices
+from playground.compiler.ir.types import FLOAT
+from playground.eager import devices, dtypes
 from playground.eager.dtypes import Array, DType
-from playground.eager.tensor import wrap
-from playground.kernel import arguments, cache
-from playground.kernel.definition import Definition
-from playground.kernel.parts import Part, gradient_parts
+from playground.kernel import arguments
+from playground.kernel.definition import Definition, may_read
+from playground.kernel.runs import Run
 from playground.kernel.signature import Bound, refuse_too_large
+from playground.kernel.units import CompilationUnit
+from playground.process import cached_property
 
-_dtype_of = attrgetter("dtype")
+
+class Section(NamedTuple):
+    """Its operands are the inputs, any hidden ones, and then the earlier outputs that it reads."""
+
+    output: int  # its position in the signature
+    run: Run
+    earlier: dict[int, int]  # by operand, the output's position
 
 
 @dataclass(frozen=True)
@@ -30,48 +32,68 @@ class Launch:
     definition: Definition
     bound: Bound
     uniforms: Uniforms
-    # For inputs that need no converting. Weak, so that the cache alone decides what stays compiled.
-    _ready: dict[object, tuple[weakref.ref[Executable | CompiledProgram], Options]] = field(
-        init=False, default_factory=dict, compare=False, repr=False
-    )
 
-    def floats(self, arrays: Sequence[Array]) -> tuple[list[Array], DType]:
-        """Takes the inputs, and for a gradient dy and the result too."""
-        names = (*self.definition.signature.inputs, DY, RESULT)
-        return arguments.float_arrays(dict(zip(names, map(wrap, arrays), strict=False)))
+    @cached_property
+    def sections(self) -> dict[str, Section]:
+        """By output, in the order that they run."""
+        definition, names, found = self.definition, self.definition.signature.outputs, {}
+        for at in definition.order:
+            unit = definition.forward(self.bound, at)
+            operands = enumerate(each.name for each in unit.interface.given)
+            earlier = {n: names.index(name) for n, name in operands if name in found}
+            found[names[at]] = Section(at, self._run(unit), earlier)
+        return found
 
-    def forward(self, *inputs: Array) -> Array:
-        kinds = (*map(type, inputs), *map(_dtype_of, inputs))
-        if (
-            (known := self._ready.get(kinds))
-            and known[1] is current()
-            and (executable := known[0]())
-        ):
-            return executable.run(inputs, self.uniforms, self.bound.batch)
-        arrays, dtype = self.floats(inputs)
-        stage, device = self.definition.forward(self.bound), arguments.device_of(arrays)
-        executable = cache.output(stage, self.bound.batch, dtype, device)
-        if inputs and all(each.dtype == dtype for each in inputs):
-            self._ready[kinds] = weakref.ref(executable), current()
-        return executable.run(arrays, self.uniforms, self.bound.batch)
+    def reached(self, inputs: Collection[int]) -> list[tuple[Section, list[int]]]:
+        """The float sections that depend on these inputs, each with its operands that do."""
+        found: list[tuple[Section, list[int]]] = []
+        for section in self.sections.values():
+            done = {each.output for each, _ in found}
+            own = [*inputs, *(n for n, output in section.earlier.items() if output in done)]
+            own = [n for n in own if n not in section.run.unread]
+            if own and self.bound.outputs[section.output].type == FLOAT:
+                found.append((section, own))
+        return found
 
-    def gradients(self, names: tuple[str, ...], *inputs_dy_result: Array) -> list[Array]:
-        arrays, dtype = self.floats(inputs_dy_result)
-        found: dict[str, Array] = {}
-        for part in gradient_parts(self.definition, self.bound, names):
-            found |= zip(part.inputs, self._gradients_of(part, arrays, dtype), strict=True)
-        return [found[name] for name in names]
+    def written(self, name: str) -> Run:
+        """The hand-written section that gives this input's gradient."""
+        unit = self.definition.gradient(name, self.bound)
+        if not unit.interface.adds_to:
+            shape = self.bound.batch + unit.interface.output_shape
+            heading = self.definition.texts.gradients[name].heading
+            refuse_too_large(f"the gradient of {name}", shape, heading)
+        return self._run(unit)
 
-    def _gradients_of(self, part: Part, arrays: Sequence[Array], dtype: DType) -> list[Array]:
-        (kind, unit, names), batch, device = part, self.bound.batch, devices.of(arrays[0])
-        if kind != "written":
-            program = cache.gradients(unit, part.derives, batch, dtype, device)
-            return program.results(arrays, self.uniforms, batch)
-        (name,), shape = names, batch + unit.interface.output_shape
-        heading = self.definition.texts.gradients[name].heading
-        refuse_too_large(f"the gradient of {name}", shape, heading)
-        gradient = cache.output(unit, batch, dtype, device).run(arrays, self.uniforms, batch)
-        if batch and not unit.interface.input(name).batched:
-            total = gradient.sum(tuple(range(len(batch))), np.float64)
-            gradient = devices.namespace(gradient).asarray(total, dtype)
-        return [gradient]
+    def hidden(self, like: Array) -> list[Array]:
+        """The operands that follow the inputs, on that array's device."""
+        if not self.definition.needs_batch_index:
+            return []
+        batch = self.bound.batch
+        return [devices.namespace(like).arange(math.prod(batch), dtype=dtypes.INT32).reshape(batch)]
+
+    def converted(self, inputs: Sequence[Array]) -> tuple[list[Array], DType]:
+        """The inputs as they are read, and then the hidden operands; and the dtype of `float`."""
+        arrays, dtype = arguments.converted(self.bound.inputs, inputs)
+        return arrays + (self.hidden(arrays[0]) if arrays else []), dtype
+
+    def forward(self, *inputs: Array) -> list[Array]:
+        """The outputs, in the signature's order."""
+        found = self._outputs(self.converted(inputs)[0], len(self.sections))
+        return [found[at] for at in range(len(found))]
+
+    def operands(self, output: str, inputs: Sequence[Array]) -> list[Array]:
+        """Of that output's section. If it reads other outputs, the sections above it are run."""
+        (arrays, _), earlier = self.converted(inputs), self.sections[output].earlier
+        found = self._outputs(arrays, [*self.sections].index(output) if earlier else 0)
+        return arrays + [found[at] for at in earlier.values()]
+
+    def _outputs(self, arrays: list[Array], count: int) -> dict[int, Array]:
+        found: dict[int, Array] = {}
+        for output, run, earlier in [*self.sections.values()][:count]:
+            found[output] = run.output(*arrays, *(found[at] for at in earlier.values()))
+        return found
+
+    def _run(self, unit: CompilationUnit) -> Run:
+        names = enumerate(each.name for each in unit.interface.given)
+        unread = frozenset(at for at, name in names if not may_read(unit.sections, name))
+        return Run(unit, self.uniforms, self.bound.batch, unread, self.definition.stop_note)

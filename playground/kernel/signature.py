@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,8 +12,8 @@ from playground.compiler.errors import CompileError, ShapeError, Span, counted
 from playground.compiler.frontend.glsl import syntax
 from playground.compiler.frontend.glsl.parser import parse_signature
 from playground.compiler.ir import builtins
-from playground.compiler.ir.interface import AT_OUT_COORDS, Input, Shape, accessor
-from playground.compiler.ir.types import TYPES
+from playground.compiler.ir.interface import AT_OUT_COORDS, RESULT, Input, Shape, accessor
+from playground.compiler.ir.types import FLOAT, INT, TYPES, Scalar
 
 _ARITHMETIC: dict[str, Callable[[int, int], int]] = {
     **{symbol: builtins.PRIMITIVES[symbol].meaning for symbol in "+-*/%"},
@@ -25,21 +25,59 @@ _FLOOR_DIVISION = re.compile(r"[^/\n]*\[[^\[\]/\n]*+//")  # Python's, inside bra
 
 
 @dataclass(frozen=True)
+class Output:
+    name: str  # RESULT if the signature gives it none
+    shape: Shape  # without the batch
+    type: Scalar = FLOAT
+    domain: Shape | None = None  # of a scatter: the points that `main` runs for
+
+    @property
+    def runs_over(self) -> Shape:
+        return self.shape if self.domain is None else self.domain
+
+
+@dataclass(frozen=True)
 class Bound:
     """A signature, for one call."""
 
     inputs: tuple[Input, ...]
-    output_shape: Shape  # without the batch
+    outputs: tuple[Output, ...]
     extents: tuple[tuple[str, int], ...]
     batch: Shape
 
+    @property
+    def output_shape(self) -> Shape:
+        """Of the first."""
+        return self.outputs[0].shape
+
+
+def parse(span: Span) -> syntax.Signature:
+    if _FLOOR_DIVISION.match(span.source.text, span.start):
+        raise CompileError("'//' starts a comment; sizes are divided with '/'", span)
+    node = parse_signature(span)
+    if len(node.outputs) == 1 and (only := node.outputs[0]).name.text in (INT, FLOAT):
+        unnamed = replace(only, name=replace(only.name, text=""), type=only.name)
+        return node if only.type else replace(node, outputs=(unnamed,))
+    return node
+
+
+def output_names(node: syntax.Signature) -> tuple[str, ...]:
+    return tuple(each.name.text for each in node.outputs if each.name.text)
+
 
 class Signature:
-    def __init__(self, node: syntax.Signature) -> None:
-        self.node = node
-        self.span = node.span
+    def __init__(self, node: syntax.Signature, domains: Mapping[str, syntax.Axes]) -> None:
+        """`domains` has those of the outputs that are scatters."""
+        self.node, self.span, self.domains = node, node.span, domains
         self.inputs = tuple(operand.name.text for operand in node.inputs)
-        refuse_clashing_inputs([operand.name for operand in node.inputs])
+        self.named_outputs = output_names(node)
+        self.outputs = self.named_outputs or (RESULT,)
+        self.input_types = tuple(map(_type, node.inputs))
+        self.ints = {n for n, own in zip(self.inputs, self.input_types, strict=True) if own == INT}
+        self.output_types = tuple(map(_type, node.outputs)) or (FLOAT,)
+        self.output_axes = tuple(each.axes for each in node.outputs) or (None,)
+        self.has_batch = any(operand.axes and operand.axes.batched for operand in node.inputs)
+        refuse_clashing_inputs([each.name for each in (*node.inputs, *node.outputs)])
         bound = [
             size
             for operand in node.inputs
@@ -47,35 +85,32 @@ class Signature:
             if isinstance(size, str)
         ]
         with limits.deep_stack(node.span):
-            used = (
-                [name for size in node.output.sizes for name in _names(size)] if node.output else []
-            )
+            computed = filter(None, (*self.output_axes, *domains.values()))
+            used = [name for axes in computed for size in axes.sizes for name in _names(size)]
         self.extents = tuple(dict.fromkeys([*bound, *used]))
         self.keywords = tuple(name for name in self.extents if name not in bound)
         self._validate()
 
     @classmethod
-    def parse(cls, span: Span) -> "Signature":
-        if _FLOOR_DIVISION.match(span.source.text, span.start):
-            raise CompileError("'//' starts a comment; sizes are divided with '/'", span)
-        return cls(parse_signature(span))
-
-    @classmethod
     def any_shapes(cls, names: Sequence[str], span: Span) -> "Signature":
         operands = (syntax.Operand(span, syntax.Name(span, name), None) for name in names)
-        return cls(syntax.Signature(span, tuple(operands), None))
+        return cls(syntax.Signature(span, tuple(operands), ()), {})
 
     def _validate(self) -> None:
-        output, span = self.node.output, self.span
-        batched = any(operand.axes and operand.axes.batched for operand in self.node.inputs)
-        if output and output.batched != batched:
-            raise CompileError("'...' must stand in both an input and the output", output.span)
-        if not output and not self.inputs:
-            raise CompileError(
-                "a kernel that reads no input needs a shape: '#pragma signature -> [64, 64]'", span
-            )
+        span, domains = self.span, self.domains.values()
+        for axes in self.output_axes:
+            if axes and axes.batched != self.has_batch:
+                raise CompileError("'...' must stand in both an input and the output", axes.span)
+            if not axes and not self.inputs:
+                raise CompileError(
+                    "a kernel that reads no input needs a shape: '#pragma signature -> [64, 64]'",
+                    span,
+                )
+        for axes in domains:
+            if axes.batched and not self.has_batch:
+                raise CompileError("'...' must stand in an input too", axes.span)
         for name in self.extents:
-            if name in (*self.inputs, *TYPES, *builtins.CONSTANTS):
+            if name in (*self.inputs, *self.named_outputs, *TYPES, *builtins.CONSTANTS):
                 raise CompileError(f"'{name}' already has a meaning, and cannot name a size", span)
 
     def rank(self, name: str) -> int | None:
@@ -83,34 +118,55 @@ class Signature:
         axes = self.node.inputs[self.inputs.index(name)].axes
         return len(axes.sizes) if axes else None
 
-    def output_rank(self) -> int | None:
-        """Without the batch; None if it depends on the call."""
-        if self.node.output:
-            return len(self.node.output.sizes)
+    def domain_rank(self, at: int = 0) -> int | None:
+        """Of what an output's section runs over; None if it depends on the call."""
+        if axes := self.domains.get(self.outputs[at]) or self.output_axes[at]:
+            return len(axes.sizes)
         ranks = [len(operand.axes.sizes) for operand in self.node.inputs if operand.axes]
         return max(ranks) if len(ranks) == len(self.inputs) else None
+
+    def provisional(self) -> Bound:
+        """With the names and the types, before any shapes are known."""
+        inputs = zip(self.inputs, self.input_types, strict=True)
+        outputs = zip(self.outputs, self.output_types, strict=True)
+        return Bound(
+            tuple(Input(name, (), type=type_) for name, type_ in inputs),
+            tuple(Output(n, (), type_, () if n in self.domains else None) for n, type_ in outputs),
+            tuple((name, 0) for name in self.extents),
+            (),
+        )
 
     def bind(self, shapes: Sequence[Shape], keywords: Mapping[str, object]) -> Bound:
         extents = {name: _keyword_size(name, keywords[name]) for name in self.keywords}
         inputs, batches = [], {}
-        for operand, shape in zip(self.node.inputs, shapes, strict=True):
+        for operand, type_, shape in zip(self.node.inputs, self.input_types, shapes, strict=True):
             name, batched = operand.name.text, bool(operand.axes and operand.axes.batched)
             own = _bind_axes(operand, shape, extents)
             refuse_too_large(name, shape, operand.span)
-            inputs.append(Input(name, own, batched))
+            inputs.append(Input(name, own, batched, type_))
             if batched:
                 batches[name] = shape[: len(shape) - len(own)]
         if len(set(batches.values())) > 1:
             found = " and ".join(f"{shape} in {name}" for name, shape in batches.items())
             raise ShapeError(f"'...' must be the same axes everywhere, but is {found}", self.span)
         batch = next(iter(batches.values()), ())
-        output = self._output_shape(inputs, extents)
-        refuse_too_large("the output", batch + output, self.span)
-        return Bound(tuple(inputs), output, tuple(extents.items()), batch)
+        outputs = []
+        for name, type_, axes in zip(
+            self.outputs, self.output_types, self.output_axes, strict=True
+        ):
+            shape, domain = self._output_shape(axes, inputs, extents), None
+            refuse_too_large("the output" if name == RESULT else name, batch + shape, self.span)
+            if over := self.domains.get(name):
+                domain = self._output_shape(over, inputs, extents)
+                refuse_too_large(f"the domain of {name}", batch + domain, over.span)
+            outputs.append(Output(name, shape, type_, domain))
+        return Bound(tuple(inputs), tuple(outputs), tuple(extents.items()), batch)
 
-    def _output_shape(self, inputs: Sequence[Input], extents: Mapping[str, int]) -> Shape:
-        if self.node.output:
-            return tuple(_output_size(size, extents) for size in self.node.output.sizes)
+    def _output_shape(
+        self, axes: syntax.Axes | None, inputs: Sequence[Input], extents: Mapping[str, int]
+    ) -> Shape:
+        if axes:
+            return tuple(_output_size(size, extents) for size in axes.sizes)
         try:
             return np.broadcast_shapes(*(each.shape for each in inputs))
         except ValueError:
@@ -122,6 +178,16 @@ class Signature:
             ) from None
 
 
+def _type(operand: syntax.Operand) -> Scalar:
+    if operand.type is None:
+        return FLOAT
+    if (word := operand.type.text) in (FLOAT, INT):
+        return Scalar(word)
+    is_type = word in TYPES or re.fullmatch(r"(u?int|b?float)\d+|long|double|half", word)
+    problem = f"a tensor is float or int, not {word}" if is_type else f"expected ',' after '{word}'"
+    raise CompileError(problem, operand.type.span)
+
+
 def refuse_too_large(what: str, shape: Shape, span: Span) -> None:
     if math.prod(size or 1 for size in shape) > limits.TENSOR_ELEMENTS:
         raise ShapeError(
@@ -131,7 +197,7 @@ def refuse_too_large(what: str, shape: Shape, span: Span) -> None:
 
 def refuse_clashing_inputs(names: Sequence[syntax.Name]) -> None:
     taken = {"getOutputCoords"}
-    for name in names:
+    for name in (each for each in names if each.text):
         readers = {accessor(name.text), accessor(name.text) + AT_OUT_COORDS}
         if clash := readers & taken:
             raise CompileError(

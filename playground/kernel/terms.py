@@ -17,8 +17,8 @@ from playground.compiler.runtime import cpu
 from playground.eager import devices
 from playground.eager.dtypes import Array, DType
 from playground.kernel import cache
-from playground.kernel.definition import CompilationUnit
 from playground.kernel.running import Launch
+from playground.kernel.units import CompilationUnit
 
 _MODULES_KEPT = 4
 _ROUNDING = 1e-3  # of the sum of the terms' sizes: a gather adds them in float32
@@ -38,7 +38,8 @@ class Terms:
 
 def terms(launch: Launch, name: str, index: Shape, inputs_dy_result: Sequence[Array]) -> Terms:
     definition, bound = launch.definition, launch.bound
-    arrays, dtype = launch.floats(inputs_dy_result)
+    arrays, dtype = launch.converted(inputs_dy_result[:-2])
+    arrays += [each.astype(dtype, copy=False) for each in inputs_dy_result[-2:]]
     section, forward = definition.texts.gradients.get(name), definition.forward(bound)
     stage = definition.gradient(name, bound) if section else forward
     # Of an input with a batch, only the element's own item adds to it.

@@ -6,6 +6,7 @@ Tracing is done on the CPU, so the arrays are NumPy's.
 import operator
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -14,33 +15,52 @@ from playground.compiler.derive.slopes import SlopeTracer
 from playground.compiler.ir.interface import Shape
 from playground.compiler.ir.tracing import Inspection, Origin, Reading, Tracer
 from playground.eager.dtypes import Array
-from playground.kernel import cache
-from playground.kernel.definition import CompilationUnit
+from playground.kernel import arguments, cache
 from playground.kernel.running import Launch
+from playground.kernel.units import CompilationUnit
 
 
 def trace_forward(
-    launch: Launch, element: int | Sequence[int], inputs: Sequence[Array]
+    launch: Launch, element: int | Sequence[Any], inputs: Sequence[Array]
 ) -> Inspection:
-    position = _position(element, launch.bound.batch + launch.bound.output_shape)
-    return _trace(Tracer, launch, launch.definition.forward(launch.bound), position, inputs)
+    """`element` may start with an output's name."""
+    name, index = _named(element, launch.definition.signature.outputs)
+    unit = launch.sections[name].run.unit
+    position = _position(index, launch.bound.batch + unit.interface.output_shape)
+    return _trace(Tracer, launch, unit, position, launch.operands(name, inputs))
 
 
 def trace_gradient(
     launch: Launch, element: Reading, run: Shape, inputs_dy_result: Sequence[Array]
 ) -> Inspection:
     """`run` is an element of the output for an adjoint, and else of the input, after any batch."""
-    stage = launch.definition.gradient(element.input, launch.bound)
-    position = _position(run, launch.bound.batch + stage.interface.output_shape)
-    return _trace(Tracer, launch, stage, position, inputs_dy_result, _unbatched(stage, element))
+    unit, count = launch.definition.gradient(element.input, launch.bound), len(launch.bound.inputs)
+    position = _position(run, launch.bound.batch + unit.interface.output_shape)
+    operands = [*launch.converted(inputs_dy_result[:count])[0], *inputs_dy_result[count:]]
+    return _trace(Tracer, launch, unit, position, operands, _unbatched(unit, element))
 
 
 def steep_operation(
     launch: Launch, element: Reading, term: Shape, inputs: Sequence[Array]
 ) -> Origin | None:
     """Where an output element's derivative by an input's element stops being finite."""
-    stage = launch.definition.forward(launch.bound)
-    return _trace(SlopeTracer, launch, stage, term, inputs, _unbatched(stage, element)).origin
+    unit, (operands, _) = launch.definition.forward(launch.bound), launch.converted(inputs)
+    return _trace(SlopeTracer, launch, unit, term, operands, _unbatched(unit, element)).origin
+
+
+def _named(element: Any, outputs: Sequence[str]) -> tuple[str, object]:
+    given = [element] if isinstance(element, str) or not np.iterable(element) else [*element]
+    if not (given and isinstance(given[0], str)):
+        if len(outputs) > 1:
+            raise TypeError(
+                f"name the output to trace before its element, as in ({outputs[0]!r}, 2, 3); the "
+                f"outputs are {', '.join(outputs)}"
+            )
+        return outputs[0], element
+    name, *index = given
+    if name not in outputs:
+        raise ValueError(f"there is no output {name!r}; the outputs are {', '.join(outputs)}")
+    return name, index[0] if len(index) == 1 else index
 
 
 def _unbatched(stage: CompilationUnit, element: Reading) -> Reading:
@@ -67,11 +87,15 @@ def _trace(
     given: Sequence[Array],
     element: Reading | None = None,
 ) -> Inspection:
-    module, (arrays, dtype) = cache.checked(stage), launch.floats(given)
+    module, (arrays, dtype) = (
+        cache.checked(stage),
+        arguments.converted(stage.interface.given, given),
+    )
     item = position[: len(launch.bound.batch)]
     prefixes = {each.name: item if each.batched else () for each in stage.interface.inputs}
     own = [
-        np.asarray(array[prefix]) for array, prefix in zip(arrays, prefixes.values(), strict=True)
+        np.asarray(x[prefixes[each.name]])
+        for x, each in zip(arrays, stage.interface.given, strict=True)
     ]
     tracer = kind(module, own, launch.uniforms, dtype, position[len(item) :])
     with limits.deep_stack(module.span):
@@ -83,4 +107,5 @@ def _trace(
     origin = found.origin
     if origin and isinstance(origin.cause, Reading):
         origin = replace(origin, cause=batched(origin.cause))
-    return replace(found, reads=tuple(map(batched, found.reads)), origin=origin)
+    adds = tuple((item + index, value) for index, value in found.adds)
+    return replace(found, reads=tuple(map(batched, found.reads)), origin=origin, adds=adds)

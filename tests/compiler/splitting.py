@@ -36,7 +36,7 @@ class Planned(NamedTuple):
 def program_of(kernel, inputs, wanted=(), device="cpu"):
     call = kernel._bind(inputs, {})
     unit, batch = kernel._definition.forward(call.bound), call.bound.batch
-    return cache.planned(unit, wanted, batch, call.launch.floats(call.arrays)[1], device)
+    return cache.planned(unit, wanted, batch, call.launch.converted(call.arrays)[1], device)
 
 
 def planned(kernel, inputs, wanted=(), device="cpu"):

@@ -308,11 +308,6 @@ def test_stencils_and_matmul_run_as_gathers():
         assert not any(each.module.interface.adds_to for each in planned(kernel, *inputs))
 
 
-def test_a_second_derivative_is_an_error_rather_than_zero():
-    with pytest.raises(ValueError, match="no gradient of its own"):
-        pg.grad(pg.grad(pg.Kernel(SQUARE_AND_ADD)))([1.0])
-
-
 def test_history_past_the_limit_is_refused_and_the_next_run_works():
     kernel = pg.Kernel(
         "uniform int n; void main() { float y = 1.0;\n"

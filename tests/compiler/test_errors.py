@@ -144,7 +144,7 @@ IN_FILE = {
     "#if «defined»(1)\n#endif": "expected a macro's name",
     "«#if»\n#endif": "needs a condition",
     "#ifndef A\n«#error A isn't set»\n#endif": "#error A isn't set",
-    "«#pragma format 2»": "a later one may read this",
+    "«#pragma format 3»": "a later one may read this",
     "«out» vec4 colour; void main() {}": "no 'in' or 'out' variables",
     "void f(«const out int n») {} void main() {}": "cannot be out",
     "void f(int a[2]) {} void main() { int b[3]; «f(b)»; }": "only f(int[2])",

@@ -20,7 +20,7 @@ from playground.compiler.ir.verifier import InvalidModuleError, verify, verify_p
 from playground.compiler.passes import flatten
 from playground.compiler.runtime.cpu.executable import Executable
 from playground.kernel import cache
-from playground.kernel.definition import CompilationUnit
+from playground.kernel.units import CompilationUnit
 from support import noise
 
 

@@ -130,8 +130,8 @@ def test_memory_is_shared(monkeypatch):
     forward, seen = Launch.forward, []
 
     def spy(launch, array):
-        seen.extend([array, forward(launch, array)])
-        return seen[-1]
+        seen.extend([array, *forward(launch, array)])
+        return seen[-1:]
 
     monkeypatch.setattr(Launch, "forward", spy)
     (x,) = leaves(noise(100))

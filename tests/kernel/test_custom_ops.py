@@ -36,10 +36,14 @@ def test_value_and_gradient(op):
     assert pg.check_gradients(lambda x: op(x * 2) / 3, x).ok
 
 
-@pytest.mark.parametrize("op", OPS.values(), ids=OPS)
-def test_a_second_derivative_raises(op):
+@pytest.mark.parametrize("form", ["argument", "pragma"])
+def test_a_hand_written_gradient_is_differentiated_again(form):
+    assert pg.grad(pg.grad(OPS[form]))([1, 2, 3, 4]).numpy().tolist() == [2, 2, 2, 2]
+
+
+def test_a_second_derivative_through_programs_raises():
     with pytest.raises(ValueError, match="no gradient of its own"):
-        pg.grad(pg.grad(op))([1, 2, 3, 4])
+        pg.grad(pg.grad(OPS["programs"]))([1, 2, 3, 4])
 
 
 def test_a_bare_program_has_no_gradient():

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import playground as pg
-from playground.kernel.running import Launch
+from playground.kernel.runs import Run
 from playground_widgets import Workbench
 from playground_widgets.workbench import limits
 from support import ENDLESS, ITS_GRADIENT, SQUARE_AND_ADD, elementwise, noise
@@ -124,8 +124,8 @@ def test_the_output_follows_while_the_gradient_is_broken(bench, viewer, gradient
 def test_an_edit_runs_the_kernel_once_and_redraws_no_input(view, monkeypatch):
     viewer = view(PRODUCT, [1, 2], values={"W": np.ones(2, np.float32)})
     monkeypatch.setattr(limits, "LARGEST_CHECKED", 0)
-    runs, forward = [], Launch.forward
-    monkeypatch.setattr(Launch, "forward", lambda *each: runs.append(1) or forward(*each))
+    runs, forward = [], Run.output
+    monkeypatch.setattr(Run, "output", lambda *each: runs.append(1) or forward(*each))
     viewer.pictures.clear()
     viewer.bench.source += " "
     viewer.bench.wait()

@@ -198,7 +198,7 @@ def output_shape(kernel: pg.Kernel, arguments: Mapping[str, Any]) -> tuple[int, 
 def compile_forward(kernel: pg.Kernel, arguments: Mapping[str, Any], device: str) -> None:
     """So that the call which follows only runs."""
     call = kernel._bind((), arguments)
-    _, dtype = call.launch.floats(call.arrays)
+    _, dtype = call.launch.converted(call.arrays)
     unit, batch = kernel._definition.forward(call.bound), call.bound.batch
     cache.output(unit, batch, dtype, device).prepare(batch)
 

@@ -12,6 +12,7 @@ OutOfBounds: TypeAlias = Literal["raise", "zero", "clamp"]
 OUT_OF_BOUNDS: tuple[OutOfBounds, ...] = get_args(OutOfBounds)
 
 AT_OUT_COORDS = "AtOutCoords"
+ADD_OUTPUT = "addOutput"
 PUSH = "push"
 POPS = {f"pop{scalar.title()}": scalar for scalar in SCALARS}
 DY, RESULT = "Dy", "Result"  # the inputs that only a gradient has
@@ -26,6 +27,11 @@ def accessor(input_name: str) -> str:
 
 def adder(input_name: str) -> str:
     return "addGrad" + accessor(input_name).removeprefix("get")
+
+
+def upstream_of(output_name: str) -> str:
+    """The input in which a hand-written gradient has that output's upstream gradient."""
+    return DY if output_name == RESULT else DY + accessor(output_name).removeprefix("get")
 
 
 def dtype_of(type_: Scalar, floats: np.dtype[Any]) -> np.dtype[Any]:
@@ -54,6 +60,7 @@ class Interface:
     # Of an output that `Write` fills. `output_shape` is then only the domain that `main` runs over.
     written_shape: Shape | None = None
     output_type: Scalar = FLOAT  # or INT
+    named_outputs: tuple[str, ...] = ()  # all of the kernel's, for messages
     # Whether `adds_to` names the output, which is among the inputs only for its shape.
     is_scatter: bool = False
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 from playground.compiler.ir import builtins, tree, walk
 from playground.compiler.ir.interface import (
+    ADD_OUTPUT,
     AT_OUT_COORDS,
     DY,
     POPS,
@@ -36,6 +37,7 @@ _LANGUAGE = (
     "main",
     "getOutputCoords",
     "setOutput",
+    ADD_OUTPUT,
     PUSH,
     *POPS,
     *TYPES,

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from playground.compiler import limits
@@ -11,6 +11,7 @@ from playground.compiler.ir import tree
 from playground.compiler.ir.interface import Shape
 from playground.compiler.ir.interpreter import Number, Run
 from playground.compiler.ir.trips import Trips, is_own_exit, is_written_loop
+from playground.compiler.ir.types import INT
 
 _TERM = "term"  # the step of an adjoint that adds to the traced element
 
@@ -32,7 +33,8 @@ class Trace:
 
     steps: tuple[Step, ...]
     reads: tuple[Reading, ...]
-    output: float
+    output: Number
+    adds: tuple[tuple[Shape, Number], ...] = field(default=(), kw_only=True)  # of `addOutput`
 
 
 class Operation(NamedTuple):
@@ -93,11 +95,14 @@ class Tracer(Run):
             error = stopped
         places = tuple(span for span, *_ in self._steps)
         lines, last = {span: span.line for span in set(places)}, self._stops.current
-        origin = self._origin_of_result()
+        origin, interface = self._origin_of_result(), self._module.interface
+        adds = tuple((at, _plain(value)) for _, at, value in self.added if interface.is_scatter)
+        output = sum(value for _, value in adds) if adds else self.output
+        is_int = interface.output_type == INT
         return Inspection(
             tuple(Step(lines[span], name, _plain(value)) for span, name, value, _ in self._steps),
             tuple(reading for reading, _ in self._reads),
-            float(self.output),
+            int(output) if is_int else float(output),
             places,
             (*self._stops.ends, len(places)),
             tuple(min(trip, last) for _, trip in self._reads),
@@ -106,6 +111,7 @@ class Tracer(Run):
             error,
             isinstance(error, _TooLongError),
             origin and replace(origin, trip=min(origin.trip, last)),
+            adds=adds,
         )
 
     def block(self, block: tree.Block) -> str | None:

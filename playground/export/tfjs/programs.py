@@ -26,8 +26,9 @@ from playground.export.tfjs.shader import (
     inputs_read,
 )
 from playground.kernel import cache
-from playground.kernel.definition import CompilationUnit, Definition
+from playground.kernel.definition import Definition
 from playground.kernel.signature import Bound
+from playground.kernel.units import CompilationUnit
 
 _TARGET = Target(only_gathers=True)
 _LIKELY_ITEMS = 1024  # of a batch, whose size only the call will tell

@@ -9,7 +9,7 @@ from playground.compiler.ir import tree
 from playground.eager import devices
 from playground.eager.dtypes import Array, DType
 from playground.kernel import cache
-from playground.kernel.definition import CompilationUnit
+from playground.kernel.units import CompilationUnit
 
 
 class FusedKernel:

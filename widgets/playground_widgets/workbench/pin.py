@@ -107,7 +107,7 @@ def _work(run: Run) -> dict[str, _Work]:
     inputs = {name: each.to(run.device) for name, each in run.inputs.items()}
     floats = [inputs[name] for name in run.floats]
 
-    def forward() -> pg.Tensor:
+    def forward() -> Any:
         with pg.device(run.device):
             return run.kernel(**run.values, **inputs)
 

@@ -122,7 +122,8 @@ class Run:
     def _call(self, *tensors: pg.Tensor) -> pg.Tensor:
         moved = {name: x.to(self.device) for name, x in zip(self.inputs, tensors, strict=True)}
         with pg.device(self.device):
-            return self.kernel(**self.values, **moved).to("cpu")
+            output: pg.Tensor = self.kernel(**self.values, **moved)
+        return output.to("cpu")
 
     def _once(self, stage: str, compute: Callable[[], _Value], key: Hashable = None) -> _Value:
         """An error is kept too, so that a click does not start an endless loop again."""

@@ -14,8 +14,9 @@ from playground.compiler.frontend.glsl.lexer import NAME, Token
 from playground.compiler.frontend.glsl.macros import Expander, Macro
 from playground.compiler.ir.interface import OUT_OF_BOUNDS
 
-FORMAT = 1  # of kernel files. One with no `#pragma format` is of format 1, in every release.
-SECTIONS_KEPT = limits.GRADIENT_SECTIONS + 8  # all of one kernel's, which are read many times
+FORMATS = "1", "2"  # of kernel files. Each only adds to the one before, so all are read alike.
+# All of one kernel's, which are read many times.
+SECTIONS_KEPT = limits.GRADIENT_SECTIONS + limits.OUTPUTS + 8
 
 _TRAILING_COMMENT = re.compile(rf"(?:[^\S\n]|[{lexer.INVISIBLE}])*(//|/\*)[^\n]*")
 _BOUND = r"\s*([-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?)[fFuU]?\s*"
@@ -71,6 +72,15 @@ def pragmas(source: Source) -> list[Pragma]:
     return _Preprocessor(_end_of(whole(source))).run().pragmas
 
 
+def output_headings(source: Source) -> list[Pragma]:
+    """Apart from the rest, as format 1 ignores them: only a signature's named outputs have any."""
+    return _Preprocessor(_end_of(whole(source))).run().output_headings
+
+
+def format_pragma(source: Source) -> Pragma | None:
+    return _Preprocessor(_end_of(whole(source))).run().format
+
+
 def code(span: Span) -> list[Token]:
     """The tokens of one section of a text, with macros expanded."""
     return _Preprocessor(span).run().code
@@ -108,6 +118,8 @@ class _Preprocessor:
         self._expander = Expander(self.macros)
         self._conditionals: list[_Conditional] = []
         self.pragmas: list[Pragma] = []
+        self.output_headings: list[Pragma] = []
+        self.format: Pragma | None = None
         self.code: list[Token] = []
 
     @property
@@ -196,21 +208,27 @@ class _Preprocessor:
 
     def _pragma(self, rest: Sequence[Token], span: Span) -> None:
         name = rest[0].text if rest else ""
+        argument = rest[1].span.to(rest[-1].span) if rest[1:] else _end_of(span)
+        pragma = Pragma(name, argument, span)
         if name not in _OUR_PRAGMAS:
-            if rest and (hint := _near_miss(rest)):
+            if name == "output":
+                self.output_headings.append(pragma)
+            elif rest and (hint := _near_miss(rest)):
                 for token in rest:
                     lexer.refuse_stray(token)
                 raise CompileError(f"unknown pragma '{name}'{hint}", span)
             return  # as in GLSL, since it is for another tool
         for token in rest:
             lexer.refuse_stray(token)
-        argument = rest[1].span.to(rest[-1].span) if rest[1:] else _end_of(span)
-        pragma = Pragma(name, argument, span)
         if name != "format":
             self.pragmas.append(pragma)
-        elif pragma.words != str(FORMAT):
+        elif pragma.words in FORMATS:
+            self.format = pragma
+        else:
             raise CompileError(
-                f"this release reads kernels of format {FORMAT}; a later one may read this", span
+                f"this release reads kernels of formats {' and '.join(FORMATS)}; a later one may "
+                "read this",
+                span,
             )
 
 

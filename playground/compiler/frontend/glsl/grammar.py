@@ -57,7 +57,7 @@ def _lark() -> lark.Lark:
         Path(__file__).with_name("grammar.lark").read_text(encoding="utf-8"),
         parser="lalr",
         lexer="basic",
-        start=["unit", "signature", "expression"],
+        start=["unit", "signature", "heading", "expression"],
         keep_all_tokens=True,
         transformer=_Nodes(),
     )
@@ -256,13 +256,25 @@ class _Nodes:
     def parenthesised(self, parts: list[Any]) -> Any:
         return dataclasses.replace(parts[1], span=_span(parts))
 
-    def signature(self, parts: list[Any]) -> tuple[tuple[syntax.Operand, ...], syntax.Axes | None]:
-        output = parts[-1] if _only(syntax.Axes, parts) else None
-        return _only(syntax.Operand, parts), output
+    def signature(self, parts: list[Any]) -> tuple[tuple[syntax.Operand, ...], ...]:
+        inputs = parts[0] if parts and isinstance(parts[0], list) else []
+        outputs = parts[-1] if len(parts) > 1 else []
+        if isinstance(axes := outputs, syntax.Axes):
+            outputs = [syntax.Operand(axes.span, syntax.Name(axes.span, ""), axes)]
+        return tuple(inputs), tuple(outputs)
+
+    def operands(self, parts: list[Any]) -> list[syntax.Operand]:
+        return [*_only(syntax.Operand, parts)]
 
     def operand(self, parts: list[Any]) -> syntax.Operand:
-        axes = parts[1] if len(parts) > 1 else None
-        return syntax.Operand(_span(parts), _name(parts[0]), axes)
+        axes = parts[-1] if isinstance(parts[-1], syntax.Axes) else None
+        *type_, name = map(_name, parts[:-1] if axes else parts)
+        return syntax.Operand(_span(parts), name, axes, *type_)
+
+    def heading(self, parts: list[Any]) -> syntax.Operand:
+        if parts[1:] and parts[1].text != "over":
+            raise CompileError(f"expected 'over', but found '{parts[1].text}'", parts[1].span)
+        return syntax.Operand(_span(parts), _name(parts[0]), parts[2] if parts[1:] else None)
 
     def axes(self, parts: list[Any]) -> syntax.Axes:
         return syntax.Axes(_span(parts), _is(parts[1], "..."), _nodes(parts))

@@ -26,6 +26,11 @@ def parse_signature(span: Span) -> syntax.Signature:
     return syntax.Signature(span, *grammar.parse(signature_tokens(span), "signature", span))
 
 
+def parse_output_heading(span: Span) -> syntax.Operand:
+    """Its axes, if any, are the domain that follows `over`."""
+    return cast(syntax.Operand, grammar.parse(signature_tokens(span), "heading", span))
+
+
 def parse_expression(span: Span) -> syntax.Expression:
     return cast(syntax.Expression, grammar.parse(lexer.tokens(span), "expression", span))
 

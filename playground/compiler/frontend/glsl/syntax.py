@@ -200,11 +200,12 @@ class Axes(Node):
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Operand(Node):
-    name: Name
+    name: Name  # empty for an output that is only a shape
     axes: Axes | None
+    type: Name | None = None
 
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Signature(Node):
     inputs: tuple[Operand, ...]
-    output: Axes | None
+    outputs: tuple[Operand, ...]

@@ -10,6 +10,7 @@ from playground.compiler.frontend.glsl.checking.builder import Builder
 from playground.compiler.frontend.glsl.checking.values import NOTHING, Value, scalar
 from playground.compiler.ir import tree
 from playground.compiler.ir.interface import (
+    ADD_OUTPUT,
     AT_OUT_COORDS,
     DY,
     POPS,
@@ -19,8 +20,9 @@ from playground.compiler.ir.interface import (
     Interface,
     accessor,
     adder,
+    upstream_of,
 )
-from playground.compiler.ir.types import FLOAT, INT, Scalar, Type
+from playground.compiler.ir.types import INT, Scalar, Type
 
 
 class Accessors:
@@ -28,26 +30,44 @@ class Accessors:
         self._builder = builder
         self._interface = interface
         endings = ("", AT_OUT_COORDS)
-        self._readers = {accessor(i.name) + end: i for i in interface.inputs for end in endings}
+        self._readers = {accessor(i.name) + end: i for i in interface.given for end in endings}
         self._adders = {
-            adder(name) + end: interface.input(name)
+            (ADD_OUTPUT if interface.is_scatter else adder(name)) + end: interface.input(name)
             for name in interface.adds_to
             for end in endings
         }
-        history = (PUSH, *POPS) if accessor(DY) in self._readers else ()
+        outputs = interface.named_outputs or (RESULT,)
+        self._upstream = [accessor(upstream_of(name)) for name in outputs]
+        self._is_gradient = not self._readers.keys().isdisjoint(self._upstream)
+        history = (PUSH, *POPS) if self._is_gradient else ()
         self.names = {"getOutputCoords", "setOutput", *self._readers, *self._adders, *history}
 
     def misplaced(self, name: str) -> str | None:
         """Why a name that looks like an accessor is unknown in this section."""
-        stem = name.removesuffix(AT_OUT_COORDS)
-        if stem in (accessor(DY), accessor(RESULT), PUSH, *POPS):
-            return f"only a gradient can call {name}"
+        stem, outputs = name.removesuffix(AT_OUT_COORDS), self._interface.named_outputs
+        if stem in (accessor(DY), accessor(RESULT), *self._upstream, PUSH, *POPS):
+            return self._only_for_gradients(name, stem)
+        if stem in map(accessor, outputs):
+            return f"{name} is not here: a section reads only the outputs whose sections are above"
+        if stem == ADD_OUTPUT:
+            return f"{name} needs a heading with a domain, as in '#pragma output Grid over [N]'"
         if not self._readers and name.startswith("get") and name[3:4].islower():
             return f"an input is read with a capital, as in '{accessor(name[3:])}'"
         for each in self._interface.inputs:
             if stem == adder(each.name):
                 return f"{name} can only be called under '#pragma adjoint {each.name}'"
         return None
+
+    def _only_for_gradients(self, name: str, stem: str) -> str:
+        if not self._is_gradient:
+            return f"only a gradient can call {name}"
+        if stem in self._upstream:
+            return f"there is no {name}: an int output has no gradient"
+        named = (
+            self._upstream if stem == accessor(DY) else map(accessor, self._interface.named_outputs)
+        )
+        choices = " or ".join(each for each in named if each in self._readers)
+        return f"this kernel's outputs have names, so call {choices} in place of {stem}"
 
     def call(self, node: syntax.Call, arguments: Sequence[Value]) -> Value:
         name, builder = node.name.text, self._builder
@@ -80,6 +100,11 @@ class Accessors:
         return Value(tuple(map(tree.Coordinate, range(rank))) or (tree.zero(INT),))
 
     def _set_output(self, node: syntax.Call, arguments: Sequence[Value]) -> tree.SetOutput:
+        if self._interface.is_scatter:
+            message = (
+                f"a section with 'over' adds to its output; call {ADD_OUTPUT}(index, ..., value)"
+            )
+            raise CompileError(message, node.span)
         if self._interface.adds_to:
             instead = adder(self._interface.adds_to[0])
             raise CompileError(f"an adjoint has no output; it calls {instead}(...)", node.span)
@@ -92,13 +117,14 @@ class Accessors:
     def _add(self, input_: Input, node: syntax.Call, arguments: Sequence[Value]) -> tree.Accumulate:
         if not arguments:
             raise CompileError(f"{node.name.text} needs a value to add", node.span)
-        value = operators.convert(arguments[-1], Type(FLOAT), "the value", node.arguments[-1].span)
+        span = node.arguments[-1].span
+        value = operators.convert(arguments[-1], Type(input_.type), "the value", span)
         target = self._element(input_, node, arguments[:-1])
         return tree.Accumulate(target, value.parts[0], node.span)
 
     def _element(self, input_: Input, node: syntax.Call, arguments: Sequence[Value]) -> tree.Read:
         name = node.name.text
-        if name not in (accessor(input_.name), adder(input_.name)):
+        if name not in (accessor(input_.name), adder(input_.name), ADD_OUTPUT):
             if arguments:
                 takes = "only the value" if name in self._adders else "no arguments"
                 raise CompileError(f"{name} takes {takes}", node.span)

@@ -1,0 +1,149 @@
+"""A call of a kernel as one op. Its rules chain those of its sections, or use hand-written ones."""
+
+import functools
+from collections.abc import Callable, Collection, Sequence
+from typing import Any
+
+import numpy as np
+
+from playground.compiler.derive.linearity import first_nonlinear
+from playground.eager import devices, dtypes
+from playground.eager.dtypes import Array
+from playground.eager.op import Op, Surrogate
+from playground.eager.recording import NoDerivativeError
+from playground.eager.tensor import Tensor, wrap
+from playground.kernel import cache, run_ops
+from playground.kernel.run_ops import Sparse, added, chosen, dense, sparse
+from playground.kernel.running import Launch
+from playground.kernel.runs import Run
+from playground.kernel.units import CompilationUnit
+from playground.ops.creation import ones_like, zeros_like
+from playground.ops.shapes import broadcast_to
+
+_UNITS_KEPT = 32
+
+
+def as_op(launch: Launch) -> Callable[..., Any]:
+    """It takes the inputs, and gives a tensor; or for several outputs, a tuple."""
+    several = len(launch.bound.outputs) > 1
+
+    def listed(value: Any) -> Any:
+        return value if several else (value,)
+
+    def rule(dy: Any, result: Any, *inputs: Tensor, wanted: Sequence[bool]) -> list[Tensor | None]:
+        found = Rules(launch, inputs, listed(result)).vjp(sparse(listed(dy)), chosen(wanted))
+        return dense(found, len(inputs))
+
+    def tangent(
+        tangents: Sequence[Tensor | None], result: Any, *inputs: Tensor, is_derived: bool = False
+    ) -> Any:
+        rules = Rules(launch, inputs, listed(result))
+        found = (rules.derived_jvp if is_derived else rules.jvp)(sparse(tangents))
+        return dense(found, len(result)) if several else found.get(0)
+
+    note = launch.definition.stop_note
+    op = Op(
+        "kernel",
+        launch.forward if several else _only_output(launch),
+        rule,
+        selective=True,
+        has_several=several,
+        tangent=tangent,
+        surrogate=Surrogate(note, functools.partial(tangent, is_derived=True)) if note else None,
+    )
+    return op.several if several else op
+
+
+def _only_output(launch: Launch) -> Callable[..., Array]:
+    if launch.definition.needs_batch_index:
+        return lambda *inputs: launch.forward(*inputs)[0]
+    (section,) = launch.sections.values()
+    return section.run.output  # which spares a small call a step
+
+
+class Rules:
+    """The derivatives of one call. Inputs and outputs go by their positions in the signature."""
+
+    def __init__(self, launch: Launch, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> None:
+        self._launch, self._outputs = launch, outputs
+        self._definition, self._names = launch.definition, launch.definition.signature.inputs
+        self._given = (*inputs, *map(wrap, launch.hidden(inputs[0]._array)))
+        self._floats = [at for at, each in enumerate(outputs) if dtypes.is_float(each.dtype)]
+        self._written = {self._names.index(name) for name in launch.definition.texts.gradients}
+
+    def vjp(self, dys: Sparse, wanted: Collection[int]) -> Sparse:
+        found = self._derived_vjp(dys, [at for at in wanted if at not in self._written])
+        for positions, run in self._written_runs(wanted):
+            full = [dys[at] if at in dys else zeros_like(self._outputs[at]) for at in self._floats]
+            parts = run_ops.results(run, (*self._given, *full, *self._outputs), "kernel_gradient")
+            for at, part in zip(positions, parts, strict=True):
+                extra = part.ndim - self._given[at].ndim
+                found[at] = _batch_total(part, axes=tuple(range(extra))) if extra else part
+        return found
+
+    def jvp(self, tangents: Sparse) -> Sparse:
+        """Through a hand-written gradient it is that one's transpose, so the two modes agree."""
+        found = self.derived_jvp({at: x for at, x in tangents.items() if at not in self._written})
+        first = len(self._given)
+        upstream = range(first, first + len(self._floats))
+        for positions, run in self._written_runs(tangents):
+            _refuse_nonlinear(run.unit, upstream)
+            dys = [ones_like(self._outputs[at]) for at in self._floats]
+            own = sparse([tangents.get(at) for at in positions])
+            if not run.unit.interface.adds_to:
+                own[0] = broadcast_to(own[0], run.batch + run.unit.interface.output_shape)
+            by_dy = run_ops.vjp(run, (*self._given, *dys, *self._outputs), own, upstream)
+            found = added(found, {self._floats[at - first]: x for at, x in by_dy.items()})
+        return found
+
+    def derived_jvp(self, tangents: Sparse) -> Sparse:
+        found: dict[int, Tensor] = {}
+        for (at, run, earlier), _ in self._launch.reached(tangents):
+            moved = {n: found[each] for n, each in earlier.items() if each in found}
+            found[at] = run_ops.jvp(run, self._operands(earlier), {**tangents, **moved})[0]
+        return found
+
+    def _derived_vjp(self, dys: Sparse, wanted: Sequence[int]) -> dict[int, Tensor]:
+        found: dict[int, Tensor] = {}
+        for (at, run, earlier), own in reversed(self._launch.reached(wanted)):
+            if at in dys:
+                parts = run_ops.vjp(
+                    run, self._operands(earlier), {0: dys[at]}, own, self._outputs[at]
+                )
+                found = added(found, {n: x for n, x in parts.items() if n not in earlier})
+                dys = added(dys, {earlier[n]: x for n, x in parts.items() if n in earlier})
+        return found
+
+    def _operands(self, earlier: dict[int, int]) -> tuple[Tensor, ...]:
+        return (*self._given, *(self._outputs[each] for each in earlier.values()))
+
+    def _written_runs(self, needed: Collection[int]) -> list[tuple[list[int], Run]]:
+        """Those that cover any of these inputs, each with all that it covers."""
+        sections = self._definition.texts.sections
+        covered = ([*map(self._names.index, each.inputs)] for each in sections)
+        return [
+            (positions, self._launch.written(self._names[positions[0]]))
+            for positions in covered
+            if any(at in needed for at in positions)
+        ]
+
+
+def _summed(gradient: Array, axes: tuple[int, ...]) -> Array:
+    total: Array = devices.namespace(gradient).asarray(
+        gradient.sum(axes, np.float64), gradient.dtype
+    )
+    return total
+
+
+# Of a gather's gradient for an input that the batch shares.
+_batch_total = Op("kernel_total", _summed, lambda dy, _, x, axes: [broadcast_to(dy, x.shape)])
+
+
+@functools.lru_cache(maxsize=_UNITS_KEPT)
+def _refuse_nonlinear(unit: CompilationUnit, upstream: range) -> None:
+    names = [unit.interface.inputs[at].name for at in upstream]
+    if span := first_nonlinear(cache.prepared(unit), names):
+        raise NoDerivativeError(
+            f"{span.place()}: this hand-written gradient may not be linear in dy, so it has no "
+            f"forward mode\n{span.excerpt()}"
+        )
