@@ -2,35 +2,26 @@
 
 Every kernel is `lowered`. A small run is then launched `unsplit`. A large one goes `in_stages`:
 to a value graph, sliced, split, differentiated stage by stage, and each stage given its schedule.
+Sections that share work go that way `together`.
 """
 
-import math
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
 
 from playground.compiler import limits
 from playground.compiler.analysis import cost
-from playground.compiler.analysis.reductions import is_worth_splitting
-from playground.compiler.derive.adjoint import ready_to_reverse
 from playground.compiler.derive.planning import gradient_launches
-from playground.compiler.derive.stage_rules import Reverse, Steps
-from playground.compiler.ir import tree, values, walk
-from playground.compiler.ir.interface import DY, RESULT, OutOfBounds, Shape
-from playground.compiler.ir.program import Launch, Program, Slices, whole
-from playground.compiler.ir.stages import Setting, Step
+from playground.compiler.ir import tree, walk
+from playground.compiler.ir.interface import DY, RESULT
+from playground.compiler.ir.program import Program, whole
 from playground.compiler.ir.verifier import verify, verify_program
 from playground.compiler.options import Options, Target
 from playground.compiler.passes import FLATTENING
-from playground.compiler.passes.from_graph import as_adding, as_module
-from playground.compiler.passes.slicing import sliced
-from playground.compiler.passes.splitting import Splitter, has_own_schedule
-from playground.compiler.passes.to_graph import drops_an_open_ended_loop, to_graph
-from playground.compiler.schedule import placement
+from playground.compiler.passes.joining import Section
 from playground.compiler.schedule.lowering import Scheduler
+from playground.compiler.staging import Staged, Stager
 
-# The work of all slices over that of a whole run, for the cache's sake and for memory's.
-_MOST_FOR_THE_CACHE, _MOST_FOR_MEMORY = 1.2, 2.0
-_WORK_TO_ADD_UP = 32  # an element of a slice's result
+# The work of several sections' joint program over theirs apart; and its memory over the largest's.
+_MOST_WORK_TOGETHER, _MOST_HELD_TOGETHER = 0.98, 4
 
 
 def lowered(module: tree.Module, options: Options) -> tree.Module:
@@ -81,14 +72,13 @@ def in_stages(
 
     If the program slices its batch, it takes any number of items from a slice's up.
     """
-    interface = module.interface
-    if 0 in (items, *interface.output_shape, *(n for i in interface.inputs for n in i.shape)):
+    if items == 0 or _has_an_empty_tensor(module):
         return None
     with limits.deep_stack(module.span):
-        kernel = _Kernel(module, items if items > 1 else None, wanted, options)
-        if not kernel.may_gain():
+        stager = Stager([Section(module)], items, wanted, options)
+        if stager.drops_a_loop() or not stager.may_gain(items * unsplit_work(module)):
             return None
-        program = _scheduled(kernel.placed(target), target, options)
+        program = _scheduled(stager.placed(target), target, options)
     if not wanted:
         return program
     # A stage has every trip that any element might make, so the rules can cost more than they save.
@@ -99,151 +89,52 @@ def in_stages(
     return program
 
 
+def together(
+    sections: Sequence[Section],
+    items: int,
+    wanted: tuple[str, ...],
+    target: Target,
+    options: Options,
+) -> Program | None:
+    """As `in_stages`, for all outputs at once. None if the sections are as well run one by one."""
+    if items == 0 or any(_has_an_empty_tensor(each.module) for each in sections):
+        return None
+
+    def least_work(stager: Stager) -> float:
+        return sum(cost.step_work(each, options) for each in stager.ideal().steps)
+
+    with limits.deep_stack(sections[0].module.span):
+        forward = Stager(sections, items, (), options)
+        if forward.drops_a_loop():
+            return None
+        apart = [Stager([each], items, (), options) for each in sections]
+        if least_work(forward) > _MOST_WORK_TOGETHER * sum(map(least_work, apart)):
+            return None
+        staged = (Stager(sections, items, wanted, options) if wanted else forward).placed(target)
+        # The outputs may have too few axes in common for slices to keep the stages small.
+        held = staged.own_elements(options)
+        if held > options.most_held and all(
+            held > _MOST_HELD_TOGETHER * each.placed(target).own_elements(options) for each in apart
+        ):
+            return None
+        return _scheduled(staged, target, options)
+
+
 def whole_in_stages(
     module: tree.Module, wanted: tuple[str, ...], target: Target, options: Options
 ) -> Program:
     """For one item, in no slices, whether or not that is quicker than `unsplit`."""
     with limits.deep_stack(module.span):
-        return _scheduled(
-            _Kernel(module, None, wanted, options).staged((), options), target, options
-        )
+        staged = Stager([Section(module)], 1, wanted, options).staged((), options)
+        return _scheduled(staged, target, options)
 
 
-@dataclass(frozen=True)
-class _Staged:
-    """A program that has yet to get its schedules."""
-
-    steps: list[Step]
-    setting: Setting
-    results: tuple[str, ...]
-    slices: tuple[Slices, ...]
-    failures: str | None
-    given: dict[str, str]  # the buffers that the caller has, by the names that it knows
-
-    def program(self, launches: Iterable[Launch]) -> Program:
-        for name, own in self.given.items():
-            launches = [each.reading(name, own) for each in launches]
-        return Program(tuple(launches), self.results, True, self.slices, self.failures)
-
-    def work(self, items: int, options: Options) -> float:
-        """Of all slices, with adding up their results."""
-        repeats = self.program(map(self.setting.outline, self.steps)).repeats(items)
-        pairs = zip(self.steps, repeats, strict=True)
-        written = sum(math.prod(self.setting.shapes[each]) for each in self.results)
-        adding = _WORK_TO_ADD_UP * written * max(repeats)
-        return adding + sum(cost.step_work(each, options) * n for each, n in pairs)
+def _has_an_empty_tensor(module: tree.Module) -> bool:
+    interface = module.interface
+    return 0 in (*interface.output_shape, *(n for each in interface.inputs for n in each.shape))
 
 
-class _Kernel:
-    def __init__(
-        self, module: tree.Module, items: int | None, wanted: tuple[str, ...], options: Options
-    ) -> None:
-        module = ready_to_reverse(module) if wanted else module
-        interface, batch = module.interface, () if items is None else (items,)
-        self._module, self._items, self._wanted, self._options = module, items, wanted, options
-        self._batched = [each.name for each in interface.inputs if each.batched] if batch else None
-        shapes = {each.name: batch * each.batched + each.shape for each in interface.inputs}
-        # A stage may compute more than is needed, so it must not fail. The checks do that.
-        policy: OutOfBounds = "clamp" if interface.out_of_bounds == "clamp" else "zero"
-        longest = cost.longest_axis(interface)
-        types = {each.name: each.type for each in interface.inputs}
-        self._setting = Setting(shapes, types, module.uniforms, policy, module.span, longest)
-        self._graph = to_graph(module, items)
-
-    def may_gain(self) -> bool:
-        if drops_an_open_ended_loop(self._module, self._graph):
-            return False  # which must still run into the time limit
-        setting, options, (axes, output, _) = self._setting.copy(), self._options, self._graph
-        splitter = Splitter(setting, options, is_for_gradients=bool(self._wanted))
-        stages = splitter.stages(setting.stage("output", axes, output))
-        unsplit = (self._items or 1) * unsplit_work(self._module)
-        if len(stages) == 1 and not has_own_schedule(stages[0].value, options):
-            # Its loops may be shorter. Both are measured as modules, since the gain may be none.
-            work = cost.module_work(as_module(stages[0], setting), setting.longest_axis)
-            return work * options.least_gain <= unsplit
-        work = sum(cost.step_work(each, options) for each in stages)
-        return (
-            work * options.least_gain <= unsplit
-            or any(is_worth_splitting(each.value, options) for each in stages)
-            or bool(self._wanted and len(stages) > 1)  # or each term would rerun its sum
-        )
-
-    def placed(self, target: Target) -> _Staged:
-        """In the finest slices that are worth it."""
-        if self._module.interface.adds_to:  # any of its elements may add to any row
-            return self.staged((), self._options)
-        if (chosen := self._options.slices) is not None:
-            sizes = tuple(map(min, chosen, (each.size for each in self._graph.axes)))
-            return self.staged(sizes, self._options)
-        # A stage that is too large for a whole run may fit in a slice.
-        options, unbounded = self._options, replace(self._options, largest_stage=2**62)
-        ideal, items = self.staged((), unbounded), self._items or 1
-        work = ideal.work(1, options)
-        held = sum(cost.elements_held(each, options) for each in ideal.steps)
-        fits = held <= options.largest_stage
-        results = sum(math.prod(ideal.setting.shapes[each]) for each in ideal.results)
-        held, tensors, room = max(held - results, 0), 0, options.most_held
-        if target.has_few_threads and all(map(cost.is_bounded, ideal.steps)):
-            room = options.most_cached
-            tensors = results + sum(map(math.prod, self._setting.shapes.values()))
-        elif held <= room and fits:
-            return ideal
-        ways = placement.candidates(
-            self._graph, self._setting, self._batched, held, tensors, work, room, options
-        )
-        tried = []
-        for sizes, saves_memory in reversed(list(ways)):
-            tried.append(found := self.staged(sizes, options))
-            most = _MOST_FOR_MEMORY if saves_memory else _MOST_FOR_THE_CACHE
-            is_by_items = sizes[1:] == () and self._batched is not None
-            if is_by_items or found.work(items, options) <= most * work:
-                return found
-        if fits:
-            return ideal
-        return min([self.staged((), options), *tried], key=lambda each: each.work(items, options))
-
-    def staged(self, sizes: Shape, options: Options) -> _Staged:
-        """For a slice of these sizes along the output's first axes."""
-        graph, setting, slices = self._graph, self._setting.copy(), []
-        for at, size in enumerate(sizes):
-            if graph.axes[at].size > 1:
-                graph, own = sliced(graph, at, size, setting, None if at else self._batched)
-                slices.append(own)
-        axes, output, fails = graph
-        splitter = Splitter(setting, options, is_for_gradients=bool(self._wanted))
-        steps, given, failures = Steps(splitter), {}, None
-        if fails is not values.ZERO and not self._wanted:
-            failing = tuple(each for each in axes if each in fails.free)
-            checks = Splitter(setting, options, is_for_gradients=False)
-            steps.done += (own_stages := checks.stages(setting.stage("fails", failing, fails)))
-            failures = own_stages[-1].name
-        stages = splitter.stages(setting.stage("output", axes, output))
-        if self._wanted:
-            dy = setting.buffer("upstream", stages[-1].shape)  # every adjoint has a Dy of its own
-            given = {DY: dy, RESULT: stages[-1].name}
-            (reverse := Reverse(steps)).through(
-                stages, values.load(dy, stages[-1].axes), self._wanted
-            )
-            results = tuple(map(reverse.gradient, self._wanted))
-            steps.done.remove(stages[-1])
-        elif adds_to := self._module.interface.adds_to:
-            interface = self._module.interface
-            kind, wish = ("scatter", "output") if interface.is_scatter else ("adjoint", "d_{}")
-            results = tuple(
-                setting.buffer(wish.format(name), setting.shapes[name], interface.output_type)
-                for name in adds_to
-            )
-            adding = whole(as_adding(stages[-1], setting, interface), *results, kind=kind)
-            steps.done += [*stages[:-1], adding]
-        else:
-            steps.done += stages
-            results = (stages[-1].name,)
-        needed = setting.needed(steps.done, [*results, *filter(None, [failures])])
-        slices = [each.of_program(results, self._wanted) for each in slices]
-        return _Staged(needed, setting, results, tuple(slices), failures, given)
-
-
-def _scheduled(staged: _Staged, target: Target, options: Options) -> Program:
+def _scheduled(staged: Staged, target: Target, options: Options) -> Program:
     scheduler = Scheduler(staged.setting, target, options)
     for step in staged.steps:
         scheduler.add(step)

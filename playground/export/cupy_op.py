@@ -38,7 +38,7 @@ class Program(NamedTuple):
     steps: Sequence[Step]
     results: tuple[str, ...]
     slices: Sequence[Slices]  # each within the one before
-    failures: str | None  # a buffer that is all zeros unless an access is out of range
+    failures: tuple[str, ...]  # buffers that are all zeros unless an access is out of range
 
 
 class Part(NamedTuple):
@@ -134,7 +134,7 @@ class Op:
         for step in program.steps:
             if step.depth == depth:
                 self._launch(step, buffers, numbers, ())
-                if program.failures in step.writes and buffers[step.writes[0]].any():
+                if step.writes[0] in program.failures and buffers[step.writes[0]].any():
                     raise IndexError
                 for name in step.frees:
                     del buffers[name]
@@ -149,8 +149,7 @@ class Op:
                 length or items,
                 size,
                 results=program.results,
-                upstream="Dy",
-                empty=self._empty,
+                upstreams=["Dy"],
             )
 
     def _padded(self, name: str, array: Any, items: int, size: int) -> Any:

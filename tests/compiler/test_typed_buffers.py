@@ -49,7 +49,7 @@ def test_a_read_at_an_argmax_is_proved_in_range_stored_or_not(largest_stage, typ
     module = program.launches[-1].module
     parts = walk.expressions(Ranges(module, whole_output(module)).module().main)
     reads = [each for each in parts if isinstance(each, tree.Read)]
-    assert (program.is_split, program.failures) == (True, None)
+    assert (program.is_split, program.failures) == (True, ())
     assert {(each.type, each.in_range) for each in reads} == {(each, True) for each in types}
 
 

@@ -1,6 +1,7 @@
 """These launches, on these buffers: what a back end is given to run."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from playground.compiler.ir import tree
@@ -40,11 +41,16 @@ class Slices:
     cut: frozenset[str]  # the buffers
     positions: str  # an int buffer with the position along the axis of each of the slice's rows
 
-    def of_program(self, results: tuple[str, ...], wanted: tuple[str, ...]) -> "Slices":
-        """With all that is cut beside inputs. The results are the `wanted` gradients, if any."""
+    def of_program(
+        self, results: tuple[str, ...], wanted: tuple[str, ...], given: Iterable[str] = (DY, RESULT)
+    ) -> "Slices":
+        """With all that is cut beside inputs. The results are the `wanted` gradients, if any.
+
+        Those are `given` the outputs and their cotangents.
+        """
         # A hand-written gradient gives an output: its Dy and Result are inputs like any other.
         own = (result for result, name in zip(results, wanted, strict=False) if name in self.cut)
-        others = (DY, RESULT, *own) if wanted else results
+        others = (*given, *own) if wanted else results
         return replace(self, cut=self.cut.union([self.positions, *others]))
 
 
@@ -56,8 +62,9 @@ class Program:
     results: tuple[str, ...]
     is_split: bool = False  # if so, its launches have no batch but as an axis of their buffers
     slices: tuple[Slices, ...] = ()  # each within the one before, which is then of size 1
-    # A buffer that is all zeros unless the kernel fails. Only its unsplit run can then say how.
-    failures: str | None = None
+    # Buffers that are all zeros unless the kernel fails. Only its unsplit run can then say how.
+    failures: tuple[str, ...] = ()
+    upstreams: tuple[str, ...] = (DY,)  # the outputs' cotangents
 
     def depths(self) -> list[int]:
         """For each launch, how many of the ways of slicing it runs within."""
@@ -81,7 +88,7 @@ class Program:
     def last_uses(self) -> list[list[str]]:
         """For each launch, the buffers that nothing needs after it."""
         last = {n: at for at, each in enumerate(self.launches) for n in (*each.writes, *each.reads)}
-        kept = {*self.results, self.failures}
+        kept = {*self.results, *self.failures}
         return [
             [name for name, at in last.items() if at == now and name and name not in kept]
             for now in range(len(self.launches))

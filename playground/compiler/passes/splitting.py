@@ -5,7 +5,7 @@ Equal values become one stage, whichever axes or counters they are asked for wit
 
 import math
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -57,11 +57,29 @@ class Splitter:
         self._calls: dict[Value, Call | None] = {}
         self._cuts: list[_Cut] = []
         self._finished: set[str] = set()
+        self._shared: set[Hashable] = set()
+
+    def share(self, roots: Sequence[Value]) -> None:
+        """Has it store the outermost loops that several of these roots have, and so run once."""
+        earlier: set[Hashable] = set()
+
+        def key(value: Value) -> Hashable:
+            call = self._call(value) if values.is_loop(value) or _is_elementary(value) else None
+            return call and call.key
+
+        def is_known(value: Value) -> bool:
+            return values.is_loop(value) and key(value) in earlier
+
+        for root in map(with_simpler_loops, roots):
+            own = values.nodes(root, stop_at=is_known)
+            keys = set(filter(None, map(key, own)))
+            self._shared |= keys & earlier
+            earlier |= keys
 
     def stages(self, root: Stage) -> list[Stage]:
         """The new ones, each after those that it reads. The last is the root, or is equal to it."""
         root = replace(root, value=with_simpler_loops(root.value))
-        pending, repeated = [root], self._repeated(root.value)
+        pending, repeated = [root], self._repeated(root.value) | self._shared
         for _ in range(2):  # the first cut changes what is worth storing
             for stage in pending:
                 pending += self._new_cuts(stage, repeated)
@@ -151,7 +169,10 @@ class Splitter:
             has_few and place.elements < size <= self.options.most_held and own >= _LONG_LOOP
         )
         return runs >= _LOOP_REPEATS * size or (
-            runs >= size and (is_long or gains_lanes or has_own_schedule(call.value, self.options))
+            runs >= size
+            and (
+                is_repeated or is_long or gains_lanes or has_own_schedule(call.value, self.options)
+            )
         )
 
     def _call(self, value: Value) -> Call | None:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from playground.compiler import options, stopping
 from playground.compiler.analysis.cost import is_bounded, launch_work
 from playground.compiler.errors import OutOfBoundsError, TimeLimitError
-from playground.compiler.ir.interface import DY, Interface, Shape
+from playground.compiler.ir.interface import RESULT, Input, Interface, Shape
 from playground.compiler.ir.interpreter import Uniforms
 from playground.compiler.ir.program import Launch, Program
 from playground.compiler.passes.history import has_history
@@ -29,7 +29,7 @@ _LONGEST_SLICE, _SMALL_SLICE, _FEWEST_SLICES = 2**32, 2**21, 4
 _BRIEF_LAUNCH = 2**29  # operations
 
 
-class _FailsError(Exception):
+class FailsError(Exception):
     """Some access of the kernel's is out of range."""
 
 
@@ -51,7 +51,7 @@ class CompiledProgram:
     """Takes what `interface` is given, and gives its output, or the gradients that it adds to.
 
     `items` is about the size of the batches that it will be given. If the kernel fails, `unsplit`
-    runs instead, to find the first element at fault.
+    runs instead, to find the first element at fault; with none, `FailsError` is raised.
     """
 
     def __init__(
@@ -64,11 +64,10 @@ class CompiledProgram:
     ) -> None:
         self.program, self._back_end, self._unsplit = program, back_end, unsplit
         self._names = [each.name for each in interface.given]
-        self._type = interface.output_type
         self._results = program.results
-        self._shapes = [
-            (own.batched, own.shape) for own in map(interface.input, interface.adds_to)
-        ] or [(True, interface.output_shape)]
+        self._declared = list(map(interface.input, interface.adds_to)) or [
+            Input(RESULT, interface.output_shape, True, interface.output_type)
+        ]
         self._depths, self._last_uses = program.depths(), program.last_uses()
         self._items, self._runs, self._seconds = items, 0, 0.0
         hot, self._to_tune = tiers(program, items, options.current(), back_end.target)
@@ -112,7 +111,7 @@ class CompiledProgram:
     ) -> list[NDArray[Any]]:
         if not self._unsplit:
             return self._own_results(inputs, uniforms, batch)
-        with suppress(_FailsError, OutOfBoundsError):  # of a stage, only a history can raise that
+        with suppress(FailsError, OutOfBoundsError):  # of a stage, only a history can raise that
             return self._own_results(inputs, uniforms, batch)
         return self._unsplit().results(inputs, uniforms, batch)
 
@@ -127,16 +126,14 @@ class CompiledProgram:
             self.prepare(batch)  # the time limit leaves it out
             deadline += time.monotonic()
         buffers = dict(zip(self._names, inputs, strict=True))
-        shapes = [batch * batched + shape for batched, shape in self._shapes]
+        shapes = [batch * each.batched + each.shape for each in self._declared]
         if self.program.slices:
-            buffers |= zip(self._results, map(self._empty, shapes), strict=True)
+            arrays = map(self._back_end.empty, shapes, (each.type for each in self._declared))
+            buffers |= zip(self._results, arrays, strict=True)
         start = time.perf_counter()
         self._run(0, buffers, _Call(uniforms, batch, deadline))
         self._seconds += time.perf_counter() - start
         return [buffers[n].reshape(shape) for n, shape in zip(self._results, shapes, strict=True)]
-
-    def _empty(self, shape: Shape) -> NDArray[Any]:
-        return self._back_end.empty(shape, self._type)
 
     def _slice_runner(self, items: int) -> SliceRunner | None:
         depth, last = len(self.program.slices), self.program.slices[-1]
@@ -148,7 +145,9 @@ class CompiledProgram:
             return None
         names = {name for each in launches for name in (*each.reads, *each.writes) if name}
         cut = names & last.cut
-        summed = [n for n in (*self._results, self.program.failures) if n in names and n not in cut]
+        summed = [
+            n for n in (*self._results, *self.program.failures) if n in names and n not in cut
+        ]
         executables = [self._executables[at] for at in own]
         return self._back_end.slice_runner(launches, executables, cut, summed)
 
@@ -168,7 +167,7 @@ class CompiledProgram:
             positions, runner = list(run), None
             if are_brief and len(positions) > 1:
                 others = (each for at, each in enumerate(program.launches) if at not in positions)
-                kept = {*self._results, program.failures, *(n for e in others for n in e.reads)}
+                kept = {*self._results, *program.failures, *(n for e in others for n in e.reads)}
                 runner = self._back_end.sequence_runner(
                     [program.launches[at] for at in positions],
                     [self._executables[at] for at in positions],
@@ -205,8 +204,7 @@ class CompiledProgram:
             slices.length or math.prod(call.batch),
             slices.size,
             results=self._results,
-            upstream=DY,
-            empty=self._empty,
+            upstreams=self.program.upstreams,
             takes_many=runner is not None,
         )
 
@@ -226,8 +224,8 @@ class CompiledProgram:
         except TimeLimitError:
             raise self._overrun(call) from None
         buffers |= written
-        if (name := self.program.failures) in written and written[name].any():
-            raise _FailsError
+        if any(written[name].any() for name in self.program.failures if name in written):
+            raise FailsError
 
     def _launch(self, at: int, buffers: _Buffers, call: _Call) -> None:
         launch, code = self.program.launches[at], self._executables[at]
@@ -243,8 +241,8 @@ class CompiledProgram:
             buffers |= zip(launch.writes, map(results.__getitem__, interface.adds_to), strict=True)
         else:
             buffers[launch.writes[0]] = code.run(arrays, call.uniforms, batch)
-        if self.program.failures in launch.writes and buffers[launch.writes[0]].any():
-            raise _FailsError
+        if launch.writes[0] in self.program.failures and buffers[launch.writes[0]].any():
+            raise FailsError
 
     def _raise_if_late(self, call: _Call) -> None:
         if time.monotonic() > call.deadline:

@@ -17,8 +17,7 @@ def run_in_slices(
     size: int,
     *,
     results: Collection[str],
-    upstream: str,
-    empty: Callable[[tuple[int, ...]], Any],
+    upstreams: Collection[str],
     takes_many: bool = False,
 ) -> None:
     """Fills the results' buffers. Those that are not `cut` get the sum over the slices.
@@ -34,10 +33,11 @@ def run_in_slices(
         own = {**buffers, **{n: a[first - again :][: count * size] for n, a in rows.items()}}
         places = {name: own[name] for name in results if name in rows}
         if again:
-            own |= {name: empty(each.shape) for name, each in places.items()}
+            own |= {name: each.copy() for name, each in places.items()}
         if again and totals:  # to which those rows must add nothing a second time
-            own[upstream] = own[upstream].copy()
-            own[upstream][:again] = 0
+            for name in upstreams:
+                own[name] = own[name].copy()
+                own[name][:again] = 0
         run(own, count)
         for name, place in places.items():
             if own[name] is not place:

@@ -4,7 +4,7 @@ Operations, sums, recurrences, scatters and reads have rules. Any other loop has
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import cast
 
@@ -39,17 +39,20 @@ class Reverse:
         self._terms: dict[str, list[Cotangent]] = defaultdict(list)  # of each buffer's cotangent
         self._given: set[str] = set()  # what the caller has, and must not get a second time
 
-    def through(self, stages: Sequence[Stage], dy: Value, wanted: Collection[str]) -> None:
-        """`dy` is the last stage's cotangent, over its axes."""
+    def through(
+        self, stages: Sequence[Stage], dys: Mapping[str, Value], wanted: Collection[str]
+    ) -> None:
+        """`dys` has the cotangent of each stage that is an output, over its axes."""
         self._steps.done += stages
-        self._given.update(buffers_read(dy))
-        active = set(wanted)
+        self._given.update(buffers_read(*dys.values()))
+        active, ends = set(wanted), [n for n, e in enumerate(stages, start=1) if e.name in dys]
         for at, each in enumerate(stages):
             is_reached = each.type == FLOAT and not active.isdisjoint(buffers_read(each.value))
-            if is_reached and not cancels_out(stages[at:]):
+            if is_reached and not all(cancels_out(stages[at:end]) for end in ends if end > at):
                 active.add(each.name)
         self._axes |= {each.name: each.axes for each in stages}
-        self._terms[stages[-1].name].append(Cotangent(dy))
+        for name, dy in dys.items():
+            self._terms[name].append(Cotangent(dy))
         for each in reversed(stages):
             if each.name in active and self._terms[each.name]:
                 d = self._total(each.name)
@@ -106,7 +109,8 @@ class Reverse:
         root = self._setting.stage("dot", tuple(each for each in axes if each in dot.free), dot)
         # It shares no stage with the rest, whose cotangents may have been passed on already.
         splitter = Splitter(self._setting, self._steps.options, is_for_gradients=True)
-        self.through(splitter.stages(root), ONE, active)
+        stages = splitter.stages(root)
+        self.through(stages, {stages[-1].name: ONE}, active)
         return True
 
     def _adjoint(self, stage: Stage, d: Value, active: Collection[str]) -> None:
