@@ -8,6 +8,7 @@ from playground.compiler.errors import CompileError, Span, suggestion
 from playground.compiler.frontend.glsl import syntax
 from playground.compiler.frontend.glsl.checking import (
     UniformDeclaration,
+    declared_names,
     declared_uniforms,
     find_main,
 )
@@ -67,6 +68,7 @@ class Definition:
         """The earliest format of kernel files that has all that it uses."""
         own, units = self.signature, self._units
         defined = {each.name.text for unit in units for each in unit.functions}
+        defined |= declared_names(*units)
         called = {name for unit in units for name in unit.called}
         is_typed = any(each.type for each in (*own.node.inputs, *own.node.outputs))
         return (
@@ -90,9 +92,10 @@ class Definition:
         dys = [replace(each, name=upstream_of(each.name)) for each in results if each.type == FLOAT]
         domain = bound.outputs[self.signature.output_types.index(FLOAT)].runs_over
         interface = replace(self._interface(bound, domain, dys + results), adds_to=section.inputs)
-        return CompilationUnit(
-            (self.shared, *codes), interface if section.is_adjoint else interface.of_gather(name)
-        )
+        interface = interface if section.is_adjoint else interface.of_gather(name)
+        domains = {each.runs_over for each in bound.outputs if each.type == FLOAT}
+        interface = replace(interface, has_other_domains=domains != {interface.output_shape})
+        return CompilationUnit((self.shared, *codes), interface)
 
     def _interface(self, bound: Bound, domain: tuple[int, ...], more: list[Input]) -> Interface:
         hidden = [Input(BATCH_INDEX, (), batched=True, type=INT)] * self.needs_batch_index
@@ -166,8 +169,9 @@ def _as_inputs(bound: Bound) -> list[Input]:
 def _stop_note(codes: Sequence[tuple[Span, ...]]) -> str:
     """Where the forward code calls the builtin stopGradient; nowhere, if it has its own."""
     lines = [span.line for each in codes if (span := reached_calls(each).get("stopGradient"))]
-    functions = (each for code in codes for span in code for each in parse_unit(span).functions)
-    if not lines or any(each.name.text == "stopGradient" for each in functions):
+    units = [parse_unit(span) for code in codes for span in code]
+    functions = (each.name.text for unit in units for each in unit.functions)
+    if not lines or "stopGradient" in {*functions, *declared_names(*units)}:
         return ""
     return f"stopGradient on line {min(lines)}"
 

@@ -15,7 +15,7 @@ from playground.compiler.errors import CompileError, Derived, Source, Span
 from playground.compiler.frontend.glsl import syntax
 from playground.compiler.frontend.glsl.checking import declared_names
 from playground.compiler.frontend.glsl.parser import parse_unit
-from playground.compiler.ir import tree, walk
+from playground.compiler.ir import draws, tree, walk
 from playground.compiler.ir.interface import DY
 from playground.compiler.ir.printer import print_main
 from playground.compiler.passes import flatten
@@ -101,7 +101,10 @@ def _globals_depend_on_element(stage: CompilationUnit) -> bool:
     source = Source("void main() {}")
     empty = Span(source, 0, len(source.text))
     module = flatten(cache.checked(CompilationUnit((*stage.sections, empty), stage.interface)))
-    return any(isinstance(e, tree.Read | tree.Coordinate) for e in walk.expressions(module.main))
+    return any(
+        isinstance(each, tree.Read | tree.Coordinate) or draws.is_draw(each)
+        for each in walk.expressions(module.main)
+    )
 
 
 def _sizes(signature: syntax.Signature, bound: Bound) -> Sizes:

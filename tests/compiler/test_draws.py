@@ -14,7 +14,7 @@ from playground.compiler.ir import threefry as ours
 from support import noise, run_both, with_gradient_text
 
 NOISE = "uniform int seed, draw; void main() { setOutput(randomUniform(seed, draw)); }"
-SCHEDULES = [UNSPLIT, EAGER, replace(EAGER, slices=(2, 3)), TUNED]
+SCHEDULES = [UNSPLIT, EAGER, replace(EAGER, slices=(2,)), replace(EAGER, slices=(1, 3)), TUNED]
 
 
 def gradients(kernel, inputs, dy):
@@ -94,7 +94,10 @@ def test_every_gradient_has_the_outputs_mask(name):
 
 @pytest.mark.parametrize(
     ("name", "call"),
-    [("elementwise", "randomUniform(seed, 1)"), ("transpose", "randomUniform(seed, 1, at.y, at.x)")],
+    [
+        ("elementwise", "randomUniform(seed, 1)"),
+        ("transpose", "randomUniform(seed, 1, at.y, at.x)"),
+    ],
 )
 def test_a_printed_gather_gives_a_position_only_where_it_must(name, call):
     source, _, shapes = MASKED[name]
@@ -129,7 +132,10 @@ def with_gather(name, code):
             "ivec2 at = getOutputCoords();"
             "setOutput(float(randomUniform(seed, 1, at.yx) < 0.5) * getDy(at.y, at.x));",
         ),
-        ("one for each item", "setOutput(keep() * getDy() * getWAtOutCoords());"),
+        (
+            "one for each item",
+            "setOutput(float(randomUniform(seed, 1, 0) < 0.5) * getDy() * getWAtOutCoords());",
+        ),
     ],
 )
 def test_a_hand_written_gather_repeats_the_mask(name, code):
@@ -163,6 +169,41 @@ def test_so_is_the_gather_of_a_broadcast_input():
 def test_an_adjoint_runs_at_the_outputs_position():
     adjoint = """
     #pragma adjoint X
-    void main() { for (int n = 0; n <= getOutputCoords(); n++) addGradX(n, keep() * getDyAtOutCoords()); }"""
+    void main() {
+      for (int n = 0; n <= getOutputCoords(); n++) addGradX(n, keep() * getDyAtOutCoords());
+    }"""
     kernel = pg.Kernel(MASKED["cumulative sum"].source + adjoint)
     pg.check_gradients(kernel, noise(4, 19)).raise_for_failures()
+
+
+SCATTER = """#pragma signature X[N] -> Sums[N]
+#pragma output Sums over [N, 3]
+void main() { int n = getOutputCoords().x; addOutput(n, randomUniform(1, 2) * getX(n)); }
+"""
+
+
+def test_a_scatter_draws_at_the_points_of_its_domain():
+    kernel, x, weights = pg.Kernel(SCATTER), noise(5), uniform(1, 2, (5, 3)).sum(1)
+    np.testing.assert_allclose(kernel(x), weights * x, 1e-6)
+    np.testing.assert_allclose(pg.grad(kernel)(x), weights, 1e-6)
+    gather = "void main() { setOutput(3.0 * randomUniform(1, 2) * getDySumsAtOutCoords()); }"
+    with pytest.raises(pg.CompileError, match="would not repeat"):
+        pg.grad(pg.Kernel(SCATTER, gradients={"X": gather}))(x)
+
+
+def test_higher_derivatives_and_traces_have_the_same_numbers():
+    source = "void main() { float x = getXAtOutCoords(); setOutput(randomUniform(1, 2) * x * x); }"
+    kernel, x, u = pg.Kernel(source, "X[..., C]"), np.ones((3, 4)), uniform(1, 2, (4,), (3,))
+    np.testing.assert_array_equal(pg.jvp(kernel, (x,), (x,))[1], 2 * u)
+    np.testing.assert_array_equal(pg.grad(pg.grad(kernel))(x), 2 * u)
+    np.testing.assert_array_equal(pg.function(lambda x: kernel(x + 0) * 2)(x), 2 * u)
+    trace = kernel.trace((2, 1), x)
+    assert (trace.output, [each.input for each in trace.reads]) == (u[2, 1], ["X"])
+
+
+def test_a_global_that_draws_is_printed_as_an_adjoint():
+    source = """#pragma signature X[N] -> []
+    float u = randomUniform(1, 2);
+    void main() { setOutput(u * getX(1)); }"""
+    printed = pg.Kernel(source + pg.Kernel(source).emit("gradient", noise(2)))
+    np.testing.assert_array_equal(pg.grad(printed)(noise(2)), [0, uniform(1, 2, ())])

@@ -14,7 +14,10 @@ from support import module_of
 
 @pytest.mark.parametrize(("dtype", "name"), [(np.float32, "fmaf"), (np.float64, "fma")])
 def test_the_interpreter_and_the_cpu_give_what_c_does(dtype, name):
-    in_c, real = ctypes.CDLL(ctypes.util.find_library("m"))[name], np.ctypeslib.as_ctypes_type(dtype)
+    in_c, real = (
+        ctypes.CDLL(ctypes.util.find_library("m"))[name],
+        np.ctypeslib.as_ctypes_type(dtype),
+    )
     in_c.restype, in_c.argtypes = real, [real] * 3
     kernel, arguments = pg.Kernel(FMA, "A, B, C"), hard_arguments(dtype)
     expected = np.array(list(map(in_c, *arguments)), dtype)

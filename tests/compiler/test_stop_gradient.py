@@ -44,7 +44,10 @@ def stopped(name, text, part):
     ],
 )
 def test_values_and_slopes(expression, slope):
-    kernel, plain = elementwise(expression), elementwise(expression.replace("stopGradient", "1.0 * "))
+    kernel, plain = (
+        elementwise(expression),
+        elementwise(expression.replace("stopGradient", "1.0 * ")),
+    )
     assert kernel([3]).item() == plain([3]).item()
     for each in (kernel, with_gradient_text(kernel, kernel.emit("gradient", [3.0]))):
         assert pg.grad(each)([3]).item() == slope

@@ -11,6 +11,9 @@ import pytest
 import playground as pg
 from browser.jupyter_lab import find_browser
 from compiler import stored_ints
+from compiler.draws import MASKED, uniform
+from compiler.fused import FMA, hard_arguments
+from compiler.own_names import OWN_NAMES, SIZES
 from compiler.random_stages import any_case
 from compiler.splitting import EAGER, KERNELS, inputs_of
 from export import webgl
@@ -299,6 +302,39 @@ def test_float_functions_at_their_edges(gl):
     output, _ = gl.run(to_tfjs_source(kernel, EDGES, EDGES), [EDGES, EDGES])
     for call, ours, right in zip(calls, output, kernel(EDGES, EDGES).numpy(), strict=True):
         np.testing.assert_allclose(ours, right, rtol=5e-5, atol=1e-37, err_msg=call)
+
+
+def test_fma_is_rounded_once(gl):
+    kernel, arguments = pg.Kernel(FMA, "A, B, C"), np.array(hard_arguments(np.float32))
+    expected = kernel(*arguments).numpy()
+    output, _ = gl.run(to_tfjs_source(kernel, *arguments), list(arguments))
+    sizes = np.abs([*arguments, expected])
+    is_normal = ~np.any((sizes > 0) & (sizes < np.finfo(np.float32).tiny), axis=0)  # or flushed
+    np.testing.assert_array_equal(output[is_normal], expected[is_normal])
+
+
+def test_erfc_and_sigmoid_in_their_tails(gl):
+    kernel = table(["erfc(x)", "sigmoid(-9.0 * x)"], "float x = getX(at.y);")
+    inputs = [np.linspace(-3, 9, 50, dtype=np.float32), np.float32([0])]
+    output, _ = gl.run(to_tfjs_source(kernel, *inputs), inputs)
+    np.testing.assert_allclose(output, kernel(*inputs), rtol=2e-5)
+
+
+def test_random_numbers(gl):
+    kernel, x = pg.Kernel("void main() { setOutput(randomUniform(-3, 1)); }", "X"), noise(3, 4, 5)
+    output, _ = gl.run(to_tfjs_source(kernel, x), [x])
+    np.testing.assert_array_equal(output, uniform(-3, 1, x.shape))
+
+
+@pytest.mark.parametrize("name", ["transpose", "broadcast"])
+def test_gradients_have_the_outputs_mask(gl, name):
+    source, _, shapes = MASKED[name]
+    assert_agrees(gl, pg.Kernel(source), [noise(*shape) for shape in shapes])
+
+
+@pytest.mark.parametrize("use", ["function", "variable", "size"])
+def test_a_kernels_own_use_of_the_builtins_names(gl, use):
+    assert_agrees(gl, pg.Kernel(OWN_NAMES[use]), [noise(2, 3), noise(*SIZES)])
 
 
 def test_integers_at_their_edges(gl):

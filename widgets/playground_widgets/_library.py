@@ -260,7 +260,9 @@ def vocabulary() -> dict[str, str]:
     """The language's own names, each function's with its parameters."""
     words = dict.fromkeys([*TYPES, *builtins.CONSTANTS], "")
     for name in sorted(builtins.FUNCTIONS):
-        if composite := builtins.COMPOSITES.get(name):
+        if name in builtins.POSITION_FUNCTIONS:
+            words[name] = f"({', '.join(builtins.POSITION_FUNCTIONS[name])})"
+        elif composite := builtins.COMPOSITES.get(name):
             words[name] = f"({', '.join(composite.parameters)})"
         elif primitive := builtins.PRIMITIVES.get(name):
             words[name] = f"({', '.join('xyz'[: primitive.arity])})"

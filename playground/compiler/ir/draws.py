@@ -1,7 +1,7 @@
 """Where `randomUniform(seed, draw)` may leave out its position, and what that then is."""
 
 from playground.compiler.ir import tree, walk
-from playground.compiler.ir.interface import DY, Interface
+from playground.compiler.ir.interface import DY, RESULT, Interface, upstream_of
 from playground.compiler.ir.types import INT
 
 
@@ -10,26 +10,30 @@ def own_position(interface: Interface) -> tuple[tree.Expression, ...]:
     return tuple(map(tree.Coordinate, range(len(interface.output_shape)))) or (tree.zero(INT),)
 
 
+def is_draw(expression: tree.Expression) -> bool:
+    return isinstance(expression, tree.Apply) and expression.primitive == "randomUniform"
+
+
 def arguments(draw: tree.Apply, module: tree.Module) -> tuple[tree.Expression, ...]:
-    """The fewest with which source text gives it."""
-    seed, number, _, *position = draw.operands
-    is_own = tuple(position) == own_position(module.interface)
-    if is_own and runs_at_the_outputs_position(module):
-        return seed, number
-    return seed, number, *position
+    """With which to print it, for any sizes."""
+    (seed, number, _, *position), interface = draw.operands, module.interface
+    is_implied = tuple(position) == own_position(interface) and not interface.named_outputs
+    if is_implied and _is_gather(interface):
+        has_same_shape = interface.input(DY).shape == interface.output_shape
+        is_implied = has_same_shape and not _indexed_upstream_reads(module.main, interface)
+    return (seed, number) if is_implied else (seed, number, *position)
 
 
 def runs_at_the_outputs_position(module: tree.Module) -> bool:
-    """Of a gather, whether it takes the gradient of no output element but the one at its position.
+    """Of a gradient, whether it is about no output element but the one at its own position.
 
-    Equal shapes do not show that: a transpose can have them, and a convolution.
+    For a gather, equal shapes do not show that: a transpose can have them, and a convolution.
     """
     interface = module.interface
-    upstream = {each.name: each.shape for each in interface.inputs if each.name == DY}
-    if interface.adds_to or interface.provisional or not upstream:
+    if interface.provisional:
         return True
-    if set(upstream.values()) != {interface.output_shape}:
-        return False
+    if interface.has_other_domains or not _is_gather(interface):
+        return not interface.has_other_domains
     code = (*(each for function in module.functions for each in function.body), *module.main)
     values, own = _unchanging_values(code, module), own_position(interface)
 
@@ -38,11 +42,25 @@ def runs_at_the_outputs_position(module: tree.Module) -> bool:
             index = values[index]
         return index
 
-    return all(
-        tuple(map(original, each.indices)) == own
-        for each in walk.expressions(code)
-        if isinstance(each, tree.Read) and each.input in upstream and each.indices
-    )
+    reads = _indexed_upstream_reads(code, interface)
+    return all(tuple(map(original, indices)) == own for indices in reads)
+
+
+def _upstreams(interface: Interface) -> set[str]:
+    names = map(upstream_of, interface.named_outputs or (RESULT,))
+    return {each.name for each in interface.inputs}.intersection(names)
+
+
+def _is_gather(interface: Interface) -> bool:
+    return bool(_upstreams(interface)) and not interface.adds_to
+
+
+def _indexed_upstream_reads(
+    code: tree.Block, interface: Interface
+) -> list[tuple[tree.Expression, ...]]:
+    upstreams = _upstreams(interface)
+    reads = (each for each in walk.expressions(code) if isinstance(each, tree.Read))
+    return [each.indices for each in reads if each.input in upstreams and each.indices]
 
 
 def _unchanging_values(

@@ -63,6 +63,8 @@ class Interface:
     named_outputs: tuple[str, ...] = ()  # all of the kernel's, for messages
     # Whether `adds_to` names the output, which is among the inputs only for its shape.
     is_scatter: bool = False
+    # Of a hand-written gradient: whether some output's `main` ran over another domain than its own.
+    has_other_domains: bool = False
 
     @property
     def is_adjoint(self) -> bool:

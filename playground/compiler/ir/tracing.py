@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from playground.compiler import limits
 from playground.compiler.errors import KernelError, OutOfBoundsError, Span
 from playground.compiler.ir import tree
-from playground.compiler.ir.interface import Shape
+from playground.compiler.ir.interface import BATCH_INDEX, Shape
 from playground.compiler.ir.interpreter import Number, Run
 from playground.compiler.ir.trips import Trips, is_own_exit, is_written_loop
 from playground.compiler.ir.types import INT
@@ -182,7 +182,8 @@ class Tracer(Run):
             source = expression.primitive
         elif isinstance(expression, tree.Read) and self._located is not None:
             source = Reading(expression.input, self._located)
-            self._reads.append((source, self._stops.current))
+            if expression.input != BATCH_INDEX:
+                self._reads.append((source, self._stops.current))
         self._follow(value, self._operands, source)
         self._operands = outer
         outer.append(value)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from playground.compiler import limits
 from playground.compiler.errors import CompileError, Source, Span, suggestion
-from playground.compiler.frontend.glsl import conditions, lexer, macros
+from playground.compiler.frontend.glsl import conditions, foreign, lexer, macros
 from playground.compiler.frontend.glsl.lexer import NAME, Token
 from playground.compiler.frontend.glsl.macros import Expander, Macro
 from playground.compiler.ir.interface import OUT_OF_BOUNDS
@@ -126,6 +126,7 @@ class _Preprocessor:
     def _live(self) -> bool:
         return not self._conditionals or self._conditionals[-1].live
 
+    @foreign.explained()
     def run(self) -> "_Preprocessor":
         span, waiting = self._span, list[Token]()
         with limits.deep_stack(span):

@@ -42,9 +42,9 @@ def refuse_another_mask(module: tree.Module, draws_without_position: Sequence[Sp
     """A gradient must draw the numbers that the output did."""
     if draws_without_position and not draws.runs_at_the_outputs_position(module):
         raise CompileError(
-            "this gradient runs for each element of an input, so randomUniform(seed, draw) would "
-            "not repeat the output's number; add that output element's position, as in "
-            "randomUniform(seed, draw, i, j) for getDy(i, j)",
+            "this gradient runs at other positions than the output did, so randomUniform(seed, "
+            "draw) would not repeat its number; add the position that drew it, as in "
+            "randomUniform(seed, draw, i, j) beside getDy(i, j), or 0 for an output with no axes",
             draws_without_position[0],
         )
 
