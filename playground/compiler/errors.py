@@ -85,10 +85,18 @@ class ShapeError(CompileError, ValueError):
     """The inputs do not fit the kernel's signature."""
 
 
-class OutOfBoundsError(KernelError, IndexError):
+class ElementError(KernelError):
+    """The run of some output element failed."""
+
+    _element: tuple[int, ...] = ()  # the first that did
+
+
+class OutOfBoundsError(ElementError, IndexError):
     """The kernel went outside an input, an array, a vector or its history."""
 
-    _element: tuple[int, ...] = ()  # the first output element that did
+
+class HistoryLimitError(ElementError):
+    """A gradient needs more values of its loops than may be kept."""
 
 
 class TimeLimitError(KernelError):

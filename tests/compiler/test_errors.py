@@ -54,6 +54,7 @@ IN_MAIN = {
     "setOutput(«random»(1.0));": "there is no random(); use randomUniform(seed, 0)",
     "setOutput(«randomUniform(0.5, 1)»);": "does not take (float, int); it takes an int seed",
     "setOutput(«randomUniform()»);": "as in randomUniform(seed, 0)",
+    "int i = «batchIndex»;": "use batchIndex()",
     "int i = «batchIndex(0)»;": "takes no arguments",
     "«atomicAdd»(&out[0], 1.0);": "addOutput(i, v)",
     "«texture»(1, 2);": "no textures",

@@ -12,7 +12,7 @@ from playground.autodiff.checker.check import check_inputs
 from playground.autodiff.checker.jacobians import jacobians_on
 from playground.autodiff.checker.report import GradientReport, InputReport
 from playground.compiler import limits, options
-from playground.compiler.errors import Span, suggestion
+from playground.compiler.errors import ElementError, Span, suggestion
 from playground.compiler.frontend.glsl import directives, syntax
 from playground.compiler.ir import builtins
 from playground.compiler.ir.interface import accessor, adder
@@ -229,7 +229,7 @@ def by_input(report: GradientReport) -> dict[str, InputReport]:
 
 
 def failed_element(error: Exception | None) -> tuple[int, ...] | None:
-    return error._element if isinstance(error, pg.OutOfBoundsError) else None
+    return error._element if isinstance(error, ElementError) else None
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from playground.compiler import limits
-from playground.compiler.errors import KernelError, OutOfBoundsError, Span
+from playground.compiler.errors import ElementError, KernelError, Span
 from playground.compiler.ir import tree
 from playground.compiler.ir.interface import BATCH_INDEX, Shape
 from playground.compiler.ir.interpreter import Number, Run
@@ -91,7 +91,7 @@ class Tracer(Run):
         error = None
         try:
             self.finish()
-        except (OutOfBoundsError, _TooLongError) as stopped:
+        except (ElementError, _TooLongError) as stopped:
             error = stopped
         places = tuple(span for span, *_ in self._steps)
         lines, last = {span: span.line for span in set(places)}, self._stops.current

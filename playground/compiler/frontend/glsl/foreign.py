@@ -39,6 +39,7 @@ _FOREIGN = {
     "fmod": "mod(x, y), which has the sign of y",
     "maximum": "max(x, y)",
     "minimum": "min(x, y)",
+    **dict.fromkeys(("batchIndex", "batch_index", "getBatchIndex"), "batchIndex()"),
     **dict.fromkeys(("expit", "logistic"), "sigmoid(x)"),
     **dict.fromkeys(("PI", "M_PI", "pi"), "radians(180.0), or declare a const"),
     **{f"float{size}": f"vec{size}" for size in (2, 3, 4)},

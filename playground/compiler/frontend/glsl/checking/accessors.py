@@ -12,6 +12,7 @@ from playground.compiler.ir import tree
 from playground.compiler.ir.interface import (
     ADD_OUTPUT,
     AT_OUT_COORDS,
+    BATCH_INDEX,
     DY,
     POPS,
     PUSH,
@@ -30,7 +31,8 @@ class Accessors:
         self._builder = builder
         self._interface = interface
         endings = ("", AT_OUT_COORDS)
-        self._readers = {accessor(i.name) + end: i for i in interface.given for end in endings}
+        readable = [each for each in interface.given if each.name != BATCH_INDEX]
+        self._readers = {accessor(i.name) + end: i for i in readable for end in endings}
         self._adders = {
             (ADD_OUTPUT if interface.is_scatter else adder(name)) + end: interface.input(name)
             for name in interface.adds_to
