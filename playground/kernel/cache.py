@@ -20,7 +20,7 @@ from playground.eager.dtypes import DType
 from playground.kernel.units import CompilationUnit
 
 _KERNELS_KEPT = 128
-_BACK_ENDS: dict[str, Callable[[DType], BackEnd]] = {
+BACK_ENDS: dict[str, Callable[[DType], BackEnd]] = {
     devices.CPU: cpu.BackEnd,
     devices.CUDA: functools.partial(cuda.BackEnd, target=cuda.TARGET),
 }
@@ -43,7 +43,7 @@ def prepared(unit: CompilationUnit) -> tree.Module:
 def compiled(unit: CompilationUnit, dtype: DType, device: str) -> Executable:
     """Unsplit. The arguments are all that changes the code, which is freed as it drops out."""
     stopping.raise_if_cancelled()
-    return _BACK_ENDS[device](dtype).executable(prepared(unit), False)
+    return BACK_ENDS[device](dtype).executable(prepared(unit), False)
 
 
 def output(
@@ -81,23 +81,30 @@ def is_large(unit: CompilationUnit, batch: Shape) -> bool:
     return work > 0 and work >= chosen.least_work_to_split
 
 
-class _Split(NamedTuple):
+class Split(NamedTuple):
     program: Program
     items: int  # that it was planned for
 
 
 def _split(
     unit: CompilationUnit, wanted: tuple[str, ...], batch: Shape, dtype: DType, device: str
-) -> _Split | None:
+) -> Split | None:
     if not is_large(unit, batch):
         return None
+    return for_batch(functools.partial(_in_stages, unit, wanted), batch, dtype, device)
+
+
+def for_batch(
+    plan: Callable[[int, Target, Options], Split | None], batch: Shape, dtype: DType, device: str
+) -> Split | None:
+    """`plan` takes a number of items, and keeps its answers."""
     chosen, items = options.current(), math.prod(batch)
-    target = chosen.target or _BACK_ENDS[device](dtype).target
+    target = chosen.target or BACK_ENDS[device](dtype).target
     # A program that slices its batch serves all sizes up to twice its own.
-    found = _in_stages(unit, 1 << (items.bit_length() - 1), wanted, target, chosen)
+    found = plan(1 << (items.bit_length() - 1), target, chosen)
     if found is None or any(each.length is None for each in found.program.slices):
         return found
-    return _in_stages(unit, items, wanted, target, chosen)
+    return plan(items, target, chosen)
 
 
 @functools.lru_cache(maxsize=_KERNELS_KEPT)
@@ -109,11 +116,11 @@ def _unsplit_work(unit: CompilationUnit) -> float:
 
 @functools.lru_cache(maxsize=_KERNELS_KEPT)
 def _in_stages(
-    unit: CompilationUnit, items: int, wanted: tuple[str, ...], target: Target, chosen: Options
-) -> _Split | None:
+    unit: CompilationUnit, wanted: tuple[str, ...], items: int, target: Target, chosen: Options
+) -> Split | None:
     stopping.raise_if_cancelled()
     program = pipeline.in_stages(prepared(unit), items, wanted, target, chosen)
-    return _Split(program, items) if program else None
+    return Split(program, items) if program else None
 
 
 def _unsplit(unit: CompilationUnit, wanted: tuple[str, ...]) -> Program:
@@ -123,11 +130,11 @@ def _unsplit(unit: CompilationUnit, wanted: tuple[str, ...]) -> Program:
 
 @functools.lru_cache(maxsize=_KERNELS_KEPT)
 def _compiled_program(
-    unit: CompilationUnit, split: _Split | None, wanted: tuple[str, ...], dtype: DType, device: str
+    unit: CompilationUnit, split: Split | None, wanted: tuple[str, ...], dtype: DType, device: str
 ) -> CompiledProgram:
     program, items = split or (_unsplit(unit, wanted), 1)
     interface = unit.interface.of_adjoint(wanted) if wanted else unit.interface
-    back_end = _BACK_ENDS[device](dtype)
+    back_end = BACK_ENDS[device](dtype)
     # A derived gradient's reads are those of a forward run that has passed.
     unsplit = functools.partial(_compiled_program, unit, None, wanted, dtype, device)
     return CompiledProgram(

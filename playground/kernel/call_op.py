@@ -12,7 +12,7 @@ from playground.eager.dtypes import Array
 from playground.eager.op import Op, Surrogate
 from playground.eager.recording import NoDerivativeError
 from playground.eager.tensor import Tensor, wrap
-from playground.kernel import cache, run_ops
+from playground.kernel import arguments, cache, joint_gradient, run_ops, sharing
 from playground.kernel.run_ops import Sparse, added, chosen, dense, sparse
 from playground.kernel.running import Launch
 from playground.kernel.runs import Run
@@ -104,6 +104,36 @@ class Rules:
         return found
 
     def _derived_vjp(self, dys: Sparse, wanted: Sequence[int]) -> dict[int, Tensor]:
+        launch, arrays = self._launch, [each._array for each in self._given]
+        if joint := launch.joint_vjp(dys, wanted):
+            dtype = arguments.float_dtype(launch.bound.inputs, arrays)
+            if sharing.planned(joint, launch.bound.batch, dtype, devices.of(arrays[0])):
+                return self._joint_vjp(joint, dys)
+        return self._vjp_by_sections(dys, wanted)
+
+    def _joint_vjp(self, joint: sharing.JointUnit, dys: Sparse) -> dict[int, Tensor]:
+        launch, names = self._launch, self._definition.signature.outputs
+        wanted = [*map(self._names.index, joint.wanted)]
+        seeded = [*map(names.index, joint.with_upstream)]
+        first, end = len(self._given), len(self._given) + len(names)
+        read = [first + names.index(e.name) for e in joint.interface.inputs if e.name in names]
+
+        def forward(*arrays: Array) -> list[Array]:
+            operands = (*arrays[:first], *(arrays[at] for at in read), *arrays[end:])
+            found = sharing.results(joint, operands, launch.uniforms, launch.bound.batch)
+            # A traced function may run it again under other options.
+            return found or [each._array for each in by_sections(*map(wrap, arrays))]
+
+        def by_sections(*given: Tensor) -> list[Tensor]:
+            rules = Rules(launch, given[: len(self._names)], given[first:end])
+            found = rules._vjp_by_sections(dict(zip(seeded, given[end:], strict=True)), wanted)
+            return [found[at] for at in wanted]
+
+        op = joint_gradient.like(by_sections, forward, self._definition.stop_note)
+        found = op.several(*self._given, *self._outputs, *(dys[at] for at in seeded))
+        return dict(zip(wanted, found, strict=True))
+
+    def _vjp_by_sections(self, dys: Sparse, wanted: Sequence[int]) -> dict[int, Tensor]:
         found: dict[int, Tensor] = {}
         for (at, run, earlier), own in reversed(self._launch.reached(wanted)):
             if at in dys:

@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from playground.compiler import options
 from playground.compiler.ir.interpreter import Uniforms
 from playground.compiler.ir.types import FLOAT
 from playground.eager import devices, dtypes
 from playground.eager.dtypes import Array, DType
-from playground.kernel import arguments
+from playground.kernel import arguments, sharing
 from playground.kernel.definition import Definition, may_read
 from playground.kernel.runs import Run
 from playground.kernel.signature import Bound, refuse_too_large
@@ -32,6 +33,10 @@ class Launch:
     definition: Definition
     bound: Bound
     uniforms: Uniforms
+    # The options under which it was last found too small to share work, if it was.
+    _small_under: list[options.Options] = field(
+        init=False, default_factory=list, compare=False, repr=False
+    )
 
     @cached_property
     def sections(self) -> dict[str, Section]:
@@ -54,6 +59,35 @@ class Launch:
             if own and self.bound.outputs[section.output].type == FLOAT:
                 found.append((section, own))
         return found
+
+    def joint(self) -> sharing.JointUnit | None:
+        """For all outputs at once; None for a run that is too small to gain by that."""
+        if self._small_under and self._small_under[0] is options.current():
+            return None
+        units = tuple(each.run.unit for each in self.sections.values())
+        if sharing.is_large(units, self.bound.batch):
+            return sharing.JointUnit(units, tuple(self.sections))
+        self._small_under[:] = [options.current()]
+        return None
+
+    def joint_vjp(self, dys: Collection[int], inputs: Collection[int]) -> sharing.JointUnit | None:
+        """Likewise for these inputs' gradients, from the cotangents of the outputs in `dys`."""
+        if not self.joint():
+            return None
+        names, needed, kept = self.definition.signature.outputs, set(dys), list[Section]()
+        for section, _ in reversed(self.reached(inputs)):
+            if section.output in needed:
+                needed.update(section.earlier.values())
+                kept.insert(0, section)
+        if len(kept) < 2 or any(each.run.unit.interface.is_scatter for each in kept):
+            return None
+        read = (at for at in sorted(inputs) if any(at not in each.run.unread for each in kept))
+        return sharing.JointUnit(
+            tuple(each.run.unit for each in kept),
+            tuple(names[each.output] for each in kept),
+            tuple(names[each.output] for each in kept if each.output in dys),
+            tuple(self.bound.inputs[at].name for at in read),
+        )
 
     def written(self, name: str) -> Run:
         """The hand-written section that gives this input's gradient."""
@@ -78,7 +112,12 @@ class Launch:
 
     def forward(self, *inputs: Array) -> list[Array]:
         """The outputs, in the signature's order."""
-        found = self._outputs(self.converted(inputs)[0], len(self.sections))
+        arrays, sections = self.converted(inputs)[0], self.sections.values()
+        joint = self.joint()
+        if together := joint and sharing.results(joint, arrays, self.uniforms, self.bound.batch):
+            found = dict(zip((each.output for each in sections), together, strict=True))
+        else:
+            found = self._outputs(arrays, len(sections))
         return [found[at] for at in range(len(found))]
 
     def operands(self, output: str, inputs: Sequence[Array]) -> list[Array]:
