@@ -57,6 +57,7 @@ IN_MAIN = {
     "int i = «batchIndex»;": "use batchIndex()",
     "int i = «batchIndex(0)»;": "takes no arguments",
     "«atomicAdd»(&out[0], 1.0);": "addOutput(i, v)",
+    "setOutput(«iTime»);": "declare: uniform float iTime = 0.0;",
     "«texture»(1, 2);": "no textures",
     "setOutput(1.0)«\uff1b»": "(FULLWIDTH SEMICOLON); type ';'",
     "setOutput(«\u201c»a\u201d);": "U+201C (LEFT DOUBLE QUOTATION MARK)",

@@ -269,6 +269,16 @@ def test_completions_have_the_accessors_and_builtins(view):
     assert dict(words["inGradients"])["addGradImg"] == "(h, w, value)"
 
 
+def test_advice_of_several_lines_is_shown_whole_and_works(viewer):
+    shader = (
+        "void mainImage(out vec4 color, in vec2 at) { color = vec4(at / iResolution.xy, 0, 1); }"
+    )
+    viewer.type(source=shader, gradients=[])
+    _, advice = viewer["status"]["text"].split("\n\n")
+    viewer.type(source=f"{advice}\n{shader}")
+    assert viewer.bench.wait().output.shape == (180, 320, 3)
+
+
 def test_faults_in_the_arguments_show_in_the_widget(view):
     assert "unknown pragma" in view("#pragma signatur X", [1])["status"]["text"]
     assert "takes 1 input, but got 2" in view(WHOLE, [1], [2])["status"]["text"]

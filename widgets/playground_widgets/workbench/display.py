@@ -117,8 +117,8 @@ class Display:
             draft=request.draft,
             revision=request.revision,
             verdict=verdict,
-            # An editor shows an error's line.
-            text="\n".join(text.split("\n")[: 1 + (at_fault is not result)]) if place else text,
+            # An editor shows an error's line, which is left out here with its carets.
+            text=text.rsplit("\n", 2)[0].rstrip() if place else text,
             cases=_case_verdicts(request, result),
             case=request.case,
             faultyCase=faulty_case,

@@ -24,6 +24,7 @@ _UNSUPPORTED = {
     ("gl_FragColor", "outputColor", "discard"): (
         "a kernel sets its element with setOutput(...), and leaves with 'return;'"
     ),
+    ("iResolution",): "the output's sizes are named in the signature, as in '-> [H, W]'",
     ("iChannel",): "kernels have no textures; add an input X to the signature, and call getX(...)",
     ("packSnorm", "packUnorm", "packHalf", "unpackSnorm", "unpackUnorm", "unpackHalf"): (
         "the packing functions are left out; use floatBitsToUint and the bit operators"
@@ -108,6 +109,8 @@ def unsupported(name: str) -> str:
     """Why a name that people know from elsewhere is missing here, if it is such a name."""
     if name in _FOREIGN:
         return f"unknown name '{name}'; use {_FOREIGN[name]}"
+    if name in _SHADERTOY_UNIFORMS:
+        return f"Shadertoy's {name} is not built in; declare: uniform {_SHADERTOY_UNIFORMS[name]}"
     if name in ("double", "dvec2", "dvec3", "dvec4"):
         return f"there is no {name}; float is 64 bits wide when an input is float64"
     return next((why for starts, why in _UNSUPPORTED.items() if name.startswith(starts)), "")
