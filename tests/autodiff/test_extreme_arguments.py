@@ -148,9 +148,14 @@ def grid(row):
 
 
 @np.errstate(all="ignore")
-def assert_right(row, f, *, printed=False):
+def assert_right(row, f, *, printed=False, forward=False):
     dy, inputs = grid(row)
-    found = pg.grad(f, tuple(range(len(inputs))))(*inputs, dy=dy)
+    positions = tuple(range(len(inputs)))
+    if forward:
+        moves = [[dy if at == moving else None for at in positions] for moving in positions]
+        found = [pg.jvp(f, inputs, each)[1] for each in moves]
+    else:
+        found = pg.grad(f, positions)(*inputs, dy=dy)
     wide = [np.float64(each) for each in inputs]
     value = row.value(*wide)
     is_limit = np.any([np.isinf(each) | (each == 0) for each in wide], axis=0)
@@ -193,6 +198,7 @@ def test_the_table_has_every_rule():
 def test_an_op_eager_on_either_device_and_fused(row, monkeypatch):
     op = catalog.FUNCTIONS[row.op]
     assert_right(row, op)
+    assert_right(row, op, forward=True)
     monkeypatch.setitem(sys.modules, "cupy", new_cupy())
     with pg.device("cuda"):
         assert_right(row, op)

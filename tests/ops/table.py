@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+import pytest
 
 import playground as pg
 from playground import reference
@@ -175,3 +176,22 @@ CASES = UNARY + BINARY + BITS + REDUCTIONS + SHAPES + OTHERS
 # These take no tensor, or have no gradient on purpose. Other files test them.
 NOT_IN_THE_TABLE = {"zeros", "ones", "eye", "arange", "linspace", "from_dlpack"}
 NOT_IN_THE_TABLE |= {"stop_gradient", "broadcast_gradient_args"}
+
+
+def each(cases):
+    return pytest.mark.parametrize("case", cases, ids=lambda case: case.name)
+
+
+def in_dtype(inputs, dtype):
+    return [x.astype(dtype) if x.dtype.kind == "f" else x for x in inputs]
+
+
+def float_positions(case):
+    return tuple(at for at, x in enumerate(case.inputs) if x.dtype.kind == "f")
+
+
+def is_differentiable(case):
+    return float_positions(case) and np.asarray(case.expected(*case.inputs)).dtype.kind == "f"
+
+
+DIFFERENTIABLE = list(filter(is_differentiable, CASES))

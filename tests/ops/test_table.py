@@ -6,30 +6,22 @@ import numpy as np
 import pytest
 
 import playground as pg
-from ops.table import BINARY, CASES, NOT_IN_THE_TABLE, UNARY, values
+from ops.table import (
+    BINARY,
+    CASES,
+    DIFFERENTIABLE,
+    NOT_IN_THE_TABLE,
+    UNARY,
+    each,
+    float_positions,
+    in_dtype,
+    is_differentiable,
+    values,
+)
 from playground.ops import catalog
 from playground.testing import assert_close
 
 SPECIAL = [-np.inf, -1e30, -2.5, -1, -0.0, 0, 0.5, 1, 2, 1e30, np.inf, np.nan]
-
-
-def each(cases):
-    return pytest.mark.parametrize("case", cases, ids=lambda case: case.name)
-
-
-def in_dtype(inputs, dtype):
-    return [x.astype(dtype) if x.dtype.kind == "f" else x for x in inputs]
-
-
-def float_positions(case):
-    return tuple(at for at, x in enumerate(case.inputs) if x.dtype.kind == "f")
-
-
-def is_differentiable(case):
-    return float_positions(case) and np.asarray(case.expected(*case.inputs)).dtype.kind == "f"
-
-
-DIFFERENTIABLE = list(filter(is_differentiable, CASES))
 
 
 def assert_as_expected(case, inputs):
@@ -54,14 +46,7 @@ def test_values(case, device):
 
 @each(DIFFERENTIABLE)
 def test_first_and_second_derivatives(case):
-    pg.check_gradients(case.call, *case.inputs).raise_for_failures()
-
-    def gradients(*inputs):
-        # The sine makes dy depend on the inputs, so that linear ops have second derivatives too.
-        found = pg.grad(lambda *xs: pg.sin(2 * case.call(*xs)), float_positions(case))(*inputs)
-        return pg.concat(found, axis=None)
-
-    pg.check_gradients(gradients, *case.inputs).raise_for_failures()
+    pg.check_gradients(case.call, *case.inputs, order=2).raise_for_failures()
 
 
 @each(DIFFERENTIABLE)

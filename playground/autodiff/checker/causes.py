@@ -17,7 +17,7 @@ def likely_cause(point: Point, verdicts: Verdicts) -> str | None:
     if not np.isfinite(got[verdicts.wrong]).all():
         return "The rule is not finite where the function is smooth: look for 0 / 0 or 0 * inf."
     if not np.nan_to_num(claims.gradients).any():
-        return "The gradient is zero everywhere."
+        return f"{'It' if point.subject.order else 'The gradient'} is zero everywhere."
 
     def explains(mended: Array) -> bool:
         return _agree(mended[known], expected[known], point)

@@ -12,6 +12,7 @@ from types import FrameType
 from typing import Any
 
 from playground.autodiff import custom, nesting
+from playground.autodiff.checker.outputs import Outputs
 from playground.eager import recording
 from playground.eager.recording import Step
 from playground.eager.tensor import Tensor
@@ -30,8 +31,8 @@ _REPLAYS = "playground.tracing.function"
 
 
 def call_refusing_foreign_rules(
-    f: Callable[[Sequence[Tensor]], Tensor], inputs: Sequence[Tensor], checked: Sequence[Tensor]
-) -> Tensor:
+    f: Callable[[Sequence[Tensor]], Outputs], inputs: Sequence[Tensor], checked: Sequence[Tensor]
+) -> Outputs:
     """Raises TypeError if such a rule stands between the checked inputs and f's result."""
     if sys.modules.keys().isdisjoint(_RULES):
         result = f(inputs)

@@ -6,7 +6,7 @@ from playground.autodiff.checker.causes import likely_cause
 from playground.autodiff.checker.columns import ONES
 from playground.autodiff.checker.judge import Verdicts
 from playground.autodiff.checker.point import Point
-from playground.autodiff.checker.report import Failure, InputReport, Label, Skip, input_name
+from playground.autodiff.checker.report import Failure, InputReport, Label, Skip
 from playground.autodiff.checker.survey import Survey, Surveyor
 
 _MOST_FAILURES = 128  # listed for one input
@@ -33,7 +33,7 @@ def check_input(
         offset *= _NUDGE_IN_FLOAT32 if point.is_single else _NUDGE
         for side, sharing in ((1, 2), (-1, 1)):
             nearby = point.moved(side * offset)
-            if nearby is None or nearby.output_shape != point.output_shape:
+            if nearby is None:
                 continue
             share = (limit - point.function.evaluations) / sharing
             if found := surveyor.again(nearby, here.open, share):
@@ -67,7 +67,7 @@ def _without_failures(
     errors = np.zeros(point.shape)
     if by_element:
         errors[here.open.reshape(point.shape)] = np.nan
-    hidden = f"a few wrong elements in the gradient of {input_name(label)} could have gone unseen"
+    hidden = f"a few wrong elements in {point.subject.by_input(label)} could have gone unseen"
     caveat = hidden if all(each.is_loose for each in surveys) else None
     return InputReport("right", errors, caveat=caveat, skipped=frozenset(here.skipped))
 

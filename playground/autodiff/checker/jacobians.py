@@ -1,11 +1,13 @@
 """Whole Jacobians, by autodiff and by finite differences, to look at side by side."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from playground.autodiff.checker.check import copies, float_positions
+from playground.autodiff.checker.check import float_positions
+from playground.autodiff.checker.gradient import copies
+from playground.autodiff.checker.outputs import with_named_outputs
 from playground.autodiff.checker.point import FINE, Function, Point, Recording
 from playground.autodiff.tape import Tape
 from playground.eager.dtypes import Array
@@ -18,28 +20,31 @@ _SHARP = 1e-8  # the relative doubt at which no other step is tried
 Matrices: TypeAlias = list[Tensor | None]
 
 
-def jacobians(f: Callable[..., Tensor], *inputs: TensorLike) -> tuple[Matrices, Matrices]:
+def jacobians(f: Callable[..., Any], *inputs: TensorLike) -> tuple[Matrices, Matrices]:
     """f's Jacobians `(by autodiff, by finite differences)`, each a list with a matrix per input.
 
     A matrix is a float64 Tensor with a row for each output element and a column for each input
-    element, both in row-major order. An integer or bool input has None.
+    element, both in row-major order. An integer or bool input has None. If f returns several
+    tensors, the rows of the float ones follow each other.
     """
     return jacobians_on(Tape, f, [tensor(each) for each in inputs])
 
 
 def jacobians_on(
-    new_tape: Callable[..., Tape], f: Callable[..., Tensor], inputs: Sequence[Tensor]
+    new_tape: Callable[..., Tape], f: Callable[..., Any], inputs: Sequence[Tensor]
 ) -> tuple[Matrices, Matrices]:
     positions = float_positions("jacobians", inputs)
     for at in positions:
         _refuse_if_large(f"input {at}", inputs[at])
-    recording = Recording(Function(f, new_tape), copies(inputs, widened=True), positions)
-    _refuse_if_large("the output", recording.output)
+    function = Function(with_named_outputs(f), new_tape)
+    recording = Recording(function, copies(inputs, widened=True), positions)
+    for subject, each in recording.outputs.items():
+        _refuse_if_large(str(subject), each)
     by_autodiff: Matrices = [None] * len(inputs)
     by_differences: Matrices = [None] * len(inputs)
     with np.errstate(all="ignore"):
         for at in positions:
-            point = Point(recording, at)
+            point = Point(recording, at, [*recording.outputs])
             rows, columns = np.empty((2, point.y.size, point.x.size))
             for output in range(point.y.size):
                 rows[output] = point.gradient(1.0 * (np.arange(point.y.size) == output))

@@ -1,13 +1,18 @@
 """A function at one point: its value, its gradients, and its slopes by finite differences."""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
 import numpy as np
 
 from playground.autodiff.checker.foreign import call_refusing_foreign_rules
+from playground.autodiff.checker.outputs import Outputs
+from playground.autodiff.checker.report import Subject
+from playground.autodiff.checker.surrogates import Anchors, Linearising
 from playground.autodiff.tape import Tape
 from playground.eager.dtypes import Array
+from playground.eager.recording import Recorder, opened
 from playground.eager.tensor import Tensor
 from playground.ops.conversion import tensor
 from playground.process import cached_property
@@ -28,33 +33,51 @@ _OUTSIDE_THE_DOMAIN = (IndexError, ValueError, ArithmeticError)
 class Function:
     """The function under check. It counts its evaluations, since they are the cost."""
 
-    def __init__(self, f: Callable[..., Tensor], new_tape: Callable[..., Tape] = Tape) -> None:
+    def __init__(
+        self,
+        f: Callable[..., Outputs],
+        new_tape: Callable[..., Tape],
+        *,
+        is_linearised: bool = False,
+    ) -> None:
         self._f, self.new_tape = f, new_tape
+        self.is_linearised = is_linearised  # whether finite differences follow ops' surrogates
         self.evaluations = 0
 
-    def __call__(self, inputs: Sequence[Tensor]) -> Tensor:
+    def __call__(self, inputs: Sequence[Tensor]) -> Outputs:
         self.evaluations += 1
-        result = self._f(*inputs)
-        if not (isinstance(result, Tensor) and result.dtype.kind == "f"):
-            raise TypeError(f"the function to check must return a float Tensor, but got {result!r}")
-        return result
+        return self._f(*inputs)
 
 
 class Recording:
-    """One evaluation, which gives the gradient for any dy without another. Arrays are flat."""
+    """One evaluation, which gives the gradient for any dy without another."""
 
     def __init__(
         self, function: Function, inputs: Sequence[Tensor], positions: Iterable[int]
     ) -> None:
         self.function, self.inputs = function, inputs
-        with function.new_tape(persistent=True) as self._tape:
+        self._anchors = Anchors()
+        with self._if_linearised(self._anchors), function.new_tape(persistent=True) as self._tape:
             self._tape.watch(checked := [inputs[at] for at in positions])
-            self.output = call_refusing_foreign_rules(function, inputs, checked)
-        self.y = _flat(self.output)
+            self.outputs = call_refusing_foreign_rules(function, inputs, checked)
 
-    def gradient(self, position: int, dy: Array) -> Array:
-        seed = tensor(dy.reshape(self.output.shape), self.output.dtype, self.output.device)
-        return _flat(self._tape.gradient(self.output, self.inputs[position], seed))
+    def gradient(self, position: int, outputs: Sequence[Tensor], dy: Array) -> Array:
+        """Flat, and for a dy that has those of the outputs end to end."""
+        parts = np.split(dy, np.cumsum([each.size for each in outputs[:-1]], dtype=int))
+        seeds = [part.reshape(each.shape) for part, each in zip(parts, outputs, strict=True)]
+        return _flat(self._tape.gradient(outputs, self.inputs[position], seeds))
+
+    def nearby(self, inputs: Sequence[Tensor]) -> Outputs:
+        with self._if_linearised(Linearising(self._anchors)):
+            return self.function(inputs)
+
+    def surrogate_notes(self) -> str:
+        surrogates = (step.op.surrogate for step in self._tape._steps)
+        return " and ".join(dict.fromkeys(each.note for each in surrogates if each))
+
+    def _if_linearised(self, recorder: Recorder) -> AbstractContextManager[None]:
+        """Only then, since a second recorder keeps `pg.function` from fusing."""
+        return opened(recorder) if self.function.is_linearised else nullcontext()
 
 
 @dataclass(frozen=True)
@@ -67,23 +90,28 @@ class Slopes:
 
 
 class Point:
-    """The function of one input, with the others held. Arrays are flat and float64."""
+    """Some outputs as a function of one input, the others held. Arrays are flat and float64."""
 
-    def __init__(self, recording: Recording, position: int) -> None:
-        self._recording, self._position = recording, position
+    def __init__(self, recording: Recording, position: int, subjects: Sequence[Subject]) -> None:
+        self._recording, self._position, self._subjects = recording, position, subjects
         self._input = recording.inputs[position]
-        self.function, self.y = recording.function, recording.y
-        self.shape, self.output_shape = self._input.shape, recording.output.shape
+        self._outputs = [recording.outputs[each] for each in subjects]
+        self.function, self.y = recording.function, _flat(*self._outputs)
+        self.shape, self.output_shape = self._input.shape, self._outputs[0].shape
+        self.subject = subjects[0]
+        if len(subjects) > 1:
+            order, self.output_shape = self.subject.order, self.y.shape
+            self.subject = Subject(None if order else "all outputs at once", order)
         self.x = _flat(self._input)
         self.is_finite = np.isfinite(self.y)
 
     def gradient(self, dy: Array) -> Array:
-        return self._recording.gradient(self._position, dy)
+        return self._recording.gradient(self._position, self._outputs, dy)
 
     @cached_property
     def precision(self) -> float:
         """The relative rounding error of one operation: float32's, if the function casts to it."""
-        if self._recording.output.dtype == np.float32:
+        if any(each.dtype == np.float32 for each in self._outputs):
             return _SINGLE
         # A gradient is linear in dy, but for rounding; and for a faulty rule, as -dy will show.
         dy = random_weights(np.random.default_rng(0), self.y.size) * self.is_finite
@@ -133,19 +161,23 @@ class Point:
         return np.asarray(steps)
 
     def moved(self, offset: Array) -> "Point | None":
-        """None if that is outside the function's domain."""
+        """None if that is outside the function's domain, or an output has another shape there."""
         try:
             recording = Recording(self.function, self._inputs_at(offset), [self._position])
         except _OUTSIDE_THE_DOMAIN:
             return None
-        return Point(recording, self._position)
+        if not self._has_the_same_shapes(recording.outputs):
+            return None
+        return Point(recording, self._position, self._subjects)
 
     def value_at(self, offset: Array) -> Array:
         try:
-            result = self.function(self._inputs_at(offset))
+            outputs = self._recording.nearby(self._inputs_at(offset))
         except _OUTSIDE_THE_DOMAIN:
             return np.full_like(self.y, np.nan)
-        return _flat(result) if result.shape == self.output_shape else np.full_like(self.y, np.nan)
+        if not self._has_the_same_shapes(outputs):
+            return np.full_like(self.y, np.nan)
+        return _flat(*(outputs[each] for each in self._subjects))
 
     def slopes(self, step: Array, outputs: Array | slice = slice(None)) -> Slopes:
         """Central differences of the fourth order, from four evaluations."""
@@ -160,6 +192,10 @@ class Point:
         rounding = self.precision * (abs(y) + abs(near)) + least
         return Slopes((8 * near - far) / 12, roughness / 4, rounding)
 
+    def _has_the_same_shapes(self, outputs: Outputs) -> bool:
+        pairs = zip(self._subjects, self._outputs, strict=True)
+        return all(key in outputs and outputs[key].shape == each.shape for key, each in pairs)
+
     def _inputs_at(self, offset: Array) -> list[Tensor]:
         inputs = list(self._recording.inputs)
         moved = (self.x + offset).reshape(self.shape)
@@ -167,8 +203,9 @@ class Point:
         return inputs
 
 
-def _flat(values: Tensor) -> Array:
-    return np.asarray(values.numpy(), np.float64).ravel()
+def _flat(*tensors: Tensor) -> Array:
+    arrays = [np.asarray(each.numpy(), np.float64).ravel() for each in tensors]
+    return np.concatenate(arrays) if len(arrays) > 1 else arrays[0]
 
 
 def random_weights(random: np.random.Generator, count: int) -> Array:

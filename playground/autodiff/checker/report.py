@@ -1,13 +1,34 @@
 """What a gradient check found."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from enum import Enum
 from typing import Literal, NamedTuple, TypeAlias
 
 from playground.eager.dtypes import Array
 
 Label: TypeAlias = int | str  # an input's position; in a Workbench, its name
+
+_ORDINALS = {2: "second", 3: "third", 4: "fourth"}
+
+
+class Subject(NamedTuple):
+    """An output, or a derivative of it. It prints as a report names it."""
+
+    output: str | None = None  # if the function has several
+    order: int = 0
+    by: tuple[str, ...] = ()  # the last two inputs that it was differentiated by
+
+    def by_input(self, label: Label) -> "Subject":
+        return Subject(self.output, self.order + 1, (*self.by[-1:], input_name(label)))
+
+    def __str__(self) -> str:
+        if not self.order:
+            return self.output or "the output"
+        through = f" through {self.output}" if self.output else ""
+        if self.order == 1:
+            return f"the gradient of {' and '.join(self.by)}{through}"
+        return f"the {_ORDINALS[self.order]} derivative by {' and then '.join(self.by)}{through}"
 
 
 class Failure(NamedTuple):
@@ -40,10 +61,27 @@ class InputReport:
     remark: str | None = None  # a sentence that the worst failure's numbers need
     caveat: str | None = None  # a clause: a reason for care that is no failure
     skipped: frozenset[Skip] = frozenset()
+    subject: Subject | None = None  # by default, the input's gradient
+    meant: str | None = None  # a clause: how the gradient differs, on purpose, from the slope
+    others: tuple["InputReport", ...] = ()  # further faults by this input, through other outputs
 
     @property
     def worst(self) -> Failure | None:
         return self.failures[0] if self.failures else None
+
+
+def merged(reports: Sequence[InputReport]) -> InputReport:
+    """One verdict on an input, from those for each output and order."""
+    faulty = [each for status in ("wrong", "unjudged") for each in reports if each.status == status]
+    if faulty:
+        return replace(faulty[0], others=tuple(faulty[1:]))
+    return replace(
+        reports[0],
+        errors=sum((each.errors for each in reports[1:]), reports[0].errors),
+        caveat=next((each.caveat for each in reports if each.caveat), None),
+        meant=next((each.meant for each in reports if each.meant), None),
+        skipped=frozenset().union(*(each.skipped for each in reports)),
+    )
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -51,6 +89,7 @@ class GradientReport:
     """Prints as a verdict in words."""
 
     _inputs: Mapping[Label, InputReport]
+    _order: int = 1  # the highest that was checked
 
     @property
     def ok(self) -> bool:
@@ -60,7 +99,7 @@ class GradientReport:
     @property
     def failures(self) -> tuple[Failure, ...]:
         """By input, each with its worst first. For a large input these are examples."""
-        return tuple(failure for each in self._inputs.values() for failure in each.failures)
+        return tuple(failure for _, each in self._verdicts for failure in each.failures)
 
     def raise_for_failures(self) -> None:
         """Raises AssertionError, unless the check passed."""
@@ -70,7 +109,13 @@ class GradientReport:
 
     @property
     def _caveat(self) -> str | None:
-        return next((each.caveat for each in self._inputs.values() if each.caveat), None)
+        meant = next((each.meant for each in self._inputs.values() if each.meant), None)
+        worry = next((each.caveat for each in self._inputs.values() if each.caveat), None)
+        return "; and ".join(filter(None, [meant, worry])) or None
+
+    @property
+    def _verdicts(self) -> list[tuple[Label, InputReport]]:
+        return [(label, x) for label, each in self._inputs.items() for x in (each, *each.others)]
 
     def __bool__(self) -> bool:
         return self.ok
@@ -79,13 +124,18 @@ class GradientReport:
         if not self._inputs:
             return "The gradient could not be judged: the inputs have no elements."
         if not self.ok:
-            faulty = [(label, each) for label, each in self._inputs.items() if each.worst]
-            unjudged = [pair for pair in self._inputs.items() if pair[1].status == "unjudged"]
+            faulty = [(label, each) for label, each in self._verdicts if each.worst]
+            unjudged = [pair for pair in self._verdicts if pair[1].status == "unjudged"]
             return "\n".join(_complaint(label, each) for label, each in faulty + unjudged)
+        right = (
+            f"The derivatives up to the {_ORDINALS[self._order]} are right: they agree"
+            if self._order > 1
+            else "The gradient is right: it agrees"
+        )
         verdict = (
             f"Finite differences in float64 found nothing wrong, but {self._caveat}."
             if self._caveat
-            else "The gradient is right: it agrees with finite differences."
+            else f"{right} with finite differences."
         )
         skipped = [
             why.value for why in Skip if any(why in each.skipped for each in self._inputs.values())
@@ -98,7 +148,7 @@ def input_name(label: Label) -> str:
 
 
 def _complaint(label: Label, found: InputReport) -> str:
-    subject = f"The gradient of {input_name(label)}"
+    subject = "T" + str(found.subject or Subject().by_input(label)).removeprefix("t")
     if found.worst is None:
         return f"{subject} could not be judged. {found.cause}"
     _, index, got, expected = found.worst
