@@ -107,7 +107,8 @@ def _may_reach_non_finite(point: Point, claims: Claims, element: int, moved: Arr
         return False
     # One of several outputs, or a gradient, may well ignore the input, or have its size by chance.
     is_whole = point.subject == Subject()
-    if not (is_whole or moved.any() or claims.gradients[:, element].any()):
+    is_ignored = point.is_finite.any() and not (moved.any() or claims.gradients[:, element].any())
+    if is_ignored and not is_whole:
         return False
     is_lined_up = is_whole or point.shape == point.output_shape
     if is_lined_up and moved.size == point.x.size and moved[element] and moved.sum() == 1:
