@@ -63,12 +63,14 @@ def _target(statement: tree.Statement) -> Node | None:
     return None
 
 
-def find_active(block: tree.Block, inputs: Collection[str], output: Node = _OUTPUT) -> set[Node]:
-    """Ignores order: a variable is active throughout if it is anywhere."""
+def find_active(
+    block: tree.Block, inputs: Collection[str], output: Node = _OUTPUT, held: Collection[Node] = ()
+) -> set[Node]:
+    """Ignores order: a variable is active throughout if it is anywhere. Those `held` never are."""
     forwards: dict[Node, list[Node]] = defaultdict(list)
     backwards: dict[Node, list[Node]] = defaultdict(list)
     for statement in walk.statements(block):
-        if target := _target(statement):
+        if (target := _target(statement)) and target not in held:
             for source in _sources(walk.own_expressions(statement)[0]):
                 forwards[source].append(target)
                 backwards[target].append(source)

@@ -10,6 +10,7 @@ from playground.compiler import limits
 from playground.compiler.derive import algebra, derivatives
 from playground.compiler.derive.activity import HISTORY, Node, find_active, is_active
 from playground.compiler.derive.algebra import ZERO
+from playground.compiler.derive.shifts import cancelling_shifts
 from playground.compiler.derive.steps import Splitter
 from playground.compiler.derive.zero_guards import with_narrow_zero_guards
 from playground.compiler.errors import CompileError, Derived
@@ -35,7 +36,8 @@ def derive_tangent(module: tree.Module, inputs: tuple[str, ...]) -> tree.Module:
     interface = replace(interface, inputs=(*interface.inputs, *tangents.values()), adds_to=floats)
     with limits.deep_stack(module.span):
         module = replace(with_narrow_zero_guards(module), interface=interface)
-        names, active = Names.of(module), find_active(module.main, inputs)
+        names, shifts = Names.of(module), cancelling_shifts(module.main)
+        active = find_active(module.main, inputs, held=shifts)
         steps = Splitter(names, active, module.main).block(module.main)
         main = pruned(_Twins(names, active, tangents).block(steps))
         return with_plain_sums(replace(module, main=main))
