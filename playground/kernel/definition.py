@@ -88,14 +88,18 @@ class Definition:
         """The hand-written section that covers this input. It takes each dy, and each output."""
         section, sections = self.texts.gradients[name], self.texts.sections
         codes = [each.code for each in sections[: sections.index(section) + 1]]
-        results = _as_inputs(bound)
-        dys = [replace(each, name=upstream_of(each.name)) for each in results if each.type == FLOAT]
-        domain = bound.outputs[self.signature.output_types.index(FLOAT)].runs_over
-        interface = replace(self._interface(bound, domain, dys + results), adds_to=section.inputs)
+        interface = self.adjoint_interface(bound, section.inputs)
         interface = interface if section.is_adjoint else interface.of_gather(name)
         domains = {each.runs_over for each in bound.outputs if each.type == FLOAT}
         interface = replace(interface, has_other_domains=domains != {interface.output_shape})
         return CompilationUnit((self.shared, *codes), interface)
+
+    def adjoint_interface(self, bound: Bound, inputs: tuple[str, ...]) -> Interface:
+        """Of a hand-written adjoint. It runs over what the first float output's section does."""
+        results = _as_inputs(bound)
+        dys = [replace(each, name=upstream_of(each.name)) for each in results if each.type == FLOAT]
+        domain = bound.outputs[self.signature.output_types.index(FLOAT)].runs_over
+        return replace(self._interface(bound, domain, dys + results), adds_to=inputs)
 
     def _interface(self, bound: Bound, domain: tuple[int, ...], more: list[Input]) -> Interface:
         hidden = [Input(BATCH_INDEX, (), batched=True, type=INT)] * self.needs_batch_index

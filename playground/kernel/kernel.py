@@ -14,6 +14,7 @@ from playground.eager.tensor import Tensor, TensorLike
 from playground.kernel import arguments, cache, files, plans, printing, texts, tracing
 from playground.kernel.call_op import as_op
 from playground.kernel.definition import Definition
+from playground.kernel.printed_tangent import tangent_source
 from playground.kernel.running import Launch
 from playground.kernel.signature import Bound
 
@@ -110,14 +111,16 @@ class Kernel:
         return op(*call.inputs.values())
 
     def emit(self, what: str, /, *inputs: TensorLike, **named: Any) -> str:
-        """The code generated for a call with these arguments: one of the five below.
+        """The code generated for a call with these arguments: one of the six below.
 
         "gradient" gives the derived gradients as sections to append to the source. Integer inputs
-        and those with a hand-written gradient have none. "plan" lists the launches, with their
-        lines, work and memory. "llvm", "asm" and "cuda" are of the kernel unsplit, and need no GPU.
+        and those with a hand-written gradient have none. "tangent" gives the derived JVP as a
+        kernel of its own, which also takes a tangent for each float input. "plan" lists the
+        launches, with their lines, work and memory.
+        "llvm", "asm" and "cuda" are of the kernel unsplit, and need no GPU.
         """
-        if what not in ("gradient", "plan", "llvm", "asm", "cuda"):
-            choices = "'gradient', 'plan', 'llvm', 'asm' or 'cuda'"
+        if what not in ("gradient", "tangent", "plan", "llvm", "asm", "cuda"):
+            choices = "'gradient', 'tangent', 'plan', 'llvm', 'asm' or 'cuda'"
             raise ValueError(f"emit gives {choices}, but got {what!r}")
         call, definition = self._bind(inputs, named), self._definition
         pairs = zip(call.bound.inputs, call.arrays, strict=True)
@@ -125,6 +128,8 @@ class Kernel:
         derived = tuple(name for name in floats if name not in definition.texts.gradients)
         if what == "gradient":
             return printing.derived_source(definition, call.bound, derived)
+        if what == "tangent":
+            return tangent_source(definition, call.bound, tuple(floats))
         dtype = arguments.float_dtype(call.bound.inputs, call.arrays)
         if what == "plan":
             device = arguments.device_of(call.arrays)

@@ -1,72 +1,76 @@
 """Derived gradients as source, to append to the kernel's own."""
 
-import functools
 import re
 from collections.abc import Sequence
-from typing import cast
 
 from playground.compiler import limits
-from playground.compiler.analysis.affine import apply, integer
-from playground.compiler.derive.adjoint import derive_adjoint
-from playground.compiler.derive.gather import Sizes, unnamed
-from playground.compiler.derive.planning import Pass, passes_to_print
+from playground.compiler.derive.chaining import Chain, Section
+from playground.compiler.derive.planning import Pass
 from playground.compiler.derive.readable import readable
 from playground.compiler.errors import CompileError, Derived, Source, Span
 from playground.compiler.frontend.glsl import syntax
-from playground.compiler.frontend.glsl.checking import declared_names
+from playground.compiler.frontend.glsl.checking import declared_names, uniform_names
 from playground.compiler.frontend.glsl.parser import parse_unit
 from playground.compiler.ir import draws, tree, walk
-from playground.compiler.ir.interface import DY
-from playground.compiler.ir.printer import print_main
+from playground.compiler.ir.types import FLOAT
 from playground.compiler.passes import flatten
 from playground.kernel import cache
 from playground.kernel.definition import Definition
+from playground.kernel.printed_text import (
+    COORDINATES,
+    main_text,
+    named_sizes,
+    sizes_of,
+    uniform_text,
+)
 from playground.kernel.signature import Bound
 from playground.kernel.units import CompilationUnit
 
-_COORDINATES = "at"
 _LONGEST_QUOTE = 72
 
 
 def derived_source(definition: Definition, bound: Bound, inputs: tuple[str, ...]) -> str:
     """Sections that hold for all inputs of these ranks that the signature admits."""
-    stage = definition.forward(bound)
-    module = cache.checked(stage)
-    codes = (definition.texts.forward, *(each.code for each in definition.texts.sections))
-    units = [parse_unit(each) for each in codes]
-    with limits.deep_stack(module.span):
-        flat = flatten(module)
-        reserved = [_COORDINATES, *declared_names(*units)]
-        room = limits.SOURCE_CHARACTERS - len(definition.texts.forward.source.text)
-        if not _globals_depend_on_element(stage):
-            passes = passes_to_print(flat, inputs, _sizes(definition.signature.node, bound))
-            if len(text := "".join(_section(each, reserved, units) for each in passes)) <= room:
+    signature, texts = definition.signature, definition.texts
+    floats = [at for at in definition.order if signature.output_types[at] == FLOAT]
+    if not (inputs and floats):
+        return ""
+    sizes = named_sizes(signature, bound)
+    domains = {**sizes, **{name: sizes_of(axes) for name, axes in signature.domains.items()}}
+    modules = {signature.outputs[at]: cache.checked(definition.forward(bound, at)) for at in floats}
+    first = signature.outputs[min(floats)]
+    room = limits.SOURCE_CHARACTERS - len(texts.forward.source.text)
+    with limits.deep_stack(modules[first].span):
+        sections = [Section(name, flatten(each), domains[name]) for name, each in modules.items()]
+        chain = Chain(sections, sizes, definition.adjoint_interface(bound, inputs))
+        for gathers in (False,) if _globals_depend_on_element(definition, bound) else (True, False):
+            passes = chain.passes(inputs, domains[first], gathers=gathers)
+            if len(text := _sections(passes, definition)) <= room:
                 return text
-        if not inputs:
-            return ""
-        if (
-            len(text := _section(Pass(inputs, derive_adjoint(flat, inputs)), reserved, units))
-            > room
-        ):
-            raise CompileError(
-                f"with its gradient printed, this source would be past the limit of "
-                f"{limits.SOURCE_CHARACTERS:,} characters; the derived gradient still runs",
-                module.span,
-            )
-        return text
-
-
-def _section(derived: Pass, reserved: Sequence[str], units: Sequence[syntax.Unit]) -> str:
-    module = readable(derived.module, reserved)
-    lines = {each.span.line for each in walk.statements(module.main) if _is_reverse(each)}
-    pragma = "adjoint" if module.interface.adds_to else "gradient"
-    taken = {name for name, _ in (*module.uniforms, *module.interface.extents)} | set(reserved[1:])
-    main = print_main(
-        module,
-        coordinates=None if _COORDINATES in taken else _COORDINATES,
-        note=_quote if len(lines) > 1 else lambda _: None,
+    raise CompileError(
+        f"with its gradient printed, this source would be past the limit of "
+        f"{limits.SOURCE_CHARACTERS:,} characters; the derived gradient still runs",
+        modules[first].span,
     )
-    return f"\n#pragma {pragma} {', '.join(derived.inputs)}\n{_unhiding(main, units)}{main}"
+
+
+def _sections(passes: Sequence[Pass], definition: Definition) -> str:
+    written = [parse_unit(each.code) for each in definition.texts.sections]
+    units = [parse_unit(definition.texts.forward), *written]
+    # A gradient does not see what the section of an output declares.
+    declared = set(uniform_names([parse_unit(definition.shared), *written]))
+    taken, text = declared_names(*units), ""
+    for each in passes:
+        module = readable(each.module, [COORDINATES, *taken, *definition.uniforms])
+        lines = {own.span.line for own in walk.statements(module.main) if _is_reverse(own)}
+        code = main_text(module, taken, _quote if len(lines) > 1 else lambda _: None)
+        used = {e.name for e in walk.expressions(module.main) if isinstance(e, tree.Uniform)}
+        for name in sorted(used - declared, reverse=True):
+            code = uniform_text(name, definition.uniforms[name]) + code
+        declared |= used
+        pragma = "adjoint" if module.interface.adds_to else "gradient"
+        text += f"\n#pragma {pragma} {', '.join(each.inputs)}\n{_unhiding(code, units)}{code}"
+    return text
 
 
 def _is_reverse(statement: tree.Statement) -> bool:
@@ -96,42 +100,13 @@ def _unhiding(main: str, units: Sequence[syntax.Unit]) -> str:
     return "".join(f"#undef {name}\n" for name in sorted(macros & set(re.findall(r"\w+", code))))
 
 
-def _globals_depend_on_element(stage: CompilationUnit) -> bool:
+def _globals_depend_on_element(definition: Definition, bound: Bound) -> bool:
     """Every section sets the globals, and a gather's elements are not the output's."""
     source = Source("void main() {}")
     empty = Span(source, 0, len(source.text))
-    module = flatten(cache.checked(CompilationUnit((*stage.sections, empty), stage.interface)))
+    interface = definition.forward(bound, definition.order[0]).interface
+    module = flatten(cache.checked(CompilationUnit((definition.shared, empty), interface)))
     return any(
         isinstance(each, tree.Read | tree.Coordinate) or draws.is_draw(each)
         for each in walk.expressions(module.main)
     )
-
-
-def _sizes(signature: syntax.Signature, bound: Bound) -> Sizes:
-    sizes: dict[str, tuple[tree.Expression, ...]] = {}
-    for operand, input_ in zip(signature.inputs, bound.inputs, strict=True):
-        sizes[input_.name] = (
-            tuple(map(_size, operand.axes.sizes))
-            if operand.axes
-            else tuple(unnamed(input_.name, axis) for axis in range(len(input_.shape)))
-        )
-    if signature.outputs and (axes := signature.outputs[0].axes):
-        return {**sizes, DY: tuple(map(_size, axes.sizes))}
-    output: list[tree.Expression] = []
-    for axis in range(-len(bound.output_shape), 0):
-        stretching = {own[axis] for own in sizes.values() if len(own) >= -axis} - {integer(1)}
-        output.append(unnamed(DY, -axis) if len(stretching) > 1 else [*stretching, integer(1)][0])
-    return {**sizes, DY: tuple(output)}
-
-
-def _size(node: syntax.Expression) -> tree.Expression:
-    match node:
-        case syntax.Name():
-            return tree.Extent(node.text)
-        case syntax.Binary():
-            return apply(node.operator, _size(node.left), _size(node.right))
-        case syntax.Call():
-            return functools.reduce(
-                lambda a, b: apply(node.name.text, a, b), map(_size, node.arguments)
-            )
-    return integer(int(cast(syntax.Literal, node).text))

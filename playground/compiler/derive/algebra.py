@@ -99,6 +99,14 @@ def is_modest(factor: tree.Expression) -> bool:
     return isinstance(factor, tree.Constant) and 1 / 64 <= abs(factor.value) <= 64
 
 
+def is_size(value: tree.Expression) -> bool:
+    """Whether it is `float(N)`, which is zero only where there is nothing to run on."""
+    match value:
+        case tree.Apply("float", (tree.Extent(),)):
+            return True
+    return False
+
+
 def slope(rule: tree.Expression, d: tree.Expression) -> tree.Expression | None:
     """What the rule multiplies the cotangent `d` by, if that is all that it does."""
     match rule:
@@ -140,6 +148,8 @@ def guarded(rule: tree.Expression, d: tree.Expression) -> tree.Expression:
             carried, factor = (first, second) if is_first else (second, first)
             return _guarded_product(guarded(carried, d), factor)
         case tree.Apply("/", (top, tree.Constant(number) as bottom)) if 0 < abs(number) < 1e38:
+            return _apply("/", guarded(top, d), bottom)
+        case tree.Apply("/", (top, bottom)) if is_size(bottom):
             return _apply("/", guarded(top, d), bottom)
         case tree.Apply("/", (top, bottom)):
             return _guarded_product(guarded(top, d), _apply("/", ONE, bottom))

@@ -1,14 +1,14 @@
 """Plans the runs that give derived gradients: gathers where they pay, and one adjoint."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from playground.compiler.analysis.affine import assignments, count_of
 from playground.compiler.analysis.effects import evaluated
 from playground.compiler.analysis.ranges import Ranges, whole_output
 from playground.compiler.derive.adjoint import derive_adjoint
-from playground.compiler.derive.gather import Sizes, as_gather, sizes_of
+from playground.compiler.derive.gather import as_gather, sizes_of
 from playground.compiler.ir import tree, walk
 from playground.compiler.ir.interface import DY
 from playground.compiler.ir.program import Launch
@@ -55,7 +55,14 @@ def passes_to_run(module: tree.Module, inputs: tuple[str, ...]) -> list[Pass]:
         all(each.indices is None for each in reads) or _has_open_ended_loop(module.main)
     )
     candidates = [name for name in inputs if may_gather(name) and not is_shared]
-    return _passes(module, inputs, candidates, gather, for_these_shapes=True)
+    adjoints = {name: derive_adjoint(module, (name,)) for name in candidates}
+    passes = [found for each in adjoints.values() if (found := gather(each))]
+    rest = tuple(name for name in inputs if all(each.inputs != (name,) for each in passes))
+    if not rest:
+        return passes
+    if len(rest) == 1 and rest[0] in adjoints and not _has_open_ended_loop(module.main):
+        return [*passes, Pass(rest, adjoints[rest[0]])]
+    return [*passes, Pass(rest, derive_adjoint(module, rest, for_these_shapes=True))]
 
 
 def gradient_launches(module: tree.Module, gradients: Mapping[str, str], dy: str) -> list[Launch]:
@@ -77,36 +84,6 @@ def gradient_launches(module: tree.Module, gradients: Mapping[str, str], dy: str
 def evaluated_reads(block: tree.Block) -> list[tree.Read]:
     parts = walk.subexpressions(*(e for s in walk.statements(block) for e in evaluated(s)))
     return [each for each in parts if isinstance(each, tree.Read)]
-
-
-def passes_to_print(module: tree.Module, inputs: tuple[str, ...], sizes: Sizes) -> list[Pass]:
-    """From a flat module, for all shapes that have these sizes."""
-
-    def gather(adjoint: tree.Module) -> Pass | None:
-        found = as_gather(adjoint, sizes, {})
-        return Pass(adjoint.interface.adds_to, found) if found else None
-
-    return _passes(module, inputs, list(inputs), gather, for_these_shapes=False)
-
-
-def _passes(
-    module: tree.Module,
-    inputs: tuple[str, ...],
-    candidates: list[str],
-    gather: Callable[[tree.Module], Pass | None],
-    *,
-    for_these_shapes: bool,
-) -> list[Pass]:
-    adjoints = {name: derive_adjoint(module, (name,)) for name in candidates}
-    passes = [found for each in adjoints.values() if (found := gather(each))]
-    rest = tuple(name for name in inputs if all(each.inputs != (name,) for each in passes))
-    if not rest:
-        return passes
-    would_differ = for_these_shapes and _has_open_ended_loop(module.main)
-    if len(rest) == 1 and rest[0] in adjoints and not would_differ:
-        return [*passes, Pass(rest, adjoints[rest[0]])]
-    passes.append(Pass(rest, derive_adjoint(module, rest, for_these_shapes=for_these_shapes)))
-    return passes
 
 
 def _has_open_ended_loop(block: tree.Block) -> bool:

@@ -69,7 +69,9 @@ def _extremes(block: tree.Block) -> Iterator[tree.Variable]:
     for each in walk.statements(block):
         match each:
             case tree.Declare(variable, value) | tree.Assign(variable, value):
-                is_choice = isinstance(value, tree.Select) and variable in walk.used(value.condition)
+                is_choice = isinstance(value, tree.Select) and variable in walk.used(
+                    value.condition
+                )
                 is_extreme = isinstance(value, tree.Apply) and value.primitive in ("max", "min")
                 yield from [variable] * (variable.type == FLOAT and (is_choice or is_extreme))
             case tree.If(condition, (tree.Assign(variable), *_)) if variable.type == FLOAT:

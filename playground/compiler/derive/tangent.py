@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from playground.compiler import limits
+from playground.compiler.analysis.affine import assignments
 from playground.compiler.derive import algebra, derivatives
 from playground.compiler.derive.activity import HISTORY, Node, find_active, is_active
 from playground.compiler.derive.algebra import ZERO
@@ -15,7 +16,7 @@ from playground.compiler.derive.steps import Splitter
 from playground.compiler.derive.zero_guards import with_narrow_zero_guards
 from playground.compiler.errors import CompileError, Derived
 from playground.compiler.ir import tree, walk
-from playground.compiler.ir.interface import DY, RESULT, Input, Interface, accessor
+from playground.compiler.ir.interface import DY, RESULT, Input, accessor
 from playground.compiler.ir.names import Names
 from playground.compiler.ir.types import FLOAT
 from playground.compiler.passes.dead_code import pruned
@@ -31,7 +32,7 @@ def derive_tangent(module: tree.Module, inputs: tuple[str, ...]) -> tree.Module:
     interface = module.interface
     if interface.output_type != FLOAT or any(interface.input(n).type != FLOAT for n in inputs):
         raise CompileError("an int has no derivative", module.span)
-    tangents = _tangent_inputs(interface, inputs)
+    tangents = tangent_inputs(module, inputs)
     floats = tuple(name for name in interface.adds_to if interface.input(name).type == FLOAT)
     interface = replace(interface, inputs=(*interface.inputs, *tangents.values()), adds_to=floats)
     with limits.deep_stack(module.span):
@@ -39,12 +40,15 @@ def derive_tangent(module: tree.Module, inputs: tuple[str, ...]) -> tree.Module:
         names, shifts = Names.of(module), cancelling_shifts(module.main)
         active = find_active(module.main, inputs, held=shifts)
         steps = Splitter(names, active, module.main).block(module.main)
-        main = pruned(_Twins(names, active, tangents).block(steps))
+        main = pruned(_Twins(names, active, tangents, steps).block(steps))
         return with_plain_sums(replace(module, main=main))
 
 
-def _tangent_inputs(interface: Interface, inputs: tuple[str, ...]) -> dict[str, Input]:
-    taken, tangents = {accessor(each.name) for each in interface.inputs}, {}
+def tangent_inputs(module: tree.Module, inputs: tuple[str, ...]) -> dict[str, Input]:
+    """By input, one of its shape, under a name that means nothing else."""
+    interface, tangents = module.interface, {}
+    names = *(each.name for each in interface.inputs), *dict((*interface.extents, *module.uniforms))
+    taken = set(map(accessor, names))
     for each in map(interface.input, inputs):
         name = "Tangent" + accessor(each.name).removeprefix("get")
         while accessor(name) in taken:
@@ -59,10 +63,21 @@ def _tangent_inputs(interface: Interface, inputs: tuple[str, ...]) -> dict[str, 
 class _Twins:
     """Takes steps of one operation each."""
 
-    def __init__(self, names: Names, active: set[Node], inputs: Mapping[str, Input]) -> None:
+    def __init__(
+        self, names: Names, active: set[Node], inputs: Mapping[str, Input], whole: tree.Block
+    ) -> None:
         self._names, self._active, self._inputs = names, active, inputs
         self._variables: dict[tree.Variable, tree.Variable] = {}
         self._arrays: dict[tree.Array, tree.Array] = {}
+        changing = assignments(whole)
+        # A mean's divisor needs no guard, so the rules must see it for what it is.
+        self._sizes = {
+            each.variable: each.value
+            for each in walk.statements(whole)
+            if isinstance(each, tree.Declare)
+            and algebra.is_size(each.value)
+            and each.variable not in changing
+        }
 
     def block(self, block: tree.Block) -> tree.Block:
         return tuple([new for each in block for new in self._statement(each)])
@@ -134,8 +149,11 @@ class _Twins:
             case tree.Pick():
                 return replace(value, options=tuple(map(self._of, value.options)))
         assert isinstance(value, tree.Apply)
+        plain = replace(
+            value, operands=tuple(walk.substituted(o, self._sizes) for o in value.operands)
+        )
         return algebra.total(
-            derivatives.tangent(value, at, result or value, d)
+            derivatives.tangent(plain, at, result or value, d)
             for at, d in enumerate(map(self._of, value.operands))
             if d != ZERO
         )

@@ -132,6 +132,7 @@ class _Guards:
     ) -> tree.Expression:
         if not (if_true and if_false):
             return condition
+        whole = self._definitions.get(condition, condition)  # a choice of vectors names its test
 
         def narrow(test: tree.Expression, sides: tuple[_Side, _Side]) -> tree.Expression:
             match test:
@@ -143,14 +144,14 @@ class _Guards:
                 case tree.Apply(name) if d := _tested_for_zero(test):
                     at_zero, other = sides[:: 1 if name == "==" else -1]
                     if products := self._products(d, at_zero, other, zeros):
-                        others = [each for each in _tests_in(condition) if each is not test]
+                        others = [each for each in _tests_in(whole) if each is not test]
                         holds = self._is_sound(d, products, [*other.evaluates, *others])
                         if name == "==":
                             return tree.both(test, tree.negation(holds))
                         return tree.either(test, holds)
             return test
 
-        return narrow(condition, (if_true, if_false))
+        return condition if (new := narrow(whole, (if_true, if_false))) == whole else new
 
     def _products(
         self, d: tree.Expression, at_zero: _Side, other: _Side, zeros: _Values

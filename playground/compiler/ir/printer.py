@@ -4,9 +4,18 @@ import math
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
+from playground.compiler.errors import Source, Span
 from playground.compiler.ir import draws, tree
 from playground.compiler.ir.builtins import GUARDED_PRODUCT, SPELLINGS
-from playground.compiler.ir.interface import AT_OUT_COORDS, BATCH_INDEX, PUSH, accessor, adder
+from playground.compiler.ir.interface import (
+    ADD_OUTPUT,
+    AT_OUT_COORDS,
+    BATCH_INDEX,
+    PUSH,
+    Interface,
+    accessor,
+    adder,
+)
 from playground.compiler.ir.types import BOOL, COMPONENTS, FLOAT, INT, UINT, Scalar, Type
 
 Note: TypeAlias = Callable[[tree.Statement], str | None]
@@ -38,7 +47,13 @@ def print_main(module: tree.Module, coordinates: str | None, note: Note) -> str:
     return "\n".join([opening, *rest, ""])
 
 
-def _constant(constant: tree.Constant) -> str:
+def print_size(size: tree.Expression) -> str:
+    """An expression of extents and numbers."""
+    span = Span(Source(""), 0, 0)
+    return _Printer(tree.Module(Interface((), ()), (), (), (), (), span)).text(size)
+
+
+def print_constant(constant: tree.Constant) -> str:
     value = constant.value
     if constant.type == BOOL:
         return "true" if value else "false"
@@ -69,7 +84,7 @@ class _Printer:
         yield "}"
 
     def declarator(self, storage: tree.Storage) -> str:
-        size = f"[{self._text(storage.size)}]" if isinstance(storage, tree.Array) else ""
+        size = f"[{self.text(storage.size)}]" if isinstance(storage, tree.Array) else ""
         return f"{storage.type} {storage.name}{size}"
 
     def _block(self, block: tree.Block) -> list[str]:
@@ -94,12 +109,13 @@ class _Printer:
             case tree.Store():
                 return [f"{self._assignment(statement.element, statement.value)};"]
             case tree.Accumulate(read):
-                name = adder(read.input) + (AT_OUT_COORDS if read.indices is None else "")
+                name = ADD_OUTPUT if self._module.interface.is_scatter else adder(read.input)
+                name += AT_OUT_COORDS if read.indices is None else ""
                 return [f"{self._call(name, (*(read.indices or ()), statement.value))};"]
             case tree.Push():
                 return [f"{self._call(PUSH, (statement.value,))};"]
             case tree.SetOutput():
-                return [f"setOutput({self._text(statement.value)});"]
+                return [f"setOutput({self.text(statement.value)});"]
             case tree.Write():
                 return [f"{self._call('write', (*statement.indices, statement.value))};"]
             case tree.Jump():
@@ -113,7 +129,7 @@ class _Printer:
 
     def _store(self, statement: tree.Declare | tree.Assign) -> str:
         if isinstance(statement, tree.Declare):
-            return f"{self.declarator(statement.variable)} = {self._text(statement.value)}"
+            return f"{self.declarator(statement.variable)} = {self.text(statement.value)}"
         return self._assignment(statement.variable, statement.value)
 
     def _assignment(self, place: tree.Expression, value: tree.Expression) -> str:
@@ -121,13 +137,13 @@ class _Printer:
             case tree.Apply("+" | "-" as sign, (left, tree.Constant(1, Scalar.INT))) if (
                 left == place
             ):
-                return self._text(place) + 2 * sign
+                return self.text(place) + 2 * sign
             case tree.Apply("+" | "-" | "*" | "/" as sign, (left, right)) if left == place:
-                return f"{self._text(place)} {sign}= {self._text(right)}"
-        return f"{self._text(place)} = {self._text(value)}"
+                return f"{self.text(place)} {sign}= {self.text(right)}"
+        return f"{self.text(place)} = {self.text(value)}"
 
     def _if(self, statement: tree.If) -> list[str]:
-        lines = [f"if ({self._text(statement.condition)}) {{", *self._block(statement.if_true)]
+        lines = [f"if ({self.text(statement.condition)}) {{", *self._block(statement.if_true)]
         match statement.if_false:
             case ():
                 return [*lines, "}"]
@@ -137,16 +153,16 @@ class _Printer:
         return [*lines, "} else {", *self._block(statement.if_false), "}"]
 
     def _loop_header(self, loop: tree.Loop) -> str:
-        condition = self._text(loop.condition)
+        condition = self.text(loop.condition)
         if loop.counter is None and not loop.step:
             return f"while ({condition})"
         counter = self._store(loop.counter) if loop.counter else ""
         return f"for ({counter}; {condition}; {', '.join(map(self._store, loop.step))})"
 
     def _call(self, name: str, arguments: tuple[tree.Expression, ...]) -> str:
-        return f"{name}({', '.join([self._text(argument) for argument in arguments])})"
+        return f"{name}({', '.join([self.text(argument) for argument in arguments])})"
 
-    def _text(self, expression: tree.Expression, at_least: int = 0) -> str:
+    def text(self, expression: tree.Expression, at_least: int = 0) -> str:
         """In parentheses, unless it binds at least so tightly."""
         text, binding = self._expression(expression)
         return text if binding >= at_least else f"({text})"
@@ -154,7 +170,7 @@ class _Printer:
     def _expression(self, expression: tree.Expression) -> tuple[str, int]:
         match expression:
             case tree.Constant():
-                text = _constant(expression)
+                text = print_constant(expression)
                 return text, _PREFIX if text.startswith("-") else _ATOM
             case tree.Variable() | tree.Extent():
                 return expression.name, _ATOM
@@ -175,10 +191,10 @@ class _Printer:
                 vector = str(Type(expression.type, count))
                 if not 2 <= count <= 4:
                     vector = f"{expression.type}[{count}]"
-                index = self._text(expression.index)
+                index = self.text(expression.index)
                 return f"{self._call(vector, expression.options)}[{index}]", _ATOM
             case tree.Element():
-                return f"{expression.array.name}[{self._text(expression.index)}]", _ATOM
+                return f"{expression.array.name}[{self.text(expression.index)}]", _ATOM
             case tree.Pop():
                 return f"pop{expression.type.title()}()", _ATOM
             case tree.Select():
@@ -190,15 +206,15 @@ class _Printer:
 
     def _infix(self, left: tree.Expression, symbol: str, right: tree.Expression) -> tuple[str, int]:
         binding = _BINDING[symbol]
-        return f"{self._text(left, binding)} {symbol} {self._text(right, binding + 1)}", binding
+        return f"{self.text(left, binding)} {symbol} {self.text(right, binding + 1)}", binding
 
     def _select(self, select: tree.Select) -> tuple[str, int]:
         if select.if_false == tree.FALSE:
             return self._infix(select.condition, "&&", select.if_true)
         if select.if_true == tree.TRUE:
             return self._infix(select.condition, "||", select.if_false)
-        condition, if_true = self._text(select.condition, 1), self._text(select.if_true, 1)
-        return f"{condition} ? {if_true} : {self._text(select.if_false)}", 0
+        condition, if_true = self.text(select.condition, 1), self.text(select.if_true, 1)
+        return f"{condition} ? {if_true} : {self.text(select.if_false)}", 0
 
     def _apply(self, apply: tree.Apply) -> tuple[str, int]:
         name, operands = apply.primitive, apply.operands
@@ -209,7 +225,7 @@ class _Printer:
             is_zero = tree.either(*(tree.Apply("==", (each, zero), BOOL) for each in operands))
             return self._select(tree.Select(is_zero, zero, tree.Apply("*", operands, FLOAT), FLOAT))
         if name in _PREFIXES:
-            return _PREFIXES[name] + self._text(operands[0], _ATOM), _PREFIX
+            return _PREFIXES[name] + self.text(operands[0], _ATOM), _PREFIX
         return self._call(SPELLINGS.get(name, name), operands), _ATOM
 
 

@@ -205,6 +205,17 @@ def mapped(block: Block, change: Callable[[Expression], Expression]) -> Block:
     return rewritten(block, lambda statement: (map_own_expressions(statement, change),))
 
 
+def reading(block: Block, new_names: Mapping[str, str]) -> Block:
+    """With some inputs renamed."""
+
+    def change(expression: Expression) -> Expression:
+        if isinstance(expression, tree.Read) and expression.input in new_names:
+            expression = replace(expression, input=new_names[expression.input])
+        return map_operands(expression, change)
+
+    return mapped(block, change)
+
+
 def renamed(block: Block, new: Mapping[Any, Any]) -> Block:
     """As `substituted`, also where a variable or an array is declared or assigned."""
 

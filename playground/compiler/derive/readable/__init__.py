@@ -11,6 +11,7 @@ from playground.compiler.derive.readable.guards import without_needless_guards
 from playground.compiler.derive.readable.inlining import inlined
 from playground.compiler.errors import Derived
 from playground.compiler.ir import tree, walk
+from playground.compiler.ir.interface import RESULT, upstream_of
 from playground.compiler.ir.names import Names
 from playground.compiler.passes.dead_code import pruned
 
@@ -21,7 +22,8 @@ def readable(module: tree.Module, reserved: Iterable[str]) -> tree.Module:
     for _ in range(2):
         copies = Copies(main, len(module.interface.output_shape))
         main = pruned(walk.renamed(copies.block(merged(main)), copies.adopted))
-    main = inlined(without_needless_guards(main))
+    upstreams = [upstream_of(each) for each in module.interface.named_outputs or (RESULT,)]
+    main = inlined(without_needless_guards(main, upstreams))
     main = walk.rewritten(main, _with_plain_products)
     names = Names(module.interface, [*reserved, *dict(module.uniforms)])
     return replace(module, main=_named(main, names))

@@ -1,32 +1,22 @@
 """Drops the tests for a zero or extreme cotangent that a reader would find needless."""
 
 import math
+from collections.abc import Collection
 
 from playground.compiler.analysis.affine import assignments
 from playground.compiler.derive import algebra
 from playground.compiler.derive.algebra import ZERO
-from playground.compiler.ir import tree, walk
-from playground.compiler.ir.interface import DY
+from playground.compiler.ir import builtins, tree, walk
 from playground.compiler.ir.types import FLOAT
 
 _STAY_FINITE = {
-    "+",
-    "-",
-    "*",
-    "unary -",
-    "sin",
-    "cos",
-    "tanh",
-    "abs",
-    "sign",
-    "min",
-    "max",
-    "clamp",
+    *("+", "-", "*", "unary -", builtins.GUARDED_PRODUCT, "fma", "stopGradient", "randomUniform"),
+    *("sin", "cos", "tanh", "atan", "erf", "erfc", "sigmoid", "abs", "sign", "min", "max", "clamp"),
+    *("float", "floor", "ceil", "trunc", "roundEven"),
 }
-_STAY_FINITE |= {"float", "floor", "ceil", "trunc", "roundEven", "atan", "erf", "stopGradient"}
 
 
-def without_needless_guards(block: tree.Block) -> tree.Block:
+def without_needless_guards(block: tree.Block, upstreams: Collection[str]) -> tree.Block:
     """Drops the test for a zero cotangent where the inputs would have to be NaN or infinite.
 
     It stays wherever the kernel itself may have chosen to discard the value.
@@ -55,7 +45,7 @@ def without_needless_guards(block: tree.Block) -> tree.Block:
     def is_undiscarded(value: tree.Expression) -> bool:
         match value:
             case tree.Read(name):
-                return name == DY
+                return name in upstreams
             case tree.Apply("+" | "-" | "unary -", operands):
                 return all(map(is_undiscarded, operands))
             case tree.Apply("*" | "/", operands):
@@ -67,6 +57,8 @@ def without_needless_guards(block: tree.Block) -> tree.Block:
             case tree.Select(tree.Apply("==", (base, algebra.ZERO)), algebra.ZERO, product):
                 if base in undiscarded and is_finite(product):
                     return product
+            case tree.Apply(builtins.GUARDED_PRODUCT, factors) if all(map(is_finite, factors)):
+                return algebra.times(*factors)
         return value
 
     def change(each: tree.Statement) -> tree.Block:
@@ -83,8 +75,6 @@ def without_needless_guards(block: tree.Block) -> tree.Block:
 
 def _is_never_zero(value: tree.Expression) -> bool:
     match value:
-        case tree.Apply("float", (tree.Extent(),)):
-            return True  # or else there is no element to run for
         case tree.Apply("cosh"):
             return True
-    return isinstance(value, tree.Constant) and value != ZERO
+    return algebra.is_size(value) or (isinstance(value, tree.Constant) and value != ZERO)

@@ -9,6 +9,7 @@ from playground.compiler.frontend.glsl.checking.module import (
     check,
     declared_names,
     declared_uniforms,
+    uniform_names,
 )
 
 __all__ = [
@@ -18,4 +19,5 @@ __all__ = [
     "declared_uniforms",
     "find_main",
     "unfit_for_uniform",
+    "uniform_names",
 ]

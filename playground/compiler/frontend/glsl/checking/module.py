@@ -50,7 +50,7 @@ def declared_names(*sections: syntax.Unit) -> frozenset[str]:
     return frozenset(structs).union(*(section.macros for section in sections))
 
 
-def _uniform_names(sections: Sequence[syntax.Unit]) -> list[str]:
+def uniform_names(sections: Sequence[syntax.Unit]) -> list[str]:
     return [
         declarator.name.text
         for section in sections
@@ -64,7 +64,7 @@ class _Checker:
     def __init__(self, sections: Sequence[syntax.Unit], interface: Interface) -> None:
         self._sections = sections
         self._interface = interface
-        names = Names(interface, _uniform_names(sections))
+        names = Names(interface, uniform_names(sections))
         self._builder = builder = Builder(interface, names, sections[-1].span)
         self._expressions = Expressions(builder, Accessors(builder, interface), self._function)
         self.declarations = Declarations(builder, self._expressions)
