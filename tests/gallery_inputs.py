@@ -21,12 +21,15 @@ def gallery_inputs(name, dtype=np.float32, seed=0):
         # Some of the flow points beyond the edge.
         "bilinear_warp": lambda: [normal(5, 6), between(-2, 2, 5, 6, 2)],
         "blur": lambda: [normal(7, 9)],
+        "dropout": lambda: [normal(2, 3, 7)],
         "gaussian_splats": lambda: [between(0, 1, 3, 2), between(0.1, 0.4, 3), normal(3)],
         "gelu": lambda: [2 * normal(3, 7)],
         "layer_norm": lambda: [normal(2, 3, 5), normal(5), normal(5)],
         "mandelbrot": lambda: [],
         "matmul": lambda: [normal(3, 4), normal(4, 5)],
         "max_pool": lambda: [normal(2, 4, 7)],
+        # Some lie past the last step.
+        "quantiser": lambda: [2 * normal(3, 7), np.array(0.3, dtype)],
         "rms_norm": lambda: [normal(2, 3, 5), normal(5)],
         "running_product": lambda: [normal(3, 5)],
         "selective_scan": lambda: [

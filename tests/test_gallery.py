@@ -5,6 +5,7 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
 import playground as pg
+from compiler.draws import uniform
 from gallery_inputs import gallery_inputs
 
 
@@ -77,12 +78,14 @@ IN_NUMPY = {
     "batch_norm": batch_norm,
     "bilinear_warp": bilinear_warp,
     "blur": lambda x: sliding_window_view(np.pad(x, 2), (5, 5)).mean((2, 3)),
+    "dropout": lambda x: 2 * x * (uniform(0, 0, x.shape[-1:], x.shape[:-1]) >= 0.5),
     "gaussian_splats": gaussian_splats,
     "gelu": lambda x: x / 2 * (1 + np.tanh(np.sqrt(2 / np.pi) * (x + 0.044715 * x**3))),
     "layer_norm": layer_norm,
     "mandelbrot": mandelbrot,
     "matmul": np.matmul,
     "max_pool": lambda x: sliding_window_view(x, (2, 2), (1, 2))[:, ::2, ::2].max((3, 4)),
+    "quantiser": lambda x, step: step * np.clip(np.rint(x / step), -8, 7),
     "rms_norm": lambda x, weight: x * weight / np.sqrt(np.mean(x**2, -1, keepdims=True) + 1e-5),
     "running_product": lambda x: np.cumprod(x, -1),
     "selective_scan": selective_scan,
@@ -109,6 +112,20 @@ def test_the_output_is_numpys(name):
 def test_the_derived_gradient_passes_the_checker(name):
     inputs, sizes = gallery_inputs(name)
     pg.check_gradients(pg.gallery.load(name), *inputs, kwargs=sizes).raise_for_failures()
+
+
+def test_the_quantiser_passes_gradients_straight_through():
+    x = np.float32([-5, -0.7, 0.2, 3.3, 4])
+    by_x, by_step = pg.grad(pg.gallery.load("quantiser"), (0, 1))(x, 0.5)
+    assert by_x.numpy().tolist() == [0, 1, 1, 1, 0]
+    assert by_step.item() == pytest.approx(-8 + 0.4 - 0.4 + 0.4 + 7)
+
+
+@pytest.mark.parametrize(("p", "expected"), [(0, 1), (1, 0)])
+def test_dropout_of_none_and_of_all(p, expected):
+    dropout, x = pg.gallery.load("dropout"), np.ones((4, 99))
+    assert (dropout(x, p=p).numpy() == expected).all()
+    assert (pg.grad(dropout)(x, p=p).numpy() == expected).all()
 
 
 def test_the_inputs_stop_some_rays_early_and_not_others():
