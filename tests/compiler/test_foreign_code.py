@@ -10,12 +10,12 @@ import playground as pg
 from support import noise
 
 SHADERTOY = """\
-#define PI 3.14159
+#define NOW iTime
 float rand(vec2 p) { return fract(sin(p.x) * 43758.5); }
 void mainImage( out vec4 fragColor, in vec2 fragCoord )
 {
     vec2 uv = fragCoord/iResolution.xy;
-    vec3 col = 0.5 + 0.5*cos(iTime+uv.xyx+vec3(0,2,4)) + iMouse.x * rand(uv);
+    vec3 col = 0.5 + 0.5*cos(NOW+uv.xyx+vec3(0,2,4)) + iMouse.x * rand(uv);
     fragColor = vec4(col,1.0);
 }
 """
@@ -71,6 +71,10 @@ def test_a_name_of_ones_own_hides_no_other_error(above):
     assert "unknown name 'oops'" in str(error_of(f"{above}\n{faulty}", "X"))
     gradient = error_of(f"{above}\nvoid main() {{}}", "X", gradients={"X": faulty})
     assert "unknown name 'oops'" in str(gradient)
+
+
+def test_a_foreign_call_in_a_macro():
+    assert "use randomUniform" in str(error_of("#define U rand()\nvoid main() { setOutput(U); }"))
 
 
 def test_the_advice_for_normal_noise_works():

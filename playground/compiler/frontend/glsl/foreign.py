@@ -113,7 +113,15 @@ def unsupported(name: str) -> str:
         return f"Shadertoy's {name} is not built in; declare: uniform {_SHADERTOY_UNIFORMS[name]}"
     if name in ("double", "dvec2", "dvec3", "dvec4"):
         return f"there is no {name}; float is 64 bits wide when an input is float64"
-    return next((why for starts, why in _UNSUPPORTED.items() if name.startswith(starts)), "")
+    reasons = (why for starts, why in _UNSUPPORTED.items() if name.startswith(starts))
+    return next(reasons, "") or _about_call(name)
+
+
+def _about_call(name: str) -> str:
+    for pattern, advice in _CALLS.items():
+        if name not in _OURS and re.fullmatch(pattern, name.lower()):
+            return f"there is no {name}(); {advice}"
+    return ""
 
 
 @contextmanager
@@ -139,8 +147,9 @@ def _lines_up_to(source: Source) -> list[list[Token]]:
 
 
 def _ended(line: list[Token]) -> list[Token]:
-    """A directive as a statement."""
-    return [*line, line[-1]._replace(type=lexer.SYMBOL, text=";")] if line[0].text == "#" else line
+    """A directive as statements: `#define NAME`, and then what follows."""
+    end = line[-1]._replace(type=lexer.SYMBOL, text=";")
+    return [*line[:3], end, *line[3:], end] if line[0].text == "#" else line
 
 
 def _triton(lines: Sequence[Sequence[Token]]) -> CompileError | None:
@@ -161,11 +170,10 @@ def _shadertoy(tokens: Sequence[Token]) -> CompileError | None:
 
 def _foreign_call(tokens: Sequence[Token], fault: Span) -> CompileError | None:
     """One in the statement at fault."""
-    known = {*_declared(tokens), *_OURS}
+    declared = _declared(tokens)
     for name, following in itertools.pairwise(_statement_at(fault, tokens)):
-        for pattern, advice in _CALLS.items() if following.text == "(" else ():
-            if name.text not in known and re.fullmatch(pattern, name.text.lower()):
-                return CompileError(f"there is no {name.text}(); {advice}", name.span)
+        if following.text == "(" and name.text not in declared and (why := _about_call(name.text)):
+            return CompileError(why, name.span)
     return None
 
 
