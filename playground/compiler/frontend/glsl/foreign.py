@@ -1,5 +1,6 @@
 """What people bring from other languages, and what to write here instead."""
 
+import functools
 import itertools
 import re
 from collections.abc import Iterator, Sequence
@@ -140,6 +141,7 @@ def explained() -> Iterator[None]:
         raise cause from None
 
 
+@functools.lru_cache(maxsize=1)  # a kernel of unknown rank fails once for each
 def _lines_up_to(source: Source) -> list[list[Token]]:
     """With those of the texts whose declarations it sees."""
     earlier = _lines_up_to(source.follows.source) if source.follows else []
