@@ -1,6 +1,6 @@
 // Rounds to the nearest multiple of Step that a signed int of so many bits can count.
 // Rounding has a slope of 0, so the gradient passes straight through it, and Step can be learned.
-#pragma signature X, Step[]
+#pragma signature X[..., C], Step[] -> [..., C]
 uniform int bits = 4;  // range(1, 8)
 
 float roundStraightThrough(float x) {
