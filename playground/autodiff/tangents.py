@@ -68,4 +68,6 @@ def _like(result: Tensor, tangent: Tensor | None) -> Tensor | None:
         return None
     if tangent.dtype != result.dtype:
         tangent = astype(tangent, result.dtype)
-    return tangent if tangent.shape == result.shape else broadcast_to(tangent, result.shape)
+    return (
+        as_tensor(tangent) if tangent.shape == result.shape else broadcast_to(tangent, result.shape)
+    )

@@ -9,7 +9,7 @@ import numpy as np
 
 from playground.eager import devices, history, recording
 from playground.eager.recording import ForwardRule, Rule, Step
-from playground.eager.tensor import Tensor, wrap
+from playground.eager.tensor import Tensor, as_tensor, wrap
 
 _array_of, _serial_of = attrgetter("_array"), attrgetter("_serial")
 
@@ -57,6 +57,7 @@ class Op:
         return result
 
     def several(self, *inputs: Tensor, **attributes: Any) -> tuple[Tensor, ...]:
+        inputs = tuple(map(as_tensor, inputs))  # a rule's new zeros are not on the GPU yet
         results = tuple(map(wrap, self._run(inputs, attributes)))
         self._record(results, inputs, attributes)
         return results

@@ -87,6 +87,13 @@ class Kernel:
         """Their names, in the order of their declarations."""
         return tuple(self._definition.uniforms)
 
+    @property
+    def _int_positions(self) -> list[int]:
+        """The checker looks for this."""
+        return [
+            at for at, name in enumerate(self.inputs) if name in self._definition.signature.ints
+        ]
+
     @classmethod
     def load(cls, path: files.FilePath) -> "Kernel":
         """The op in a kernel file."""

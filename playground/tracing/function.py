@@ -97,6 +97,8 @@ class _Entry(NamedTuple):
 class Function(Wrapper):
     """What `function` returns. A copy, also a pickled one, traces for itself."""
 
+    _is_transparent = True  # it takes and gives what f does; the checker looks for this
+
     def __init__(self, f: Callable[..., Any]) -> None:
         if not callable(f):
             raise TypeError(f"function takes a callable, but got {type(f).__name__}")

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import playground as pg
+from kernel.test_outputs import LABEL, WRITTEN, X
 from playground.eager.op import Op
 from playground.testing import assert_close
 from support import noise
@@ -98,3 +99,14 @@ def test_a_jacobian_has_the_rows_of_each_float_output():
     for side in pg.jacobians(lambda x, n: (x * x, pg.argmax(x), x[n]), [1, 2], np.int32(0)):
         assert_close(side[0], [[2, 0], [0, 4], [1, 0]], atol=1e-9)
         assert side[1] is None
+
+
+@pytest.mark.parametrize("wrapped", [lambda f: f, pg.function])
+def test_a_kernel_names_its_outputs_and_says_which_lists_are_ints(wrapped):
+    right, wrong = (
+        pg.Kernel(WRITTEN.replace("getDyMargin()", each)) for each in ("getDyMargin()", "0.0")
+    )
+    assert pg.check_gradients(wrapped(right), X, LABEL).ok
+    assert pg.jacobians(wrapped(right), X, LABEL)[0][1] is None
+    (line,) = str(pg.check_gradients(wrapped(wrong), X, LABEL)).splitlines()
+    assert line.startswith("The gradient of input 0 through output Margin is wrong")

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from playground.autodiff.checker.gradient import Findings, Settings
+from playground.autodiff.checker.kernels import input_tensors, output_names
 from playground.autodiff.checker.orders import Derivative
-from playground.autodiff.checker.outputs import output_names, with_named_outputs
+from playground.autodiff.checker.outputs import with_named_outputs
 from playground.autodiff.checker.report import GradientReport, Label, merged
 from playground.autodiff.tape import Tape
 from playground.eager.tensor import Tensor, TensorLike
-from playground.ops.conversion import tensor
 
 _DEFAULT_RTOL = 1e-4
 _HIGHEST_ORDER = 4  # each order has twice the inputs of the one below, and takes ten times as long
@@ -31,7 +31,7 @@ def check_gradients(
     f may return several tensors. With `order=2`, the gradient's own gradient is checked next.
     The report has `.ok`, `.failures` and `.raise_for_failures()`, and prints its verdict in words.
     """
-    tensors = [tensor(each) for each in inputs]
+    tensors = input_tensors(f, inputs)
     labels = {at: at for at in float_positions("check_gradients", tensors)}
     if rtol is not None and not 0 < rtol < 1:
         raise ValueError(f"rtol must be between 0 and 1, but got {rtol!r}")

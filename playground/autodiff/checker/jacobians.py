@@ -7,6 +7,7 @@ import numpy as np
 
 from playground.autodiff.checker.check import float_positions
 from playground.autodiff.checker.gradient import copies
+from playground.autodiff.checker.kernels import input_tensors
 from playground.autodiff.checker.outputs import with_named_outputs
 from playground.autodiff.checker.point import FINE, Function, Point, Recording
 from playground.autodiff.tape import Tape
@@ -27,7 +28,7 @@ def jacobians(f: Callable[..., Any], *inputs: TensorLike) -> tuple[Matrices, Mat
     element, both in row-major order. An integer or bool input has None. If f returns several
     tensors, the rows of the float ones follow each other.
     """
-    return jacobians_on(Tape, f, [tensor(each) for each in inputs])
+    return jacobians_on(Tape, f, input_tensors(f, inputs))
 
 
 def jacobians_on(

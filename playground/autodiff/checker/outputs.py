@@ -27,12 +27,6 @@ def with_named_outputs(f: Callable[..., Any], names: Sequence[str] = ()) -> Call
     return named
 
 
-def output_names(f: Callable[..., Any]) -> Sequence[str]:
-    """A kernel's, also under `pg.function`."""
-    names = getattr(getattr(f, "__wrapped__", f), "outputs", ())
-    return names if isinstance(names, tuple) else ()
-
-
 def _leaves(nest: Any, name: str, names: Sequence[str] = ()) -> Iterator[tuple[str, Any]]:
     if isinstance(nest, list | tuple):
         names = getattr(nest, "_fields", names)

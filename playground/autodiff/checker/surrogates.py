@@ -65,10 +65,7 @@ def _move(start: Tensor, end: Tensor) -> Tensor | None:
     """None if it stood still, as an infinity or a NaN does that stays one."""
     if end.dtype.kind != "f":
         return None
-    before, after = start._array, end._array
+    before, after = (devices.moved(each._array, devices.CPU) for each in (start, end))
     is_still = (after == before) | (np.isnan(after) & np.isnan(before))
-    return (
-        None
-        if is_still.all()
-        else wrap(devices.namespace(after).where(is_still, 0, after - before))
-    )
+    move = np.where(is_still, 0, after - before)
+    return None if is_still.all() else wrap(devices.moved(move, end.device))
