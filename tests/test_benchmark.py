@@ -1,6 +1,7 @@
 """The benchmark compares like with like. Nothing here is about time."""
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ import playground as pg
 from benchmarks.kernels import libraries, measures, timing, workloads
 from benchmarks.kernels.measures import Settings
 from benchmarks.kernels.results import Row, at_least, at_most
-from benchmarks.kernels.sections import BASIC, OBVIOUS, SECTIONS, Measure
+from benchmarks.kernels.sections import BASIC, OBVIOUS, SCATTERS, SECTIONS, Measure
 from benchmarks.kernels.timing import require_agreement
 from benchmarks.kernels.workloads import RECIPES
 
@@ -30,8 +31,10 @@ def test_a_workload_is_the_same_in_numpy(name):
     require_agreement(runs, workload.outliers)
 
 
-@pytest.mark.parametrize("peer", libraries.DERIVE_GRADIENTS)
-@pytest.mark.parametrize("name", OBVIOUS)
+@pytest.mark.parametrize(
+    ("name", "peer"),
+    [*product(OBVIOUS, libraries.DERIVE_GRADIENTS), *product(SCATTERS, ["torch"])],
+)
 def test_a_workload_and_its_gradients_are_the_same_in_a_peer(name, peer):
     pytest.importorskip(peer)
     workload = small(name)

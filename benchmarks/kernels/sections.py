@@ -62,8 +62,9 @@ BASIC = (
     "square_and_add", "gelu", "blur", "softmax", "layer_norm", "bilinear_warp", "mandelbrot",
     "alpha_compositing", "rms_norm",
 )  # fmt: skip
+SCATTERS = ("index_add", "splat")  # with scatter sections
 # Ops as people write them, whose cost depends on what the compiler finds to share.
-OBVIOUS = tuple(name for name in RECIPES if name not in BASIC)
+OBVIOUS = tuple(name for name in RECIPES if name not in (*BASIC, *SCATTERS))
 
 _BOTH_WAYS = {"forward": "", "with_gradients": ", gradients"}
 # Where a workload's own sizes would take too long or too much memory, with one ten times as large.
@@ -155,6 +156,15 @@ SECTIONS = {
         (OURS, *DERIVE_GRADIENTS),
         _obvious("with_gradients", at_least(0.4)),
         mean_target=at_least(1),
+    ),
+    "scatter": Section(
+        "A million points onto 1024 x 1024, in ms; ratio: PyTorch's index_add's time over ours",
+        (OURS, "torch"),
+        [
+            Measure(name, target, measures.speed_up, [how, ["torch"]], _BOTH_WAYS[how])
+            for name in SCATTERS
+            for how, target in (("forward", None), ("with_gradients", at_least(1)))
+        ],
     ),
     "rows": Section(
         "Rows ten times as long, in ms; ratio: the time over what the operations predict",

@@ -30,6 +30,11 @@ def _bins(random: Generator, shape: Shape, sizes: Sizes) -> ndarray:
     return random.integers(sizes["K"], size=shape, dtype=np.int32)
 
 
+def _spots(random: Generator, shape: Shape, sizes: Sizes) -> ndarray:
+    """With all four neighbours in the grid, so that a peer needs no mask."""
+    return random.random(shape, np.float32) * np.float32([sizes["H"] - 1.01, sizes["W"] - 1.01])
+
+
 @dataclass(frozen=True)
 class Recipe:
     """How to make a workload at any sizes. A shape is written as "N 8*P 3"."""
@@ -91,6 +96,16 @@ RECIPES = {
         "K",
         lambda sizes: sizes["N"] + sizes["K"],
         named_sizes=["K"],
+    ),
+    "index_add": Recipe(
+        {"N": 10**6, "K": 1024**2},
+        ["N", ("N", _bins)],
+        "K",
+        named_sizes=["K"],
+        spells="scatter_add",
+    ),
+    "splat": Recipe(
+        {"N": 10**6, **_PICTURE}, [("N 2", _spots), "N"], "H W", named_sizes=["H", "W"]
     ),
     "mean_loss": Recipe({"N": 2**22}, ["N", "N"], ""),
     "matmul": Recipe({"M": 1024, "N": 1024, "K": 1024}, ["M K", "K N"], "M N"),

@@ -1,6 +1,7 @@
 """Kernels whose sections have work in common."""
 
-ATTENTION = """#pragma signature Q[..., T, D], K[..., T, D], V[..., T, D] -> O[..., T, D], Lse[..., T]
+ATTENTION = """
+#pragma signature Q[..., T, D], K[..., T, D], V[..., T, D] -> O[..., T, D], Lse[..., T]
 float score(int query, int key) {
   float total = 0.0;
   for (int d = 0; d < D; d++) total += getQ(query, d) * getK(key, d);

@@ -92,6 +92,18 @@ def scatter_add(values: Tensor, bins: Tensor, count: int) -> Tensor:
     return values.new_zeros(count).index_add_(0, bins, values)
 
 
+def splat(positions: Tensor, values: Tensor, height: int, width: int) -> Tensor:
+    corners = positions.detach().floor()
+    down, across = (positions - corners).unbind(1)
+    at = corners[:, 0].long() * width + corners[:, 1].long()
+    top, bottom = (1 - down) * values, down * values
+    grid = values.new_zeros(height * width)
+    for offset, row in ((0, top), (width, bottom)):
+        grid.index_add_(0, at + offset, row * (1 - across))
+        grid.index_add_(0, at + (offset + 1), row * across)
+    return grid.view(height, width)
+
+
 def mean_loss(a: Tensor, b: Tensor) -> Tensor:
     difference = a - b
     return (difference * difference + difference.abs()).mean()
