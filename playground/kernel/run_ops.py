@@ -13,6 +13,7 @@ from playground.eager.recording import ForwardRule, Rule
 from playground.eager.tensor import Tensor
 from playground.kernel.runs import Run
 from playground.ops.creation import ones, zeros
+from playground.ops.shapes import broadcast_to
 
 Sparse: TypeAlias = Mapping[int, Tensor]  # by position; what is left out is zero
 
@@ -73,7 +74,8 @@ def vjp(
         dys[at] if at in dys else _filled(zeros, run.batch * each.batched + each.shape, like)
         for at, each in enumerate(targets)
     ]
-    dy = _filled(ones, run.batch + interface.output_shape, like)
+    # A view, which only a program of stages has to fill in.
+    dy = broadcast_to(_filled(ones, (), like), run.batch + interface.output_shape)
     return _gradients(run.as_function(), wanted, (*operands, *cotangents), dy, None)
 
 

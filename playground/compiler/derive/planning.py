@@ -60,6 +60,8 @@ def passes_to_run(module: tree.Module, inputs: tuple[str, ...]) -> list[Pass]:
     rest = tuple(name for name in inputs if all(each.inputs != (name,) for each in passes))
     if not rest:
         return passes
+    if module.is_summed:  # a scatter's gathers would each fetch the cotangent's elements again
+        passes, rest = [], inputs
     if len(rest) == 1 and rest[0] in adjoints and not _has_open_ended_loop(module.main):
         return [*passes, Pass(rest, adjoints[rest[0]])]
     return [*passes, Pass(rest, derive_adjoint(module, rest, for_these_shapes=True))]

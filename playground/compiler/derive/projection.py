@@ -33,4 +33,4 @@ def projected_adds(module: tree.Module) -> tree.Module:
     more = (replace(interface.input(name), name=own) for name, own in cotangents.items())
     inputs = (*interface.inputs, *more)
     interface = replace(interface, inputs=inputs, adds_to=(), is_scatter=False)
-    return replace(module, interface=interface, main=main)
+    return replace(module, interface=interface, main=main, is_summed=True)

@@ -315,6 +315,8 @@ class Module:
     span: Span = field(compare=False)  # of the name `main`
     # A schedule's choice of how many elements run side by side: 1, or all of the last axis.
     lanes: int | None = None
+    # Whether only the sum of its output is ever differentiated, so that every dy is 1.
+    is_summed: bool = False
 
 
 TRUE, FALSE = Constant(True, BOOL), Constant(False, BOOL)

@@ -37,9 +37,10 @@ def derive_adjoint(
     steps = sweeper.forwards(main, {}, frozenset())
 
     dy = tree.Variable(names.fresh("dy"), FLOAT, "dy")
+    upstream = tree.Constant(1.0, FLOAT) if module.is_summed else tree.Read(DY, None, span)
     cotangents = Cotangents({}, names.fresh, span)
     cotangents.code += (
-        tree.Declare(dy, tree.Read(DY, None, span), span),
+        tree.Declare(dy, upstream, span),
         *sweeper.cotangent_arrays(main),
     )
     cotangents.add(output, Term(dy))
