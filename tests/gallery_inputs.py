@@ -21,6 +21,7 @@ def gallery_inputs(name, dtype=np.float32, seed=0):
         # Some of the flow points beyond the edge.
         "bilinear_warp": lambda: [normal(5, 6), between(-2, 2, 5, 6, 2)],
         "blur": lambda: [normal(7, 9)],
+        "cross_entropy": lambda: [normal(2, 3, 5), random.integers(5, size=(2, 3))],
         "dropout": lambda: [normal(2, 3, 7)],
         "gaussian_splats": lambda: [between(0, 1, 3, 2), between(0.1, 0.4, 3), normal(3)],
         "gelu": lambda: [2 * normal(3, 7)],
@@ -41,6 +42,8 @@ def gallery_inputs(name, dtype=np.float32, seed=0):
         ],
         "sobel": lambda: [normal(5, 7)],
         "softmax": lambda: [normal(2, 3, 5)],
+        # Some points share pixels, and some lie beyond the edge.
+        "splat": lambda: [between(-2, 8, 30, 2), normal(30)],
         "square_and_add": lambda: [normal(3, 7)],
     }[name]()
-    return inputs, {"H": 6, "W": 7} if name in ("gaussian_splats", "mandelbrot") else {}
+    return inputs, {"H": 6, "W": 7} if name in ("gaussian_splats", "mandelbrot", "splat") else {}

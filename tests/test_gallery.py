@@ -37,6 +37,11 @@ def bilinear_warp(image, flow):
     return np.einsum("hwr,hwc,rc->hw", rows, columns, image)
 
 
+def cross_entropy(logits, labels):
+    is_right = np.arange(logits.shape[-1]) == labels[..., None]
+    return np.log(np.exp(logits).sum(-1)) - (logits * is_right).sum(-1)
+
+
 def gaussian_splats(centre, radius, brightness, height, width):
     pixels = (np.moveaxis(np.indices((height, width)), 0, -1) + 0.5) / (height, width)
     squares = np.sum((pixels[:, :, None] - centre) ** 2, axis=-1)
@@ -72,12 +77,21 @@ def sobel(x):
     return np.hypot(np.tensordot(windows, down), np.tensordot(windows, down.T))
 
 
+def splat(positions, values, *shape):
+    rows, columns = (
+        np.maximum(0, 1 - abs(spots[:, None] - np.arange(size)))
+        for spots, size in zip(positions.T, shape, strict=True)
+    )
+    return np.einsum("nr,nc,n->rc", rows, columns, values)
+
+
 IN_NUMPY = {
     "alpha_compositing": alpha_compositing,
     "attention": attention,
     "batch_norm": batch_norm,
     "bilinear_warp": bilinear_warp,
     "blur": lambda x: sliding_window_view(np.pad(x, 2), (5, 5)).mean((2, 3)),
+    "cross_entropy": cross_entropy,
     "dropout": lambda x: 2 * x * (uniform(0, 0, x.shape[-1:], x.shape[:-1]) >= 0.5),
     "gaussian_splats": gaussian_splats,
     "gelu": lambda x: x / 2 * (1 + np.tanh(np.sqrt(2 / np.pi) * (x + 0.044715 * x**3))),
@@ -91,6 +105,7 @@ IN_NUMPY = {
     "selective_scan": selective_scan,
     "sobel": sobel,
     "softmax": lambda x: np.exp(x) / np.exp(x).sum(-1, keepdims=True),
+    "splat": splat,
     "square_and_add": lambda x: x * x + x,
 }
 

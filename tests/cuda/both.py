@@ -30,16 +30,16 @@ def value_and_gradients(kernel, inputs, device, named):
     with pg.device(device):
         tensors = [pg.tensor(each) for each in inputs]
         with pg.Tape() as tape:
-            tape.watch(tensors)
+            tape.watch(floats := [each for each in tensors if each.dtype.kind == "f"])
             output = kernel(*tensors, **named)
         dy = np.random.default_rng(5).standard_normal(output.shape).astype(output.dtype)
-        gradients = tape.gradient(output, tensors, pg.tensor(dy)) if tensors else []
+        gradients = tape.gradient(output, floats, pg.tensor(dy)) if floats else []
     assert {each.device for each in (output, *gradients)} == {device}
     return [each.numpy() for each in (output, *gradients)]
 
 
 def assert_as_on_the_cpu(kernel, *inputs, **named):
-    """The output, and the gradient of every input."""
+    """The output, and the gradient of every float input."""
     results = (value_and_gradients(kernel, inputs, device, named) for device in ("cuda", "cpu"))
     for actual, expected in zip(*results, strict=True):
         assert_close(actual, expected)

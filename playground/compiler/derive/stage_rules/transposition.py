@@ -19,13 +19,15 @@ _WORK_A_READ = 64  # in a gather, for the reads that there are; with more, it is
 
 
 def transposed(read: Value, d: Cotangent, axes: Sequence[Axis], steps: Steps) -> Cotangent:
-    """Over the buffer's axes: by renaming axes, else as a gather, else from a scatter's launch."""
+    """Over the buffer's axes: by renaming, as a gather, as one hot, or from a scatter's launch."""
     assert isinstance(read.op, Load)
     if term := _renamed(read, d, axes, steps.setting):
         return term
     name, domain = read.op.buffer, in_memory_order(read.free, read)
     if gathered := _gathered(read, d, domain, axes, steps.setting):
         return Cotangent(gathered)
+    if term := _one_hot(read, d, axes, steps.setting):
+        return term
     if any(map(values.is_loop, values.nodes(d.whole))):
         d = Cotangent(steps.stored(f"d_{name}", domain, d.whole))
     module = _scatter(read, d.whole, domain, steps.setting)
@@ -50,6 +52,22 @@ def _renamed(read: Value, d: Cotangent, axes: Sequence[Axis], setting: Setting) 
         tests += [values.compared("<=", axis, values.constant(high))] * (high < axis.size - 1)
     value, *conditions = (values.substituted(each, new) for each in (d.value, *d.conditions))
     return Cotangent(value, (*tests, *conditions))
+
+
+def _one_hot(read: Value, d: Cotangent, axes: Sequence[Axis], setting: Setting) -> Cotangent | None:
+    """If each row reads one element of its own, as at its label: the others just test for that."""
+    pairs = list(zip(read.operands, axes, strict=True))
+    new = {at: axis for at, axis in pairs if isinstance(at, Axis) and at.size == axis.size}
+    if not read.free <= new.keys():
+        return None
+    renamed, tests = values.renaming(dict(new.items())), []
+    for index, axis in pairs:
+        if new.get(index) is not axis:
+            if setting.out_of_bounds == "clamp":
+                ends = values.constant(0), values.constant(axis.size - 1)
+                index = values.operation("clamp", index, *ends)
+            tests.append(values.compared("==", renamed(index), axis))
+    return Cotangent(renamed(d.value), (*tests, *map(renamed, d.conditions)))
 
 
 def _gathered(
