@@ -172,6 +172,10 @@ def outline(kernel: pg.Kernel) -> Outline:
     return Outline(inputs, signature.keywords, uniforms, kernel)
 
 
+def is_int_input(kernel: pg.Kernel, name: str) -> bool:
+    return name in kernel._definition.signature.ints
+
+
 def refuse_unknown(kernel: pg.Kernel, names: set[str]) -> None:
     for name in sorted(names):
         hint = suggestion(name, kernel._definition.arguments)

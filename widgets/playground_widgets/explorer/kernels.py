@@ -37,7 +37,7 @@ def shapes(kernel: pg.Kernel) -> dict[str, Index]:
     plans = list(itertools.islice(_plans(_library.outline(kernel)), _MOST_TRIES))
 
     def has_output(plan: dict[str, Index]) -> bool:
-        inputs = {name: np.zeros(shape, np.float32) for name, shape in plan.items()}
+        inputs = {name: np.zeros(shape, np.int32) for name, shape in plan.items()}
         with suppress(pg.KernelError, TypeError, ValueError):
             size = math.prod(_library.output_shape(kernel, inputs | values))
             return size > 0 and _library.fits(kernel, plan, values)
