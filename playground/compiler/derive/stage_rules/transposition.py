@@ -57,10 +57,12 @@ def _renamed(read: Value, d: Cotangent, axes: Sequence[Axis], setting: Setting) 
 def _one_hot(read: Value, d: Cotangent, axes: Sequence[Axis], setting: Setting) -> Cotangent | None:
     """If each row reads one element of its own, as at its label: the others just test for that."""
     pairs = list(zip(read.operands, axes, strict=True))
-    new = {at: axis for at, axis in pairs if isinstance(at, Axis) and at.size == axis.size}
+    new: dict[Value, Value] = {
+        at: axis for at, axis in pairs if isinstance(at, Axis) and at.size == axis.size
+    }
     if not read.free <= new.keys():
         return None
-    renamed, tests = values.renaming(dict(new.items())), []
+    renamed, tests = values.renaming(new), []
     for index, axis in pairs:
         if new.get(index) is not axis:
             if setting.out_of_bounds == "clamp":
