@@ -16,7 +16,7 @@ from compiler.stage_trials import Trial
 SECONDS_A_KERNEL = 60
 
 
-def tried(seed, large_share):
+def tried(seed, large_share, second_share):
     """In a process of its own, which a crash or a hang may end."""
     warnings.simplefilter("error", RuntimeWarning)
     gc.set_threshold(100_000)  # or a tenth of the time goes to it
@@ -24,7 +24,7 @@ def tried(seed, large_share):
     faulthandler.dump_traceback_later(SECONDS_A_KERNEL, exit=True)
     trial, start, failure = Trial(seed, large_share), time.process_time(), None
     try:
-        trial.run()
+        trial.run(second_share)
     except Exception:
         failure = f"{trial}\n{traceback.format_exc(limit=-6)}"
     faulthandler.cancel_dump_traceback_later()
@@ -39,11 +39,12 @@ def main():
     parser.add_argument("first", type=int, help="seed")
     parser.add_argument("count", type=int)
     parser.add_argument("--large", type=float, default=0.1, help="the share with default options")
+    parser.add_argument("--second", type=float, default=0.3, help="the share to second order")
     given = parser.parse_args()
     counts, failed, worker = Counter(), [], ProcessPoolExecutor(1)
     for seed in range(given.first, given.first + given.count):
         try:
-            own, failure = worker.submit(tried, seed, given.large).result()
+            own, failure = worker.submit(tried, seed, given.large, given.second).result()
         except BrokenProcessPool:
             own, failure, worker = {}, "It crashed or hung.", ProcessPoolExecutor(1)
         counts.update(own)

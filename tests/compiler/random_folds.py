@@ -61,7 +61,16 @@ class FoldsWriter:
             f"int {name} = {value};" for (name, _), value in zip(ints, coordinates, strict=True)
         ]
         floats = []
-        for _ in range(self.random.randint(1, 3)):
+        if self.random.random() < 0.2:
+            lines.append(self.shared_int(self.some(ints), "k"))
+            ints.append(("k", size := self.pick("PQS")))
+            lines += [
+                f"k = {self.within('k', size, ints)};",
+                "float scale = float(k * k % 5) - 1.5;",
+            ]
+            floats.append("scale")
+            lines.append(self.fold([*self.some(ints[:-1]), ints[-1]], floats, depth=2, nests=True))
+        for _ in range(self.random.randint(not floats, 3 - len(floats))):
             lines.append(self.fold(self.some(ints), floats, depth=2))
         result = self.pick(
             ["{}", "{} * {}", "{} + {}", "{} / (1.5 + abs({}))", "{1} > 0.0 ? {0} : 0.5"]
@@ -72,6 +81,27 @@ class FoldsWriter:
         output = ", ".join(["..."] * self.is_batched + list(self.output))
         signature = f"X[{dots}P, Q, S], M[Q, S], V[{dots}P, S], W[Q] -> [{output}]"
         return signature, f"{source}\nsetOutput({result}); }}"
+
+    def shared_int(self, ints, name):
+        """Statements that declare an int, which a loop finds and some elements share."""
+        counter = (f"i{next(self.count)}", self.pick("PQS"))
+        x, i = self.read([*ints, counter], counter[0]), counter[0]
+        step = self.pick(
+            [f"if ({x} > 0.0) K++;", f"if ({x} > peak) {{ peak = {x}; K = {i}; }}",
+             f"K = K * 31 + int({x} * 8.0);", f"K ^= int({x} * 1e9) << {i};",
+             f"K -= {i} * int({x} * 3.0);", f"K = max(K, int({x} * 4.0) + 16777216);"]
+        )  # fmt: skip
+        return f"int K = 0; float peak = -9.0; {self.loop(*counter, ints, step)}".replace("K", name)
+
+    def within(self, name, size, ints):
+        """Integer arithmetic on it, which ends as an index along such an axis."""
+        other = self.pick(ints)[0]
+        mixed = self.pick(
+            ["K", "K * 3 - 1", "K / 2 + O", "O - K", "K >> 1", "(K ^ O) & 7", "K * K", "-K / 3"]
+        )
+        forms = ["((M) % N + N) % N", "clamp(M, 0, N - 1)", "int(uint(M) % uint(N))"]
+        text = self.pick(forms).replace("M", mixed).replace("N", size)
+        return text.replace("K", name).replace("O", other)
 
     def some(self, ints):
         return [each for each in ints if self.random.random() < 0.75]
@@ -157,11 +187,12 @@ class FoldsWriter:
              f"{self.read(ints, counter)} > 0.0", f"{counter} != 1"]
         )  # fmt: skip
 
-    def fold(self, ints, floats, depth):
+    def fold(self, ints, floats, depth, *, nests=False):
         """Statements that declare one more of the floats."""
         name = f"v{next(self.count)}"
         counters = [
-            (f"i{next(self.count)}", self.pick("PQSS")) for _ in range(self.pick([1, 1, 1, 2]))
+            (f"i{next(self.count)}", self.pick("PQSS"))
+            for _ in range(2 if nests else self.pick([1, 1, 1, 2]))
         ]
         inner, own, lead = ints + counters, list(floats), ""
         if depth > 1 and len(counters) == 1 and self.random.random() < 0.3:

@@ -14,13 +14,19 @@ import numpy as np
 import playground as pg
 from compiler.oracle import Recording
 from compiler.random_stages import any_case
+from compiler.second_orders import (
+    assert_right_to_the_second_order,
+    directions_for,
+    hessian_times,
+    tangent_of,
+)
 from compiler.splitting import EAGER, UNSPLIT, planned
 from compiler.stored_ints import kinds_giving_ints
 from playground.compiler import options, pipeline
 from playground.compiler.errors import ShapeError
 from playground.compiler.options import Options, Target
 from playground.kernel import cache
-from support import noise, with_gradient_text
+from support import module_of, noise, with_gradient_text
 
 # In operations of the unsplit kernel.
 MOST_SMALL, LARGE = 2**24, (2**27, 2**29)
@@ -45,7 +51,8 @@ class Trial:
         changes = {name: v for name, v in vars(self.options).items() if v != usual[name]}
         return f"{signature}, {policy}, {shapes}, {self.dtype}, {changes}\n{source}"
 
-    def run(self):
+    def run(self, second_share=0.0):
+        """`second_share` is the chance that its JVP and second derivatives are checked too."""
         chance = self.chance
         while not (self._draw(chance.getrandbits(64)) and self._is_split()):
             pass
@@ -79,6 +86,8 @@ class Trial:
                 self._against_finite_differences(got, dy)
             if not (is_odd or self.is_large) and chance.random() < 0.04:
                 self._against_the_printed_gradient(dy)
+            if not is_odd and chance.random() < second_share:
+                self._second_order(dy)
 
     def _draw(self, seed):
         """Whether this seed's kernel could be brought to a suitable size."""
@@ -157,7 +166,7 @@ class Trial:
         self.fired.add("checked: the interpreter and its record")
         last = output.size - 1
         chosen = [last, *self.chance.sample(range(last), min(count - 1, last, 7))]
-        module, batch = cache.checked(self.unit), self.batch
+        module, batch = module_of(self._unguarded(), *self.inputs)[0], self.batch
         uniforms = self.kernel._bind(self.inputs, {}).launch.uniforms
         dy, tolerance = np.zeros_like(output), 1e-8 if self.dtype == np.float64 else 1e-3
         sums = {
@@ -177,6 +186,37 @@ class Trial:
             expected, size = list(sums.values())[at]
             known = np.isfinite(size)
             assert np.all(np.abs(got - expected)[known] <= tolerance * (1 + size[known]))
+
+    def _unguarded(self):
+        """For the oracles, which follow the path. A written zero guard counts as its product."""
+        signature, source, policy, _ = self.case
+        return pg.Kernel(
+            source.replace("== 0.0 ? 0.0", "== NAN ? 0.0"), signature, out_of_bounds=policy
+        )
+
+    def _second_order(self, dy):
+        self.fired.add("checked: the unsplit JVP and Hessian")
+        kernel, inputs, wanted = self.kernel, self.inputs, self.wanted
+        direction = directions_for(inputs, wanted, seed=20)
+
+        def results():
+            tangent = tangent_of(kernel, direction)(*inputs).numpy()
+            return tangent, hessian_times(kernel, inputs, wanted, direction, dy)
+
+        tangent, products = results()
+        with options.using(UNSPLIT):
+            expected, references = results()
+        np.testing.assert_array_equal(tangent, expected)
+        self._assert_close(products, references)
+        if self.dtype == np.float64 and self.work_an_element <= MOST_INTERPRETED / 4:
+            count = min(math.ceil(USUALLY_INTERPRETED / 4 / self.work_an_element), dy.size, 6)
+            chosen = self.chance.sample(range(dy.size), count)
+            elements = [tuple(map(int, np.unravel_index(each, dy.shape))) for each in chosen]
+            self.fired.add("checked: dual numbers")
+            if assert_right_to_the_second_order(
+                kernel, inputs, wanted, elements, self._unguarded()
+            ):
+                self.fired.add("checked: a second derivative that is not 0")
 
     def _against_the_unsplit_gradient(self, dy):
         self.fired.add("checked: the unsplit gradient")

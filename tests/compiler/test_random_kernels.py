@@ -18,6 +18,7 @@ from compiler.random_kernels import (
     extreme_ints,
     row_kernel,
 )
+from compiler.second_orders import assert_right_to_the_second_order
 from compiler.tuning import tuning
 from playground.compiler.ir.printer import print_module
 from support import module_of, noise, with_gradient_text
@@ -26,6 +27,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:The recursion limit will not be 
 COUNT = int(os.environ.get("RANDOM_KERNELS", "20"))  # for each test
 SEED = int(os.environ.get("RANDOM_SEED", "0"))
 SIZES = [int(each) for each in os.environ.get("RANDOM_SIZES", "1 3 1").split()]  # small to large
+SECOND_SHARE = float(os.environ.get("RANDOM_SECOND", "0.25"))  # that go on to second derivatives
 SHAPES = [(1, 8), (1, 9), (3, 2), (2, 3)]
 AFFINE_SHAPES = [(8, 19), (2, 16), (17, 3), (3, 4), (1, 1)]
 ROW_LENGTHS = [2, 3, 4, 5, 8, 10, 17, 33, 63, 64, 75, 531]
@@ -76,6 +78,8 @@ def test_kernels_whose_lanes_part_ways(chance):
             kernel = pg.Kernel(source, SIGNATURE, out_of_bounds=chance.choice(["zero", "clamp"]))
         printed_for = inputs if chance.random() < 0.08 + 0.2 * size else None
         assert_right_gradients(kernel, inputs, printed_for)
+        if chance.random() < SECOND_SHARE:
+            assert_right_tangents(kernel, inputs, printed_for)
 
 
 @for_random_kernels
@@ -90,6 +94,8 @@ def test_sums_over_affine_reads(chance):
         kernel = pg.Kernel(source, signature, out_of_bounds=policy)
         assert_same_output(kernel, inputs, 1e-9)
         assert_right_gradients(kernel, inputs, printed_for)
+        if chance.random() < SECOND_SHARE:
+            assert_right_tangents(kernel, inputs, printed_for)
 
 
 @for_random_kernels
@@ -187,6 +193,15 @@ def assert_right_gradients(kernel, inputs, printed_for):
             terms = dy[is_smooth] * slopes[is_smooth]
             along = sum(np.vdot(g, v) for g, v in zip(gradients, directions, strict=True))
             assert abs(along - terms.sum()) <= 1e-4 * (1 + np.abs(terms).sum())
+
+
+def assert_right_tangents(kernel, inputs, printed_for):
+    """At some of the elements, as dual numbers are slow."""
+    elements = list(np.ndindex(kernel(*inputs).shape))
+    printed = printed_for and kernel.emit("tangent", *printed_for)
+    some = elements[:: len(elements) // 10 + 1]
+    if assert_right_to_the_second_order(kernel, inputs, (0, 1), some, printed=printed):
+        hypothesis.event("a second derivative that is not 0")
 
 
 def printed_unless_too_long(kernel, inputs):

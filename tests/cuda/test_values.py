@@ -10,6 +10,7 @@ import pytest
 
 import playground as pg
 from compiler.random_kernels import SIGNATURE, Writer, affine_kernel
+from compiler.second_orders import assert_right_to_the_second_order
 from cuda.both import assert_as_on_the_cpu, on_gpu, outcome
 from gallery_inputs import gallery_inputs
 from support import module_of, noise
@@ -48,6 +49,15 @@ def test_random_kernel(seed):
     np.testing.assert_array_equal(outcome(lambda: kernel(*on_gpu(*inputs))), expected)
     if expected.dtype == np.float64 and seed % 2:
         assert_as_on_the_cpu(kernel, *inputs)
+
+
+@pytest.mark.parametrize("seed", range(COUNT // 6))
+def test_second_derivatives_of_a_random_kernel(seed):
+    source = Writer(random.Random(seed), rounded=True, size=1).kernel()
+    inputs = noise(2, 5, dtype=np.float64), noise(5, dtype=np.float64, seed=1)
+    kernel = pg.Kernel(source, SIGNATURE, out_of_bounds=["zero", "clamp"][seed % 2])
+    with pg.device("cuda"):
+        assert_right_to_the_second_order(kernel, inputs, (0, 1))
 
 
 @pytest.mark.parametrize("seed", range(COUNT // 2))

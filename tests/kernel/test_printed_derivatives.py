@@ -62,7 +62,7 @@ KERNELS = {
         #pragma output Kept
         void main() {
           float x = getX(getOutputCoords().y, getOutputCoords().x);
-          setOutput(randomUniform(7, 0) < 0.6 ? x * stopGradient(x) + float(batchIndex()) * x : 0.0);
+          if (randomUniform(7, 0) < 0.6) setOutput(x * stopGradient(x) + float(batchIndex()) * x);
         }
         #pragma output Sum
         void main() { setOutput(randomUniform(7, 1) * getKept(0, 1) * getX(1, 1)); }""",
@@ -78,7 +78,10 @@ KERNELS = {
         #pragma signature X[N], TangentX[N] -> Y[HALF(N)]
         uniform float times = 2.0, at = 3.0;
         float grown(float over) { return times * exp(over); }
-        void main() { int i = getOutputCoords(); setOutput(grown(getX(i)) / getTangentX(2 * i) * at); }
+        void main() {
+          int i = getOutputCoords();
+          setOutput(grown(getX(i)) / getTangentX(2 * i) * at);
+        }
         """,
         lambda n: [(n,), (n,)],
     ),
