@@ -139,10 +139,11 @@ class _Rules:
 
         def linear(dy: Tensor, *_: Tensor) -> list[Gradient]:
             with recording.paused():
-                scaled = self._gradients(self._followed, dy * linearity.FACTOR, result, inputs)[0]
-            gradients, released[:] = self._gradients(self._followed, dy, result, inputs)
-            if not all(map(linearity.is_scaled, gradients, scaled)):
-                raise NoDerivativeError("it is not linear in dy")
+                scaled = self._gradients(self.rule, dy * linearity.FACTOR, result, inputs)[0]
+            follower = linearity.DyFollower(dy, _has_a_body_inside)
+            followed = functools.partial(self._followed, follower)
+            gradients, released[:] = self._gradients(followed, dy, result, inputs)
+            follower.refuse_unless_linear(gradients, scaled)
             return self._entries(gradients, inputs)
 
         step = Step(
@@ -177,12 +178,9 @@ class _Rules:
             )
         return gradients, body.used_for([])
 
-    def _followed(self, dy: Tensor) -> Any:
-        with recording.opened(follower := linearity.DyFollower(dy, _has_a_body_inside)):
-            returned = self.rule(dy)
-        if follower.fault:
-            raise NoDerivativeError(follower.fault)
-        return returned
+    def _followed(self, follower: Recorder, dy: Tensor) -> Any:
+        with recording.opened(follower):
+            return self.rule(dy)
 
     def _final(self, derivative: Tensor | None, *depends_on: Tensor) -> Tensor | None:
         """The rule may have gone through NumPy, so differentiating it could silently miss terms."""

@@ -94,7 +94,7 @@ class _Carrier:
             return None
         tangent = self._tangent(output)
         if isinstance(tangent, str):
-            raise NoDerivativeError(tangent)
+            raise ValueError(tangent)
         return zeros_like(output) if tangent is None else tangent
 
     def has_missed_an_op(self) -> bool:

@@ -1,11 +1,11 @@
 """Whether a user's gradient rule is linear in dy, as it must be if it is to be transposed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from playground.eager import devices
-from playground.eager.recording import Step
+from playground.eager.recording import NoDerivativeError, Step
 from playground.eager.tensor import Tensor, as_tensor, from_data
 
 # A power of two, so that a linear rule rounds alike; and large, so that it meets any clipping.
@@ -19,7 +19,7 @@ def probe_like(result: Tensor) -> Tensor:
 
 
 @np.errstate(all="ignore")
-def is_scaled(gradient: Tensor | None, by_scaled_dy: Tensor | None) -> bool:
+def _is_scaled(gradient: Tensor | None, by_scaled_dy: Tensor | None) -> bool:
     """Whether the gradient for `FACTOR * dy` is that many times the one for dy."""
     if gradient is None or by_scaled_dy is None:
         return gradient is by_scaled_dy
@@ -37,15 +37,27 @@ class DyFollower:
     def __init__(self, dy: Tensor, is_answered_for: Callable[["DyFollower"], bool]) -> None:
         self._dependent = {dy._serial}
         self._is_answered_for = is_answered_for
-        self.fault: str | None = None
+        self._fault: str | None = None
+
+    def refuse_unless_linear(
+        self, gradients: Sequence[Tensor | None], scaled: Sequence[Tensor | None]
+    ) -> None:
+        """Takes what the rule gave while it was followed, and what it gave for `FACTOR * dy`."""
+        if self._fault:
+            raise NoDerivativeError(self._fault)
+        if not all(map(_is_scaled, gradients, scaled)):
+            raise NoDerivativeError("it is not linear in dy")
+        unseen = [x for x in gradients if x is not None and x._serial not in self._dependent]
+        if any(devices.moved(each._array, devices.CPU).any() for each in unseen):
+            raise NoDerivativeError("it uses dy out of a tape's sight, as in another thread")
 
     def _record(self, step: Step) -> None:
         if any(each._serial in self._dependent for each in step.inputs):
             if not (step.differentiable() or self._is_answered_for(self)):
-                self.fault = self.fault or f"it passes dy through {step.op.name}"
+                self._fault = self._fault or f"it passes dy through {step.op.name}"
             self._dependent.update(each._serial for each in step.results)
 
     def _release(self, tensor: Tensor, excused: bool) -> bool:
         if tensor._serial in self._dependent and not self._is_answered_for(self):
-            self.fault = self.fault or "it takes dy's values out to NumPy or Python"
+            self._fault = self._fault or "it takes dy's values out to NumPy or Python"
         return excused

@@ -8,7 +8,7 @@ from playground.autodiff import nesting
 from playground.autodiff.registry import GradientRegistry, own_rule
 from playground.autodiff.sweep import sweep
 from playground.eager import dtypes, history, recording
-from playground.eager.recording import Step
+from playground.eager.recording import NoDerivativeError, Step
 from playground.eager.tensor import Tensor, as_tensor
 from playground.eager.variable import ASSIGN, READ, Variable
 from playground.ops.conversion import tensor
@@ -77,7 +77,10 @@ class Tape:
             for held in (self._steps, self._tracked, self._used_untracked, self._assignments):
                 held.clear()
         since = {x._serial: x._assigned_at if isinstance(x, Variable) else x._serial for x in flat}
-        gradients, constants = sweep(steps, seeds, since, self._rule_for)
+        try:
+            gradients, constants = sweep(steps, seeds, since, self._rule_for)
+        except NoDerivativeError as error:
+            raise ValueError(str(error)) from None
         if history.descends(constants, since):
             warnings.warn(_MISSED, stacklevel=2)
         found = (gradients[x._serial] if x._serial in gradients else zeros_like(x) for x in flat)

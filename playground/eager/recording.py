@@ -16,7 +16,10 @@ ForwardRule: TypeAlias = Callable[..., Any]  # see `Op`
 
 
 class NoDerivativeError(ValueError):
-    """A derivative was needed that does not exist."""
+    """A derivative was needed that does not exist.
+
+    Users get a plain ValueError in its place, since their stored notebooks hold that name.
+    """
 
 
 class Step(NamedTuple):

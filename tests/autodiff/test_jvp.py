@@ -37,6 +37,11 @@ def through_a_trace(f):
     return forward(pg.function(f))
 
 
+def in_another_thread(f, x):
+    with ThreadPoolExecutor(1) as threads:
+        return threads.submit(f, x).result()
+
+
 MODES = [forward, pg.grad, taped, traced, through_a_trace]
 
 
@@ -147,8 +152,8 @@ def test_an_opaque_op_raises_only_if_it_reaches_the_result():
 
 
 def test_another_thread_is_noticed():
-    with ThreadPoolExecutor(1) as threads, pytest.warns(UserWarning, match="another thread"):
-        forward(lambda x: x + threads.submit(pg.exp, 2 * x).result())(1)
+    with pytest.warns(UserWarning, match="another thread"):
+        forward(lambda x: x + in_another_thread(pg.exp, 2 * x))(1)
 
 
 def test_nothing_is_kept_for_later():
@@ -218,6 +223,12 @@ def test_a_custom_rule_sees_its_own_call(mode):
     assert [slope(pg.tensor(x)).item() for x in (1.5, 4, 0)] == [3, 8, 0]
 
 
+def test_a_custom_rule_may_call_a_kernel():
+    back = pg.Kernel("void main() { setOutput(getD() * cos(getX())); }", "X[], D[] -> []")
+    sine = pg.custom_grad(lambda x, y: (pg.sin(x), lambda dy: (back(x, dy), pg.zeros_like(y))))
+    assert_close(pg.jvp(sine, (1, 1), (2, 1))[1], np.float32(2 * np.cos(1)))
+
+
 def test_a_custom_rule_may_call_a_custom_function():
     @pg.custom_grad
     def rolled(x, by=1):
@@ -238,6 +249,7 @@ def test_a_custom_rule_may_call_a_custom_function():
         (lambda dy: pg.clip(dy, -100, 100), "not linear"),
         (lambda dy: dy / pg.sqrt(pg.sum(dy * dy)), "not linear"),
         (pg.abs, "not linear"),
+        (lambda dy: in_another_thread(pg.negative, dy), "as in another thread"),
         (pg.round, "not linear"),
         (opaque("shut", lambda dy: dy, "no way through"), "no way through"),
     ],
@@ -252,7 +264,8 @@ def test_a_custom_rule_that_cannot_be_transposed(rule, reason):
 def test_what_a_custom_rule_does_not_cover():
     square = pg.custom_grad(lambda x: (x * x, lambda dy: 2 * x.numpy() * dy))
     for outer, inner in itertools.product([forward, pg.grad], repeat=2):
-        with pytest.raises(ValueError, match="no gradient of its own"):
+        with pytest.raises(ValueError, match="no gradient of its own") as raised:
             outer(inner(square))(1)
+        assert raised.type is ValueError
     with pytest.raises(ValueError, match=r"^<lambda> uses .* not one of its positional"):
         forward(lambda w: pg.custom_grad(lambda x: (x * w, lambda dy: dy * w))(w + 1))(1)

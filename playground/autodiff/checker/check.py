@@ -15,7 +15,7 @@ from playground.autodiff.tape import Tape
 from playground.eager.tensor import Tensor, TensorLike
 
 _DEFAULT_RTOL = 1e-4
-_HIGHEST_ORDER = 4  # each order has twice the inputs of the one below, and takes ten times as long
+_HIGHEST_ORDER = 4  # each order has about twice the inputs and outputs of the one below
 
 
 def check_gradients(
