@@ -10,4 +10,4 @@ void main() {
   setOutput(log(total) - (getLogits(getLabel()) - largest));
 }
 
-// example: C = 10, Label = range(0, 9)
+// example: C = 10

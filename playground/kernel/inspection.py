@@ -1,136 +1,212 @@
-"""What the widgets ask of a kernel beyond its public methods."""
+"""What the widgets ask of a kernel beyond its public methods.
+
+`values` has all of a call's arguments, by name.
+"""
 
 import functools
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from contextlib import suppress
 from typing import Any
 
-import numpy as np
-
-from playground.compiler import limits
+from playground.compiler.errors import CompileError, ElementError, Span
+from playground.compiler.frontend.glsl.reach import reached_calls
 from playground.compiler.ir.builtins import SPELLINGS
-from playground.compiler.ir.interface import DY, RESULT, Shape
+from playground.compiler.ir.interface import RESULT, Shape, upstream_of
 from playground.compiler.ir.tracing import Inspection, Operation, Origin, Reading
-from playground.compiler.limits import TRACED_STATEMENTS
+from playground.compiler.limits import OUTPUTS, TRACED_STATEMENTS
 from playground.eager import devices
+from playground.eager.dtypes import Array
 from playground.eager.tensor import TensorLike, as_tensor
-from playground.kernel import costs, printing, texts, tracing
+from playground.kernel import (
+    cache,
+    costs,
+    elements,
+    files,
+    index_ranges,
+    printing,
+    sharing,
+    tracing,
+)
 from playground.kernel.costs import Costs
-from playground.kernel.definition import Definition
+from playground.kernel.elements import GradientElement, ScatterElement
 from playground.kernel.kernel import Kernel
+from playground.kernel.outline import Axes, Outline, Uniform, outline_of
 from playground.kernel.parts import gradient_parts
-from playground.kernel.running import Launch
-from playground.kernel.terms import Terms, terms
+from playground.kernel.signature import Bound
+from playground.kernel.terms import Terms
+from playground.kernel.texts import Texts
 
 __all__ = [
-    "DY",
+    "OUTPUTS",
     "RESULT",
     "SPELLINGS",
     "TRACED_STATEMENTS",
+    "Axes",
     "Costs",
     "GradientElement",
     "Inspection",
     "Operation",
     "Origin",
+    "Outline",
     "Reading",
+    "ScatterElement",
     "Terms",
-    "costs_by_section",
-    "derived_source",
-    "trace_forward",
+    "Uniform",
+    "upstream_of",
 ]
 
-_FEWEST_STATEMENTS_A_TRIP = 4  # as a trace counts them, with the body's block and the step's
+Values = Mapping[str, Any]
 
 
-def derived_source(
-    kernel: Kernel, name: str, inputs: Sequence[TensorLike], values: Mapping[str, Any]
-) -> str:
+def outline(kernel: Kernel) -> Outline:
+    return outline_of(kernel._definition)
+
+
+def texts_of(kernel: Kernel) -> Texts:
+    """As they were given: `Kernel.source` has them joined, and the overrides written in."""
+    return kernel._definition.texts
+
+
+def overrides(kernel: Kernel) -> dict[str, str]:
+    """The arguments that were passed in place of pragmas."""
+    own = texts_of(kernel)
+    found = (
+        {"signature": own.signature.text} if own.signature and own.signature.source.label else {}
+    )
+    return found | ({"out_of_bounds": own.out_of_bounds} if own.is_policy_given else {})
+
+
+@functools.lru_cache(maxsize=4)
+def as_file(text: str) -> str | None:
+    """With the line that says its format, if it needs one. None if it is no valid kernel."""
+    with suppress(CompileError, ValueError):
+        definition = Kernel(text)._definition
+        return (
+            text if definition.format == 1 else files.as_file(definition.texts, definition.format)
+        )
+    return None
+
+
+def stop_gradient_call(kernel: Kernel) -> Span | None:
+    """The first, which the checker's caveat names."""
+    definition = kernel._definition
+    if not definition.stop_note:
+        return None
+    units = (definition.forward(definition.signature.provisional(), at) for at in definition.order)
+    calls = (reached_calls(each.sections).get("stopGradient") for each in units)
+    return min(filter(None, calls), key=lambda span: span.start)
+
+
+def refuse_positional(kernel: Kernel, count: int, named: Values) -> None:
+    """Raises what a call with that many inputs by position would, but for missing values."""
+    takes, by_position = kernel._definition.arguments, kernel.inputs[:count]
+    rest = dict.fromkeys(name for name in takes if name in named or name not in by_position)
+    kernel._by_name([0.0] * count, rest)
+
+
+def fits(kernel: Kernel, shapes: Mapping[str, Shape], values: Values) -> bool:
+    """Whether the kernel's code is valid for inputs of these shapes."""
+    with suppress(CompileError):
+        bound = _bound(kernel, shapes, values)
+        for at in kernel._definition.order:
+            cache.checked(kernel._definition.forward(bound, at))
+        return True
+    return False
+
+
+def int_ranges(
+    kernel: Kernel, shapes: Mapping[str, Shape], values: Values
+) -> Mapping[str, tuple[int, int]] | None:
+    """The lowest and highest values that suit its int inputs. None if it does not fit."""
+    with suppress(CompileError, TypeError):
+        return index_ranges.index_ranges(kernel._definition, _bound(kernel, shapes, values))
+    return None
+
+
+def output_shapes(kernel: Kernel, values: Values) -> dict[str, Shape]:
+    bound = kernel._bind((), values).bound
+    return {each.name: bound.batch + each.shape for each in bound.outputs}
+
+
+def compile_forward(kernel: Kernel, values: Values, device: str) -> None:
+    """So that the call which follows only runs."""
+    call = kernel._bind((), values)
+    (_, dtype), batch = call.launch.converted(call.arrays), call.bound.batch
+    if (joint := call.launch.joint()) and sharing.planned(joint, batch, dtype, device):
+        return  # the sections do not run apart
+    for section in call.launch.sections.values():
+        cache.output(section.run.unit, batch, dtype, device).prepare(batch)
+
+
+def failing_output(kernel: Kernel, values: Values) -> str:
+    """Of a call that fails, the output whose section does. A helper's line cannot tell."""
+    call = kernel._bind((), values)
+    *earlier, last = call.launch.sections
+    for name in earlier:
+        try:
+            call.launch.sections[name].run.output(*call.launch.operands(name, call.host_arrays))
+        except ElementError:
+            return name
+    return last
+
+
+def runs_per_output(kernel: Kernel, name: str) -> bool:
+    """Whether that input's gradient is an adjoint, rather than run once per element of its own."""
+    section = texts_of(kernel).gradients.get(name)
+    return section is None or section.is_adjoint
+
+
+def derived_source(kernel: Kernel, name: str, inputs: Sequence[TensorLike], values: Values) -> str:
     """One input's derived gradient, starting with its pragma; even if it has a hand-written one."""
     bound = kernel._bind(inputs, values).launch.bound
     return printing.derived_source(kernel._definition, bound, (name,)).lstrip()
 
 
 def costs_by_section(
-    kernel: Kernel, values: Mapping[str, Any], device: str
+    kernel: Kernel, values: Values, device: str
 ) -> Iterator[tuple[tuple[str, ...], Costs]]:
-    """Of the output, and then of each hand-written gradient, with the names of its inputs."""
-    call, definition = kernel._bind((), values), kernel._definition
-    _, dtype = call.launch.converted(call.arrays)
-    yield (), costs.estimate(definition.forward(call.bound), call.bound.batch, dtype, device)
-    for part in gradient_parts(call.launch, tuple(definition.texts.gradients)):
-        yield part.inputs, costs.estimate(part.unit, call.bound.batch, dtype, device)
+    """Of each output, and then of each hand-written gradient, with the names of its inputs."""
+    call = kernel._bind((), values)
+    (_, dtype), batch = call.launch.converted(call.arrays), call.bound.batch
+    for section in call.launch.sections.values():
+        yield (), costs.estimate(section.run.unit, batch, dtype, device)
+    for part in gradient_parts(call.launch, tuple(texts_of(kernel).gradients)):
+        yield part.inputs, costs.estimate(part.unit, batch, dtype, device)
 
 
 def trace_forward(
-    kernel: Kernel, element: Sequence[int], inputs: Sequence[TensorLike], values: Mapping[str, Any]
+    kernel: Kernel, element: Sequence[Any], inputs: Sequence[TensorLike], values: Values
 ) -> Inspection:
+    """`element` is as `Kernel.trace` takes it."""
     call = kernel._bind(inputs, values)
     return tracing.trace_forward(call.launch, element, call.host_arrays)
 
 
-class GradientElement:
-    """One element of an input's gradient. It keeps what it finds, for the next term."""
+def scatter_element(kernel: Kernel, element: Reading, values: Values) -> ScatterElement:
+    call = kernel._bind((), values)
+    return ScatterElement(call.launch, element, call.host_arrays)
 
-    def __init__(
-        self,
-        kernel: Kernel,
-        element: Reading,
-        dy: TensorLike,
-        result: TensorLike,
-        values: Mapping[str, Any],
-    ) -> None:
-        """`values` has all of the call's arguments, by name."""
-        call = kernel._bind((), values)
-        self._launch, self._element = call.launch, element
-        upstream, output = (devices.moved(as_tensor(x)._array, devices.CPU) for x in (dy, result))
-        self._arrays = [*call.host_arrays, upstream.astype(output.dtype, copy=False), output]
-        self._last: tuple[Shape, Inspection] | None = None
 
-    @functools.cached_property
-    def terms(self) -> Terms:
-        return terms(self._launch, *self._element, self._arrays)
+def gradient_element(
+    kernel: Kernel, element: Reading, values: Values, dys: Values, outputs: Values
+) -> GradientElement:
+    """`dys` and `outputs` are by name."""
+    call, upstream = kernel._bind((), values), {name: _on_host(x) for name, x in dys.items()}
+    results = [_on_host(outputs[name]) for name in kernel.outputs]
+    return GradientElement(call.launch, element, call.host_arrays, upstream, results)
 
-    @property
-    def is_gather(self) -> bool:
-        """Whether the traced code adds up all the terms, of one item of a batch, in one run."""
-        return not self._written.definition.texts.gradients[self._element.input].is_adjoint
 
-    def trace(self, term: Shape | None) -> Inspection | None:
-        """The run that adds an output element's term. A gather has a run even with no terms."""
-        if self.is_gather:
-            batch, (name, index) = self._launch.bound.batch, self._element
-            is_batched = any(
-                each.batched for each in self._launch.bound.inputs if each.name == name
-            )
-            term = index if is_batched else (term or (0,) * len(batch))[: len(batch)] + index
-        if term is None:
-            return None
-        if self._last is None or self._last[0] != term:
-            found = tracing.trace_gradient(self._written, self._element, term, self._arrays)
-            self._last = term, found
-        return self._last[1]
+def slopes(
+    kernel: Kernel, element: Reading, values: Values, outputs: Values, *, is_derived: bool
+) -> dict[str, Array]:
+    """As `elements.slopes`."""
+    call, results = kernel._bind((), values), [_on_host(outputs[name]) for name in kernel.outputs]
+    return elements.slopes(call.launch, element, call.host_arrays, results, is_derived=is_derived)
 
-    def is_out_of_reach(self, term: Shape) -> bool:
-        """Whether a gather comes to that term only after its trace has ended."""
-        if not self.is_gather:
-            return False
-        in_run = np.count_nonzero(self.terms.is_term[term[: len(self._launch.bound.batch)]])
-        if in_run * _FEWEST_STATEMENTS_A_TRIP > limits.TRACED_STATEMENTS:
-            return True
-        found = self.trace(term)
-        return found is not None and found.truncated and (DY, term) not in found.reads
 
-    def steep_operation(self, term: Shape) -> Origin | None:
-        """What in the kernel itself makes that term NaN or infinite."""
-        return tracing.steep_operation(self._launch, self._element, term, self._arrays[:-2])
+def _bound(kernel: Kernel, shapes: Mapping[str, Shape], values: Values) -> Bound:
+    return kernel._definition.signature.bind([shapes[name] for name in kernel.inputs], values)
 
-    @functools.cached_property
-    def _written(self) -> Launch:
-        """A derived gradient is traced in the text that `derived_source` gives."""
-        launch, name = self._launch, self._element.input
-        own = launch.definition.texts
-        if name in own.gradients:
-            return launch
-        text = printing.derived_source(launch.definition, launch.bound, (name,)).lstrip()
-        gradients = {**own.gradients, name: texts.given_gradient(name, text, own.forward)}
-        return replace(launch, definition=Definition(replace(own, gradients=gradients)))
+
+def _on_host(tensor: TensorLike) -> Array:
+    return devices.moved(as_tensor(tensor)._array, devices.CPU)

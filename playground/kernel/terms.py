@@ -1,4 +1,4 @@
-"""One element of a gradient as a sum, with a term from each output element. On the CPU."""
+"""One element of a gradient or of a scatter as a sum, with a term from each run. On the CPU."""
 
 import functools
 from collections.abc import Sequence
@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 from playground.compiler import limits, stopping
 from playground.compiler.derive.adjoint import derive_adjoint
 from playground.compiler.derive.terms import added_terms, dy_factors
-from playground.compiler.ir.interface import Shape
+from playground.compiler.ir.interface import Interface, Shape, dtype_of
 from playground.compiler.passes import flatten
 from playground.compiler.runtime import cpu
 from playground.eager import devices
 from playground.eager.dtypes import Array, DType
-from playground.kernel import cache
+from playground.kernel import arguments, cache
 from playground.kernel.running import Launch
 from playground.kernel.units import CompilationUnit
 
@@ -26,7 +26,7 @@ _ROUNDING = 1e-3  # of the sum of the terms' sizes: a gather adds them in float3
 
 @dataclass(frozen=True)
 class Terms:
-    """The arrays have the output's shape.
+    """The arrays have the shape of the output, or of the domain that the code runs over.
 
     A gather that cannot be taken apart has one term a run, so its arrays have the batch's shape.
     """
@@ -37,21 +37,43 @@ class Terms:
 
 
 def terms(launch: Launch, name: str, index: Shape, inputs_dy_result: Sequence[Array]) -> Terms:
-    definition, bound = launch.definition, launch.bound
-    arrays, dtype = launch.converted(inputs_dy_result[:-2])
-    arrays += [each.astype(dtype, copy=False) for each in inputs_dy_result[-2:]]
-    section, forward = definition.texts.gradients.get(name), definition.forward(bound)
-    stage = definition.gradient(name, bound) if section else forward
-    # Of an input with a batch, only the element's own item adds to it.
-    item = index[: len(bound.batch)] if forward.interface.input(name).batched else ()
-    declared = forward.interface.of_adjoint((name,)).inputs
-    pairs = zip(arrays, declared, strict=True)
-    own = [np.asarray(x[item]) if each.batched else x for x, each in pairs]
-    run = _Runs(launch, stage, name, index[len(item) :], own, bound.batch[len(item) :], dtype)
+    """Of an input's gradient. Of a kernel with named outputs, it must be a hand-written adjoint."""
+    definition, bound, count = launch.definition, launch.bound, len(launch.bound.inputs)
+    operands = [*launch.converted(inputs_dy_result[:count])[0], *inputs_dy_result[count:]]
+    if section := definition.texts.gradients.get(name):
+        unit = definition.gradient(name, bound)
+        return _terms(launch, unit, unit.interface, name, index, operands, not section.is_adjoint)
+    unit = definition.forward(bound)
+    return _terms(launch, unit, unit.interface.of_adjoint((name,)), name, index, operands)
+
+
+def points(launch: Launch, output: str, index: Shape, operands: Sequence[Array]) -> Terms:
+    """Of a scatter's output. Where that holds ints, a point that adds 0 has no term."""
+    unit = launch.sections[output].run.unit
+    return _terms(launch, unit, unit.interface, output, index, operands)
+
+
+def _terms(
+    launch: Launch,
+    unit: CompilationUnit,
+    interface: Interface,
+    name: str,
+    index: Shape,
+    operands: Sequence[Array],
+    is_gather: bool = False,
+) -> Terms:
+    batch, dtype = launch.bound.batch, arguments.float_dtype(launch.bound.inputs, operands)
+    # Of a tensor with a batch, only the element's own item adds to it.
+    item = index[: len(batch)] if interface.input(name).batched else ()
+    own = [
+        np.asarray(x[item] if each.batched else x, dtype_of(each.type, dtype))
+        for x, each in zip(operands, interface.given, strict=True)
+    ]
+    run = _Runs(launch, unit, name, index[len(item) :], own, batch[len(item) :], dtype)
     with np.errstate(all="ignore"):
-        found = run.of_gather() if section and not section.is_adjoint else run.of_adjoint()
-    shape = bound.batch[: len(item)] + found.values.shape
-    values, is_term = np.zeros(shape, dtype), np.zeros(shape, bool)
+        found = run.of_gather() if is_gather else run.of_adjoint()
+    shape = batch[: len(item)] + found.values.shape
+    values, is_term = np.zeros(shape, found.values.dtype), np.zeros(shape, bool)
     values[item], is_term[item] = found.values, found.is_term
     return Terms(values, is_term, found.is_linear)
 
@@ -71,7 +93,8 @@ class _Runs:
         assert compiled
         kernel, names = compiled
         values = kernel.run(self.arrays, self._uniforms(names), self.batch)
-        return Terms(values, ~((values == 0) & np.signbit(values)))
+        is_nothing = np.signbit(values) if values.dtype.kind == "f" else True
+        return Terms(values, ~((values == 0) & is_nothing))
 
     def of_gather(self) -> Terms:
         gather = cache.output(self.stage, self.batch, self.dtype, devices.CPU)
@@ -104,7 +127,7 @@ def _adds_up(values: NDArray[Any], runs: NDArray[Any]) -> bool:
 def _compiled(
     stage: CompilationUnit, name: str, dtype: DType, *, is_gather: bool
 ) -> tuple[cpu.Executable, tuple[str, ...]] | None:
-    """`stage` is a hand-written gradient, or the kernel to derive one from."""
+    """`stage` is a hand-written gradient, a scatter, or the kernel to derive a gradient from."""
     stopping.raise_if_cancelled()
     module = cache.checked(stage)
     with limits.deep_stack(module.span):

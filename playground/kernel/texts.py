@@ -31,6 +31,9 @@ class Texts:
     out_of_bounds: OutOfBounds
     # By input, in order: each sees the declarations of those before. Inputs may share an adjoint.
     gradients: Mapping[str, GradientText]
+    is_policy_given: bool = (
+        False  # whether `out_of_bounds` is an argument's, whatever the text says
+    )
 
     @property
     def sections(self) -> list[GradientText]:
@@ -90,7 +93,7 @@ def read(
     policy = _out_of_bounds(_setting(pragmas, "out_of_bounds"))
     if out_of_bounds is not None:
         policy = checked_out_of_bounds(out_of_bounds)
-    return Texts(forward, signature_span, policy, sections)
+    return Texts(forward, signature_span, policy, sections, out_of_bounds is not None)
 
 
 def split(whole: Span, pragmas: list[Pragma]) -> tuple[Span, dict[str, GradientText]]:

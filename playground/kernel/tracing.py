@@ -12,7 +12,7 @@ import numpy as np
 
 from playground.compiler import limits, stopping
 from playground.compiler.derive.slopes import SlopeTracer
-from playground.compiler.ir.interface import Shape
+from playground.compiler.ir.interface import BATCH_INDEX, Shape
 from playground.compiler.ir.tracing import Inspection, Origin, Reading, Tracer
 from playground.eager.dtypes import Array
 from playground.kernel import arguments, cache
@@ -40,12 +40,23 @@ def trace_gradient(
     return _trace(Tracer, launch, unit, position, operands, _unbatched(unit, element))
 
 
+def trace_point(
+    launch: Launch, element: Reading, point: Shape, operands: Sequence[Array]
+) -> Inspection:
+    """One run of a scatter's section, with a step for what it adds to that output's element."""
+    unit = launch.sections[element.input].run.unit
+    return _trace(Tracer, launch, unit, point, operands, _unbatched(unit, element))
+
+
 def steep_operation(
-    launch: Launch, element: Reading, term: Shape, inputs: Sequence[Array]
+    launch: Launch, element: Reading, term: Reading, inputs: Sequence[Array]
 ) -> Origin | None:
     """Where an output element's derivative by an input's element stops being finite."""
-    unit, (operands, _) = launch.definition.forward(launch.bound), launch.converted(inputs)
-    return _trace(SlopeTracer, launch, unit, term, operands, _unbatched(unit, element)).origin
+    unit = launch.sections[term.input].run.unit
+    if unit.interface.is_scatter:
+        return None
+    operands = launch.operands(term.input, inputs)
+    return _trace(SlopeTracer, launch, unit, term.index, operands, _unbatched(unit, element)).origin
 
 
 def _named(element: Any, outputs: Sequence[str]) -> tuple[str, object]:
@@ -108,4 +119,11 @@ def _trace(
     if origin and isinstance(origin.cause, Reading):
         origin = replace(origin, cause=batched(origin.cause))
     adds = tuple((item + index, value) for index, value in found.adds)
-    return replace(found, reads=tuple(map(batched, found.reads)), origin=origin, adds=adds)
+    shown = [at for at, each in enumerate(found.reads) if each.input != BATCH_INDEX]
+    return replace(
+        found,
+        reads=tuple(batched(found.reads[at]) for at in shown),
+        read_trips=tuple(found.read_trips[at] for at in shown),
+        origin=origin,
+        adds=adds,
+    )

@@ -31,8 +31,9 @@ CASES = {
 
 
 def element_of(kernel, inputs, name, index, dy):
-    named = dict(zip(kernel._definition.signature.inputs, inputs, strict=True))
-    return inspection.GradientElement(kernel, Reading(name, index), dy, kernel(*inputs), named)
+    named = dict(zip(kernel.inputs, inputs, strict=True))
+    dys, outputs = {"Result": dy}, {"Result": kernel(*inputs)}
+    return inspection.gradient_element(kernel, Reading(name, index), named, dys, outputs)
 
 
 @pytest.mark.parametrize("is_written", [False, True], ids=["derived", "written"])
@@ -53,14 +54,14 @@ def test_the_terms_are_dy_times_a_column_of_finite_differences(case, is_written)
                 for each in (nudge, -nudge)
             )
             element = element_of(kernel, inputs, name, index, dy)
-            terms = element.terms
+            terms = element.terms["Result"]
             np.testing.assert_allclose(terms.values, dy * (up - down) / 2e-6, atol=1e-7)
             if name != "W":  # which also has terms of zero, from beyond the edge of X
                 assert (terms.is_term == (up != down)).all()
 
             # The run of a term is that term, or a gather's whole sum over its item of the batch.
             term = tuple(np.argwhere(terms.is_term)[-1].tolist())
-            found = element.trace(term)
+            found = element.trace(Reading("Result", term))
             batch = kernel._bind(inputs, {}).bound.batch
             own = terms.values[term[: len(batch)] if element.is_gather else term]
             assert found.output == pytest.approx(own.sum())
@@ -70,7 +71,7 @@ def test_the_terms_are_dy_times_a_column_of_finite_differences(case, is_written)
 def test_a_term_of_zero_is_still_a_term():
     terms = element_of(
         gallery.load("running_product"), [[2, 0, 4, 5]], "X", (1,), np.eye(4)[2]
-    ).terms
+    ).terms["Result"]
     assert terms.values.tolist() == [0, 0, 8, 0]
     assert terms.is_term.tolist() == [False, True, True, True]
 
@@ -89,7 +90,9 @@ def test_a_gather_that_cannot_be_taken_apart_has_a_term_for_each_run(code, is_li
         "X[..., N], W[] -> [..., N]",
         gradients={"W": f"void main() {{ {code} }}"},
     )
-    terms = element_of(kernel, [np.ones((3, 2)), 3.0], "W", (), np.full((3, 2), 0.5)).terms
+    terms = element_of(kernel, [np.ones((3, 2)), 3.0], "W", (), np.full((3, 2), 0.5)).terms[
+        "Result"
+    ]
     assert terms.values.tolist() == [0.25 if "* getDy" in code else 3] * 3
     assert terms.is_linear == is_linear
 
@@ -106,5 +109,7 @@ def test_a_gather_that_cannot_be_taken_apart_has_a_term_for_each_run(code, is_li
 )
 def test_the_operation_that_spoils_a_derivative(lines, x, line, primitive):
     source = "\n".join(["void main() {", "float x = getX(0);", *lines, "setOutput(y); }"])
-    origin = element_of(pg.Kernel(source), [[x]], "X", (0,), [1]).steep_operation((0,))
+    origin = element_of(pg.Kernel(source), [[x]], "X", (0,), [1]).steep_operation(
+        Reading("Result", (0,))
+    )
     assert (origin.place.line, origin.cause.primitive) == (line, primitive)

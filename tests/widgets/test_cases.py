@@ -49,7 +49,7 @@ def test_a_failing_case_is_named_and_can_be_drawn(viewer):
     assert viewer.tensor("Gradient of X").shape == (5, 7)
     assert viewer["status"]["verdict"] == "right"
     viewer.ask("case", case=0)
-    assert viewer["status"]["dy"] == "given"
+    assert viewer["status"]["dys"][0]["dy"] == "given"
 
 
 def test_the_result_s_check_covers_them(view):

@@ -53,7 +53,7 @@ def test_a_click_measures_nothing_again(viewer, monkeypatch):
     before = viewer["pinned"]["times"]
     assert [each["what"] for each in before] == ["Forward", "Backward"]
     monkeypatch.delattr(pin, "_timed")
-    viewer.ask("select", gradient=None, index=[0])
+    viewer.ask("select", kind="output", name="Result", index=[0])
     assert viewer["pinned"]["times"] == before
 
 

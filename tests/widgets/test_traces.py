@@ -22,8 +22,9 @@ def trace(viewer):
     return viewer["tracing"]["trace"]
 
 
-def select(viewer, gradient, index, **more):
-    viewer.ask("select", gradient=gradient, index=index, **more)
+def select(viewer, gradient, index, term=None, **more):
+    kind, term = "gradient" if gradient else "output", term and {"output": "Result", "index": term}
+    viewer.ask("select", kind=kind, name=gradient or "Result", index=index, term=term, **more)
     return trace(viewer)
 
 
@@ -47,7 +48,7 @@ def mask_of(boxes, shape):
 def test_a_selected_element_has_its_reads_and_steps(view):
     viewer = view(WINDOW_SUM, [[1, 2, 4], [8, 16, 32]])
     assert trace(viewer) is None
-    viewer.ask("select", gradient=None, index=[1, 1])
+    viewer.ask("select", kind="output", name="Result", index=[1, 1])
     assert trace(viewer)["reads"] == {"Input X": [[1, 1], [1, 2]]}
     totals = [step for step in trace(viewer)["steps"] if step[2] == "total"]
     assert totals == [["", 4, "total", "0"], ["", 6, "total", "16"], ["", 6, "total", "48"]]
@@ -101,16 +102,18 @@ def test_so_does_one_in_a_gradient(view):
 def test_a_gradient_s_element_is_the_sum_of_its_terms(view):
     viewer = view(gallery.load("running_product"), [2, 3, 4, 5])
     found = select(viewer, "X", [0])
-    assert (found["value"], found["sum"]["count"], found["term"]) == ("76", 4, [3])
+    assert (found["value"], found["sum"]["count"], found["term"]["index"]) == ("76", 4, [3])
     assert terms(found) == [("[3]", "60"), ("[2]", "12"), ("[1]", "3"), ("[0]", "1")]
     assert found["reads"]["Output"] == [[0], [1], [2], [3]]
     assert values_at(found, found["trip"])["term"] == "60"
 
     found = select(viewer, "X", [0], term=[1])
-    assert (found["value"], found["term"]) == ("76", [1])
+    assert (found["value"], found["term"]["index"]) == ("76", [1])
     assert values_at(found, found["trip"])["term"] == "3"
     assert (found["reads"]["Input X"], len(found["reads"]["Output"])) == ([[0], [1]], 4)
-    assert select(viewer, "X", [2], term=[1])["term"] == [3]  # Output [1] adds nothing to it
+    assert select(viewer, "X", [2], term=[1])["term"]["index"] == [
+        3
+    ]  # Output [1] adds nothing to it
 
 
 def test_a_gather_turns_to_the_trip_of_the_term(view):
@@ -144,7 +147,7 @@ def test_a_term_beyond_the_end_of_a_gather_s_trace_is_stepped_through_in_the_ker
     found = select(
         view(pg.Kernel(source, gradients={"W": gather}), np.arange(1.0, 71), [1]), "W", [0]
     )
-    assert (found["value"], found["term"], found["editor"]) == ("2485", [69], "")
+    assert (found["value"], found["term"]["index"], found["editor"]) == ("2485", [69], "")
     assert (values_at(found, 0), found["reads"]["Input X"]) == ({"i": "69"}, [[69]])
     assert len(found["reads"]["Output"]) == 70
 

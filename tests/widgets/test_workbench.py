@@ -130,7 +130,7 @@ def test_an_edit_runs_the_kernel_once_and_redraws_no_input(view, monkeypatch):
     viewer.bench.source += " "
     viewer.bench.wait()
     assert viewer.pictures == ["Output", "Gradient of X", "Gradient of W"]
-    viewer.ask("dy", dy="random")
+    viewer.ask("dy", output="Result", dy="random")
     assert len(runs) == 1
 
 
@@ -228,14 +228,23 @@ def test_dy_is_ones_or_random_or_one_element_and_the_verdict_rests_on_none(view)
     forgetful = view(elementwise("x * x", "2.0 * x"), [1, 2, 3], dy=np.zeros(3))
     assert forgetful["status"]["verdict"] == "wrong"
     viewer = view(SQUARE_AND_ADD, [1, 2, 3])
-    assert len({*viewer.ask("dy", dy="random").gradients["X"].numpy() / [3, 5, 7]}) == 3
-    assert viewer.ask("dy", dy="element").gradients["X"].numpy().tolist() == [0, 5, 0]
-    assert viewer.ask("select", gradient=None, index=[2]).gradients["X"].numpy().tolist() == [
+    assert (
+        len({*viewer.ask("dy", output="Result", dy="random").gradients["X"].numpy() / [3, 5, 7]})
+        == 3
+    )
+    assert viewer.ask("dy", output="Result", dy="element").gradients["X"].numpy().tolist() == [
+        0,
+        5,
+        0,
+    ]
+    assert viewer.ask("select", kind="output", name="Result", index=[2]).gradients[
+        "X"
+    ].numpy().tolist() == [
         0,
         0,
         7,
     ]
-    assert viewer.ask("dy", dy="ones").gradients["X"].numpy().tolist() == [3, 5, 7]
+    assert viewer.ask("dy", output="Result", dy="ones").gradients["X"].numpy().tolist() == [3, 5, 7]
 
 
 def test_a_slider_sets_a_uniform_until_its_default_is_edited(view):
@@ -348,7 +357,7 @@ def test_a_gradient_that_cancels_is_explained_and_reads_the_same_on_any_machine(
     assert viewer["status"]["verdict"] == "right"
     assert "the gradient of X cancels" in viewer["status"]["text"]
     assert "Gradient of X: float32 (4, 50), from 0 to 0, mean 0" in repr(viewer.bench)
-    assert "cancels" not in str(viewer.ask("dy", dy="random"))
+    assert "cancels" not in str(viewer.ask("dy", output="Result", dy="random"))
 
 
 def test_a_tiny_gradient_is_not_said_to_cancel(view):
@@ -359,7 +368,7 @@ def test_a_tiny_gradient_is_not_said_to_cancel(view):
 def test_a_request_that_changes_no_value_runs_no_gradient_again(view, monkeypatch):
     viewer = view(pg.gallery.load("softmax"), noise(4, 50))
     monkeypatch.delattr(pg.Tape, "gradient")
-    viewer.ask("select", gradient=None, index=[0, 0])
+    viewer.ask("select", kind="output", name="Result", index=[0, 0])
     assert viewer.bench.wait().error is None
     assert "the gradient of X cancels" in viewer["status"]["text"]
 
@@ -373,7 +382,7 @@ def test_an_emptied_gradient_is_not_called_right(viewer):
 
 def test_each_request_is_acknowledged_with_the_revision_that_answers_it(viewer):
     before = viewer["status"]["revision"]
-    viewer.ask("dy", dy="random", id="a")
+    viewer.ask("dy", output="Result", dy="random", id="a")
     assert viewer["heard"]["revision"] == viewer["status"]["revision"] > before
     viewer.ask("input", input="X", source="ramp", shape="nonsense", id="b")
     assert (viewer["heard"]["id"], viewer["heard"]["revision"]) == ("b", before + 1)

@@ -26,8 +26,8 @@ class Viewer:
         self.bench.wait()
         return self.latest[kind]
 
-    def ask(self, kind, buffers=(), **content):
-        self.bench._handle_custom_msg({"type": kind, **content}, list(buffers))
+    def ask(self, type_, /, buffers=(), **content):
+        self.bench._handle_custom_msg({"type": type_, **content}, list(buffers))
         return self.bench.wait()
 
     def type(self, **texts):

@@ -59,7 +59,7 @@ class View {
     select: this.#select,
     showNotes: (notes) => this.#tabs.showNotes(notes),
     goTo: (editor, line) => this.#tabs.open(editor, line),
-    close: () => this.#send({ type: "select", gradient: null, index: null }),
+    close: () => this.#send({ type: "select", index: null }),
   });
   readonly #verdict = new Verdict(this.#send, (editor, line) => this.#tabs.open(editor, line));
   readonly #costNotes = new CostNotes(
@@ -120,6 +120,8 @@ class View {
       for (const [part, count] of message.parts) this.receive(part, left.splice(0, count));
     } else if (message.type === "picture") {
       this.#gallery.panels.receive(message, buffers);
+    } else if (message.type === "slopes") {
+      this.#gallery.panels.receiveSlopes(message, buffers);
     } else if (message.type === "heard") {
       this.#requests.hear(message.id);
       this.#revision = message.revision;
@@ -195,7 +197,7 @@ class View {
 
   /** Only a click turns to the traced code: a trace that follows an edit must not take the tab. */
   #followClick(trace: Trace | null): void {
-    if (trace?.why === "selected" && this.#isTraceAwaited) {
+    if (trace?.why === "selected" && trace.kind !== "input" && this.#isTraceAwaited) {
       this.#tabs.open(trace.nan?.editor ?? trace.editor, trace.nan?.line);
     }
     this.#isTraceAwaited = false;

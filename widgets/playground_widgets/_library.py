@@ -4,7 +4,6 @@ import re
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
-from typing import Any
 
 import playground as pg
 from playground import export
@@ -13,31 +12,37 @@ from playground.autodiff.checker.jacobians import jacobians_on
 from playground.autodiff.checker.report import GradientReport, InputReport
 from playground.compiler import limits, options
 from playground.compiler.errors import ElementError, Span, suggestion
-from playground.compiler.frontend.glsl import directives, syntax
+from playground.compiler.frontend.glsl import directives
 from playground.compiler.ir import builtins
 from playground.compiler.ir.interface import accessor, adder
 from playground.compiler.ir.types import TYPES
 from playground.compiler.stopping import Cancelled, cancel_when, raise_if_cancelled
-from playground.eager.recording import Rule, Step
-from playground.kernel import cache, inspection, texts
+from playground.eager.recording import NoDerivativeError, Rule, Step
+from playground.eager.tensor import holds_python_numbers
+from playground.kernel import inspection, texts
 from playground.kernel.files import write as write_atomically
-from playground.kernel.inspection import derived_source
+from playground.kernel.inspection import Axes, Outline, Uniform, outline
 from playground.kernel.texts import checked_gradients
 from playground.ops.catalog import FUNCTIONS, PRIMITIVES, primitives_of
 
 __all__ = [
+    "Axes",
     "Cancelled",
     "GradientReport",
     "InputReport",
+    "NoDerivativeError",
+    "Outline",
+    "Uniform",
     "accessor",
     "adder",
     "cancel_when",
     "check_inputs",
     "checked_gradients",
-    "derived_source",
     "export",
+    "holds_python_numbers",
     "inspection",
     "jacobians_on",
+    "outline",
     "primitives_of",
     "raise_if_cancelled",
     "suggestion",
@@ -105,106 +110,13 @@ def split_source(source: str) -> tuple[str, dict[str, str]]:
 
 
 def parts_of(kernel: pg.Kernel) -> Parts:
-    found = kernel._definition.texts
-
+    found = inspection.texts_of(kernel)
     source, sections = split_source(found.forward.source.text)
     given = [each for each in found.sections if each.code.source != found.forward.source]
     kept = {name: text for name, text in sections.items() if found.gradients[name] not in given}
     texts_ = kept | {each.inputs[0]: each.code.text for each in given}
     gradients = {name: texts_[name] for name in found.gradients if name in texts_}
-    overrides = dict(zip(("signature", "out_of_bounds"), kernel._overrides, strict=True))
-    return Parts(source, gradients, {k: v for k, v in overrides.items() if v})
-
-
-@dataclass(frozen=True)
-class Axes:
-    """What a signature says of an input's shape."""
-
-    sizes: tuple[str | int, ...]
-    batched: bool
-
-    def admits(self, shape: tuple[int, ...]) -> bool:
-        """By its rank."""
-        return len(shape) == len(self.sizes) or (self.batched and len(shape) > len(self.sizes))
-
-
-@dataclass(frozen=True)
-class Uniform:
-    kind: str  # of each component: float, int, uint or bool
-    components: tuple[str, ...]  # what follows its name to pick out each
-    default: tuple[Any, ...] | None
-    range: tuple[float, float] | None
-
-
-@dataclass(frozen=True)
-class Outline:
-    """What a kernel takes."""
-
-    inputs: Mapping[str, Axes | None]
-    sizes: tuple[str, ...]  # those that no input binds
-    uniforms: Mapping[str, Uniform]
-    _kernel: pg.Kernel
-
-    @property
-    def source(self) -> str:
-        return self._kernel._definition.texts.forward.text
-
-    def refuse_positional(self, count: int, named: Mapping[str, Any]) -> None:
-        """Raises what a call with that many inputs by position would, but for missing values."""
-        takes, by_position = self._kernel._definition.arguments, list(self.inputs)[:count]
-        rest = dict.fromkeys(name for name in takes if name in named or name not in by_position)
-        self._kernel._by_name([0.0] * count, rest)
-
-
-def outline(kernel: pg.Kernel) -> Outline:
-    def axes(node: syntax.Axes) -> Axes:
-        sizes = (each.span.text for each in node.sizes)
-        return Axes(tuple(int(each) if each.isdigit() else each for each in sizes), node.batched)
-
-    signature = kernel._definition.signature
-    inputs = {
-        each.name.text: axes(each.axes) if each.axes else None for each in signature.node.inputs
-    }
-    uniforms = {}
-    for name, each in kernel._definition.uniforms.items():
-        components = tuple(map(each.type.selector, range(each.type.size)))
-        uniforms[name] = Uniform(str(each.type.scalar), components, each.default, each.range)
-    return Outline(inputs, signature.keywords, uniforms, kernel)
-
-
-def is_int_input(kernel: pg.Kernel, name: str) -> bool:
-    return name in kernel._definition.signature.ints
-
-
-def refuse_unknown(kernel: pg.Kernel, names: set[str]) -> None:
-    for name in sorted(names):
-        hint = suggestion(name, kernel._definition.arguments)
-        raise TypeError(f"{kernel} takes no argument '{name}'{hint}")
-
-
-def fits(
-    kernel: pg.Kernel, shapes: Mapping[str, tuple[int, ...]], values: Mapping[str, Any]
-) -> bool:
-    """Whether the kernel's code is valid for inputs of these shapes."""
-    definition = kernel._definition
-    with suppress(pg.CompileError):
-        bound = definition.signature.bind([shapes[n] for n in definition.signature.inputs], values)
-        cache.checked(definition.forward(bound))
-        return True
-    return False
-
-
-def output_shape(kernel: pg.Kernel, arguments: Mapping[str, Any]) -> tuple[int, ...]:
-    bound = kernel._bind((), arguments).bound
-    return bound.batch + bound.output_shape
-
-
-def compile_forward(kernel: pg.Kernel, arguments: Mapping[str, Any], device: str) -> None:
-    """So that the call which follows only runs."""
-    call = kernel._bind((), arguments)
-    _, dtype = call.launch.converted(call.arrays)
-    unit, batch = kernel._definition.forward(call.bound), call.bound.batch
-    cache.output(unit, batch, dtype, device).prepare(batch)
+    return Parts(source, gradients, inspection.overrides(kernel))
 
 
 def compiling_quickly() -> AbstractContextManager[None]:
@@ -216,12 +128,6 @@ def has_gpu() -> bool:
         pg.device("cuda")
         return True
     return False
-
-
-def runs_per_output(kernel: pg.Kernel, name: str) -> bool:
-    """Whether that input's gradient is an adjoint, rather than run once per element of its own."""
-    section = kernel._definition.texts.gradients.get(name)
-    return section is None or section.is_adjoint
 
 
 def has_caveat(report: GradientReport) -> bool:
@@ -238,7 +144,7 @@ def failed_element(error: Exception | None) -> tuple[int, ...] | None:
 
 @dataclass(frozen=True)
 class Place:
-    """Where in the editors an error is."""
+    """Where in the editors an error or a caveat is."""
 
     editor: str
     line: int
@@ -256,8 +162,11 @@ def locate(error: Exception | None, parts: Parts) -> Place | None:
     labels = {"", *map(texts.gradient_label, parts.gradients)}
     if not isinstance(error, pg.KernelError) or error._span.source.label not in labels:
         return None
-    span = error._span
-    return Place(editor_of(span), error.line, error.column, span.end - span.start, error._message)
+    return place_of(error._span, error._message)
+
+
+def place_of(span: Span, message: str) -> Place:
+    return Place(editor_of(span), span.line, span.column, span.end - span.start, message)
 
 
 def vocabulary() -> dict[str, str]:

@@ -26,11 +26,12 @@ class ForElement(NamedTuple):
 def added_terms(adjoint: tree.Module, name: str) -> ForElement:
     """From a flat adjoint: a kernel that outputs what each run adds to an element's gradient.
 
-    A run that adds nothing gives -0, which no sum that starts at +0 can be.
+    From a scatter, likewise for an element of its output. A run that adds nothing gives -0, which
+    no sum of floats that starts at +0 can be.
     """
     interface, names, span = adjoint.interface, Names.of(adjoint), adjoint.span
     element = _uniforms(names, len(interface.input(name).shape))
-    term = tree.Variable(names.fresh("term"), FLOAT)
+    term = tree.Variable(names.fresh("term"), interface.input(name).type)
 
     def keep_own(each: tree.Statement) -> tree.Block:
         if not isinstance(each, tree.Accumulate):
@@ -38,18 +39,19 @@ def added_terms(adjoint: tree.Module, name: str) -> ForElement:
         if each.target.input != name:
             return ()
         pairs = zip(_indices(each.target, interface), element, strict=True)
-        total = apply("+", apply("+", term, tree.zero(FLOAT)), each.value)
+        total = apply("+", apply("+", term, tree.zero(term.type)), each.value)
         add = tree.Assign(term, total, each.span)
         return (tree.If(_all_equal(pairs), (add,), (), each.span),)
 
     # Without this test, a softmax would redo its row's loops for each element of every row.
     followed = [(tree.Coordinate(axis), element[at]) for at, axis in _followed(adjoint, name)]
     main = (
-        tree.Declare(term, tree.Constant(-0.0, FLOAT), span),
+        tree.Declare(term, tree.Constant(-0.0 if term.type == FLOAT else 0, term.type), span),
         tree.If(_all_equal(followed), walk.rewritten(adjoint.main, keep_own), (), span),
         tree.SetOutput(term, span),
     )
-    module = _taking(element, adjoint, replace(interface, adds_to=()), main)
+    plain = replace(interface, inputs=interface.given, adds_to=(), is_scatter=False)
+    module = _taking(element, adjoint, plain, main)
     return ForElement(module, tuple(each.name for each in element))
 
 

@@ -88,6 +88,8 @@ class Tracer(Run):
         self._declared: dict[tree.Storage | None, Span] = {}
         self._overshoots: set[int] = set()
         self._added_in: int | None = None
+        if self._module.interface.output_type == INT:
+            self.output = 0
         error = None
         try:
             self.finish()

@@ -27,10 +27,12 @@ export interface EditorOptions {
   /** The language, and anything more. */
   extensions: Extension;
   /** Shown while it is empty. */
-  hint?: string;
+  hint?: string | HTMLElement;
   /** Hears the user's edits, but not `setText`. Without it, the editor is read-only. */
   onEdit?: (text: string) => void;
 }
+
+type Severity = "error" | "warning";
 
 const fromOutside = Annotation.define<boolean>();
 const undoing = new Compartment();
@@ -105,12 +107,14 @@ export class Editor {
   }
 
   /** `version` tells the same error apart from one that has since moved with the typing. */
-  underline(place: Place | null, version: string): void {
+  underline(place: Place | null, version: string, severity: Severity = "error"): void {
     const key = JSON.stringify(place && [place, version]);
     if (key === this.#shownError) return;
     this.#shownError = key;
     const { state } = this.view;
-    this.view.dispatch(setDiagnostics(state, place ? [diagnostic(place, state.doc)] : []));
+    this.view.dispatch(
+      setDiagnostics(state, place ? [diagnostic(place, state.doc, severity)] : []),
+    );
   }
 
   scrollTo(line: number): void {
@@ -125,7 +129,7 @@ export class Editor {
   }
 }
 
-function diagnostic(place: Place, doc: Text): Diagnostic {
+function diagnostic(place: Place, doc: Text, severity: Severity): Diagnostic {
   const line = doc.line(Math.min(place.line, doc.lines));
   const codePoints = [...line.text];
   const offset = (count: number) => line.from + codePoints.slice(0, count).join("").length;
@@ -133,7 +137,7 @@ function diagnostic(place: Place, doc: Text): Diagnostic {
   return {
     from: offset(start),
     to: offset(start + place.length),
-    severity: "error",
+    severity,
     message: place.message,
   };
 }

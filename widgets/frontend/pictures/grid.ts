@@ -1,6 +1,6 @@
 /** A picture's values, and how its cells relate to the tensor's elements. */
 
-import { clamp, format, formatIndex, fraction } from "../common/numbers.ts";
+import { clamp, format, formatApart, formatIndex, fraction } from "../common/numbers.ts";
 import type { Point } from "./pointer.ts";
 import type { Index, PictureHeader, Region, Window } from "./protocol.ts";
 
@@ -143,7 +143,7 @@ export class Grid {
       : undefined;
     const value = this.lone.find((each) => isAt(each.index))?.value ??
       outliers.find(([, at]) => isAt(at))?.[0] ?? channel;
-    const text = value === undefined ? special?.kind : this.#text(value, 6);
+    const text = value === undefined ? special?.kind : this.format(value, 6);
     return text ? `${formatIndex(index)} = ${text}` : this.describe(cell);
   }
 
@@ -158,7 +158,7 @@ export class Grid {
       return axis === this.colourAxis ? ":" : each;
     }));
     if (this.header.isRough) return `${index} …`;
-    const values = this.valuesAt(cell).map((each) => this.#text(each, kind === "rgb" ? 3 : 6));
+    const values = this.valuesAt(cell).map((each) => this.format(each, kind === "rgb" ? 3 : 6));
     if (values.includes("NaN") && this.header.role === "error") return `${index} not known`;
     if ((bottom - top) * (right - left) === 1) {
       return `${index} = ${kind === "line" ? values[0] : values.join(", ")}`;
@@ -180,9 +180,16 @@ export class Grid {
   }
 
   /** An integer keeps all its digits. */
-  #text(value: number, digits: number): string {
-    const isWhole = !this.header.dtype.startsWith("float") && Number.isInteger(value);
-    return isWhole ? String(value) : format(value, digits);
+  format(value: number, digits: number): string {
+    return this.#isWhole(value) ? String(value) : format(value, digits);
+  }
+
+  formatEnds(ends: [number, number]): string[] {
+    return ends.every((each) => this.#isWhole(each)) ? ends.map(String) : formatApart(ends);
+  }
+
+  #isWhole(value: number): boolean {
+    return !this.header.dtype.startsWith("float") && Number.isInteger(value);
   }
 
   #isDrawn(axis: number): boolean {
@@ -199,6 +206,6 @@ function alongScale(levels: DataView, [low, high]: [number, number]): Float64Arr
 }
 
 /** A copy, as a message's buffer may start at any byte. */
-function aligned(view: DataView): ArrayBuffer {
+export function aligned(view: DataView): ArrayBuffer {
   return new Uint8Array(view.buffer, view.byteOffset, view.byteLength).slice().buffer;
 }

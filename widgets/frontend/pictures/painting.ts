@@ -17,7 +17,7 @@ export function paint(canvas: HTMLCanvasElement, grid: Grid, room: Size): Elemen
     const size: Size = numbers.length ? [grid.rows, grid.columns] : canvasSize(grid, room);
     const pixels = pixelsOf(grid, size);
     paintPixels(canvas, pixels, size[1]);
-    if (numbers.length) return [cellNumbers(grid, pixels)];
+    if (numbers.length) return [cellNumbers(grid, numbers, pixels)];
     // Apart, so that a crowd of one sort does not take the rings from a few of the other.
     const spikes = grid.lone.filter(({ value }) => Number.isFinite(value));
     const specials = grid.lone.filter(({ value }) => !Number.isFinite(value));
@@ -82,8 +82,12 @@ function runs(count: number, passes: (at: number) => boolean): [start: number, l
 }
 
 /** The stylesheet hides these where the cells are too small for them. */
-function cellNumbers({ header, rows, columns }: Grid, pixels: Uint32Array): HTMLElement {
-  const texts = header.numbers.map((text, at) => pixels[at] ? text : "");
+export function cellNumbers(
+  { rows, columns }: Grid,
+  numbers: string[],
+  pixels: Uint32Array,
+): HTMLElement {
+  const texts = numbers.map((text, at) => pixels[at] ? text : "");
   const cells = texts.map((text, at) => {
     const [red, green, blue] = new Uint8Array(pixels.buffer, 4 * at, 3);
     return element("span", 0.3 * red + 0.59 * green + 0.11 * blue > 135 ? "" : "pg-on-dark", text);
@@ -145,7 +149,7 @@ function loneMarks(grid: Grid, lone: Lone[]): SVGElement {
 }
 
 /** One unit is one cell. */
-function drawing(grid: Grid, children: SVGElement[]): SVGElement {
+export function drawing(grid: Grid, children: SVGElement[]): SVGElement {
   const result = document.createElementNS("http://www.w3.org/2000/svg", "svg");
   result.setAttribute("viewBox", `0 0 ${grid.columns} ${grid.rows}`);
   result.setAttribute("preserveAspectRatio", "none");
@@ -154,7 +158,7 @@ function drawing(grid: Grid, children: SVGElement[]): SVGElement {
   return result;
 }
 
-function path(className: string, data: string): SVGElement {
+export function path(className: string, data: string): SVGElement {
   const result = document.createElementNS("http://www.w3.org/2000/svg", "path");
   result.setAttribute("class", className);
   result.setAttribute("d", data);

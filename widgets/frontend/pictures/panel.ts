@@ -1,10 +1,11 @@
 /** One tensor's picture, with its title, colour bar and sliders. */
 
 import { button, element, setChildren, setText } from "../common/dom.ts";
-import { clamp, format, formatApart, formatIndex } from "../common/numbers.ts";
+import { clamp, formatApart, formatIndex } from "../common/numbers.ts";
 import { Cursor } from "./cursor.ts";
 import { Enlarging } from "./enlarging.ts";
 import type { Grid, Lone } from "./grid.ts";
+import type { Overlay } from "./overlay.ts";
 import { paint, ring, spotlight } from "./painting.ts";
 import { canvasSize, paintPixels, type Size } from "./pixels.ts";
 import { followPointer, type Point } from "./pointer.ts";
@@ -37,9 +38,18 @@ export class Panel {
 
   readonly #canvas = element("canvas", "pg-picture");
   readonly #layers = element("div", "pg-layers");
+  readonly #slopes = element("div", "pg-layers pg-slopes");
   readonly #veil = element("div", "pg-layers");
   readonly #rings = element("div", "pg-layers");
-  readonly #frame = element("div", "pg-frame", this.#canvas, this.#layers, this.#veil, this.#rings);
+  readonly #frame = element(
+    "div",
+    "pg-frame",
+    this.#canvas,
+    this.#layers,
+    this.#slopes,
+    this.#veil,
+    this.#rings,
+  );
   readonly #list = element("div", "pg-list");
   readonly #bar = element("canvas", "pg-bar");
   readonly #ends = [element("span", ""), element("span", "")];
@@ -55,6 +65,7 @@ export class Panel {
   readonly #enlarging: Enlarging;
   readonly #cursor = new Cursor();
   #grid?: Grid;
+  #overlay: Overlay | null = null;
   #isStale = false;
   #room: Size = [Infinity, Infinity];
   #marks: Marks = {};
@@ -130,14 +141,19 @@ export class Panel {
     // A table of numbers or a line may take any shape.
     this.root.dataset.stretches = String(kind !== "rgb" && (kind !== "map" || numbers.length > 0));
     this.root.style.setProperty("--aspect", `${grid.aspect}`);
-    const listed = kind === "line" && !grid.showsNoError ? numbers : [];
-    this.#list.replaceChildren(...listed.map((text) => element("span", "", text)));
     this.#layers.replaceChildren(...paint(this.#canvas, grid, this.#room));
-    this.#canvas.ariaLabel = `${this.title}, from ${formatApart(range).join(" to ")}`;
-    this.#refreshLegend(grid);
+    this.#canvas.ariaLabel = `${this.title}, from ${grid.formatEnds(range).join(" to ")}`;
+    this.#refreshOverlay(grid);
     this.#sliders.show(grid, this.#asked !== undefined);
     this.#refreshChips(grid);
     this.#refreshMarks();
+  }
+
+  /** While there are slopes, the colour bar and the numbers are theirs. */
+  overlay(slopes: Overlay | null): void {
+    this.#overlay = slopes;
+    if (this.#grid) this.#refreshOverlay(this.#grid);
+    this.#refreshReadout();
   }
 
   /** Turns to the slice of a mark that is new. */
@@ -166,6 +182,7 @@ export class Panel {
     this.#room = [height * devicePixelRatio, width * devicePixelRatio];
     if (grid && String(canvasSize(grid, old)) !== String(canvasSize(grid, this.#room))) {
       this.#layers.replaceChildren(...paint(this.#canvas, grid, this.#room));
+      this.#refreshOverlay(grid);
     }
   }
 
@@ -233,12 +250,27 @@ export class Panel {
     this.root.dataset.stale = String(this.#isStale || this.#asked !== undefined);
   }
 
-  #refreshLegend({ header: { kind, scale, range }, colours }: Grid): void {
+  #slopesOf(grid: Grid): Overlay | null {
+    return this.#overlay?.fits(grid) ? this.#overlay : null;
+  }
+
+  #refreshOverlay(grid: Grid): void {
+    const slopes = this.#slopesOf(grid);
+    const isMoved = !!slopes?.header.largest;
+    this.root.dataset.slopes = String(isMoved);
+    this.#slopes.replaceChildren(...slopes?.paint(grid, this.#room) ?? []);
+    const numbers = isMoved
+      ? slopes.header.numbers.map((each) => each || "0")
+      : grid.header.numbers;
+    const listed = grid.header.kind === "line" && !grid.showsNoError ? numbers : [];
+    this.#list.replaceChildren(...listed.map((text) => element("span", "", text)));
+    if (!isMoved) return this.#showLegend(grid.colours, legendEnds(grid));
+    const [low, high] = formatApart(slopes.scale);
+    this.#showLegend(slopes.colours, [`slope ${low}`, high]);
+  }
+
+  #showLegend(colours: Uint32Array, ends: string[]): void {
     paintPixels(this.#bar, colours, colours.length);
-    const [low, high] = formatApart(scale);
-    const ends = kind === "line"
-      ? [`min ${low}`, `max ${high}`]
-      : [(range[0] < scale[0] ? "≤ " : "") + low, (range[1] > scale[1] ? "≥ " : "") + high];
     this.#ends.forEach((end, at) => setText(end, ends[at]));
   }
 
@@ -256,7 +288,7 @@ export class Panel {
       return chip;
     });
     for (const [value, index] of kind === "map" ? outliers : []) {
-      chips.push(leadingTo(index, `${value > scale[1] ? "max" : "min"} ${format(value, 3)}`));
+      chips.push(leadingTo(index, `${value > scale[1] ? "max" : "min"} ${grid.format(value, 3)}`));
     }
     this.#colours.ariaPressed = String(kind === "rgb");
     if (channelAxis !== null && role === "values") chips.unshift(this.#colours);
@@ -288,6 +320,16 @@ export class Panel {
     const index = point ? this.#loneAt(grid, point)?.index : this.#cursor.index;
     const text = grid.hasCells &&
       (index ? grid.describeElement(index) : point && grid.describe(grid.cellAt(...point)));
-    setText(this.#readout, text || `${shape.join("×") || "scalar"} · ${dtype}`);
+    const cell = index ? grid.cellOf(index) : point && grid.cellAt(...point);
+    const slope = text && cell && this.#slopesOf(grid)?.describe(grid, cell);
+    const parts = text ? [text, slope] : [shape.join("×") || "scalar", dtype];
+    setText(this.#readout, parts.filter(Boolean).join(" · "));
   }
+}
+
+function legendEnds(grid: Grid): string[] {
+  const { kind, scale, range } = grid.header;
+  const [low, high] = grid.formatEnds(scale);
+  if (kind === "line") return [`min ${low}`, `max ${high}`];
+  return [(range[0] < scale[0] ? "≤ " : "") + low, (range[1] > scale[1] ? "≥ " : "") + high];
 }

@@ -1,8 +1,9 @@
 /** A view's panels, by title: the other end of Python's `Panels`. */
 
 import { Grid } from "./grid.ts";
+import { Overlay } from "./overlay.ts";
 import { Panel } from "./panel.ts";
-import type { PanelRequest, PictureHeader } from "./protocol.ts";
+import type { PanelRequest, PictureHeader, SlopesMessage } from "./protocol.ts";
 
 export class Panels {
   readonly #panels = new Map<string, Panel>();
@@ -22,6 +23,10 @@ export class Panels {
     const panel = this.get(header.panel);
     panel.draw(new Grid(header, buffers));
     return panel;
+  }
+
+  receiveSlopes({ panel, over }: SlopesMessage, buffers: DataView[]): void {
+    this.#panels.get(panel)?.overlay(over && new Overlay(over, buffers));
   }
 
   /** Forgets the other panels. */

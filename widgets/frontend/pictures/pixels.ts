@@ -4,7 +4,7 @@ import { clamp, format, fraction } from "../common/numbers.ts";
 import type { Grid } from "./grid.ts";
 
 /** The colours of `[data-special]` in the stylesheet, as little-endian pixels. */
-const SPECIAL_PIXELS: Record<string, number> = {
+export const SPECIAL_PIXELS: Record<string, number> = {
   "NaN": 0xffff00ff,
   "+inf": 0xff008aff,
   "-inf": 0xffffd500,

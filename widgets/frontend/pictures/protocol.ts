@@ -50,3 +50,20 @@ export interface PictureHeader extends Look {
   /** Whether the values are only bytes, from 0 to 255 along the scale. The true ones will follow. */
   isRough: boolean;
 }
+
+/** Slopes to draw over a picture. Its buffers are as a picture's, with the values in float64. */
+export interface SlopesMessage {
+  type: "slopes";
+  panel: string;
+  /** Null takes them away. */
+  over: OverlayHeader | null;
+}
+
+/** Its cells are those of the picture with this shape, slice and window. Each holds its steepest. */
+export interface OverlayHeader extends Pick<PictureHeader, "shape" | "at" | "window"> {
+  planes: number;
+  /** The size of the whole tensor's largest finite slope. */
+  largest: number;
+  /** The text of each cell that moves, if there are few. */
+  numbers: string[];
+}

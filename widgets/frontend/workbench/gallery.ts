@@ -1,15 +1,12 @@
 /** The pictures, in two groups: the forward pass, and the gradients. */
 
 import { Choice } from "../common/choice.ts";
-import { button, element, setChildren, setText } from "../common/dom.ts";
-import { formatIndex } from "../common/numbers.ts";
+import { button, element, setChildren } from "../common/dom.ts";
 import { Panels } from "../pictures/panels.ts";
-import type { Index } from "../pictures/protocol.ts";
 import { InputForm } from "./input_form.ts";
-import type { Device, Dy, Input, Send, State, Status, Trace } from "./protocol.ts";
-import type { Selection } from "./trace_protocol.ts";
-
-const OUTPUTS = ["Output", "Output error"];
+import type { Device, Input, Send, State, Status, Trace } from "./protocol.ts";
+import type { Kind, Selection } from "./trace_protocol.ts";
+import { UpstreamView } from "./upstream.ts";
 
 export class Gallery {
   readonly root: HTMLElement;
@@ -19,11 +16,10 @@ export class Gallery {
   readonly #forward = element("div", "pg-pictures");
   readonly #backward = element("div", "pg-pictures");
   readonly #hint = element("span", "pg-note", "Click to trace, drag to zoom");
-  readonly #dyElement = element("span", "pg-note");
   readonly #backwardHead: HTMLElement;
   readonly #casesHead: HTMLElement;
   readonly #cases: Choice<string>;
-  readonly #dy: Choice<Dy>;
+  readonly #dys: UpstreamView;
   readonly #device: Choice<Device>;
   readonly #form: InputForm;
   #changing: string | null = null;
@@ -34,18 +30,14 @@ export class Gallery {
     readonly select: (selection: Selection) => void,
   ) {
     this.panels = new Panels(send);
-    this.#dy = new Choice("dy", (dy) => send({ type: "dy", dy }));
+    this.#dys = new UpstreamView(send);
     this.#device = new Choice("Device", (device) => send({ type: "device", device }));
     this.#form = new InputForm(send, () => this.#change(null));
     const head = (title: string, ...rest: (Node | string)[]) =>
       element("div", "pg-group-head", element("span", "pg-group-title", title), ...rest);
     this.#cases = new Choice("Case", (at) => send({ type: "case", case: Number(at) }));
     this.#casesHead = head("Inputs", this.#cases.root);
-    this.#backwardHead = head(
-      "Backward",
-      this.#dyElement,
-      element("span", "pg-dy", element("code", "", "dy"), this.#dy.root),
-    );
+    this.#backwardHead = head("Backward", this.#dys.root);
     this.root = element(
       "div",
       "pg-gallery",
@@ -67,19 +59,15 @@ export class Gallery {
     for (const title of [...status.forward, ...status.backward]) {
       const panel = this.panels.get(title);
       const input = inputs.find((each) => each.panel === title);
-      const gradient = inputs.find(({ gradientPanel, name }) =>
-        title === gradientPanel || title === `Gradient error of ${name}`
-      );
+      const subject = this.#subjectOf(title);
       if (input) this.#changeButtonOf(input, panel.tools).hidden = status.case > 0;
-      if (gradient || OUTPUTS.includes(title)) {
-        panel.onPick = (index: Index, channelAxis?: number | null) =>
-          this.select({ gradient: gradient?.name ?? null, index, channelAxis });
-      }
+      panel.onPick = subject &&
+        ((index, channelAxis) =>
+          this.select({ kind: subject.kind, name: subject.name, index, channelAxis }));
       panel.stale = !input && (!isCurrent || status.stale.includes(title));
-      const traced = gradient?.gradientPanel ?? (input ? null : OUTPUTS[0]);
       panel.mark({
-        wrong: isCurrent ? status.wrong[title] : undefined,
-        selected: trace?.panel === traced ? trace.index : undefined,
+        wrong: isCurrent ? trace?.disputed[title] ?? status.wrong[title] : undefined,
+        selected: trace && trace.panel === subject?.panel ? trace.index ?? undefined : undefined,
         lit: trace?.reads[title],
       });
     }
@@ -94,7 +82,7 @@ export class Gallery {
       [["cpu", "CPU"], ["cuda", "GPU", "Also shows how far it is from the CPU"]],
       status.device,
     );
-    this.#refreshDy(status);
+    this.#dys.show(status);
     this.#refreshCases(status);
     this.#change(status.case ? null : this.#changing, isCurrent);
   }
@@ -109,15 +97,17 @@ export class Gallery {
     });
   }
 
-  #refreshDy({ dy, hasGivenDy, dyElement }: Status): void {
-    const options: [Dy, string, string][] = [
-      ["given", "given", "The dy that the Workbench was given"],
-      ["ones", "ones", "The gradient of the output's sum"],
-      ["random", "random", "Shows a gradient that mishandles dy"],
-      ["element", "one element", "The gradient of the output element that you click"],
-    ];
-    this.#dy.show(options.slice(hasGivenDy ? 0 : 1), dy);
-    setText(this.#dyElement, dyElement ? `of ${formatIndex(dyElement)}` : "");
+  /** The tensor that a click on a picture selects in, and that tensor's own picture. */
+  #subjectOf(title: string): { kind: Kind; name: string; panel: string } | undefined {
+    const { inputs = [], outputs = [] } = this.state.setup ?? {};
+    for (const { name, panel, gradientPanel } of inputs) {
+      if (title === panel) return { kind: "input", name, panel };
+      if (gradientPanel && [gradientPanel, `Gradient error of ${name}`].includes(title)) {
+        return { kind: "gradient", name, panel: gradientPanel };
+      }
+    }
+    const output = outputs.find(({ panel, errorPanel }) => [panel, errorPanel].includes(title));
+    return output && { kind: "output", name: output.name, panel: output.panel };
   }
 
   #changeButtonOf({ name }: Input, tools: HTMLElement): HTMLElement {

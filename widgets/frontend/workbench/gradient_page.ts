@@ -4,6 +4,8 @@ import { button, setChildren, setText } from "../common/dom.ts";
 import { shelfOf, swapped, typed } from "./shelf.ts";
 import type { Host, Tab } from "./tabs.ts";
 
+const LIST = new Intl.ListFormat("en-GB");
+
 export class GradientPage {
   readonly #takeOver = button("Take over", "Edit this gradient by hand", () => {
     this.type(this.tab.editor.text);
@@ -23,6 +25,8 @@ export class GradientPage {
   constructor(
     readonly name: string,
     readonly tab: Tab,
+    /** What its editor shows while it is empty. */
+    readonly hint: HTMLElement,
     readonly host: Host,
     readonly onNewDerived: () => void,
   ) {}
@@ -33,7 +37,7 @@ export class GradientPage {
   }
 
   refresh(): void {
-    const { setup, texts } = this.host.state;
+    const { setup, texts, words } = this.host.state;
     const { editor, note, page } = this.tab;
     const own = this.#own;
     const input = setup?.inputs.find((each) => each.name === this.name);
@@ -48,6 +52,11 @@ export class GradientPage {
       this.onNewDerived();
     }
     page.dataset.kind = kind;
+    const readable = LIST.format(words?.readable ?? ["Dy", "Result"]);
+    setText(
+      this.hint,
+      `Write a main() for each element of ${this.name}. It can read ${readable} too.`,
+    );
     const isFresh = texts?.derived && texts.draft === this.host.draft().id;
     page.dataset.stale = String(kind === "derived" && !isFresh);
     editor.root.hidden = kind === "elsewhere";
@@ -58,6 +67,8 @@ export class GradientPage {
         derived: "Derived from the kernel, and follows it",
         elsewhere: input?.gradientPanel
           ? `Written in the tab ${writtenIn ? `of ${writtenIn}` : "of the kernel"}`
+          : input
+          ? `${this.name} has no gradient: that takes a float input and a float output`
           : `The kernel has no float input ${this.name}`,
       }[kind],
     );

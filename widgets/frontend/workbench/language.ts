@@ -19,9 +19,11 @@ type Word = [name: string, parameters: string];
 const KEYWORDS = ("break case const continue default do else false for highp if in inout lowp " +
   "mediump out precision return struct switch true uniform while").split(" ");
 /** What can follow each start of a directive. */
-const IN_DIRECTIVES: [RegExp, string[]][] = [
-  [/#\s*pragma\s+\w*$/, ["signature", "out_of_bounds", "gradient", "adjoint"]],
-  [/#\s*pragma\s+out_of_bounds\s+\w*$/, ["raise", "zero", "clamp"]],
+const IN_DIRECTIVES: [RegExp, (text: string) => string[]][] = [
+  [/#\s*pragma\s+\w*$/, () => ["signature", "output", "out_of_bounds", "gradient", "adjoint"]],
+  [/#\s*pragma\s+out_of_bounds\s+\w*$/, () => ["raise", "zero", "clamp"]],
+  [/#\s*pragma\s+output\s+\w*$/, namedOutputs],
+  [/#\s*pragma\s+output\s+\w+\s+\w+$/, () => ["over"]],
 ];
 const COMMENTS = /\/\/.*|\/\*[^]*?(\*\/|$)/g;
 
@@ -59,7 +61,7 @@ function complete({ state, pos, explicit }: CompletionContext, words: Word[]) {
   const typed = lastWord(line);
   const from = pos - typed.length;
   if (!/^([A-Za-z_]\w*)?$/.test(typed)) return null;
-  const labels = IN_DIRECTIVES.find(([start]) => start.test(line))?.[1];
+  const labels = IN_DIRECTIVES.find(([start]) => start.test(line))?.[1](state.doc.toString());
   if (labels?.includes(typed)) return null;
   if (labels) return { from, options: labels.map((label) => ({ label })) };
 
@@ -74,6 +76,14 @@ function complete({ state, pos, explicit }: CompletionContext, words: Word[]) {
     apply: !detail || next === "(" ? label : detail === "()" ? `${label}()` : `${label}(`,
   }));
   return { from, options } satisfies CompletionResult;
+}
+
+/** From the text, since Python cannot read a kernel whose output still lacks its section. */
+function namedOutputs(text: string): string[] {
+  const code = text.replace(/\\[ \t]*\n/g, "").replace(COMMENTS, " ");
+  const outputs = code.match(/#\s*pragma\s+signature.*?->(.*)/)?.[1] ?? "";
+  const words = outputs.replace(/\[[^\]]*\]/g, " ").match(/\w+/g) ?? [];
+  return words.filter((each) => each !== "int" && each !== "float");
 }
 
 /** The line up to a position, with those that it continues and no comments. Null in a comment. */

@@ -1,7 +1,7 @@
 /** What the Workbench's Python and its views tell each other. */
 
 import type { Place } from "../common/editor.ts";
-import type { Index, PanelRequest, PictureHeader } from "../pictures/protocol.ts";
+import type { Index, PanelRequest, PictureHeader, SlopesMessage } from "../pictures/protocol.ts";
 import type { Selection, Trace } from "./trace_protocol.ts";
 
 export type { Trace };
@@ -26,7 +26,7 @@ export interface Draft {
 
 export type Traits = { _draft: Draft };
 
-export type Dy = "given" | "ones" | "random" | "element";
+export type Dy = "given" | "zeros" | "ones" | "random" | "element";
 
 export type Device = "cpu" | "cuda";
 
@@ -36,6 +36,13 @@ export type Verdict = "working" | "right" | "wrong" | "unchecked" | "error";
 export interface Answer {
   draft: string;
   revision: number;
+}
+
+export interface Upstream {
+  output: string;
+  dy: Dy;
+  /** Where it is 1, if only there. */
+  element: Index | null;
 }
 
 export interface Status extends Answer {
@@ -48,6 +55,8 @@ export interface Status extends Answer {
   faultyCase: number | null;
   isPinned: boolean;
   place: Place & { editor: string } | null;
+  /** The stopGradient that the verdict has a caveat for. */
+  caveat: Place & { editor: string } | null;
   times: [stage: string, milliseconds: number][];
   /** The panels' titles. The stale ones are from an earlier edit. */
   forward: string[];
@@ -58,9 +67,9 @@ export interface Status extends Answer {
   gradients: [input: string, status: "right" | "wrong" | "unjudged"][];
   /** Null if there is no GPU to choose. */
   device: Device | null;
-  dy: Dy;
+  /** For each float output. */
+  dys: Upstream[];
   hasGivenDy: boolean;
-  dyElement: Index | null;
   /** The Kernel's arguments that override pragmas. */
   overrides: string;
 }
@@ -68,7 +77,7 @@ export interface Status extends Answer {
 export interface Input {
   name: string;
   panel: string;
-  /** Null if it holds no floats. */
+  /** Null unless it holds floats, and so does an output. */
   gradientPanel: string | null;
   /** The editor that holds its gradient, unless that is derived. */
   writtenIn: string | null;
@@ -77,6 +86,12 @@ export interface Input {
   /** Whether it is the given tensor, but in another shape. */
   isResampled: boolean;
   sources: string[];
+}
+
+export interface Output {
+  name: string;
+  panel: string;
+  errorPanel: string;
 }
 
 /** One component of a uniform, or a size. */
@@ -93,6 +108,8 @@ export interface Knob {
 export interface Words {
   anywhere: Pairs;
   inGradients: Pairs;
+  /** What a gradient can read beside the inputs. */
+  readable: string[];
 }
 
 /** The name that a %%kernel cell defines. */
@@ -168,7 +185,7 @@ export interface Costs extends Answer {
 /** A view keeps the latest message of each of these types. */
 export interface State {
   status?: Status;
-  setup?: { inputs: Input[]; knobs: Knob[] };
+  setup?: { inputs: Input[]; outputs: Output[]; knobs: Knob[] };
   words?: Words;
   pinned?: Pinned;
   costs?: Costs;
@@ -180,6 +197,7 @@ export interface State {
 
 export type Message =
   | PictureHeader
+  | SlopesMessage
   | { type: "several"; parts: [message: Message, buffers: number][] }
   | { type: "notice"; text: string; isError: boolean }
   | { type: "heard"; id: string; revision: number }
@@ -188,13 +206,13 @@ export type Message =
 export type Request =
   | PanelRequest
   | { type: "turn"; key: string; value: number }
-  | { type: "dy"; dy: Dy }
+  | { type: "dy"; output: string; dy: Dy }
   | { type: "device"; device: Device }
   | { type: "case"; case: number }
   | { type: "pin"; action: "pin" | "unpin" | "revert" }
   | { type: "bind" | "ping" }
   | { type: "code"; code: string | null }
-  | ({ type: "select" } & Selection)
+  | ({ type: "select" } & (Selection | { index: null }))
   | { type: "input"; input: string; source: string; shape: string | null }
   | { type: "upload"; input: string; file: string; size: number; offset: number }
   | { type: "keep"; action: "restore" | "discard"; name: string }

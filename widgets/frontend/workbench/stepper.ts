@@ -3,7 +3,7 @@
 import { button, element, setText, slider } from "../common/dom.ts";
 import { formatIndex } from "../common/numbers.ts";
 import { type Notes, notes } from "./trace_notes.ts";
-import { Parts } from "./trace_parts.ts";
+import { isSameTerm, Parts } from "./trace_parts.ts";
 import type { Fault, Selection, Trace } from "./trace_protocol.ts";
 
 export type { Notes };
@@ -58,25 +58,27 @@ export class Stepper {
     const wasMoved = before?.editor === trace.editor && shown !== before.trips.at(-1) &&
       shown?.[0] !== before.trip;
     const isSameFocus = trace.trip === null ||
-      (trace.trip === before?.trip && String(trace.term) === String(before.term));
+      (trace.trip === before?.trip && isSameTerm(trace.term, before.term));
     this.#slider.max = String(Math.max(0, trace.trips.length - 1));
     this.#turnTo(wasMoved && isSameFocus ? shown![0] : trace.trip ?? Infinity);
     this.#loop.hidden = trace.trips.length < 2;
     this.#close.hidden = trace.why !== "selected";
     this.#parts.show(trace);
     this.#showFaults(trace);
-    const index = trace.index.map((each, axis) => axis === trace.channels?.axis ? ":" : each);
+    const index = (trace.index ?? []).map((each, axis) =>
+      axis === trace.channels?.axis ? ":" : each
+    );
     setText(this.#subject, `${trace.panel} ${index.length ? formatIndex(index) : ""}`);
     setText(this.#story, [...story(trace), ...trace.remarks].join(" "));
     this.#showStep();
   }
 
-  #showFaults({ nan, inKernel, gradient }: Trace): void {
+  #showFaults({ nan, inKernel, kind }: Trace): void {
     this.#faults.hidden = !nan && !inKernel;
     this.#toNan.hidden = !nan;
     this.#toKernel.hidden = !inKernel;
     if (nan) {
-      const text = nan.editor ? " of the gradient" : gradient ? " of the kernel" : "";
+      const text = nan.editor ? " of the gradient" : kind === "gradient" ? " of the kernel" : "";
       setText(this.#toNan, `NaN began at line ${nan.line}${text}`);
     }
     if (inKernel) setText(this.#toKernel, `Line ${inKernel.line} of the kernel: ${inKernel.cause}`);
@@ -112,12 +114,20 @@ function faultButton(onClick: () => void): HTMLButtonElement {
   return result;
 }
 
-function story({ why, counts, value, channels, sum }: Trace): string[] {
+function story({ why, kind, counts, value, channels, sum, point }: Trace): string[] {
+  if (point) return [`failed, first at the point ${formatIndex(point)} of its domain.`];
+  if (kind === "input") return [`is ${value}.`];
   if (why === "error") return ["is the first that failed."];
   const values = channels?.values.join(", ") ?? value;
   const opening = why === "nan" ? "is the first NaN" : `gives ${values}`;
   const reads = counts?.map(([input, count]) => `${counted(count)} of ${input}`).join(", ");
   const reading = why === "selected" && counts ? `reads ${reads || "nothing"}.` : null;
+  if (sum && kind === "output") {
+    const points = sum.count === 1 ? "1 point adds" : `${counted(sum.count)} points add`;
+    if (!sum.count) return [`${opening}: no point adds to it.`];
+    const shown = sum.count > 1 ? "The one shown" : `That is ${sum.terms[0].label}, which`;
+    return [`${opening}: ${points} to it.`, ...reading ? [`${shown} ${reading}`] : []];
+  }
   if (sum && sum.count > 1) {
     return [
       `${opening}, the sum of ${counted(sum.count)} terms.`,

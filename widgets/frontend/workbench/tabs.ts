@@ -31,6 +31,7 @@ const LISTINGS = new Map<string, { label: string; options: [string, string][] }>
       ["asm", "Assembly"],
       ["cuda", "CUDA C"],
       ["gradient", "Gradients"],
+      ["tangent", "Tangent"],
       ["plan", "Plan"],
     ],
   }],
@@ -152,7 +153,8 @@ export class Tabs {
       page.hidden = !this.#isShown(name);
       if (status?.draft !== draft.id) continue;
       const place = status.place?.editor === name ? status.place : null;
-      editor.underline(place, draft.id);
+      const caveat = status.caveat?.editor === name ? status.caveat : null;
+      editor.underline(place ?? caveat, draft.id, place ? "error" : "warning");
       if (place || status.verdict !== "working") {
         button.dataset.status = place ? "error" : new Map(status.gradients).get(name) ?? "";
       }
@@ -177,9 +179,15 @@ export class Tabs {
   }
 
   #addGradient(name: string): GradientPage {
-    const hint = `Write a main() for each element of ${name}. It can read Dy and Result too.`;
+    const hint = element("span", "");
     const tab = this.#add(name, `Gradient of ${name}`, hint, (text) => gradient.type(text));
-    const gradient = new GradientPage(name, tab, this.host, () => this.showNotes(this.#notes));
+    const gradient = new GradientPage(
+      name,
+      tab,
+      hint,
+      this.host,
+      () => this.showNotes(this.#notes),
+    );
     tab.button.ariaLabel = tab.button.title = `Gradient of ${name}`;
     this.#gradients.set(name, gradient);
     return gradient;
@@ -204,7 +212,12 @@ export class Tabs {
     editor.setText(text ?? "");
   }
 
-  #add(name: string, label: string, hint?: string, onEdit?: (text: string) => void): Tab {
+  #add(
+    name: string,
+    label: string,
+    hint?: string | HTMLElement,
+    onEdit?: (text: string) => void,
+  ): Tab {
     const words = () => {
       const { anywhere = [], inGradients = [] } = this.host.state.words ?? {};
       return name === KERNEL_EDITOR ? anywhere : [...anywhere, ...inGradients];

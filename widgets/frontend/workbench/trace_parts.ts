@@ -1,9 +1,10 @@
-/** The parts of a traced element, one of which is stepped through: its terms, or its channels. */
+/** The parts of a traced element to choose from: its terms, points, slopes or channels. */
 
 import { button, element, setChildren, setText } from "../common/dom.ts";
-import type { Selection, Trace } from "./trace_protocol.ts";
+import type { Selection, Term, Trace } from "./trace_protocol.ts";
 
 const CHANNELS = "RGBA";
+const SUMS = { gradient: "Terms", output: "Points", input: "Slopes" };
 
 interface Part {
   label: string;
@@ -26,10 +27,10 @@ export class Parts {
   }
 
   show(trace: Trace): void {
-    const { sum, panel, index } = trace;
+    const { sum, panel, index, kind } = trace;
     this.#parts = sum ? terms(trace) : channels(trace);
     this.root.hidden = this.#parts.length < 2;
-    this.root.ariaLabel = sum ? "Terms" : "Channels";
+    this.root.ariaLabel = sum ? SUMS[kind] : "Channels";
     const buttons = this.#parts.map(({ label, value, hint, isChosen }, at) => {
       const own = this.#buttons[at] ??= this.#button(at);
       setText(own.children[0], label);
@@ -39,7 +40,8 @@ export class Parts {
       return own;
     });
     const others = sum ? sum.count - sum.terms.length : 0;
-    if (sum) setText(this.#rest, `and ${others.toLocaleString("en")} more, which add ${sum.rest}`);
+    const total = kind === "input" ? "" : `, which add ${sum?.rest}`;
+    setText(this.#rest, `and ${others.toLocaleString("en")} more${total}`);
     setChildren(this.root, others ? [...buttons, this.#rest] : buttons);
     if (this.#subject !== (this.#subject = `${panel} ${index}`)) this.root.scrollTop = 0;
   }
@@ -51,22 +53,38 @@ export class Parts {
   }
 }
 
-function terms({ sum, term, gradient, index }: Trace): Part[] {
-  return sum!.terms.map((each) => ({
-    label: each.label,
-    value: each.value,
-    hint: `Step through the term of Output ${each.label}`,
-    isChosen: String(each.index) === String(term),
-    selection: { gradient, index, term: each.index },
+export function isSameTerm(one: Term | null, other: Term | null): boolean {
+  return one?.output === other?.output && String(one?.index) === String(other?.index);
+}
+
+/** A slope leads on to the trace of its output's element. */
+function terms({ sum, term, kind, name, index }: Trace): Part[] {
+  return sum!.terms.map(({ label, value, ...own }) => ({
+    label,
+    value,
+    hint: {
+      gradient: `Step through the term of Output ${label}`,
+      output: `Step through the point ${label}`,
+      input: `Trace Output ${label}`,
+    }[kind],
+    isChosen: isSameTerm(own, term),
+    selection: kind === "input"
+      ? { kind: "output", name: own.output, index: own.index }
+      : { kind, name, index: index!, term: own },
   }));
 }
 
-function channels({ channels, index }: Trace): Part[] {
+function channels({ channels, name, index }: Trace): Part[] {
   return channels?.values.map((value, at) => ({
     label: CHANNELS[at],
     value,
     hint: `Step through channel ${at}`,
-    isChosen: index[channels.axis] === at,
-    selection: { gradient: null, index: index.with(channels.axis, at), channelAxis: channels.axis },
+    isChosen: index![channels.axis] === at,
+    selection: {
+      kind: "output",
+      name,
+      index: index!.with(channels.axis, at),
+      channelAxis: channels.axis,
+    },
   })) ?? [];
 }

@@ -2,13 +2,21 @@
 
 import type { Index, Region } from "../pictures/protocol.ts";
 
+export type Kind = "input" | "output" | "gradient";
+
+/** An element of an output, or a point of a scatter's domain. */
+export interface Term {
+  output: string;
+  index: Index;
+}
+
 export interface Selection {
-  /** The input whose gradient the element is in. Null for the output. */
-  gradient: string | null;
-  /** Null selects nothing. */
-  index: Index | null;
-  /** Of a gradient: the output element whose term to step through. */
-  term?: Index;
+  kind: Kind;
+  /** Of the input or the output. One that the signature does not name is "Result". */
+  name: string;
+  index: Index;
+  /** The one to step through: of a gradient an output's element, and of a scatter a point. */
+  term?: Term;
   /** Of an output that is drawn in colour. */
   channelAxis?: number | null;
 }
@@ -26,11 +34,11 @@ export interface Fault {
   cause: string;
 }
 
-/** A gradient's element, as what each output element adds to it. */
+/** What each output element adds to a gradient's, or each point to a scatter's; or an input's slopes. */
 export interface Sum {
   count: number;
   /** The largest, in order. */
-  terms: { index: Index; label: string; value: string }[];
+  terms: (Term & { label: string; value: string })[];
   /** The total of the others. */
   rest: string;
 }
@@ -38,16 +46,19 @@ export interface Sum {
 export interface Trace {
   /** Why this element: the user's choice, a read out of range, or the first NaN. */
   why: "selected" | "error" | "nan";
-  gradient: string | null;
+  kind: Kind;
+  name: string;
   panel: string;
-  index: Index;
+  /** Null where it is a point of a scatter that failed. */
+  index: Index | null;
+  point: Index | null;
   /** As the picture has it. Null if the run failed. */
   value: string | null;
   /** Of a pixel in colour. */
   channels: { axis: number; values: string[] } | null;
   sum: Sum | null;
   /** The term that is stepped through. */
-  term: Index | null;
+  term: Term | null;
   editor: string;
   steps: Step[];
   trips: Trip[];
@@ -55,6 +66,8 @@ export interface Trace {
   trip: number | null;
   /** By panel. */
   reads: Record<string, Region[]>;
+  /** By panel: where a hand-written gradient is farthest from an input's slopes. */
+  disputed: Record<string, Index>;
   /** Null if they are not all known. */
   counts: [input: string, elementsRead: number][] | null;
   /** Where the element's NaN began. */

@@ -13,8 +13,9 @@ export class Verdict {
   #status?: Status;
 
   constructor(send: Send, goTo: (editor: string, line: number) => void) {
-    this.#show = button("Show", "Go to the fault", () => {
-      const { place, faultyCase } = this.#status!;
+    this.#show = button("Show", "Go to its line", () => {
+      const { faultyCase } = this.#status!;
+      const place = this.#status!.place ?? this.#status!.caveat;
       if (faultyCase !== null) send({ type: "case", case: faultyCase });
       if (place) goTo(place.editor, place.line);
     });
@@ -38,7 +39,7 @@ export class Verdict {
     this.#box.say(status.verdict, status.text);
     setText(this.#times, times.join(" · "));
     setText(this.#show, status.faultyCase ? `Show case ${status.faultyCase}` : "Show");
-    this.#show.hidden = !status.place && status.faultyCase === null;
+    this.#show.hidden = !status.place && !status.caveat && status.faultyCase === null;
   }
 
   destroy(): void {

@@ -15,6 +15,7 @@ from playground_widgets.explorer.graph import Graph
 from playground_widgets.explorer.pictures import Focus
 from playground_widgets.explorer.rules import RuleError, built_in_text
 from playground_widgets.pictures.panels import Panel, Panels
+from playground_widgets.titles import gradient_title, output_title
 
 
 class Display:
@@ -57,19 +58,22 @@ class Display:
             found, by = self._found, self._focus.by
             self._focus = Focus(by)
             if index is not None and found and found.output is not None and by in found.jacobians:
-                is_output = title == pictures.OUTPUT
-                shape = found.output.shape if is_output else found.jacobians[by][0].shape
+                name = {output_title(each): each for each in found.outputs}.get(title)
+                shape = (found.outputs[name] if name else found.jacobians[by][0]).shape
                 # The click may have been on a picture that has been replaced since.
-                if len(index) == len(shape) and np.less(index, shape).all():
+                is_inside = len(index) == len(shape) and np.less(index, shape).all()
+                if is_inside and name is None:
+                    self._focus = Focus(by, *index)
+                elif is_inside and name in (first := found._first_rows()):
                     flat = int(np.ravel_multi_index(tuple(index), shape))
-                    self._focus = Focus(by, flat) if is_output else Focus(by, *index)
+                    self._focus = Focus(by, first[name] + flat)
             self.refresh()
 
     def pictured(self) -> list[Panel]:
-        """One row of pictures, for a figure."""
+        """The pictures for a figure."""
         with self._lock:
-            gradient = pictures.gradient_title(self._focus.by)
-            titles = {pictures.OUTPUT, gradient, pictures.AUTODIFF, pictures.DIFFERENCES}
+            outputs, gradient = self._titles.get("output", ()), gradient_title(self._focus.by)
+            titles = {*outputs, gradient, pictures.AUTODIFF, pictures.DIFFERENCES}
             return [each for each in self._panels.all() if each.title in titles - {*self._stale}]
 
     def refresh(self) -> None:

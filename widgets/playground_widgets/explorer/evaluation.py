@@ -1,6 +1,7 @@
 """Runs an op, and finds its gradients, its Jacobians and the verdict on them."""
 
 import functools
+import itertools
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, field
@@ -10,12 +11,14 @@ import numpy as np
 
 import playground as pg
 from playground_widgets import _library
+from playground_widgets.calls import by_name
 from playground_widgets.explorer import layouts, limits
 from playground_widgets.explorer.form import Form
 from playground_widgets.explorer.graph import Graph, graph_of
 from playground_widgets.explorer.rules import GuardedRules
 from playground_widgets.pictures.picture import Plane
 from playground_widgets.pictures.summary import describe
+from playground_widgets.titles import RESULT, in_words
 from playground_widgets.worker import OutOfTimeError, interruptible, time_allowed
 
 STOPPED = (
@@ -32,9 +35,10 @@ class Exploration:
     """What an OpExplorer found. After an error, it has what was found before that."""
 
     inputs: dict[str, pg.Tensor] = field(default_factory=dict)
-    output: pg.Tensor | None = None
+    outputs: dict[str, pg.Tensor] = field(default_factory=dict)
     gradients: dict[str, pg.Tensor] = field(default_factory=dict)  # for a dy of ones
-    # By autodiff and by finite differences; empty if the tensors are too large.
+    # By autodiff and by finite differences; empty if the tensors are too large. The rows are those
+    # of each float output in turn.
     jacobians: dict[str, tuple[pg.Tensor, pg.Tensor]] = field(default_factory=dict)
     check: _library.GradientReport | None = None
     error: Exception | None = None
@@ -44,6 +48,11 @@ class Exploration:
     _excuse: str | None = None  # why a failure may be no fault
     _planes: dict[str | None, Plane | None] = field(default_factory=dict)  # None is the output
 
+    @property
+    def output(self) -> pg.Tensor | None:
+        """The op's output; of a kernel's several, the first."""
+        return next(iter(self.outputs.values()), None)
+
     def __repr__(self) -> str:
         if self.error is not None:
             is_ours = type(self.error).__module__.startswith("playground")
@@ -51,9 +60,23 @@ class Exploration:
         if self.check is not None:
             return self._unjudged or str(self.check)
         assert self.output is not None
-        if _is_float(self.output):
+        if self._float_outputs():
             return "There is no gradient, since no input is a float tensor."
-        return f"There is no gradient, since the output is {self.output.dtype}."
+        which = "every" if len(self.outputs) > 1 else "the"
+        return f"There is no gradient, since {which} output is {self.output.dtype}."
+
+    def _float_outputs(self) -> dict[str, pg.Tensor]:
+        return {name: each for name, each in self.outputs.items() if _is_float(each)}
+
+    def _first_rows(self) -> dict[str, int]:
+        """Of each float output, in a Jacobian."""
+        floats = self._float_outputs()
+        starts = itertools.accumulate((each.size for each in floats.values()), initial=0)
+        return dict(zip(floats, starts, strict=False))
+
+    def _element_of(self, row: int) -> tuple[str, int]:
+        """The output that has that row, and the element's place in it."""
+        return [(name, row - at) for name, at in self._first_rows().items() if at <= row][-1]
 
     def _failures(self) -> tuple[Any, ...]:
         return () if self.check is None or self._unjudged else self.check.failures
@@ -71,11 +94,12 @@ class Exploration:
         return tidy
 
     def _figures(self, *, fingerprint: bool) -> list[str]:
-        tensors = {"output": self.output} if self.output is not None else {}
+        tensors = {in_words(name): each for name, each in self.outputs.items()}
+        named = {in_words(name) for name in self.outputs if name != RESULT}
         tensors |= {f"gradient of {name}": each for name, each in self._tidy_gradients().items()}
         lines = [
-            f"{title}: {describe(each.numpy(), fingerprint=fingerprint)}"
-            for title, each in tensors.items()
+            f"{title}: {describe(x.numpy(), fingerprint=fingerprint, exact_ints=title in named)}"
+            for title, x in tensors.items()
         ]
         return [*lines, f"recorded: {self._graph}"] if self._graph else lines
 
@@ -103,13 +127,14 @@ def _fill(found: Exploration, form: Form, rules: GuardedRules) -> None:
     if is_windowed:
         planes = layouts.planes(subject.name, arguments, inputs[0].ndim)
         found._planes = dict(zip([*names, None], planes, strict=True))
-    is_users_python = not (subject.is_built_in or isinstance(subject.function, pg.Kernel))
+    kernel = subject.function if isinstance(subject.function, pg.Kernel) else None
+    is_users_python = not (subject.is_built_in or kernel)
 
-    def f(*tensors: pg.Tensor) -> pg.Tensor:
+    def f(*tensors: pg.Tensor) -> Any:
         _library.raise_if_cancelled()
         with interruptible() if is_users_python else nullcontext():
             output = subject.function(*tensors, **arguments)
-        if not isinstance(output, pg.Tensor):
+        if not (kernel or isinstance(output, pg.Tensor)):
             raise TypeError(f"{subject.name} must return a Tensor, not {type(output).__name__}")
         return output
 
@@ -118,29 +143,32 @@ def _fill(found: Exploration, form: Form, rules: GuardedRules) -> None:
     with new_tape() as tape:
         tape.watch(floats)
         output = f(*inputs)
-    limits.refuse_large("the output has shape", output.shape)
-    found.output, found._graph = output, graph_of(tape, found.inputs, output)
-    if not (floats and _is_float(output)):
+    outputs = by_name(kernel, output) if kernel else {RESULT: output}
+    for name, each in outputs.items():
+        limits.refuse_large(f"the {in_words(name)} has shape", each.shape)
+    found.outputs, found._graph = outputs, graph_of(tape, found.inputs, outputs.values())
+    if not (floats and (targets := list(found._float_outputs().values()))):
         return
     try:
-        found.gradients = tape.gradient(output, floats)
+        found.gradients = tape.gradient(targets, floats)
     finally:
         found._printed = rules.printed  # later passes would print it all again
 
-    if max(each.size for each in [output, *floats.values()]) <= limits.LARGEST_JACOBIAN_SIDE:
+    rows = sum(each.size for each in targets)
+    if max(rows, *(each.size for each in floats.values())) <= limits.LARGEST_JACOBIAN_SIDE:
         for name, ours, theirs in zip(
             names, *_library.jacobians_on(new_tape, f, inputs), strict=True
         ):
             if ours is not None and theirs is not None:
                 found.jacobians[name] = ours, theirs
     labels = {at: name for at, name in enumerate(names) if name in floats}
-    found.check = _library.check_inputs(f, inputs, labels, new_tape=new_tape)
+    found.check = _library.check_inputs(f, inputs, labels, new_tape=new_tape, outputs=list(outputs))
     if subject.function is pg.stop_gradient:
         found._unjudged = STOPPED
     elif subject.mentions_stop_gradient and found.check.failures:
         found._excuse = _STOPPED_INSIDE
-    elif not output.size and any(each.size for each in floats.values()):
-        _disown_check(found, output, is_windowed=is_windowed)
+    elif not rows and any(each.size for each in floats.values()):
+        _disown_check(found, targets[0], is_windowed=is_windowed)
 
 
 def _disown_check(found: Exploration, output: pg.Tensor, *, is_windowed: bool) -> None:

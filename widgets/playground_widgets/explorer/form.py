@@ -11,7 +11,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 import playground as pg
-from playground_widgets.explorer import limits
+from playground_widgets.explorer import kernels, limits
 from playground_widgets.explorer.subjects import REQUIRED, Slot, Span, Subject
 from playground_widgets.pictures.summary import Index
 
@@ -77,7 +77,7 @@ class Form:
     def call(self) -> tuple[dict[str, pg.Tensor], dict[str, Any]]:
         """The inputs by name, and the arguments."""
         shapes, arguments = self.shapes(), self.arguments()
-        pairs = enumerate(zip(self.subject.slots, shapes, strict=True))
+        pairs = enumerate(zip(self._slots(), shapes, strict=True))
         inputs = {slot.name: self._input(slot, shape, seed) for seed, (slot, shape) in pairs}
         if self.subject.is_built_in:
             _refuse_growth(shapes, arguments)
@@ -97,13 +97,24 @@ class Form:
                 "range": shown(_range_key(each), _listed(each.span if each.given is None else ())),
                 "isGiven": each.given is not None,
             }
-            for each in self.subject.slots
+            for each in self._slots()
         ]
         arguments = [
             shown(name, _text(value), self._options(name, value))
             for name, value in self.subject.arguments.items()
         ]
         return {"inputs": inputs, "arguments": arguments}
+
+    def _slots(self) -> list[Slot]:
+        """A kernel's int inputs follow the shapes that they index."""
+        kernel, slots, spans = self.subject.function, self.subject.slots, {}
+        if isinstance(kernel, pg.Kernel):
+            with suppress(FieldError):  # `call` raises it
+                spans = kernels.int_ranges(kernel, self.shapes(), self.arguments())
+        return [
+            replace(each, span=spans[at], dtype="int32") if at in spans else each
+            for at, each in enumerate(slots)
+        ]
 
     def _options(self, name: str, value: object) -> Sequence[object]:
         if isinstance(value, bool):

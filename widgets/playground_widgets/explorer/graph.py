@@ -1,6 +1,6 @@
 """What a tape recorded, as nodes to draw."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -32,9 +32,9 @@ class Graph:
         return ", ".join(ops + [f"and {self.left_out:,} more"] * bool(self.left_out)) or "nothing"
 
 
-def graph_of(tape: pg.Tape, inputs: Mapping[str, pg.Tensor], output: pg.Tensor) -> Graph:
-    """Only the ops that lead to the output: no gradient passes through the others."""
-    needed, steps = {_library.serial(output)}, []
+def graph_of(tape: pg.Tape, inputs: Mapping[str, pg.Tensor], outputs: Iterable[pg.Tensor]) -> Graph:
+    """Only the ops that lead to an output: no gradient passes through the others."""
+    needed, steps = {*map(_library.serial, outputs)}, []
     for step in reversed(_library.steps_of(tape)):
         if not needed.isdisjoint(map(_library.serial, step.results)):
             needed.update(map(_library.serial, step.inputs))

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -10,6 +10,8 @@ import numpy as np
 
 import playground as pg
 from playground_widgets import _library
+from playground_widgets._library import inspection
+from playground_widgets.calls import USUAL_INTS, as_ints
 from playground_widgets.pictures.summary import Index
 
 # The sizes of the first input's last axes. Later ones are tried if the output would be empty.
@@ -39,11 +41,34 @@ def shapes(kernel: pg.Kernel) -> dict[str, Index]:
     def has_output(plan: dict[str, Index]) -> bool:
         inputs = {name: np.zeros(shape, np.int32) for name, shape in plan.items()}
         with suppress(pg.KernelError, TypeError, ValueError):
-            size = math.prod(_library.output_shape(kernel, inputs | values))
-            return size > 0 and _library.fits(kernel, plan, values)
+            sizes = map(math.prod, inspection.output_shapes(kernel, inputs | values).values())
+            return all(sizes) and inspection.fits(kernel, plan, values)
         return False
 
     return next(filter(has_output, plans), plans[0])
+
+
+def int_ranges(
+    kernel: pg.Kernel, shapes: Sequence[Index], named: Mapping[str, Any]
+) -> dict[int, tuple[int, int]]:
+    """By position, for the int inputs among the first ones, which have these shapes."""
+    ints = {name: at for at, name in enumerate(kernel.inputs) if name in declared_ints(kernel)}
+    known = {name: np.shape(named[name]) for name in kernel.inputs if name in named}
+    known |= zip(kernel.inputs, shapes, strict=False)
+    is_whole = ints and len(known) == len(kernel.inputs)
+    found = (is_whole and inspection.int_ranges(kernel, known, named)) or {}
+    return {at: found.get(name, USUAL_INTS) for name, at in ints.items()}
+
+
+def own_inputs(op: object, inputs: Sequence[Any]) -> list[pg.Tensor]:
+    """Copies, which a tape can tell apart even if one tensor is given twice."""
+    is_int = [name in declared_ints(op) for name in op.inputs] if isinstance(op, pg.Kernel) else []
+    typed = (as_ints(x) if any(is_int[at : at + 1]) else x for at, x in enumerate(inputs))
+    return [pg.tensor(each.numpy(), device=each.device) for each in map(pg.tensor, typed)]
+
+
+def declared_ints(kernel: pg.Kernel) -> frozenset[str]:
+    return _library.outline(kernel).ints
 
 
 def _plans(outline: _library.Outline) -> Iterator[dict[str, Index]]:

@@ -10,8 +10,9 @@ from playground_widgets.explorer import limits
 from playground_widgets.explorer.evaluation import Exploration
 from playground_widgets.pictures.picture import Plane
 from playground_widgets.pictures.summary import Array, Index, Role, first_index
+from playground_widgets.titles import OUTPUT, RESULT, gradient_title, output_title
 
-OUTPUT, AUTODIFF, DIFFERENCES, MISMATCH = "Output", "Autodiff", "Finite differences", "Mismatch"
+AUTODIFF, DIFFERENCES, MISMATCH = "Autodiff", "Finite differences", "Mismatch"
 
 _AGREEMENT = 1e-7  # of the largest entry: finite differences are no sharper
 
@@ -33,10 +34,6 @@ class Group:
     marks: dict[str, dict[str, Any]] = field(default_factory=dict)
     note: str = ""
     scales_of: dict[str, Array] = field(default_factory=dict)
-
-
-def gradient_title(name: str) -> str:
-    return f"Gradient of {name}"
 
 
 def groups(found: Exploration, focus: Focus) -> dict[str, Group]:
@@ -74,10 +71,11 @@ def _inputs(found: Exploration, focus: Focus) -> Group:
 
 
 def _output(found: Exploration, focus: Focus) -> Group:
-    if found.output is None:
-        return Group()
-    marks = {} if focus.row is None else {"selected": _index(focus.row, found.output)}
-    return Group({OUTPUT: (found.output, "values")}, {OUTPUT: marks})
+    group = Group({output_title(name): (each, "values") for name, each in found.outputs.items()})
+    if found.outputs and focus.row is not None:
+        name, element = found._element_of(focus.row)
+        group.marks[output_title(name)] = {"selected": _index(element, found.outputs[name])}
+    return group
 
 
 def _gradients(found: Exploration, focus: Focus) -> Group:
@@ -88,7 +86,7 @@ def _gradients(found: Exploration, focus: Focus) -> Group:
             gradient = pg.tensor(row.reshape(gradient.shape), gradient.dtype, "cpu")
         group.pictures[gradient_title(name)] = gradient, "gradient"
     if found.output is not None and focus.row is not None:
-        group.note = f"of {_element('output', focus.row, found.output)} alone"
+        group.note = f"of {_row(found, focus.row)} alone"
     else:
         for failure in reversed(found._failures()):
             group.marks[gradient_title(str(failure.input))] = {"wrong": failure.index}
@@ -109,11 +107,13 @@ def _jacobians(found: Exploration, focus: Focus) -> Group:
         MISMATCH: (mismatch, "error"),
     }
     marks: dict[str, Any] = {}
-    note = f"a row for each output element, a column for each of {focus.by}"
+    floats = found._float_outputs()
+    rows = "output element" if RESULT in floats else f"element of {' and then '.join(floats)}"
+    note = f"a row for each {rows}, a column for each of {focus.by}"
     if focus.row is not None and focus.column is not None:
         marks["selected"] = focus.row, focus.column
         by = _element(focus.by, focus.column, found.inputs[focus.by])
-        note = f"∂ {_element('output', focus.row, found.output)} / ∂ {by}"
+        note = f"∂ {_row(found, focus.row)} / ∂ {by}"
     elif focus.row is not None:
         marks["lit"] = [(focus.row, column) for column in range(ours.shape[1])]
     elif found._failures() and (mismatch > 0).any():
@@ -133,6 +133,11 @@ def _without_noise(values: Array, like: Array | None = None) -> Array:
 
 def _index(element: int, tensor: pg.Tensor) -> Index:
     return tuple(map(int, np.unravel_index(element, tensor.shape)))
+
+
+def _row(found: Exploration, row: int) -> str:
+    name, element = found._element_of(row)
+    return _element("output" if name == RESULT else name, element, found.outputs[name])
 
 
 def _element(name: str, element: int, tensor: pg.Tensor) -> str:

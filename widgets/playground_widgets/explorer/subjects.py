@@ -170,9 +170,6 @@ def _kernel(
     names = [f"x{at}" for at in range(len(inputs) or count or len(made))]
     shapes = itertools.chain(made.values(), itertools.repeat((3, 4)))
     slots = [Slot(name, shape, _POSITIVE) for name, shape in zip(names, shapes, strict=False)]
-    for at, name in zip(range(len(slots)), made, strict=False):
-        if _library.is_int_input(kernel, name):  # likely an index, which these are for any axis
-            slots[at] = Slot(names[at], slots[at].shape, (0, 1), "int32")
     meanings = [f"{ours} is {own}" for ours, own in zip(names, made, strict=False)]
     return Subject(
         "kernel",

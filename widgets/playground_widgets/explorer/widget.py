@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import ArrayLike
 
 import playground as pg
-from playground_widgets.explorer import limits, subjects
+from playground_widgets.explorer import kernels, limits, subjects
 from playground_widgets.explorer.display import Display
 from playground_widgets.explorer.evaluation import Exploration, explore
 from playground_widgets.explorer.form import Form
@@ -47,8 +47,7 @@ class OpExplorer(PanelWidget):
     ) -> None:
         if inputs and shapes is not None:
             raise TypeError("give an OpExplorer either inputs or shapes, not both")
-        # Copies, which a tape can tell apart even if one tensor is given twice.
-        tensors = [pg.tensor(each.numpy(), device=each.device) for each in map(pg.tensor, inputs)]
+        tensors = kernels.own_inputs(op, inputs)
         subject = subjects.subject_of(op, tensors, len(shapes or ()), list(arguments or ()))
         form = Form(subject).with_arguments(arguments or {})
         self._form = self._home = form if shapes is None else form.with_shapes(shapes)
@@ -104,7 +103,7 @@ class OpExplorer(PanelWidget):
         return plain_registry(self._rules)
 
     def wait(self) -> Exploration:
-        """Waits for `.inputs`, `.output`, `.gradients`, `.jacobians`, `.check` and `.error`."""
+        """Waits for `.inputs`, `.outputs`, `.gradients`, `.jacobians`, `.check` and `.error`."""
         return self._worker.wait()
 
     def figure(self) -> "Figure":

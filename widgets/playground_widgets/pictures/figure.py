@@ -217,7 +217,8 @@ def _draw_bar(axes: Axes, cell: Transform, drawn: Picture, panel: Panel) -> None
     shades = np.linspace(0, 1, 256)[None]
     bar.imshow(shades, panel.summary.colours, aspect="auto", extent=(0, 1, 0, 1))
     (least, most), (start, end) = panel.summary.range, panel.summary.scale
-    low, high = numbers.texts(np.array([start, end]))
+    is_whole = panel.array.dtype == np.int32
+    low, high = numbers.texts(np.array([start, end], panel.array.dtype if is_whole else float))
     ends = ["≤ " * (least < start) + low, "≥ " * (most > end) + high]
     bar.set(xticks=[0, 1], xticklabels=ends, yticks=[])
     bar.tick_params(labelsize=8, length=0)
@@ -232,7 +233,8 @@ def _draw_key(axes: Axes, cell: Transform, drawn: Picture, panel: Panel) -> None
         f"{each.count:,} {each.kind}": _SPECIAL_COLOURS[each.kind] for each in summary.specials
     }
     for value, index in summary.outliers if drawn.kind == "map" else ():
-        label = f"{'max' if value > summary.scale[1] else 'min'} {numbers.text(value)}"
+        text = numbers.text(value) if panel.array.dtype.kind == "f" else f"{value:.0f}"
+        label = f"{'max' if value > summary.scale[1] else 'min'} {text}"
         entries[f"{label} at {list(index)}"] = tuple(_colours(np.array([[value]]), drawn, panel)[0])
     if entries:
         axes.legend(

@@ -12,8 +12,9 @@ import numpy as np
 
 import playground as pg
 from playground_widgets.outbox import Send
+from playground_widgets.pictures.overlay import overlay
 from playground_widgets.pictures.picture import Detail, Look, Picture, Plane, picture
-from playground_widgets.pictures.summary import Array, Role, Summary, summarise
+from playground_widgets.pictures.summary import SIGNED_COLOURS, Array, Role, Summary, summarise
 
 _LARGEST_EXACT = 2**13  # elements; fewer take no time to draw and to send
 
@@ -27,6 +28,7 @@ class Panel:
     summary: Summary
     look: Look
     plane: Plane | None
+    slopes: Array | None = None  # of its shape, to draw over it
 
     def picture(self, **detail: Any) -> Picture:
         return picture(self.array, self.summary, self.role, self.look, self.plane, Detail(**detail))
@@ -62,7 +64,16 @@ class Panels:
                 is_alike = old is not None and (old.array.shape, old.plane) == (array.shape, plane)
                 look = old.look if old and is_alike else Look()
                 summary = summarise(array, role, scale_of)
-                self._put(Panel(title, tensor, array, role, summary, look, plane))
+                slopes = old.slopes if old and is_alike else None
+                self._put(Panel(title, tensor, array, role, summary, look, plane, slopes))
+
+    def overlay(self, slopes: Mapping[str, Array]) -> None:
+        """Draws these over the pictures with their titles, and takes any others away."""
+        with self._lock:
+            for title, panel in self._panels.items():
+                if (own := slopes.get(title)) is not None or panel.slopes is not None:
+                    self._panels[title] = replace(panel, slopes=own)
+                    self._send_slopes(self._panels[title])
 
     def hurry(self) -> None:
         """Until `refine`, large pictures are sent as their colours alone, with no spike marked."""
@@ -86,16 +97,30 @@ class Panels:
         window = message["window"] and tuple(message["window"])
         with self._lock:
             if panel := self._panels.get(message["panel"]):
-                self._put(replace(panel, look=Look(tuple(message["at"]), window, message["rgb"])))
+                look = Look(tuple(message["at"]), window, message["rgb"])
+                self._put_with_slopes(replace(panel, look=look))
 
     def resend(self) -> None:
         with self._lock:
             for panel in self._panels.values():
-                self._put(panel)
+                self._put_with_slopes(panel)
 
     def all(self) -> list[Panel]:
         with self._lock:
             return list(self._panels.values())
+
+    def _put_with_slopes(self, panel: Panel) -> None:
+        self._put(panel)
+        if panel.slopes is not None:
+            self._send_slopes(panel)
+
+    def _send_slopes(self, panel: Panel) -> None:
+        header = {"type": "slopes", "panel": panel.title}
+        if panel.slopes is None:
+            return self._send(header | {"over": None}, [])
+        drawn = panel.picture(has_spikes=False)
+        over, grid = overlay(panel.slopes, drawn)
+        return self._send(header | {"over": over}, [grid.tobytes(), _colours(SIGNED_COLOURS)])
 
     def _put(self, panel: Panel) -> None:
         self._panels[panel.title] = panel

@@ -21,6 +21,8 @@ SPECIALS: dict[str, Callable[[Array], Array]] = {
     "-inf": lambda array: array == -np.inf,
 }
 
+SIGNED_COLOURS = "RdBu_r"
+
 _SAMPLE = 4096
 _FEWEST_TO_TRIM = 200
 _OUTLYING = 6  # times the span of the middle 98%
@@ -75,7 +77,7 @@ def summarise(array: Array, role: Role, scale_of: Array | None = None) -> Summar
 def _scale(known: Array, low: float, high: float) -> tuple[tuple[float, float], str]:
     start, end = _without_outliers(known, low, high)
     size = max(abs(start), abs(end))
-    return ((-size, size), "RdBu_r") if low < 0 < high else ((start, end), "viridis")
+    return ((-size, size), SIGNED_COLOURS) if low < 0 < high else ((start, end), "viridis")
 
 
 def first_index(scores: Array) -> Index:
@@ -83,10 +85,13 @@ def first_index(scores: Array) -> Index:
     return tuple(map(int, np.unravel_index(scores.argmax(), scores.shape)))
 
 
-def describe(array: Array, *, fingerprint: bool = False) -> str:
-    """Rounded to three digits of the largest value, so that it reads the same on any machine."""
+def describe(array: Array, *, fingerprint: bool = False, exact_ints: bool = False) -> str:
+    """Rounded to three digits of the largest value, so that it reads the same on any machine.
+
+    So is the range of integers, which stored notebooks compare, unless `exact_ints`.
+    """
     if fingerprint:
-        return f"{describe(array)}, fingerprint {fingerprint_of(array)}"
+        return f"{describe(array, exact_ints=exact_ints)}, fingerprint {fingerprint_of(array)}"
     summary = summarise(array, "values")
     size = max(map(abs, summary.range))
     decimals = 2 - math.floor(math.log10(size)) if size else 0
@@ -101,7 +106,8 @@ def describe(array: Array, *, fingerprint: bool = False) -> str:
     figures = [f"{each.count:,} {each.kind}" for each in summary.specials]
     if finite := array.size - sum(each.count for each in summary.specials):
         mean = np.sum(array / np.float64(finite), where=np.isfinite(array))
-        low, high = map(rounded, summary.range)
+        is_exact = exact_ints and array.dtype.kind == "i"
+        low, high = (f"{each:.0f}" if is_exact else rounded(each) for each in summary.range)
         figures.insert(0, f"from {low} to {high}, mean {rounded(mean)}")
     return ", ".join([heading, *figures])
 

@@ -3,6 +3,7 @@
 import codecs
 import errno
 import os
+import re
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,6 +14,7 @@ from playground_widgets import _library
 from playground_widgets.workbench.draft import Draft
 
 _SECONDS_BETWEEN_LOOKS = 0.5
+_FORMAT = re.compile(r"#\s*pragma\s+format\s+\d+")
 
 
 class BoundFile:
@@ -87,5 +89,14 @@ class BoundFile:
             raise ValueError(f"{self.path.name} is not UTF-8 text; save it as that") from None
 
     def _encoded(self, draft: Draft) -> bytes:
-        text = draft.text().replace("\n", "\r\n" if b"\r\n" in self._known else "\n")
+        text = _with_format(draft.text(), self._known)
+        text = text.replace("\n", "\r\n" if b"\r\n" in self._known else "\n")
         return codecs.BOM_UTF8 * self._known.startswith(codecs.BOM_UTF8) + text.encode()
+
+
+def _with_format(text: str, old: bytes) -> str:
+    """A text that is half typed has no format to go by, so it keeps the file's."""
+    if (complete := _library.inspection.as_file(text)) is not None:
+        return complete
+    line = _FORMAT.match(old.decode("utf-8-sig"))
+    return f"{line[0]}\n{text}" if line and not _FORMAT.search(text) else text

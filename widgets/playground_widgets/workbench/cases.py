@@ -5,9 +5,8 @@ from typing import Any
 
 import playground as pg
 from playground_widgets import _library
-from playground_widgets.pictures.summary import Index
 from playground_widgets.workbench import remarks
-from playground_widgets.workbench.inputs import Input, Inputs, own_copy
+from playground_widgets.workbench.inputs import Given, Input, Inputs
 from playground_widgets.workbench.reference import Reference
 from playground_widgets.workbench.request import Request
 from playground_widgets.workbench.result import Result
@@ -18,7 +17,7 @@ class Case:
     def __init__(
         self,
         number: int,
-        inputs: Sequence[pg.Tensor],
+        inputs: Sequence[Given],
         values: Mapping[str, Any],
         reference: Callable[..., Any] | None,
     ) -> None:
@@ -30,12 +29,8 @@ class Case:
 
     def run(self, request: Request, kernel: pg.Kernel, values: Mapping[str, Any]) -> Run:
         """The same one for as long as nothing has changed."""
-
-        def fits(shapes: Mapping[str, Index]) -> bool:
-            return _library.fits(kernel, shapes, values)
-
         choices = {} if self.number else request.choices
-        self.inputs = self._source.resolve(_library.outline(kernel), choices, fits)
+        self.inputs = self._source.resolve(kernel, values, choices)
         tensors = {name: each.tensor for name, each in self.inputs.items()}
         run = self._run
         if not (run and run.device == request.device and run.is_of(request.parts, tensors, values)):
@@ -47,7 +42,7 @@ class Case:
         if isinstance(check := run.check(), str):
             return {"_unchecked": check}
         # A further case may well be there to give zeros.
-        doubt = remarks.doubt(run.output(), may_be_zero=self.number > 0) if check.ok else None
+        doubt = remarks.doubt(run.outputs(), may_be_zero=self.number > 0) if check.ok else None
         return {"check": check, "_doubt": doubt}
 
     def judged(self, request: Request, kernel: pg.Kernel, values: Mapping[str, Any]) -> Result:
@@ -55,16 +50,21 @@ class Case:
         inputs: Mapping[str, pg.Tensor] = {}
         try:
             inputs = (run := self.run(request, kernel, values)).inputs
-            run.output()
+            run.outputs()
             comparison = self.reference.compare(run) if self.reference else None
-            return Result(_inputs=inputs, _comparison=comparison, **self.checked(run))
+            return Result(
+                _inputs=inputs,
+                _has_gradients=bool(run.floats),
+                _comparison=comparison,
+                **self.checked(run),
+            )
         except _library.Cancelled:
             raise
         except Exception as error:
             return Result(_inputs=inputs, error=error.with_traceback(None))
 
 
-def own_cases(cases: Sequence[Sequence[Any]], count: int) -> list[list[pg.Tensor]]:
+def own_cases(cases: Sequence[Sequence[Any]], count: int) -> list[list[Given]]:
     """Copies of the user's. `count` is how many inputs the Workbench has by position."""
     cases = list(cases)
     for number, each in enumerate(cases, start=1):
@@ -78,4 +78,4 @@ def own_cases(cases: Sequence[Sequence[Any]], count: int) -> list[list[pg.Tensor
                 f"each case is a tuple of the Workbench's inputs, of which it has {count}, "
                 f"but case {number} has {len(each)}"
             )
-    return [[own_copy(x) for x in each] for each in cases]
+    return [[*map(Given.of, each)] for each in cases]

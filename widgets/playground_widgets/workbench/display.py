@@ -11,26 +11,29 @@ import numpy as np
 
 import playground as pg
 from playground_widgets import _library
+from playground_widgets._library import inspection
 from playground_widgets.outbox import Outbox
 from playground_widgets.pictures.panels import Panels
-from playground_widgets.pictures.summary import Index, Role
-from playground_widgets.workbench import presets
-from playground_widgets.workbench.inputs import Input
-from playground_widgets.workbench.knobs import Knob
-from playground_widgets.workbench.request import Request
-from playground_widgets.workbench.result import (
-    OUTPUT,
-    OUTPUT_ERROR,
-    Result,
-    Verdict,
+from playground_widgets.pictures.summary import Array, Index, Role
+from playground_widgets.titles import (
     difference_title,
     error_title,
     gradient_title,
     input_title,
+    output_error_title,
+    output_title,
 )
+from playground_widgets.workbench import presets
+from playground_widgets.workbench.inputs import Input
+from playground_widgets.workbench.knobs import Knob
+from playground_widgets.workbench.request import Request
+from playground_widgets.workbench.result import Result, Verdict
+from playground_widgets.workbench.run import Run
 from playground_widgets.workbench.words import words
 
 _Pictures = dict[str, tuple[pg.Tensor | None, Role]]
+
+_STOPPED = "No gradient passes through this, so the kernel's is not the true slope"
 
 
 class Display:
@@ -44,7 +47,12 @@ class Display:
         self._latest: dict[str, dict[str, Any]] = {}  # by type
         # From the last edit that could be read:
         self._inputs: Mapping[str, Input] = {}
+        self._outputs: Sequence[str] = [inspection.RESULT]
+        self._float_outputs: Sequence[str] = [inspection.RESULT]
+        self._floats: Sequence[str] = []  # the inputs that have a gradient
         self._written: Mapping[str, str] = {}
+        self._stop: _library.Place | None = None
+        self._unreferenced: set[str] = set()  # the outputs that the reference last left out
         self.stale: list[str] = []
 
     @functools.cached_property
@@ -69,16 +77,19 @@ class Display:
     def set_up(
         self,
         request: Request,
-        outline: _library.Outline,
+        run: Run,
         inputs: Mapping[str, Input],
         knobs: Sequence[Knob],
     ) -> None:
-        self._inputs, self._written = inputs, request.parts.editors()
+        self._inputs, self._written, self._floats = inputs, request.parts.editors(), run.floats
+        self._outputs, self._float_outputs = run.kernel.outputs, run.float_outputs
+        stop = inspection.stop_gradient_call(run.kernel)
+        self._stop = _library.place_of(stop, _STOPPED) if stop else None
         described = [
             {
                 "name": name,
                 "panel": input_title(name),
-                "gradientPanel": gradient_title(name) if each.tensor.dtype.kind == "f" else None,
+                "gradientPanel": gradient_title(name) if name in run.floats else None,
                 "writtenIn": self._written.get(name),
                 "shape": each.tensor.shape,
                 "source": each.choice.source,
@@ -91,8 +102,14 @@ class Display:
             }
             for name, each in inputs.items()
         ]
-        self.post("words", **words(outline))
-        self.post("setup", inputs=described, knobs=[dataclasses.asdict(each) for each in knobs])
+        outputs = [
+            {"name": name, "panel": output_title(name), "errorPanel": output_error_title(name)}
+            for name in self._outputs
+        ]
+        readable = [*map(inspection.upstream_of, self._float_outputs), *self._outputs]
+        self.post("words", **words(run.outline), readable=readable)
+        sliders = [dataclasses.asdict(each) for each in knobs]
+        self.post("setup", inputs=described, outputs=outputs, knobs=sliders)
 
     def show(self, request: Request, result: Result) -> None:
         """A picture that the result lacks stays as it is, and the views mark it as stale."""
@@ -102,7 +119,7 @@ class Display:
     def _show(self, request: Request, result: Result) -> None:
         forward, backward = self._forward(result), self._backward(result)
         for title, errors in result._difference.maps.items() if result._difference else ():
-            (forward if title == OUTPUT else backward)[difference_title(title)] = errors, "error"
+            (forward if title in forward else backward)[difference_title(title)] = errors, "error"
         pictures = forward | backward
         for title, (tensor, role) in pictures.items():
             if tensor is not None:
@@ -112,6 +129,7 @@ class Display:
         faulty_case, at_fault = result._faulty_case() or (None, result)
         place = _library.locate(at_fault.error, request.parts)
         verdict, text = _verdict(request, result)
+        is_meant = any(each.meant for each in _reports(at_fault).values())
         self.post(
             "status",
             draft=request.draft,
@@ -124,20 +142,20 @@ class Display:
             faultyCase=faulty_case,
             isPinned=request.pinned is not None,
             place=place and dataclasses.asdict(place),
+            caveat=dataclasses.asdict(self._stop) if self._stop and is_meant else None,
             times=_times(result._seconds),
             forward=list(forward),
             backward=list(backward),
             stale=self.stale,
             wrong=_wrong_elements(result),
             gradients=[
-                (name, "unjudged" if each.caveat else each.status)
+                (name, "unjudged" if each.caveat or each.meant else each.status)
                 for name, each in (_reports(result) | _reports(at_fault)).items()
                 if name not in request.blank
             ],
             device=request.device if self._has_gpu else None,
-            dy=request.dy,
+            dys=[_dy(request, name, result.outputs.get(name)) for name in self._float_outputs],
             hasGivenDy=self._has_dy and not request.case,
-            dyElement=None if result.output is None else request.dy_element(result.output.shape),
             overrides=" · ".join(request.parts.overrides.values()),
         )
 
@@ -149,6 +167,11 @@ class Display:
         yield
         self._panels.refine()
 
+    def overlay(self, slopes: Mapping[str, Array]) -> None:
+        """Draws these over the outputs that they name, and takes any others away."""
+        with self._outbox.together():
+            self._panels.overlay({output_title(name): each for name, each in slopes.items()})
+
     def make_room(self, title: str, shape: Index) -> None:
         """Gives a tensor that has failed a blank picture, on which to point at the element."""
         if not any((each.title, each.array.shape) == (title, shape) for each in self._panels.all()):
@@ -158,23 +181,26 @@ class Display:
         pictures: _Pictures = {
             input_title(n): (x.tensor, "values") for n, x in self._inputs.items()
         }
-        pictures[OUTPUT] = result.output, "values"
-        if self._has_reference:
-            errors = result._comparison.errors if result._comparison else None
-            pictures[OUTPUT_ERROR] = errors, "error"
+        for name in self._outputs:
+            pictures[output_title(name)] = result.outputs.get(name), "values"
+        if comparison := result._comparison:
+            self._unreferenced = {*self._outputs} - {*comparison.outputs}
+        for name in self._outputs if self._has_reference else ():
+            if name not in self._unreferenced:
+                errors = comparison.errors.get(name) if comparison else None
+                pictures[output_error_title(name)] = errors, "error"
         return pictures
 
     def _backward(self, result: Result) -> _Pictures:
         pictures: _Pictures = {}
         reports = _reports(result)
         is_judged = result._own_verdict() not in ("working", "error")
-        for name, each in self._inputs.items():
-            if each.tensor.dtype.kind == "f":
-                pictures[gradient_title(name)] = result.gradients.get(name), "gradient"
-                if name in self._written and name in reports:
-                    pictures[error_title(name)] = pg.tensor(reports[name].errors), "error"
-                elif name in self._written and not is_judged:
-                    pictures[error_title(name)] = None, "error"
+        for name in self._floats:
+            pictures[gradient_title(name)] = result.gradients.get(name), "gradient"
+            if name in self._written and name in reports:
+                pictures[error_title(name)] = pg.tensor(reports[name].errors), "error"
+            elif name in self._written and not is_judged:
+                pictures[error_title(name)] = None, "error"
         return pictures
 
 
@@ -184,6 +210,11 @@ def _verdict(request: Request, result: Result) -> tuple[Verdict, str]:
         empty = f"The editor for the gradient of {', '.join(request.blank)} is empty"
         return "unchecked", f"{empty}, so the derived one is used.\n{text}"
     return verdict, text
+
+
+def _dy(request: Request, name: str, output: pg.Tensor | None) -> dict[str, Any]:
+    element = None if output is None else request.dy_element(name, output.shape)
+    return {"output": name, "dy": request.dy_of(name), "element": element}
 
 
 def _case_verdicts(request: Request, result: Result) -> list[Verdict]:
@@ -204,8 +235,8 @@ def _wrong_elements(result: Result) -> dict[str, Index]:
         for title in (gradient_title, error_title)
         if each.worst
     }
-    if result._comparison and result._comparison.worst is not None:
-        found |= dict.fromkeys([OUTPUT, OUTPUT_ERROR], result._comparison.worst)
+    for name, index in result._comparison.worst.items() if result._comparison else ():
+        found |= dict.fromkeys([output_title(name), output_error_title(name)], index)
     return found
 
 

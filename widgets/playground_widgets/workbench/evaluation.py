@@ -5,10 +5,9 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 import playground as pg
 from playground_widgets import _library
+from playground_widgets.titles import gradient_title, output_title
 from playground_widgets.workbench import (
     devices,
     inspector,
@@ -16,23 +15,24 @@ from playground_widgets.workbench import (
     limits,
     listings,
     marks,
-    presets,
     remarks,
 )
 from playground_widgets.workbench.cases import Case
 from playground_widgets.workbench.display import Display
 from playground_widgets.workbench.pin import Pin
 from playground_widgets.workbench.request import Request
-from playground_widgets.workbench.result import OUTPUT, Result, gradient_title
-from playground_widgets.workbench.run import Run
+from playground_widgets.workbench.result import Result
+from playground_widgets.workbench.run import Run, Tensors
+from playground_widgets.workbench.upstream import Upstream
 from playground_widgets.worker import pause
 
 # A compile cannot be cancelled, so the check's would hold up the next key's pictures.
 _SECONDS_BEFORE_CHECK = 0.15
 
 
-def _results(run: Run, dy: pg.Tensor) -> dict[str, pg.Tensor]:
-    return {OUTPUT: run.output(), **{gradient_title(n): run.gradient(n, dy) for n in run.floats}}
+def _results(run: Run, dys: Tensors) -> Tensors:
+    outputs = {output_title(name): each for name, each in run.outputs().items()}
+    return outputs | {gradient_title(name): run.gradient(name, dys) for name in run.floats}
 
 
 class Evaluator:
@@ -41,7 +41,7 @@ class Evaluator:
         display: Display,
         cases: Sequence[Case],
         values: Mapping[str, Any],
-        dy: pg.Tensor | None,
+        upstream: Upstream,
         on_settings: Callable[[], None],
     ) -> None:
         self.cases = cases
@@ -51,29 +51,27 @@ class Evaluator:
         self._display = display
         self._values = values
         self._never_taken = set(values)
-        self._given_dy = dy
-        self._dy: tuple[object, pg.Tensor] | None = None
+        self._upstream = upstream
         self._pin = Pin(values)
         self._result = Result()
 
     def evaluate(self, request: Request) -> Result:
         """Any exception but `Cancelled` becomes the result's error."""
-        if request.case and request.dy == "given":  # which fits only the first inputs
-            request = replace(request, dy="ones")
         with pg.time_limit(limits.SECONDS_TO_RUN):
             with self._display.hurrying(request):
-                run, dy = self._draw(request)
+                run, dys = self._draw(request)
                 if request.is_hurried and run and not run.has_checked():
                     pause(_SECONDS_BEFORE_CHECK)
             if run is None:
                 self._answer("tracing", request, trace=None)
+                self._display.overlay({})
                 self._list(request, None)
             elif run.has_checked():
-                self._judge(request, run, dy)
-                self._explain(request, run, dy)
+                self._judge(request, run, dys)
+                self._explain(request, run, dys)
             else:
-                self._explain(request, run, dy)
-                self._judge(request, run, dy)
+                self._explain(request, run, dys)
+                self._judge(request, run, dys)
             if run and not self._result.error:
                 self._judge_other_cases(request, run)
                 for found in self._pin.compare(request, run) if request.pinned else ():
@@ -82,24 +80,24 @@ class Evaluator:
                 self._mark_late(request, run)
         return self._result._covering_all()
 
-    def _draw(self, request: Request) -> tuple[Run | None, pg.Tensor | None]:
-        """Shows the output and the gradients. Returns the run and dy, if it came so far."""
+    def _draw(self, request: Request) -> tuple[Run | None, Tensors | None]:
+        """Shows the outputs and the gradients. Returns the run and the dys, if it came so far."""
         others = [each.number for each in self.cases if each.number != request.case]
-        self._result, run, dy = Result(_others=dict.fromkeys(others)), None, None
+        self._result, run, dys = Result(_others=dict.fromkeys(others)), None, None
         with self._catching(request):
             run, broken_gradient = self._set_up(request)
-            self._advance(request, run, output=run.output())
+            self._advance(request, run, outputs=run.outputs())
             if broken_gradient:
                 raise broken_gradient
-            _library.refuse_unknown(run.kernel, self._never_taken)
-            dy = self._upstream(request, run.output())
+            self._refuse_unknown(run)
+            dys = self._upstream.dys(request, run)
             for name in run.floats:
-                found = {**self._result.gradients, name: run.gradient(name, dy)}
+                found = {**self._result.gradients, name: run.gradient(name, dys)}
                 self._advance(request, run, gradients=found)
             if run.device != "cpu":
-                found_apart = devices.difference(_results(run, dy), _results(run.on_cpu, dy))
+                found_apart = devices.difference(_results(run, dys), _results(run.on_cpu, dys))
                 self._advance(request, run, _difference=found_apart)
-        return run, dy
+        return run, dys
 
     def _set_up(self, request: Request) -> tuple[Run, Exception | None]:
         """A broken gradient is left out, so that the output still follows the typing."""
@@ -117,31 +115,23 @@ class Evaluator:
             self._on_settings()
         case = self.cases[request.case]
         run = case.run(request, kernel, values)
-        self._display.set_up(request, outline, case.inputs, sliders)
-        self._result = replace(self._result, _inputs=run.inputs)
+        self._display.set_up(request, run, case.inputs, sliders)
+        self._result = replace(self._result, _inputs=run.inputs, _has_gradients=bool(run.floats))
         return run, broken
 
-    def _upstream(self, request: Request, output: pg.Tensor) -> pg.Tensor:
-        if request.dy == "given" and self._given_dy is not None:
-            return self._given_dy
-        shape = output.shape
-        element = request.dy_element(shape)
-        key = request.dy, shape, element
-        if self._dy is None or self._dy[0] != key:
-            if request.dy == "random":
-                array = presets.preset("noise", shape, seed="dy")
-            else:
-                array = np.full(shape, request.dy == "ones", np.float32)
-                if element is not None:
-                    array[element] = 1
-            self._dy = key, pg.tensor(array)
-        return self._dy[1]
+    def _refuse_unknown(self, run: Run) -> None:
+        for name in sorted(self._never_taken):
+            known = [*run.kernel.inputs, *run.outline.sizes, *run.kernel.uniforms]
+            hint = _library.suggestion(name, known)
+            raise TypeError(f"{run.kernel} takes no argument '{name}'{hint}")
 
-    def _explain(self, request: Request, run: Run, dy: pg.Tensor | None) -> None:
-        trace = inspector.trace(request, run, self._result, dy)
+    def _explain(self, request: Request, run: Run, dys: Tensors | None) -> None:
+        trace, slopes = inspector.explain(request, run, self._result, dys)
         if trace and trace["why"] == "error":
             shapes = {gradient_title(name): each.shape for name, each in run.inputs.items()}
-            self._display.make_room(trace["panel"], shapes.get(trace["panel"], run.shape()))
+            shapes |= {output_title(name): shape for name, shape in run.shapes().items()}
+            self._display.make_room(trace["panel"], shapes[trace["panel"]])
+        self._display.overlay(slopes)
         self._answer("tracing", request, trace=trace)
         self._list(request, run)
         found = marks.marks(run, limits.SECONDS_FOR_EARLY_COSTS)
@@ -159,16 +149,17 @@ class Evaluator:
     def _answer(self, kind: str, request: Request, **content: Any) -> None:
         self._display.post(kind, draft=request.draft, revision=request.revision, **content)
 
-    def _judge(self, request: Request, run: Run, dy: pg.Tensor | None) -> None:
-        if self._result.error or dy is None:
+    def _judge(self, request: Request, run: Run, dys: Tensors | None) -> None:
+        if self._result.error or dys is None:
             return
         case = self.cases[request.case]
         with self._catching(request):
             if case.reference:
                 self._advance(request, run, _comparison=case.reference.compare(run))
             found = case.checked(run)
-            if "check" in found and found["check"].ok and request.dy == "ones":
-                found["_cancelled"] = remarks.cancelled(run, dy)
+            kinds = {request.dy_of(name) for name in dys}
+            if "check" in found and found["check"].ok and kinds == {"ones"}:
+                found["_cancelled"] = remarks.cancelled(run, dys)
             self._advance(request, run, **found)
 
     def _judge_other_cases(self, request: Request, run: Run) -> None:

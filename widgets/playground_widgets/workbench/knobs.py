@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from playground_widgets._library import Outline, Uniform
+from playground_widgets.workbench.examples import example
 
 _MOST_SLIDERS = 16  # for one uniform
 _USUAL_SIZE = 64
@@ -29,7 +30,8 @@ def resolve(
 ) -> tuple[dict[str, Any], list[Knob]]:
     """What to call the kernel with, by name. `turned` has the sliders' values, by key."""
     values, knobs = {}, []
-    sizes = dict.fromkeys(outline.sizes, Uniform("int", ("",), (_USUAL_SIZE,), None))
+    wished = example(outline.source).sizes
+    sizes = {n: Uniform("int", ("",), (wished.get(n, _USUAL_SIZE),), None) for n in outline.sizes}
     for name, uniform in {**sizes, **outline.uniforms}.items():
         values[name] = given.get(name, uniform.default or _made_up(uniform))
         start = _numbers(values[name])

@@ -9,10 +9,11 @@ import numpy as np
 
 import playground as pg
 from playground_widgets import _library
-from playground_widgets.workbench import knobs, presets
+from playground_widgets.calls import by_name
+from playground_widgets.titles import gradient_title, in_words, output_title
+from playground_widgets.workbench import knobs
 from playground_widgets.workbench.reference import excess_errors
 from playground_widgets.workbench.request import Request
-from playground_widgets.workbench.result import OUTPUT, gradient_title
 from playground_widgets.workbench.run import Run, largest_size
 
 # A kernel's first code is quick to compile, and gives way to optimised code as runs add up.
@@ -79,13 +80,27 @@ class Pin:
 
 def _distances(run: Run, pinned: Run) -> list[dict[str, Any]]:
     """The gradients are for a random dy, as ones can hide a difference."""
-    if run.output().shape != pinned.output().shape:
-        raise ValueError(f"its output has shape {pinned.output().shape}.")
-    dy = pg.tensor(presets.preset("noise", run.output().shape, seed="dy"))
-    pairs = {OUTPUT: (run.output(), pinned.output())}
-    for ours, theirs in zip(run.floats, pinned.floats, strict=True):
-        pairs[gradient_title(ours)] = run.gradient_for(ours, dy), pinned.gradient_for(theirs, dy)
-    return [_distance(title, *pair) for title, pair in pairs.items()]
+    ours, theirs, same = run.outputs(), pinned.outputs(), _same_outputs(run, pinned)
+    for name, old in same.items():
+        if ours[name].shape != theirs[old].shape:
+            raise ValueError(f"its {in_words(old)} has shape {theirs[old].shape}.")
+    pairs = {output_title(name): (ours[name], theirs[old]) for name, old in same.items()}
+    dys = {n: dy for n, dy in run.random_dys().items() if same.get(n) in pinned.float_outputs}
+    old_dys = {same[name]: dy for name, dy in dys.items()}
+    for name, old in zip(run.floats, pinned.floats, strict=True) if dys else ():
+        pairs[gradient_title(name)] = run.gradient_for(name, dys), pinned.gradient_for(old, old_dys)
+    distances = [_distance(title, *pair) for title, pair in pairs.items()]
+    lone = [(n, "not in the pinned version") for n in ours if n not in same]
+    lone += [(n, "only in the pinned version") for n in theirs if n not in same.values()]
+    return distances + [{"title": output_title(n), "text": x, "agrees": False} for n, x in lone]
+
+
+def _same_outputs(run: Run, pinned: Run) -> dict[str, str]:
+    """For each output that both have, its name in the pinned version. Renamed ones go in order."""
+    ours, theirs = run.kernel.outputs, pinned.kernel.outputs
+    new, gone = [n for n in ours if n not in theirs], [n for n in theirs if n not in ours]
+    renamed = dict(zip(new, gone, strict=False))
+    return {name: renamed.get(name, name) for name in ours if name in theirs or name in renamed}
 
 
 def _distance(title: str, ours: pg.Tensor, theirs: pg.Tensor) -> dict[str, Any]:
@@ -113,9 +128,10 @@ def _work(run: Run) -> dict[str, _Work]:
 
     with pg.Tape(persistent=True) as tape:
         tape.watch(floats)
-        output = forward()
-    dy = pg.ones_like(output)
-    backward = {"Backward": lambda: tape.gradient(output, floats, dy)} if floats else {}
+        outputs = by_name(run.kernel, forward())
+    targets = [outputs[name] for name in run.float_outputs]
+    dys = [*map(pg.ones_like, targets)]
+    backward = {"Backward": lambda: tape.gradient(targets, floats, dys)} if floats else {}
     return {"Forward": forward, **backward}
 
 

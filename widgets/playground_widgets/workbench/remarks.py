@@ -2,23 +2,25 @@
 
 import numpy as np
 
-import playground as pg
-from playground_widgets.workbench.run import Run, largest_size
+from playground_widgets.titles import in_words
+from playground_widgets.workbench.run import Run, Tensors, largest_size
 
 _ROUNDING = 64  # in units of the last place
 
 
-def doubt(output: pg.Tensor, *, may_be_zero: bool) -> str | None:
+def doubt(outputs: Tensors, *, may_be_zero: bool) -> str | None:
     """Why a right gradient should not look like success."""
-    values = np.asarray(output)
-    if count := np.count_nonzero(np.isnan(values)):
-        return f"But the output is NaN at {count:,} of {values.size:,} elements."
-    if values.size and not values.any() and not may_be_zero:
-        return "But the output is 0 everywhere."
+    floats = {in_words(n): np.asarray(x) for n, x in outputs.items() if x.dtype.kind == "f"}
+    for output, values in floats.items():
+        if count := np.count_nonzero(np.isnan(values)):
+            return f"But the {output} is NaN at {count:,} of {values.size:,} elements."
+    for output, values in floats.items():
+        if values.size and not values.any() and not may_be_zero:
+            return f"But the {output} is 0 everywhere."
     return None
 
 
-def cancelled(run: Run, ones: pg.Tensor) -> tuple[str, ...]:
+def cancelled(run: Run, ones: Tensors) -> tuple[str, ...]:
     """The inputs whose gradient for a dy of ones is only rounding, as that of softmax is."""
 
     def cancels(name: str) -> bool:

@@ -9,12 +9,14 @@ from playground_widgets.pictures.summary import Index
 from playground_widgets.workbench.inputs import Choice
 from playground_widgets.workbench.selection import Selection
 
+Dy = Literal["given", "zeros", "ones", "random", "element"]
+
 
 @dataclass(frozen=True)
 class Request:
     draft: str  # the id of the editors' texts
     parts: Parts
-    dy: Literal["given", "ones", "random", "element"]
+    dy: Dy  # of each float output that `dys` lacks
     device: str = "cpu"
     revision: int = 0  # counts the requests, so that a view can tell which one is answered
     blank: tuple[str, ...] = ()  # the inputs whose gradient's editor has been emptied
@@ -23,16 +25,21 @@ class Request:
     choices: Mapping[str, Choice] = field(default_factory=dict)
     turned: Mapping[str, float] = field(default_factory=dict)
     selected: Selection | None = None
-    element: Index | None = None  # the output element last selected, for dy
+    dys: Mapping[str, Dy] = field(default_factory=dict)  # by output
+    elements: Mapping[str, Index] = field(default_factory=dict)  # each output's last selected one
     code: str | None = None  # the generated code or the export that a view has open
     is_hurried: bool = False  # from a key or a slider, so that another is likely to follow
 
-    def dy_element(self, shape: Index) -> Index | None:
+    def dy_of(self, output: str) -> Dy:
+        chosen = self.dys.get(output, self.dy)
+        return "ones" if self.case and chosen == "given" else chosen  # it fits the first inputs
+
+    def dy_element(self, output: str, shape: Index) -> Index | None:
         """Where dy is 1, if it is so at one element: the one clicked, or else the middle one."""
-        if self.dy != "element" or 0 in shape:
+        if self.dy_of(output) != "element" or 0 in shape:
             return None
-        if self.element is not None and is_inside(self.element, shape):
-            return self.element
+        if output in self.elements and is_inside(self.elements[output], shape):
+            return self.elements[output]
         return tuple(size // 2 for size in shape)
 
 

@@ -7,6 +7,7 @@ from typing import Literal
 import playground as pg
 from playground_widgets import _library
 from playground_widgets.pictures.summary import describe
+from playground_widgets.titles import gradient_title, input_title, output_title
 from playground_widgets.workbench.devices import Difference
 from playground_widgets.workbench.reference import Comparison
 
@@ -18,11 +19,12 @@ _GRAVITY = {"right": 0, "unchecked": 1, "wrong": 2, "error": 2, "working": 3}
 class Result:
     """What an edit gave. Whatever an error prevented is None or missing."""
 
-    output: pg.Tensor | None = None
+    outputs: Mapping[str, pg.Tensor] = field(default_factory=dict)
     gradients: Mapping[str, pg.Tensor] = field(default_factory=dict)
     check: _library.GradientReport | None = None
     error: Exception | None = None
     _inputs: Mapping[str, pg.Tensor] = field(default_factory=dict)
+    _has_gradients: bool = False
     _comparison: Comparison | None = None
     _difference: Difference | None = None  # from the CPU, if it ran on the GPU
     _unchecked: str | None = None  # why there will be no check
@@ -31,6 +33,11 @@ class Result:
     _seconds: Mapping[str, float] = field(default_factory=dict)
     _others: Mapping[int, "Result | None"] = field(default_factory=dict)  # by case; None: not yet
     _drawn: "Result | None" = None  # the same, with the check and error of the drawn case alone
+
+    @property
+    def output(self) -> pg.Tensor | None:
+        """The kernel's output; of several, the first."""
+        return next(iter(self.outputs.values()), None)
 
     def _verdict(self) -> Verdict:
         """On all the cases."""
@@ -70,8 +77,7 @@ class Result:
         if self._difference and not self._difference.agrees:
             return "wrong" if self.check is not None and self.check.failures else "unchecked"
         if self.check is None:
-            has_gradients = any(each.dtype.kind == "f" for each in self._inputs.values())
-            return "right" if self._comparison and not has_gradients else "unchecked"
+            return "right" if self._comparison and not self._has_gradients else "unchecked"
         if self.check.failures:
             return "wrong"
         is_sure = self.check.ok and not (self._doubt or _library.has_caveat(self.check))
@@ -83,10 +89,10 @@ class Result:
             for name, each in self.gradients.items()
         }
         inputs = {input_title(name): each for name, each in self._inputs.items()}
+        outputs = {output_title(name): each for name, each in self.outputs.items()}
         return [
-            f"{title}: {describe(tensor.numpy(), fingerprint=fingerprint)}"
-            for title, tensor in {**inputs, OUTPUT: self.output, **gradients}.items()
-            if tensor is not None
+            f"{title}: {describe(x.numpy(), fingerprint=fingerprint, exact_ints=title in outputs)}"
+            for title, x in (inputs | outputs | gradients).items()
         ]
 
     def __repr__(self) -> str:
@@ -118,24 +124,5 @@ def _is_fault(verdict: Verdict) -> bool:
     return verdict in ("wrong", "error")
 
 
-OUTPUT, OUTPUT_ERROR = "Output", "Output error"
-
-
 def case_title(number: int) -> str:
     return f"case {number}" if number else "the first inputs"
-
-
-def input_title(name: str) -> str:
-    return f"Input {name}"
-
-
-def gradient_title(name: str) -> str:
-    return f"Gradient of {name}"
-
-
-def difference_title(title: str) -> str:
-    return f"{title}, GPU against CPU"
-
-
-def error_title(name: str) -> str:
-    return f"Gradient error of {name}"

@@ -9,10 +9,16 @@ import numpy as np
 
 import playground as pg
 from playground_widgets import _library
+from playground_widgets._library import inspection
+from playground_widgets.calls import by_name
+from playground_widgets.pictures.summary import Index
+from playground_widgets.titles import in_words
 from playground_widgets.workbench import limits, presets
 from playground_widgets.worker import OutOfTimeError, time_allowed
 
 _Value = TypeVar("_Value")
+
+Tensors = Mapping[str, pg.Tensor]  # by name
 
 
 class Run:
@@ -28,7 +34,10 @@ class Run:
         self.device = device
         self.parts, self.kernel, self.inputs, self.values = parts, kernel, inputs, values
         self.arguments = {**values, **inputs}
-        self.floats = [name for name, each in inputs.items() if each.dtype.kind == "f"]
+        self.outline = _library.outline(kernel)
+        self.float_outputs = self.outline.float_outputs
+        floats = [name for name, each in inputs.items() if each.dtype.kind == "f"]
+        self.floats = floats if self.float_outputs else []  # the inputs that have a gradient
         self.seconds: dict[str, float] = {}
         self._tape = pg.Tape(persistent=True)
         self._outcomes: dict[str, tuple[Hashable, Any]] = {}
@@ -39,54 +48,63 @@ class Run:
         same_op = parts == self.parts and list(parts.gradients) == list(self.parts.gradients)
         return same_op and call_key(inputs, values) == call_key(self.inputs, self.values)
 
-    def shape(self) -> tuple[int, ...]:
-        return _library.output_shape(self.kernel, self.arguments)
+    def shapes(self) -> dict[str, Index]:
+        """Of the outputs."""
+        return inspection.output_shapes(self.kernel, self.arguments)
 
-    def output(self) -> pg.Tensor:
-        def run() -> pg.Tensor:
+    def outputs(self) -> Tensors:
+        def compile_() -> None:
+            for name, shape in self.shapes().items():
+                limits.refuse_large(f"the {in_words(name)}", shape)
+            inspection.compile_forward(self.kernel, self.arguments, self.device)
+
+        def run() -> Tensors:
             self._tape = pg.Tape(persistent=True)
             with self._tape as tape:
                 tape.watch([self.inputs[name] for name in self.floats])
-                return self._call(*self.inputs.values())
+                return by_name(self.kernel, self._call(*self.inputs.values()))
 
-        limits.refuse_large("the output", self.shape())
-        self._once(
-            "compile", lambda: _library.compile_forward(self.kernel, self.arguments, self.device)
-        )
+        self._once("compile", compile_)
         return self._once("run", run)
 
-    def gradient(self, name: str, dy: pg.Tensor) -> pg.Tensor:
-        self.output()
-        return self._once(f"gradient {name}", lambda: self.gradient_for(name, dy), _Same(dy))
+    def failing_output(self) -> str:
+        return self._once("blame", lambda: inspection.failing_output(self.kernel, self.arguments))
 
-    def gradient_for(self, name: str, dy: pg.Tensor) -> pg.Tensor:
-        """For a dy other than the one that is drawn, so it is not kept."""
-        output = self.output()
-        gradient: pg.Tensor = self._tape.gradient(output, self.inputs[name], dy)
+    def gradient(self, name: str, dys: Tensors) -> pg.Tensor:
+        """An output that `dys` lacks has no part in it."""
+        self.outputs()
+        key = call_key(dys, {})
+        return self._once(f"gradient {name}", lambda: self.gradient_for(name, dys), key)
+
+    def gradient_for(self, name: str, dys: Tensors) -> pg.Tensor:
+        """For dys other than those that are drawn, so it is not kept."""
+        outputs = self.outputs()
+        targets = [outputs[each] for each in dys]
+        gradient: pg.Tensor = self._tape.gradient(targets, self.inputs[name], [*dys.values()])
         return gradient
+
+    def random_dys(self) -> Tensors:
+        return {name: noise(name, self.outputs()[name].shape) for name in self.float_outputs}
 
     def usual_size(self, name: str) -> float:
         """Of the gradient's largest element, for a random dy."""
-
-        def measure() -> float:
-            noise = pg.tensor(presets.preset("noise", output.shape, seed="dy"))
-            return largest_size(self.gradient_for(name, noise))
-
-        output = self.output()
-        return self._once(f"size {name}", measure)
+        self.outputs()
+        return self._once(
+            f"size {name}", lambda: largest_size(self.gradient_for(name, self.random_dys()))
+        )
 
     def derived(self, name: str) -> str:
         def derive() -> str:
-            return _library.derived_source(self.kernel, name, (), self.arguments)
+            return inspection.derived_source(self.kernel, name, (), self.arguments)
 
         return self._once(f"derive {name}", derive)
 
     def emitted(self, what: str) -> str:
         return self._once(f"emit {what}", lambda: self.kernel.emit(what, **self.arguments))
 
-    def costs(self) -> dict[tuple[str, ...], _library.inspection.Costs]:
-        sections = _library.inspection.costs_by_section(self.kernel, self.arguments, self.device)
-        return self._once("costs", lambda: dict(sections))
+    def costs(self) -> list[tuple[tuple[str, ...], inspection.Costs]]:
+        sections = inspection.costs_by_section(self.kernel, self.arguments, self.device)
+        return self._once("costs", lambda: list(sections))
 
     def has_costs(self) -> bool:
         return "costs" in self._outcomes
@@ -98,17 +116,20 @@ class Run:
             labels = {at: name for at, name in enumerate(self.inputs) if name in self.floats}
             try:
                 with time_allowed(limits.SECONDS_TO_CHECK):
-                    return _library.check_inputs(self._call, list(self.inputs.values()), labels)
+                    return _library.check_inputs(
+                        self._call, list(self.inputs.values()), labels, outputs=self.kernel.outputs
+                    )
             except OutOfTimeError:
                 return (
                     f"The gradient is not checked: that takes over {limits.SECONDS_TO_CHECK:g} s."
                 )
 
+        if not self.float_outputs:
+            return "There is no float output to have a gradient."
         if not self.floats:
             return "There is no float input to have a gradient."
-        if any(
-            each.size > limits.LARGEST_CHECKED for each in [*self.inputs.values(), self.output()]
-        ):
+        tensors = [*self.inputs.values(), *self.outputs().values()]
+        if any(each.size > limits.LARGEST_CHECKED for each in tensors):
             return f"The gradient is not checked above {limits.LARGEST_CHECKED:,} elements."
         return self._once("check", check)
 
@@ -119,11 +140,11 @@ class Run:
     def on_cpu(self) -> "Run":
         return Run(self.parts, self.kernel, self.inputs, self.values)
 
-    def _call(self, *tensors: pg.Tensor) -> pg.Tensor:
+    def _call(self, *tensors: pg.Tensor) -> Any:
         moved = {name: x.to(self.device) for name, x in zip(self.inputs, tensors, strict=True)}
         with pg.device(self.device):
-            output: pg.Tensor = self.kernel(**self.values, **moved)
-        return output.to("cpu")
+            found = self.kernel(**self.values, **moved)
+        return tuple(x.to("cpu") for x in found) if isinstance(found, tuple) else found.to("cpu")
 
     def _once(self, stage: str, compute: Callable[[], _Value], key: Hashable = None) -> _Value:
         """An error is kept too, so that a click does not start an endless loop again."""
@@ -153,6 +174,12 @@ class _Same:
 
     def __hash__(self) -> int:
         return id(self._tensor)
+
+
+def noise(output: str, shape: Index) -> pg.Tensor:
+    """The random dy of an output."""
+    seed = "dy" if output == inspection.RESULT else f"dy {output}"
+    return pg.tensor(presets.preset("noise", shape, seed=seed))
 
 
 def largest_size(tensor: pg.Tensor) -> float:

@@ -1,15 +1,20 @@
 """The element that the user has chosen to trace."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
+from playground_widgets._library import inspection
 from playground_widgets.pictures.summary import Index
+
+Kind = Literal["input", "output", "gradient"]
 
 
 class Selection(NamedTuple):
-    gradient: str | None  # the input whose gradient the element is in; None for the output
+    kind: Kind
+    name: str  # of the input or the output
     element: Index
-    term: Index | None = None  # of a gradient: the output element whose term to step through
+    # The part to step through: of a gradient an output's element, and of a scatter a point.
+    term: inspection.Reading | None = None
     channel_axis: int | None = None  # of an output that is drawn in colour
 
     @classmethod
@@ -17,8 +22,9 @@ class Selection(NamedTuple):
         """From a `Selection` of the front end's protocol."""
         term = message.get("term")
         return cls(
-            message["gradient"],
+            message["kind"],
+            message["name"],
             tuple(message["index"]),
-            None if term is None else tuple(term),
+            term and inspection.Reading(term["output"], tuple(term["index"])),
             message.get("channelAxis"),
         )

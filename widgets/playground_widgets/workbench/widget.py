@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import traitlets
 from numpy.typing import ArrayLike
@@ -27,16 +27,19 @@ from playground_widgets.workbench.cases import Case, own_cases
 from playground_widgets.workbench.display import Display
 from playground_widgets.workbench.draft import Draft
 from playground_widgets.workbench.evaluation import Evaluator
-from playground_widgets.workbench.inputs import UPLOADED, Choice, own_copy
+from playground_widgets.workbench.inputs import UPLOADED, Choice, Given, own_copy
 from playground_widgets.workbench.keeper import Keeper, Version
 from playground_widgets.workbench.request import Request
 from playground_widgets.workbench.result import Result
 from playground_widgets.workbench.selection import Selection
 from playground_widgets.workbench.uploads import Receiver
+from playground_widgets.workbench.upstream import Upstream
 from playground_widgets.worker import Worker
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+_Dy: TypeAlias = pg.Tensor | ArrayLike | None
 
 _NAMED: dict[str, "Workbench"] = {}
 
@@ -47,8 +50,9 @@ class Workbench(PanelWidget):
     `k` is a Kernel, source text, or the Path of a file that each edit is saved to. `values` is what
     the kernel takes by name, and inputs that are not given are made. The gradients are drawn for
     `dy`, on which the verdict does not depend. `reference` is a NumPy function for the output.
-    `cases` are further tuples of inputs that the verdict covers. With `fingerprint`, the text form
-    also depends on where each value lies.
+    For several outputs, `dy` and what `reference` gives are tuples, or dicts by name. `cases` are
+    further tuples of inputs that the verdict covers. With `fingerprint`, the text form also depends
+    on where each value lies.
     """
 
     _esm = STATIC / "workbench.js"
@@ -61,7 +65,7 @@ class Workbench(PanelWidget):
         k: pg.Kernel | str | os.PathLike[str],
         *inputs: pg.Tensor | ArrayLike,
         values: Mapping[str, Any] | None = None,
-        dy: pg.Tensor | ArrayLike | None = None,
+        dy: _Dy | Sequence[_Dy] | Mapping[str, _Dy] = None,
         reference: Callable[..., Any] | None = None,
         cases: Sequence[Sequence[pg.Tensor | ArrayLike]] = (),
         fingerprint: bool = False,
@@ -73,10 +77,10 @@ class Workbench(PanelWidget):
         every_case = [
             Case(number, each, self._values, reference)
             for number, each in enumerate(
-                [[*map(own_copy, inputs)], *own_cases(cases, len(inputs))]
+                [[*map(Given.of, inputs)], *own_cases(cases, len(inputs))]
             )
         ]
-        upstream = None if dy is None else own_copy(dy)
+        upstream = Upstream(dy)
         self._fingerprint = fingerprint
         self._changing = threading.RLock()  # messages may come on another thread than assignments
         self._keeper = Keeper(draft, self._file)
@@ -144,7 +148,7 @@ class Workbench(PanelWidget):
         return self._request.parts.kernel()
 
     def wait(self) -> Result:
-        """Waits for the latest edit's result: `.output`, `.gradients`, `.check` and `.error`."""
+        """Waits for the latest edit's `.output`, `.outputs`, `.gradients`, `.check`, `.error`."""
         return self._worker.wait()
 
     def figure(self) -> "Figure":
@@ -240,12 +244,12 @@ class Workbench(PanelWidget):
                 self._display.resend()
             case {"type": "turn", "key": key, "value": value} if math.isfinite(value):
                 self._change(turned={**self._request.turned, key: value}, is_hurried=True)
-            case {"type": "dy", "dy": dy}:
-                self._change(dy=dy)
+            case {"type": "dy", "output": output, "dy": dy}:
+                self._change(dys={**self._request.dys, output: dy})
             case {"type": "device", "device": device}:
                 self._change(device=device)
             case {"type": "case", "case": case} if case in range(len(self._evaluator.cases)):
-                self._change(case=case, selected=None, element=None)
+                self._change(case=case, selected=None, elements={})
             case {"type": "pin", "action": action}:
                 self._pin(action)
             case {"type": "bind"} if self._binding:
@@ -255,9 +259,13 @@ class Workbench(PanelWidget):
                 self._change(code=code)
             case {"type": "select", "index": None}:
                 self._change(selected=None)
-            case {"type": "select", "gradient": name, "index": index}:
-                element = self._request.element if name else tuple(index)
-                self._change(selected=Selection.of_json(message), element=element)
+            case {"type": "select"}:
+                kind, name, element, *_ = selected = Selection.of_json(message)
+                elements = {
+                    **self._request.elements,
+                    **({name: element} if kind == "output" else {}),
+                }
+                self._change(selected=selected, elements=elements)
             case {"type": "input", "input": name, "source": source, "shape": text}:
                 self._choose(
                     name, source=source, shape=None if text is None else shapes.parse(text)

@@ -1,28 +1,36 @@
 """What the editors offer as completions."""
 
 from playground_widgets import _library
-from playground_widgets._library import Axes, Outline
+from playground_widgets._library import Axes, Outline, inspection
 
 
 def words(outline: Outline) -> dict[str, list[tuple[str, str]]]:
     """Names with their parameters: for every editor, and for those of gradients alone."""
-    anywhere = {"getOutputCoords": "()", "setOutput": "(value)"}
+    anywhere = {"getOutputCoords": "()", "setOutput": "(value)", "addOutput": "(…, value)"}
     in_gradients = {"push": "(value)"}
-    for name in ("Dy", "Result"):
-        in_gradients |= {f"get{name}AtOutCoords": "()", f"get{name}": "(…)"}
+    for name, axes in outline.outputs.items():
+        if name == inspection.RESULT:
+            in_gradients |= _readers(name, axes)
+        else:
+            anywhere |= _readers(name, axes)
+        if name not in outline.ints:
+            in_gradients |= _readers(inspection.upstream_of(name), axes)
     for name, axes in outline.inputs.items():
-        reader, adder, indices = _library.accessor(name), _library.adder(name), _indices(axes)
-        anywhere |= {f"{reader}AtOutCoords": "()", reader: f"({', '.join(indices)})"}
+        anywhere |= _readers(name, axes)
         anywhere |= {size: "" for size in (axes.sizes if axes else ()) if isinstance(size, str)}
-        in_gradients |= {
-            f"{adder}AtOutCoords": "(value)",
-            adder: f"({', '.join([*indices, 'value'])})",
-        }
+        if name not in outline.ints:
+            adder, parameters = _library.adder(name), ", ".join([*_indices(axes), "value"])
+            in_gradients |= {f"{adder}AtOutCoords": "(value)", adder: f"({parameters})"}
     anywhere |= dict.fromkeys([*outline.sizes, *outline.uniforms], "") | _library.vocabulary()
     return {"anywhere": list(anywhere.items()), "inGradients": list(in_gradients.items())}
+
+
+def _readers(name: str, axes: Axes | None) -> dict[str, str]:
+    reader = _library.accessor(name)
+    return {f"{reader}AtOutCoords": "()", reader: f"({', '.join(_indices(axes))})"}
 
 
 def _indices(axes: Axes | None) -> list[str]:
     if axes is None:
         return ["…"]
-    return [each.lower() if isinstance(each, str) else "i" for each in axes.sizes]
+    return [each.lower() if each.isidentifier() else "i" for each in map(str, axes.sizes)]

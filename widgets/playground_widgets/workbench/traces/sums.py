@@ -1,50 +1,72 @@
-"""A gradient's element as the sum of its terms."""
+"""An element as the sum of its terms."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from playground_widgets._library import inspection
-from playground_widgets.pictures.summary import Index, first_index
-from playground_widgets.workbench.result import OUTPUT
+from playground_widgets.pictures.summary import first_index
 from playground_widgets.workbench.traces import wording
 
 _MOST_LISTED = 100
 
 
 class Sum:
-    def __init__(self, terms: inspection.Terms) -> None:
+    def __init__(self, terms: Mapping[str, inspection.Terms]) -> None:
+        """They are by output."""
         self._terms = terms
-        places = np.flatnonzero(terms.is_term)
-        values = terms.values.ravel()[places]
+        places = {name: np.flatnonzero(each.is_term) for name, each in terms.items()}
+        parts = [terms[name].values.ravel()[own] for name, own in places.items()]
+        values = np.concatenate(parts or [np.zeros(0)])
         largest = _largest(values)
-        indices = (np.unravel_index(at, terms.values.shape) for at in places[largest])
-        self.listed: list[Index] = [tuple(map(int, each)) for each in indices]
+        starts, names = np.cumsum([0, *map(len, parts)]), list(terms)
+        self.listed: list[inspection.Reading] = []
+        for at, owner in zip(largest, np.searchsorted(starts, largest, "right") - 1, strict=True):
+            name = names[owner]
+            index = np.unravel_index(places[name][at - starts[owner]], terms[name].values.shape)
+            self.listed.append(inspection.Reading(name, tuple(map(int, index))))
         self.count = len(values)
         with np.errstate(all="ignore"):
-            self._rest = np.delete(values, largest).sum(dtype=np.float64)
+            wide = np.float64 if values.dtype.kind == "f" else np.int64
+            self._rest = np.delete(values, largest).sum(dtype=wide)
 
-    def json(self, rank: int) -> dict[str, Any]:
-        """`rank` is the output's. A term of fewer indices is a whole item of the batch."""
+    def value(self, term: inspection.Reading) -> Any:
+        return self._terms[term.input].values[term.index]
+
+    def json(self, ranks: Mapping[str, int]) -> dict[str, Any]:
+        """With the outputs' ranks. A term of fewer indices is a whole item of the batch."""
+
+        def label(name: str, index: tuple[int, ...]) -> str:
+            places = [*map(str, index), *":" * (ranks.get(name, 0) - len(index))]
+            prefix = name if len(ranks) > 1 else ""
+            return f"{prefix}[{', '.join(places)}]" if places or not prefix else prefix
+
         listed = [
             {
-                "index": index,
-                "label": f"[{', '.join([*map(str, index), *':' * (rank - len(index))])}]",
-                "value": wording.pictured(self._terms.values[index]),
+                "output": term.input,
+                "index": term.index,
+                "label": label(*term),
+                "value": wording.pictured(self.value(term)),
             }
-            for index in self.listed
+            for term in self.listed
         ]
         return {"count": self.count, "terms": listed, "rest": wording.pictured(self._rest)}
 
     def remarks(self) -> list[str]:
-        values = self._terms.values
-        if not self._terms.is_linear:
+        """For a gradient."""
+        if not all(each.is_linear for each in self._terms.values()):
             return ["The code is not linear in dy, as a gradient is, so it has no term for each."]
-        infinities = [values == np.inf, values == -np.inf]
-        if np.isnan(values).any() or not all(each.any() for each in infinities):
+        up, down = self._first(np.inf), self._first(-np.inf)
+        if not (up and down) or any(np.isnan(x.values).any() for x in self._terms.values()):
             return []
-        up, down = (wording.element(f"{OUTPUT} ", first_index(each)) for each in infinities)
         return [f"Adding +inf, from {up}, and -inf, from {down}, gives NaN."]
+
+    def _first(self, value: float) -> str | None:
+        for name, each in self._terms.items():
+            if (is_it := each.values == value).any():
+                return wording.output_element(inspection.Reading(name, first_index(is_it)))
+        return None
 
 
 def _largest(values: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:

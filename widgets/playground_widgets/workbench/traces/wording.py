@@ -1,9 +1,11 @@
 """Numbers, elements and the causes of NaNs, in words."""
 
 import math
+from typing import Any
 
 from playground_widgets._library import inspection
 from playground_widgets.pictures.summary import Index
+from playground_widgets.titles import OUTPUT
 
 
 def number(value: float, digits: int = 5) -> str:
@@ -14,9 +16,15 @@ def number(value: float, digits: int = 5) -> str:
     return f"{value:.{digits}g}"
 
 
-def pictured(value: float) -> str:
+def pictured(value: Any) -> str:
     """With the digits that a picture shows under the pointer."""
-    return number(float(value) + 0.0, 6)
+    return number(float(value) + 0.0, 6) if value.dtype.kind == "f" else str(int(value))
+
+
+def output_element(element: inspection.Reading) -> str:
+    """As in "Output [3]" and "Margin[3]"."""
+    name = f"{OUTPUT} " if element.input == inspection.RESULT else element.input
+    return f"{name}{list(element.index) or ''}".strip()
 
 
 def element(name: str, index: Index) -> str:
