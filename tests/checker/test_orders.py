@@ -99,6 +99,16 @@ def test_no_false_alarm_at_kinks_ties_or_rounding(f, shape):
     assert report.ok, report
 
 
+@SHAPES
+@pytest.mark.parametrize("size", [1, 1e9])
+def test_second_derivatives_that_cancel_to_zero(size, shape):
+    def f(x, step):
+        return size * step * pg.clip(x / step, -8, 7)
+
+    report = pg.check_gradients(f, 2 + noise(*shape), 0.3, order=2)
+    assert report.ok, report
+
+
 def test_a_pole_is_skipped():
     report = pg.check_gradients(pg.divide, [[1, 2], [3, 4]], [[[0, 1]], [[2, 1]]], order=2)
     assert report.ok, report

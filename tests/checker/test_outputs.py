@@ -84,6 +84,12 @@ def test_a_masked_output_that_ignores_an_input(shape):
     assert report.ok, report
 
 
+@SHAPES
+def test_an_output_in_which_an_input_cancels(shape):
+    report = pg.check_gradients(lambda x, s: (1e6 * s * (x / s), x * s), noise(*shape), 0.3)
+    assert report.ok, report
+
+
 def test_a_caveat_names_its_output():
     report = pg.check_gradients(lambda x: (x, pg.exp(x)), [1, 100])
     assert "in float32 output 1 is inf at [1]" in str(report)

@@ -7,7 +7,6 @@ from typing import TypeAlias
 import numpy as np
 
 from playground.autodiff.checker.point import Point, typical_size
-from playground.autodiff.checker.report import Subject
 from playground.eager.dtypes import Array
 
 ONES, RANDOM = 0, 1  # the first two rows of `Claims.dys`
@@ -106,11 +105,10 @@ def _may_reach_non_finite(point: Point, claims: Claims, element: int, moved: Arr
     if point.is_finite.all():
         return False
     # One of several outputs, or a gradient, may well ignore the input, or have its size by chance.
-    is_whole = point.subject == Subject()
     is_ignored = point.is_finite.any() and not (moved.any() or claims.gradients[:, element].any())
-    if is_ignored and not is_whole:
+    if is_ignored and not point.is_whole:
         return False
-    is_lined_up = is_whole or point.shape == point.output_shape
+    is_lined_up = point.is_whole or point.shape == point.output_shape
     if is_lined_up and moved.size == point.x.size and moved[element] and moved.sum() == 1:
         return False
     return not (moved.any() and np.isfinite(claims.gradients[RANDOM, element]))

@@ -19,7 +19,6 @@ from playground.eager.dtypes import Array
 _RINGLEADERS = 2  # the worst for a dy of ones, and for a random one
 _FLOOR = 1e-2  # times rtol and the typical gradient: so much is lost where terms cancel
 _STEEPER = 16
-NEGLIGIBLE = 1e-10  # a slope that counts as none, if no step can say more
 
 
 class Verdicts:
@@ -155,7 +154,7 @@ class Judge:
                 each[RANDOM] for each in (found.size, found.roughness, found.rounding)
             )
             passes |= allows & self._is_small(roughness + rounding, found)
-            passes |= abs(claim[RANDOM]) + size + roughness + rounding <= NEGLIGIBLE
+            passes |= abs(claim[RANDOM]) + size + roughness + rounding <= self.point.negligible
             is_still |= size + roughness == 0
             has_slope |= (size > 0) & smooth
             is_smooth |= smooth | (roughness <= 30 * rounding)

@@ -26,6 +26,9 @@ APART = 4  # between the exponents of neighbouring steps
 WIDE = 4
 FINE = 28  # and shorter: only for slopes that longer steps miss, as rounding can mislead here
 
+_NEGLIGIBLE = 1e-10
+_FLAT, _FLAT_IN_FLOAT32 = 1e-7, 1e-3  # of an output's size, as its change over the input's scale
+
 # An index computed from x has jumped out of range, or the function refuses the value.
 _OUTSIDE_THE_DOMAIN = (IndexError, ValueError, ArithmeticError)
 
@@ -123,6 +126,11 @@ class Point:
         return _SINGLE if np.array_equal(self.gradient(-dy), -plain, equal_nan=True) else _DOUBLE
 
     @property
+    def is_whole(self) -> bool:
+        """Whether this is the function's only output, and not one of several, or a derivative."""
+        return self.subject == Subject()
+
+    @property
     def is_single(self) -> bool:
         return self.precision == _SINGLE
 
@@ -131,6 +139,15 @@ class Point:
         """For each element, the size that steps are relative to; 0 if it is not finite."""
         least = min(typical_size(self.x) or 1.0, 1.0)
         return np.where(np.isfinite(self.x), np.maximum(np.abs(self.x), least), 0.0)
+
+    @cached_property
+    def negligible(self) -> float:
+        """A slope that counts as none, if no step can say more."""
+        if self.is_whole:
+            return _NEGLIGIBLE
+        # A part is often constant in an input but for rounding, as `s * (x / s)` is in s.
+        flat = _FLAT_IN_FLOAT32 if self.is_single else _FLAT
+        return max(_NEGLIGIBLE, flat * typical_size(self.y) / (typical_size(self.scale) or 1.0))
 
     @cached_property
     def other_scales(self) -> list[Array]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from playground.autodiff.checker.judge import NEGLIGIBLE, Verdicts
+from playground.autodiff.checker.judge import Verdicts
 from playground.autodiff.checker.point import Point, Slopes, norm, random_weights, typical_size
 from playground.autodiff.checker.report import Skip
 from playground.eager.dtypes import Array
@@ -45,7 +45,7 @@ class Projections:
         self._point, self._random, self._rtol, self._accuse = point, random, rtol, accuse
         self.dy = random_weights(random, point.y.size) * point.is_finite
         self.claim = point.gradient(self.dy)
-        self._claims_flat = bool((abs(self.claim) <= NEGLIGIBLE).all())
+        self._claims_flat = bool((abs(self.claim) <= point.negligible).all())
         self._movable = np.isfinite(self.claim) & (point.scale > 0)
         self._noticeable = self._movable & (abs(self.claim) > _TOO_SMALL * typical_size(self.claim))
         self._weak = self._noticeable.copy()  # elements in which 1% would not have shown so far
@@ -161,7 +161,9 @@ class Projections:
             unseen = max(limit, 1.01 * abs(mismatch))
         change = norm(slopes.value[outputs])
         is_still = change == 0 and typical_size(step) > 1e-8
-        is_flat = self._claims_flat and (is_still or change + noise <= NEGLIGIBLE * norm(step))
+        is_flat = self._claims_flat and (
+            is_still or change + noise <= self._point.negligible * norm(step)
+        )
         self.is_judged |= bool(is_flat or unseen <= _LOOSE * norm(terms))
         self._weak &= (unseen > _SHARP * abs(terms)) & (not is_flat)
         if is_flat or unseen <= _SHARP * typical_size(terms):
