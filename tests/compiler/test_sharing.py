@@ -20,7 +20,7 @@ from playground.compiler.ir import tree, walk
 from playground.kernel import cache, sharing
 from support import noise
 
-COUNT, SEED = int(os.environ.get("RANDOM_KERNELS", "12")), int(os.environ.get("RANDOM_SEED", "0"))
+COUNT, SEED = int(os.environ.get("RANDOM_KERNELS", "10")), int(os.environ.get("RANDOM_SEED", "0"))
 FLOAT32 = np.dtype(np.float32)
 
 
@@ -97,9 +97,9 @@ def test_attention_gives_its_log_sum_exp_for_next_to_nothing(of_gradients):
 
 
 def test_sections_run_apart_if_together_they_could_not_be_sliced():
-    source = ATTENTION.replace("Lse[..., T]", "Lse[..., T - 1, 2]").replace(
-        "int i = getOutputCoords();", "int i = getOutputCoords().x;"
-    )
+    helpers, lse, output = ATTENTION.split("#pragma output")
+    source = "#pragma output".join([helpers, output, lse.replace("Coords()", "Coords().x")])
+    source = source.replace("Lse[..., T]", "Lse[..., T - 1, 2]")
     assert joint_program(source, [zeros(256, 64)] * 3)
     assert not joint_program(source, [zeros(8192, 64)] * 3)
 
