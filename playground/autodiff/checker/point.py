@@ -27,7 +27,7 @@ WIDE = 4
 FINE = 28  # and shorter: only for slopes that longer steps miss, as rounding can mislead here
 
 _NEGLIGIBLE = 1e-10
-_FLAT, _FLAT_IN_FLOAT32 = 1e-7, 1e-3  # of an output's size, as its change over the input's scale
+_FLAT, _FLAT_IN_FLOAT32, _CANCELLED = 1e-7, 1e-3, 1e-11  # of the natural slope
 
 # An index computed from x has jumped out of range, or the function refuses the value.
 _OUTSIDE_THE_DOMAIN = (IndexError, ValueError, ArithmeticError)
@@ -121,6 +121,8 @@ class Point:
         plain, scaled = self.gradient(dy), self.gradient(1.1 * dy)
         lost = abs(scaled - 1.1 * plain) > 2**-35 * abs(plain)
         lost &= abs(plain) >= typical_size(plain)
+        if not self.is_whole:  # what is left of terms that cancel is not linear in float64 either
+            lost &= abs(plain) > _CANCELLED * self._natural_slope
         if lost.sum() <= 0.1 * np.count_nonzero(plain[np.isfinite(plain)]):
             return _DOUBLE
         return _SINGLE if np.array_equal(self.gradient(-dy), -plain, equal_nan=True) else _DOUBLE
@@ -147,7 +149,12 @@ class Point:
             return _NEGLIGIBLE
         # A part is often constant in an input but for rounding, as `s * (x / s)` is in s.
         flat = _FLAT_IN_FLOAT32 if self.is_single else _FLAT
-        return max(_NEGLIGIBLE, flat * typical_size(self.y) / (typical_size(self.scale) or 1.0))
+        return max(_NEGLIGIBLE, flat * self._natural_slope)
+
+    @property
+    def _natural_slope(self) -> float:
+        """That at which an output changes by its own size over the input's scale."""
+        return typical_size(self.y) / (typical_size(self.scale) or 1.0)
 
     @cached_property
     def other_scales(self) -> list[Array]:
