@@ -118,12 +118,10 @@ def test_a_small_run_looks_for_nothing(monkeypatch):
 def test_the_first_section_to_fail_says_so():
     labels = np.arange(9) % 4
     labels[[5, 7]] = 4
-    with (
-        options.using(EAGER),
-        pytest.raises(pg.OutOfBoundsError, match=r"X\[5, 4\].*element \[5\]"),
-    ):
+    with options.using(EAGER):
         assert joint_program(LOSS, [noise(9, 4), labels]).failures
-        pg.Kernel(LOSS)(noise(9, 4), labels)
+        with pytest.raises(pg.OutOfBoundsError, match=r"X\[5, 4\].*element \[5\]"):
+            pg.Kernel(LOSS)(noise(9, 4), labels)
 
 
 def test_a_loop_that_no_output_needs_still_runs_into_the_time_limit():
