@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import playground as pg
-from benchmarks.kernels import libraries, measures, timing, workloads
+from benchmarks.kernels import hessians, libraries, measures, timing, workloads
 from benchmarks.kernels.measures import Settings
 from benchmarks.kernels.results import Row, at_least, at_most
 from benchmarks.kernels.sections import BASIC, OBVIOUS, SCATTERS, SECTIONS, Measure
@@ -40,6 +40,23 @@ def test_a_workload_and_its_gradients_are_the_same_in_a_peer(name, peer):
     workload = small(name)
     runs = {each: libraries.load(each).with_gradients(workload) for each in ("playground", peer)}
     require_agreement(runs, workload.outliers)
+
+
+def test_a_hessian_vector_product_is_the_slope_of_the_gradients():
+    workload, step = small("rms_norm"), 1e-6
+    pairs = list(
+        zip((*workload.inputs, workload.dy), hessians.directions(workload, True), strict=True)
+    )
+
+    def gradients(by):
+        *inputs, dy = (x + by * v.astype(np.float64) for x, v in pairs)
+        return pg.grad(pg.gallery.load("rms_norm"), (0, 1))(*inputs, dy=dy)
+
+    slopes = [
+        (a - b).numpy() / (2 * step) for a, b in zip(gradients(step), gradients(-step), strict=True)
+    ]
+    product = hessians.hessian_times_vector(workload, True)
+    require_agreement({"ours": product, "differences": lambda: list(map(np.float32, slopes))})
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import playground as pg
-from benchmarks.kernels import measures
+from benchmarks.kernels import hessians, measures
 from benchmarks.kernels.libraries import DERIVE_GRADIENTS, OURS, PEERS
 from benchmarks.kernels.measures import Reading, Settings
 from benchmarks.kernels.results import Row, Target, at_least, at_most
@@ -164,6 +164,16 @@ SECTIONS = {
             Measure(name, target, measures.speed_up, [how, ["torch"]], _BOTH_WAYS[how])
             for name in SCATTERS
             for how, target in (("forward", None), ("with_gradients", at_least(1)))
+        ],
+    ),
+    "hessian": Section(
+        "A Hessian-vector product, in ms; ratio: its time over that of the output and gradients",
+        (hessians.GRADIENT, hessians.PRODUCT),
+        [
+            Measure(name, at_most(4), hessians.over_gradient, [moves_dy], ", dy moves" * moves_dy)
+            for name, recipe in RECIPES.items()
+            for moves_dy in (False, True)
+            if recipe.inputs
         ],
     ),
     "rows": Section(

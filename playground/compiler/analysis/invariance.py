@@ -12,6 +12,7 @@ from fractions import Fraction
 from math import isfinite
 
 from playground.compiler.ir import values
+from playground.compiler.ir.builtins import plain_name
 from playground.compiler.ir.stages import Stage, buffers_read
 from playground.compiler.ir.values import SELECT, ZERO, Load, Loop, Value
 
@@ -73,7 +74,7 @@ class _Changes:
         own = [self.of(each) for each in value.operands]
         if not any(own):
             return None
-        op, left, right = value.op, own[0], own[-1]
+        op, left, right = plain_name(value.op), own[0], own[-1]
         kinds = {each.is_factor for each in own if each}
         if op == SELECT and not left:
             return self._in_common(value.operands[1:])

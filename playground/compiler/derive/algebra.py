@@ -5,8 +5,7 @@ import math
 import operator
 from collections.abc import Iterable
 
-from playground.compiler.ir import tree, walk
-from playground.compiler.ir.builtins import GUARDED_PRODUCT
+from playground.compiler.ir import builtins, tree, walk
 from playground.compiler.ir.types import BOOL, FLOAT
 
 ZERO, ONE = tree.Constant(0.0, FLOAT), tree.Constant(1.0, FLOAT)
@@ -80,6 +79,20 @@ def total(terms: Iterable[tree.Expression]) -> tree.Expression:
     return functools.reduce(plus, [ZERO, *(_joined(n, rest) for rest, n in ordered if n)])
 
 
+def factored_total(terms: Iterable[tree.Expression]) -> tree.Expression:
+    """As `total`, with the divisor of a quotient's two terms taken out."""
+    match value := total(terms):
+        case tree.Apply(
+            "-",
+            (
+                tree.Apply(builtins.GUARDED_PRODUCT, (first, factor)),
+                tree.Apply(builtins.GUARDED_PRODUCT, (second, other)),
+            ),
+        ) if factor == other:
+            return _apply(builtins.GUARDED_PRODUCT, _apply("-", first, second), factor)
+    return value
+
+
 def is_safe_factor(factor: tree.Expression) -> bool:
     """Whether it is finite whatever the inputs are."""
     match factor:
@@ -125,7 +138,7 @@ def slope(rule: tree.Expression, d: tree.Expression) -> tree.Expression | None:
 
 def zero_with(cotangent: tree.Expression, value: tree.Expression) -> tree.Expression:
     """`value` is a multiple of the cotangent."""
-    if isinstance(value, tree.Apply) and value.primitive == GUARDED_PRODUCT:
+    if isinstance(value, tree.Apply) and value.primitive == builtins.GUARDED_PRODUCT:
         return value
     return tree.Select(tree.Apply("==", (cotangent, ZERO), BOOL), ZERO, value, FLOAT)
 
@@ -169,7 +182,7 @@ def _guarded_product(carried: tree.Expression, factor: tree.Expression) -> tree.
     match carried:
         case tree.Apply("unary -", (operand,)):
             return times(tree.Constant(-1.0, FLOAT), _guarded_product(operand, factor))
-    return ZERO if carried == ZERO else _apply(GUARDED_PRODUCT, carried, factor)
+    return ZERO if carried == ZERO else _apply(builtins.GUARDED_PRODUCT, carried, factor)
 
 
 def in_plain_order(value: tree.Expression) -> tree.Expression:

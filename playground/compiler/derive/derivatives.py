@@ -13,6 +13,8 @@ from playground.compiler.ir.types import FLOAT, Type
 
 _NAMES = ("d", "result", "x", "y", "z")
 _D = tree.Uniform("<d>", 0, FLOAT)  # no kernel can spell this name
+# The table's rule for `1.0 / y`, with no division. A tangent has one for each quotient.
+_OF_A_RECIPROCAL = "-d * result * result"
 
 
 def has_derivative(apply: tree.Apply) -> bool:
@@ -41,7 +43,9 @@ def tangent(
 
 def _rule(apply: tree.Apply, operand: int, result: tree.Expression) -> tree.Expression:
     values = zip(_NAMES, (_D, result, *apply.operands), strict=False)
-    template = _checked(PRIMITIVES[apply.primitive].derivatives[operand])
+    is_reciprocal = (apply.primitive, apply.operands[0], operand) == ("/", algebra.ONE, 1)
+    text = _OF_A_RECIPROCAL if is_reciprocal else PRIMITIVES[apply.primitive].derivatives[operand]
+    template = _checked(text)
     return walk.substituted(template, {tree.Uniform(name, 0, FLOAT): v for name, v in values})
 
 

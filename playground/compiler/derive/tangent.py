@@ -152,7 +152,7 @@ class _Twins:
         plain = replace(
             value, operands=tuple(walk.substituted(o, self._sizes) for o in value.operands)
         )
-        return algebra.total(
+        return algebra.factored_total(
             derivatives.tangent(plain, at, result or value, d)
             for at, d in enumerate(map(self._of, value.operands))
             if d != ZERO

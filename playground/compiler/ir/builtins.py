@@ -68,6 +68,11 @@ def meaning_of(primitive: str) -> Callable[..., Any]:
     return _OF_SCHEDULES.get(primitive) or PRIMITIVES[primitive].meaning
 
 
+def plain_name(primitive: object) -> object:
+    """For algebra, in which a guarded product is a product."""
+    return "*" if primitive == GUARDED_PRODUCT else primitive
+
+
 def is_costly(primitive: str) -> bool:
     """Whether it takes a processor many times as long as a product."""
     return primitive in _COSTLY

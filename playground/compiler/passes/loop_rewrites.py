@@ -23,6 +23,7 @@ def with_simpler_loops(root: Value) -> Value:
     # Once a state is stored for one of a loop's results, the others read it too.
     loops = {each: loop for each in values.nodes(root) if (loop := Loop.of(each))}
     shared = {s for e, loop in loops.items() for s in loop.fold.states if _is_shared(s, e, loop)}
+    scanned = {each.state for each in loops.values() if _has_each_trips_result(each)}
     rewrites = (
         _as_one_trip,
         loop_bounds.within_guards,
@@ -30,7 +31,7 @@ def with_simpler_loops(root: Value) -> Value:
         loop_bounds.as_window,
         loop_bounds.counting_up,
         _without_indicator,
-        functools.partial(_without_shared_state, shared=shared),
+        functools.partial(_without_shared_state, shared=shared, scanned=scanned),
     )
 
     def change(value: Value) -> Value | None:
@@ -102,11 +103,28 @@ def _is_shared(state: State, value: Value, loop: Loop) -> bool:
     return volume(loop.so_far(state).free - {loop.counter}) * _LEAST_SHARING <= volume(value.free)
 
 
-def _without_shared_state(value: Value, loop: Loop, shared: Collection[State]) -> Value | None:
+def _has_each_trips_result(loop: Loop) -> bool:
+    """Whether its elements end after one trip, two trips and so on."""
+    start = loop.starts[loop.counter].number
+    return loop.fold.step == 1 and bool(loop.end.free) and bounds(loop.end)[0] - 1 == start
+
+
+def _after_the_last_trip(loop: Loop, state: State) -> Value:
+    """As `so_far`, in a form that the scan of the state's own results can serve."""
+    start, own = loop.starts[loop.counter], Loop.of(loop.so_far(state))
+    assert own
+    second = values.shifted(start, 1)
+    later = own.between(start, values.operation("max", loop.counter, second), loop.span(state))
+    return values.select(values.compared(">=", loop.counter, second), later, loop.starts[state])
+
+
+def _without_shared_state(
+    value: Value, loop: Loop, shared: Collection[State], scanned: Collection[State]
+) -> Value | None:
     """A state that depends on fewer axes than the result is a scan: its loop, up to the counter."""
     for state in loop.fold.states[1:]:
         if _can_leave(state, value, loop) if state in shared else _is_shared(state, value, loop):
-            so_far = loop.so_far(state)
+            so_far = _after_the_last_trip(loop, state) if state in scanned else loop.so_far(state)
             updates = {
                 each: values.substituted(update, {state: so_far})
                 for each, update in loop.updates.items()

@@ -14,6 +14,7 @@ from playground.compiler.analysis.affine import apply, converted, integer
 from playground.compiler.analysis.nests import Contraction, Nest
 from playground.compiler.analysis.sizes import bounds, extent, volume
 from playground.compiler.ir import sums, tree, values
+from playground.compiler.ir.builtins import GUARDED_PRODUCT
 from playground.compiler.ir.folds import counter_over, only_if
 from playground.compiler.ir.stages import Setting, Stage
 from playground.compiler.ir.types import DOUBLE, FLOAT
@@ -45,7 +46,7 @@ class Tiling:
         tests = [*nest.conditions, *nest.limits]
         self._outer_tests = [each for each in tests if each.free.isdisjoint(nest.counters)]
         self._tests = [each for each in tests if each not in self._outer_tests]
-        self._terms = [_unguarded(each) for each in nest.terms]
+        self._terms = [_unguarded(each, self._side) for each in nest.terms]
         self._blocks_go_by_trip = stage.is_derived or _fills_blocks_evenly(nest, self._tests)
         if self._blocks_go_by_trip:
             self._fold_tests_into_factors()
@@ -72,22 +73,32 @@ class Tiling:
 
     def _fold_tests_into_factors(self) -> None:
         """A zero factor leaves a term out, unless the other factor is NaN or infinite."""
-        if len(self._terms) > 1 or self._terms[0].op != "*":
-            return
-        factors, kept = list(self._terms[0].operands), []
+        kept = []
         for test in self._tests:
-            masked = [values.select(test, each, values.ZERO) for each in factors]
-            sizes = {
-                at: volume(each.free) / volume(factors[at].free)
-                for at, each in enumerate(masked)
-                if self._side(each) and self._side(each) == self._side(factors[at])
-            }
-            if sizes:
-                at = min(sizes, key=sizes.__getitem__)
-                factors[at] = masked[at]
+            masked = [self._masked(each, test) for each in self._terms]
+            if all(masked):
+                self._terms = list(filter(None, masked))
             else:
                 kept.append(test)
-        self._terms, self._tests = [values.operation("*", *factors)], kept
+        self._tests = kept
+
+    def _masked(self, term: Value, test: Value) -> Value | None:
+        """Of a product or a sum of them, with a factor of each zero unless the test holds."""
+        if term.op in ("+", "-"):
+            parts = [self._masked(each, test) for each in term.operands]
+            return values.with_operands(term, list(filter(None, parts))) if all(parts) else None
+        factors = list(term.operands) if term.op == "*" else []
+        masked = [values.select(test, each, values.ZERO) for each in factors]
+        sizes = {
+            at: volume(each.free) / volume(factors[at].free)
+            for at, each in enumerate(masked)
+            if self._side(each) and self._side(each) == self._side(factors[at])
+        }
+        if not sizes:
+            return None
+        at = min(sizes, key=sizes.__getitem__)
+        factors[at] = masked[at]
+        return values.operation("*", *factors)
 
     def lowered(self, setting: Setting) -> tuple[list[Stage], tree.Module]:
         """The stages that pack, and the module that reads them."""
@@ -259,8 +270,8 @@ def _fills_blocks_evenly(nest: Nest, tests: Sequence[Value]) -> bool:
     )
 
 
-def _unguarded(root: Value) -> Value:
-    """`d == 0.0 ? 0.0 : d * t` as `d * t`, which is the same unless it is NaN."""
+def _unguarded(root: Value, is_packed: Callable[[Value], object]) -> Value:
+    """`d == 0.0 ? 0.0 : d * t`, or a guarded product, as `d * t`: the same unless it is NaN."""
 
     @functools.cache
     def factors(product: Value) -> frozenset[Value]:
@@ -269,7 +280,9 @@ def _unguarded(root: Value) -> Value:
 
     @functools.cache
     def plain(term: Value) -> Value:
-        if term.op in ("*", "unary -"):
+        if term.op == GUARDED_PRODUCT and not is_packed(term):
+            return values.operation("*", *map(plain, term.operands))
+        if term.op in ("*", "unary -") or (term.op in ("+", "-") and not is_packed(term)):
             return values.with_operands(term, [plain(each) for each in term.operands])
         if term.op != SELECT:
             return term

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from playground.compiler.derive import algebra, derivatives
 from playground.compiler.errors import Span
 from playground.compiler.ir import tree, values, walk
-from playground.compiler.ir.builtins import PRIMITIVES
+from playground.compiler.ir.builtins import GUARDED_PRODUCT, PRIMITIVES, plain_name
 from playground.compiler.ir.types import FLOAT
 from playground.compiler.ir.values import SELECT, ZERO, State, Value
 
@@ -78,7 +78,8 @@ def passed_back(value: Value, position: int, d: Cotangent, result: Value) -> Cot
     rule = algebra.zero_with(_D, rule) if slope is None else algebra.chained(_D, slope)
     if value.op == "/":
         result = _quotient(value.operands[0], value.operands[1], value.free, value.span)
-    names = dict(zip((_D, _RESULT, *_OPERANDS), (d.value, result, *value.operands), strict=False))
+    given = map(_by_reciprocals, value.operands) if value.op == GUARDED_PRODUCT else value.operands
+    names = dict(zip((_D, _RESULT, *_OPERANDS), (d.value, result, *given), strict=False))
     return Cotangent(_as_value(rule, names, value), d.conditions)
 
 
@@ -109,6 +110,17 @@ def _by_shared_divisor(value: Value, d: Value) -> Value:
     last = values.operation("/", values.constant(-1.0, FLOAT), times(bottom, first))
     quotient = _quotient(top, bottom, value.free, value.span)
     return chained(d, times(times(times(d, first), quotient), last))
+
+
+def _by_reciprocals(factor: Value) -> Value:
+    """A factor of a tangent, in which no element divides by what many of them share."""
+
+    def change(value: Value) -> Value | None:
+        if value.op == "/":
+            return _quotient(value.operands[0], value.operands[1], value.free, value.span)
+        return None if plain_name(value.op) in ("+", "-", "*", "unary -") else value
+
+    return values.rewritten(factor, change)
 
 
 def chained(d: Value, product: Value) -> Value:

@@ -12,6 +12,7 @@ from playground.compiler.analysis.sizes import volume
 from playground.compiler.derive.stage_rules.cotangents import chained, plus, times
 from playground.compiler.derive.stage_rules.steps import in_memory_order
 from playground.compiler.ir import values
+from playground.compiler.ir.builtins import plain_name
 from playground.compiler.ir.folds import folded_over
 from playground.compiler.ir.types import FLOAT
 from playground.compiler.ir.values import SELECT, ZERO, Loop, State, Value
@@ -50,7 +51,9 @@ def projected(value: Value, d: Value) -> Value | None:
         if part is state:
             return own
         is_kept = [
-            at == 0 if part.op == SELECT else part.op in ("*", "/") and state not in each.free
+            at == 0
+            if part.op == SELECT
+            else plain_name(part.op) in ("*", "/") and state not in each.free
             for at, each in enumerate(part.operands)
         ]
         pairs = zip(part.operands, is_kept, strict=True)
@@ -68,7 +71,7 @@ def _coefficients(update: Value, state: State) -> list[Value]:
         others = [operand for operand in each.operands if state not in operand.free]
         if each is state or state not in each.free or each.op in ("+", "-", "unary -"):
             continue
-        if each.op == "*" and others:
+        if plain_name(each.op) == "*" and others:
             found += others
         elif each.op in (SELECT, "/") and (steers := each.operands[each.op == "/"]) in others:
             found.append(steers)
@@ -81,10 +84,12 @@ def _dot(d: Value, term: Value, over: Collection[Value]) -> Value:
     """With the term's factors outside the sum, where they can be, so that it can be tiled."""
     if term is ZERO:
         return ZERO
-    for outer, inner in (term.operands, term.operands[::-1]) if term.op == "*" else ():
+    if term.op in ("+", "-"):  # such as the two halves of a product's tangent
+        return values.operation(str(term.op), *(_dot(d, each, over) for each in term.operands))
+    is_product = plain_name(term.op) == "*"
+    for outer, inner in (term.operands, term.operands[::-1]) if is_product else ():
         if outer.free.isdisjoint(over):
-            rest = _dot(d, inner, over)
-            return times(rest, outer)
+            return values.operation(str(term.op), _dot(d, inner, over), outer)
     product = chained(d, times(d, term))
     axes = in_memory_order(over, product)
     return folded_over(axes, ZERO, lambda s: plus(s, product), "dot", term.span, is_sum=True)

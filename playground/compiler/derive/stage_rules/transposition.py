@@ -41,6 +41,7 @@ def _renamed(read: Value, d: Cotangent, axes: Sequence[Axis], setting: Setting) 
     new: dict[Value, Value] = {}
     tests = []
     for index, axis in zip(read.operands, axes, strict=True):
+        index = _given(index, d.conditions)
         (low, high), own = bounds(index), next(iter(index.free), None)
         if setting.out_of_bounds == "clamp" and not 0 <= low <= high < axis.size:
             return None
@@ -70,6 +71,16 @@ def _one_hot(read: Value, d: Cotangent, axes: Sequence[Axis], setting: Setting) 
                 index = values.operation("clamp", index, *ends)
             tests.append(values.compared("==", renamed(index), axis))
     return Cotangent(renamed(d.value), (*tests, *map(renamed, d.conditions)))
+
+
+def _given(index: Value, conditions: Sequence[Value]) -> Value:
+    """With `a` for `max(a, b)`, if a condition says that `a >= b`."""
+
+    def change(value: Value) -> Value | None:
+        is_known = value.op == "max" and values.compared(">=", *value.operands) in conditions
+        return value.operands[0] if is_known else None
+
+    return values.rewriting_upwards(change)(index)
 
 
 def _gathered(
