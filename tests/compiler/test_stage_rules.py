@@ -141,3 +141,22 @@ def test_a_shared_divisor_of_any_size_keeps_its_gradient_in_range(scale):
         kernel = pg.Kernel(rows("x / z", "v"))
         scaled, plain = (pg.grad(kernel)(x * np.float32(s), dy=dy).numpy() for s in (scale, 1))
     np.testing.assert_allclose(scaled.astype(np.float64) * scale, plain, rtol=1e-3, atol=1e-7)
+
+
+@pytest.mark.parametrize("policy", ["zero", "clamp"])
+@pytest.mark.parametrize("read", ["getX(r, label)", "getX(label, r) * getX(r, label + 1)"])
+def test_a_read_at_a_label_needs_no_adjoint(read, policy):
+    source = f"""#pragma signature X[N, N], int Label[N] -> [N]
+    #pragma out_of_bounds {policy}
+    void main() {{
+      int r = getOutputCoords(), label = getLabel(r);
+      float z = 0.0;
+      for (int c = 0; c < N; c++) z += exp(getX(r, c));
+      setOutput(log(z) * {read});
+    }}"""
+    inputs = [noise(6, 6), np.int32([-1, 0, 5, 6, 2, 2])]
+    with options.using(EAGER):
+        program = program_of(pg.Kernel(source), inputs, ("X",))
+    assert program.is_split
+    assert "adjoint" not in [each.kind for each in program.launches]
+    assert_as_unsplit(source, inputs, EAGER)

@@ -1,11 +1,13 @@
 """Buffers of ints, which never pass through a float."""
 
+import os
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import playground as pg
+from compiler.int_twins import assert_twins_agree
 from compiler.splitting import EAGER, assert_as_unsplit
 from compiler.stored_ints import CASES, kinds_giving_ints, program_of
 from compiler.tuning import tuning
@@ -106,3 +108,9 @@ def test_the_verifier_refuses_a_mismatch():
     verify_program(Program((first, second.reading("made", "N")), ("result",)))
     with pytest.raises(InvalidModuleError, match="a buffer has two types"):
         verify_program(Program((first, second.reading("made", "X")), ("result",)))
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("RANDOM_KERNELS", "4"))))
+@pytest.mark.parametrize("kind", ["row_loops", "maps", "scans"])
+def test_ints_in_any_layout_and_beside_a_gradient(kind, seed):
+    assert_twins_agree(kind, seed)

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import playground as pg
+from compiler.int_twins import assert_twins_agree
 from compiler.random_outputs import random_outputs
 from compiler.random_scatters import random_scatter
 from compiler.section_trials import assert_as_interpreted, assert_gradients_are_slopes, interpreted
@@ -45,3 +46,9 @@ def test_ints_wrap_and_floats_do_not_drift():
     assert (total.dtype, total.item()) == (np.int32, ints.sum(dtype=np.int32))
     floats = np.full(at.size, 0.1, np.float32)
     assert binning()(*on_gpu(at, floats), K=1).item() == np.float32(at.size * float(floats[0]))
+
+
+@pytest.mark.parametrize("seed", range(COUNT // 3))
+@pytest.mark.parametrize("kind", ["row_loops", "scans"])
+def test_ints_are_read_and_written_whole(kind, seed):
+    assert_twins_agree(kind, seed, "cuda")
