@@ -126,3 +126,11 @@ def test_a_gradient_is_one_pass_that_reads_no_dy_of_ones():
         (launch,) = part.unsplit().launches
         assert launch.kind == kind
         assert "Dy" not in launch.reads
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_large_output_starts_at_zero_and_outlives_the_next_run(dtype):
+    kernel, at, values = binning(), np.int32([7, 2**19, 7]), noise(3, dtype=dtype)
+    first, second = (kernel(at + n, values, K=2**20) for n in range(2))
+    np.testing.assert_array_equal(first, in_order(at, values, 2**20))
+    np.testing.assert_array_equal(second, in_order(at + 1, values, 2**20))

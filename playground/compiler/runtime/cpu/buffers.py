@@ -13,7 +13,7 @@ from playground.compiler.runtime.cpu import allocation
 _FEWEST_COPIES, _MOST_COPIES = 2, 32
 _BYTES_FOR_COPIES = 2**21, 2**25  # for a light kernel, and for a heavy one
 _FEWEST_PIECES = 8
-_BYTES_TO_CLEAR = range(2**21, 2**25)
+_BYTES_IN_SCRATCH = range(2**21, 2**25)  # which is quicker to clear than fresh pages are to map
 
 
 class Buffers:
@@ -44,12 +44,19 @@ class Buffers:
             chunk = max(chunk, math.ceil(count / copies))
         self.chunk = chunk + -chunk % max(in_place.values(), default=1)
         chunks = max(1, math.ceil(count / self.chunk))
-        self.arrays = {}
+        self.arrays, self._in_scratch = {}, set[str]()
         for name, each in targets.items():
             copies = 1 if name in in_place else chunks
             threads_zero_it = copies > 1 or (name in in_place and each.tile_bytes and count)
-            allocate = allocation.empty if threads_zero_it else _zeros
-            self.arrays[name] = allocate((copies, *shapes[name]), each.dtype)
+            shape, size = (copies, *shapes[name]), math.prod(shapes[name]) * each.dtype.itemsize
+            if each.may_be_copied or size not in _BYTES_IN_SCRATCH:
+                allocate = allocation.empty if threads_zero_it else np.zeros
+                self.arrays[name] = allocate(shape, each.dtype)
+            else:  # a scatter's sums, which are wider than its output, and gone after the run
+                memory = allocation.scratch(size)
+                memory[: 0 if threads_zero_it else size].fill(0)
+                self.arrays[name] = memory.view(each.dtype).reshape(shape)
+                self._in_scratch.add(name)
 
     def slots(self) -> list[int]:
         """For each gradient, the array and the bytes from one chunk's copy to the next's."""
@@ -60,28 +67,14 @@ class Buffers:
         ]
 
     def summed(self, dtype: np.dtype[Any]) -> dict[str, NDArray[Any]]:
+        found = {}
         with np.errstate(all="ignore"):
-            return {name: _as(dtype, _total(array)) for name, array in self.arrays.items()}
-
-
-def _zeros(shape: Shape, dtype: np.dtype[Any]) -> NDArray[Any]:
-    """Memory that was used before is quicker to clear than fresh pages are to map.
-
-    But most of a huge array, such as an embedding's gradient, may never be touched.
-    """
-    if math.prod(shape) * dtype.itemsize not in _BYTES_TO_CLEAR:
-        return np.zeros(shape, dtype)
-    array = allocation.empty(shape, dtype)
-    array.reshape(-1).view(np.uint8).fill(0)
-    return array
-
-
-def _as(dtype: np.dtype[Any], sums: NDArray[Any]) -> NDArray[Any]:
-    if sums.dtype == dtype:
-        return sums
-    rounded = allocation.empty(sums.shape, dtype)
-    rounded[...] = sums
-    return rounded
+            for name, array in self.arrays.items():
+                found[name] = total = _total(array)
+                if total.dtype != dtype or name in self._in_scratch:
+                    found[name] = allocation.empty(total.shape, dtype)
+                    found[name][...] = total
+        return found
 
 
 def _total(copies: NDArray[Any]) -> NDArray[Any]:
