@@ -50,13 +50,19 @@ class Options:
     least_work_for_threads: float = 2**22  # less is done before a thread could wake up
     chunks_wanted: int = 32
     least_bytes_to_stream: int = 2**23 + 1  # of results, to be written past the caches
+    # Sizes that code takes at run time.
+    shortest_run_time_size: float = 17
+    values_before_run_time_size: float = 3  # that a size takes, each with code of its own
+    seconds_before_exact_sizes: float = 1  # of one shape's runs, which then get their own again
     target: Target | None = None  # in place of the device's own
     slices: tuple[int, ...] | None = None  # along the output's first axes, in place of the best
     verifies: bool = False  # the IR, after every pass
 
 
 # For code that will be replaced at the next key, and so has few runs to repay its compile.
-WHILE_TYPING = Options(least_work_to_split=2**27, runs_before_tuning=math.inf)
+WHILE_TYPING = Options(
+    least_work_to_split=2**27, runs_before_tuning=math.inf, shortest_run_time_size=math.inf
+)
 
 _current: ContextVar[Options] = ContextVar("options", default=Options())  # noqa: B039
 

@@ -13,10 +13,12 @@ from playground.compiler.derive.planning import gradient_launches
 from playground.compiler.ir import tree, walk
 from playground.compiler.ir.interface import DY, RESULT
 from playground.compiler.ir.program import Program, whole
+from playground.compiler.ir.symbolic import most
 from playground.compiler.ir.verifier import verify, verify_program
 from playground.compiler.options import Options, Target
 from playground.compiler.passes import FLATTENING
 from playground.compiler.passes.joining import Section
+from playground.compiler.passes.specialising import with_symbols
 from playground.compiler.schedule.lowering import Scheduler
 from playground.compiler.staging import Staged, Stager
 
@@ -31,7 +33,7 @@ def lowered(module: tree.Module, options: Options) -> tree.Module:
             module = each(module)
             if options.verifies:
                 verify(module)
-    return module
+    return with_symbols(module)
 
 
 def unsplit(module: tree.Module, wanted: tuple[str, ...], options: Options) -> Program:
@@ -57,12 +59,12 @@ def loops_along_an_axis(module: tree.Module) -> bool:
     )
 
 
-def unsplit_work(module: tree.Module) -> float:
+def unsplit_work(module: tree.Module) -> int:
     """For an item of a lowered module; none if it has no loop, and so nothing to share."""
     if not any(isinstance(each, tree.Loop) for each in walk.statements(module.main)):
         return 0
     with limits.deep_stack(module.span):
-        return cost.launch_work(whole(module, RESULT))
+        return cost.work_in_sizes(module)
 
 
 def in_stages(
@@ -76,14 +78,14 @@ def in_stages(
         return None
     with limits.deep_stack(module.span):
         stager = Stager([Section(module)], items, wanted, options)
-        if stager.drops_a_loop() or not stager.may_gain(items * unsplit_work(module)):
+        if stager.drops_a_loop() or not stager.may_gain(most(items * unsplit_work(module))):
             return None
         program = _scheduled(stager.placed(target), target, options)
     if not wanted:
         return program
     # A stage has every trip that any element might make, so the rules can cost more than they save.
-    work = _work(program, items, options) / items
-    is_in_doubt = work * options.least_gain > unsplit_work(module)
+    work = _work(program, items, options) / most(items)
+    is_in_doubt = work * options.least_gain > most(unsplit_work(module))
     if is_in_doubt and work >= _work(unsplit(module, wanted, options), 1, options):
         return None
     return program

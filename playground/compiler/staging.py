@@ -1,6 +1,5 @@
 """A kernel's sections as stages that have yet to get their schedules: sliced, split and derived."""
 
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
@@ -12,10 +11,12 @@ from playground.compiler.ir import values
 from playground.compiler.ir.interface import RESULT, OutOfBounds, Shape
 from playground.compiler.ir.program import Launch, Program, Slices, whole
 from playground.compiler.ir.stages import Setting, Stage, Step
+from playground.compiler.ir.symbolic import least, most_elements
 from playground.compiler.options import Options, Target
 from playground.compiler.passes.from_graph import as_adding, as_module
 from playground.compiler.passes.joining import Joint, Section
 from playground.compiler.passes.slicing import sliced
+from playground.compiler.passes.specialising import with_symbols
 from playground.compiler.passes.splitting import Splitter, has_own_schedule
 from playground.compiler.passes.to_graph import Graph, drops_an_open_ended_loop
 from playground.compiler.schedule import placement
@@ -46,7 +47,7 @@ class Staged:
 
     @property
     def result_elements(self) -> int:
-        return sum(math.prod(self.setting.shapes[each]) for each in self.results)
+        return sum(most_elements(self.setting.shapes[each]) for each in self.results)
 
     def own_elements(self, options: Options) -> int:
         """How many a slice holds, beside its results."""
@@ -78,7 +79,9 @@ class Stager:
         policy: OutOfBounds = "clamp" if modules[0].interface.out_of_bounds == "clamp" else "zero"
         longest = max(cost.longest_axis(each.interface) for each in modules)
         types = {each.name: each.type for each in inputs}
-        uniforms = tuple(dict.fromkeys(each for own in modules for each in own.uniforms))
+        uniforms = tuple(
+            dict.fromkeys(e for own in modules for e in with_symbols(own, items).uniforms)
+        )
         self._setting = Setting(shapes, types, uniforms, policy, modules[0].span, longest)
         self._joint = Joint(sections, items if batch else None)
 
@@ -117,7 +120,7 @@ class Stager:
         if not depth:
             return self.staged((), options)
         if (chosen := options.slices) is not None:
-            sizes = tuple(map(min, chosen, (each.size for each in graph.axes[:depth])))
+            sizes = tuple(map(min, chosen, (least(each.size) for each in graph.axes[:depth])))
             return self.staged(sizes, options)
         ideal = self.ideal()  # a stage that is too large for a whole run may fit in a slice
         work, held = ideal.work(1, options), ideal.own_elements(options)
@@ -125,7 +128,7 @@ class Stager:
         tensors, room = 0, options.most_held
         if target.has_few_threads and all(map(cost.is_bounded, ideal.steps)):
             room = options.most_cached
-            tensors = ideal.result_elements + sum(map(math.prod, self._setting.shapes.values()))
+            tensors = ideal.result_elements + sum(map(most_elements, self._setting.shapes.values()))
         elif held <= room and fits:
             return ideal
         ways = placement.candidates(
@@ -134,9 +137,9 @@ class Stager:
         tried = []
         for sizes, saves_memory in reversed([each for each in ways if len(each.sizes) <= depth]):
             tried.append(found := self.staged(sizes, options))
-            most = _MOST_FOR_MEMORY if saves_memory else _MOST_FOR_THE_CACHE
+            allowed = _MOST_FOR_MEMORY if saves_memory else _MOST_FOR_THE_CACHE
             is_by_items = sizes[1:] == () and self._batched is not None
-            if is_by_items or found.work(items, options) <= most * work:
+            if is_by_items or found.work(items, options) <= allowed * work:
                 return found
         if fits:
             return ideal
@@ -146,7 +149,7 @@ class Stager:
         """For a slice of these sizes along the outputs' first axes."""
         graph, setting, slices = self._joint.graph, self._setting.copy(), []
         for at, size in enumerate(sizes):
-            if graph.axes[at].size > 1:
+            if graph.axes[at].size != 1:
                 graph, own = sliced(graph, at, size, setting, None if at else self._batched)
                 slices.append(own)
         parts = self._joint.parts(graph)

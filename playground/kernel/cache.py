@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias, cast
 
 from playground.compiler import options, pipeline, stopping
 from playground.compiler.frontend.glsl.checking import check
@@ -12,14 +12,19 @@ from playground.compiler.ir import tree
 from playground.compiler.ir.interface import Shape
 from playground.compiler.ir.program import Program
 from playground.compiler.options import Options, Target
+from playground.compiler.passes.specialising import program_as_run
 from playground.compiler.runtime import cpu, cuda
 from playground.compiler.runtime.programs import CompiledProgram
 from playground.compiler.runtime.protocol import BackEnd, Executable
 from playground.eager import devices
 from playground.eager.dtypes import DType
+from playground.kernel import lengths
+from playground.kernel.lengths import Job, SizedCode
+from playground.kernel.size_classes import Known, Sizing, keeping_refusals
 from playground.kernel.units import CompilationUnit
 
-_KERNELS_KEPT = 128
+Code: TypeAlias = Executable | CompiledProgram | SizedCode
+_KERNELS_KEPT, _PROGRAMS_KEPT = 128, 256
 BACK_ENDS: dict[str, Callable[[DType], BackEnd]] = {
     devices.CPU: cpu.BackEnd,
     devices.CUDA: functools.partial(cuda.BackEnd, target=cuda.TARGET),
@@ -39,45 +44,72 @@ def prepared(unit: CompilationUnit) -> tree.Module:
     return pipeline.lowered(checked(unit), options.current())
 
 
-@functools.lru_cache(maxsize=_KERNELS_KEPT)
+@keeping_refusals(_KERNELS_KEPT)
 def compiled(unit: CompilationUnit, dtype: DType, device: str) -> Executable:
     """Unsplit. The arguments are all that changes the code, which is freed as it drops out."""
     stopping.raise_if_cancelled()
     return BACK_ENDS[device](dtype).executable(prepared(unit), False)
 
 
-def output(
-    unit: CompilationUnit, batch: Shape, dtype: DType, device: str
-) -> Executable | CompiledProgram:
+def output(unit: CompilationUnit, batch: Shape, dtype: DType, device: str) -> Code:
     """What gives a section's output, for such a batch."""
-    if (split := _split(unit, (), batch, dtype, device)) or unit.interface.is_scatter:
-        return _compiled_program(unit, split, (), dtype, device)
-    return compiled(unit, dtype, device)
+    return lengths.code_for(_job(unit, (), batch, dtype, device), _code)
 
 
 def gradients(
     unit: CompilationUnit, wanted: tuple[str, ...], batch: Shape, dtype: DType, device: str
-) -> CompiledProgram:
+) -> CompiledProgram | SizedCode:
     """What gives these inputs' derived gradients; or with none, a hand-written adjoint's."""
-    return _compiled_program(
-        unit, _split(unit, wanted, batch, dtype, device), wanted, dtype, device
-    )
+    code = lengths.code_for(_job(unit, wanted, batch, dtype, device), _code)
+    return cast(CompiledProgram | SizedCode, code)
 
 
 def planned(
     unit: CompilationUnit, wanted: tuple[str, ...], batch: Shape, dtype: DType, device: str
 ) -> Program:
-    """What `output` or `gradients` compiles."""
-    split = _split(unit, wanted, batch, dtype, device)
-    return split.program if split else _unsplit(unit, wanted)
+    """What `output` or `gradients` compiles for just these sizes."""
+
+    def plan(sizing: Sizing) -> Program:
+        split = _split(sizing, wanted, dtype, device)
+        program = split.program if split else _unsplit(sizing.units[0], wanted)
+        return program_as_run(program, sizing.uniforms) if sizing.numbers else program
+
+    return lengths.in_class(_job(unit, wanted, batch, dtype, device), plan)
 
 
 def is_large(unit: CompilationUnit, batch: Shape) -> bool:
-    """Whether a run could repay being split."""
-    chosen, items = options.current(), math.prod(batch)
-    elements = items * math.prod(unit.interface.output_shape)
+    """Whether a run could repay being split. A new size in a known class is quickly answered."""
+    return _is_large_in_class(Job((unit,), math.prod(batch), (), True, options.current()))
+
+
+@functools.lru_cache(maxsize=_PROGRAMS_KEPT)
+def _is_large_in_class(job: Job) -> bool:
+    return lengths.in_class(job, _is_large)
+
+
+def _job(
+    unit: CompilationUnit, wanted: tuple[str, ...], batch: Shape, dtype: DType, device: str
+) -> Job:
+    has_free_order = bool(wanted) or unit.interface.is_adjoint
+    arguments = wanted, dtype, device
+    return Job((unit,), math.prod(batch), arguments, has_free_order, options.current())
+
+
+def _code(sizing: Sizing, wanted: tuple[str, ...], dtype: DType, device: str) -> Code:
+    (unit,), split = sizing.units, _split(sizing, wanted, dtype, device)
+    if split or wanted or unit.interface.adds_to:
+        known = sizing.known(split.items if split else 1)
+        return _compiled_program(unit, split, wanted, dtype, device, known)
+    return compiled(unit, dtype, device)
+
+
+def _is_large(sizing: Sizing) -> bool:
+    (unit,), chosen, items = sizing.units, options.current(), sizing.value(sizing.items)
+    if not (elements := items * sizing.value(math.prod(unit.interface.output_shape))):
+        return False
+    each, share = _unsplit_work(unit)
     # A few elements take as long as a vector of them.
-    work = elements and items * _unsplit_work(unit) * max(chosen.lanes / elements, 1)
+    work = items * sizing.value(each) * share * max(chosen.lanes / elements, 1)
     return work > 0 and work >= chosen.least_work_to_split
 
 
@@ -86,35 +118,33 @@ class Split(NamedTuple):
     items: int  # that it was planned for
 
 
-def _split(
-    unit: CompilationUnit, wanted: tuple[str, ...], batch: Shape, dtype: DType, device: str
-) -> Split | None:
-    if not is_large(unit, batch):
+def _split(sizing: Sizing, wanted: tuple[str, ...], dtype: DType, device: str) -> Split | None:
+    if not _is_large(sizing):
         return None
-    return for_batch(functools.partial(_in_stages, unit, wanted), batch, dtype, device)
+    return for_batch(functools.partial(_in_stages, sizing.units[0], wanted), sizing, dtype, device)
 
 
 def for_batch(
-    plan: Callable[[int, Target, Options], Split | None], batch: Shape, dtype: DType, device: str
+    plan: Callable[[int, Target, Options], Split | None], sizing: Sizing, dtype: DType, device: str
 ) -> Split | None:
     """`plan` takes a number of items, and keeps its answers."""
-    chosen, items = options.current(), math.prod(batch)
+    chosen, items = options.current(), sizing.value(sizing.items)
     target = chosen.target or BACK_ENDS[device](dtype).target
     # A program that slices its batch serves all sizes up to twice its own.
     found = plan(1 << (items.bit_length() - 1), target, chosen)
     if found is None or any(each.length is None for each in found.program.slices):
         return found
-    return plan(items, target, chosen)
+    return plan(sizing.items, target, chosen)
 
 
-@functools.lru_cache(maxsize=_KERNELS_KEPT)
-def _unsplit_work(unit: CompilationUnit) -> float:
-    """Less for a stencil, so that it must be larger before time is spent on looking for stages."""
+@keeping_refusals(_PROGRAMS_KEPT)
+def _unsplit_work(unit: CompilationUnit) -> tuple[int, float]:
+    """And the share that counts: a stencil must be larger before time is spent on its stages."""
     module = prepared(unit)
-    return pipeline.unsplit_work(module) / (1 if pipeline.loops_along_an_axis(module) else 8)
+    return pipeline.unsplit_work(module), 1 if pipeline.loops_along_an_axis(module) else 1 / 8
 
 
-@functools.lru_cache(maxsize=_KERNELS_KEPT)
+@keeping_refusals(_PROGRAMS_KEPT)
 def _in_stages(
     unit: CompilationUnit, wanted: tuple[str, ...], items: int, target: Target, chosen: Options
 ) -> Split | None:
@@ -128,15 +158,20 @@ def _unsplit(unit: CompilationUnit, wanted: tuple[str, ...]) -> Program:
     return pipeline.unsplit(prepared(unit), wanted, options.current())
 
 
-@functools.lru_cache(maxsize=_KERNELS_KEPT)
+@keeping_refusals(_PROGRAMS_KEPT)
 def _compiled_program(
-    unit: CompilationUnit, split: Split | None, wanted: tuple[str, ...], dtype: DType, device: str
+    unit: CompilationUnit,
+    split: Split | None,
+    wanted: tuple[str, ...],
+    dtype: DType,
+    device: str,
+    known: Known,
 ) -> CompiledProgram:
     program, items = split or (_unsplit(unit, wanted), 1)
     interface = unit.interface.of_adjoint(wanted) if wanted else unit.interface
     back_end = BACK_ENDS[device](dtype)
     # A derived gradient's reads are those of a forward run that has passed.
-    unsplit = functools.partial(_compiled_program, unit, None, wanted, dtype, device)
+    unsplit = functools.partial(_compiled_program, unit, None, wanted, dtype, device, known)
     return CompiledProgram(
-        program, interface, items, back_end, unsplit if split and not wanted else None
+        program, interface, items, back_end, unsplit if split and not wanted else None, dict(known)
     )

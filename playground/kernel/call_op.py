@@ -107,7 +107,7 @@ class Rules:
         launch, arrays = self._launch, [each._array for each in self._given]
         if joint := launch.joint_vjp(dys, wanted):
             dtype = arguments.float_dtype(launch.bound.inputs, arrays)
-            if sharing.planned(joint, launch.bound.batch, dtype, devices.of(arrays[0])):
+            if sharing.runs_together(joint, launch.bound.batch, dtype, devices.of(arrays[0])):
                 return self._joint_vjp(joint, dys)
         return self._vjp_by_sections(dys, wanted)
 

@@ -82,7 +82,7 @@ class Definition:
         interface = replace(self._interface(bound, output.runs_over, more), output_type=output.type)
         if output.domain is not None:
             interface = interface.of_scatter(output.name, output.shape)
-        return CompilationUnit(self._codes[at], interface)
+        return CompilationUnit(self._codes[at], interface, formulas=self.signature.formulas)
 
     def gradient(self, name: str, bound: Bound) -> CompilationUnit:
         """The hand-written section that covers this input. It takes each dy, and each output."""
@@ -92,7 +92,7 @@ class Definition:
         interface = interface if section.is_adjoint else interface.of_gather(name)
         domains = {each.runs_over for each in bound.outputs if each.type == FLOAT}
         interface = replace(interface, has_other_domains=domains != {interface.output_shape})
-        return CompilationUnit((self.shared, *codes), interface)
+        return CompilationUnit((self.shared, *codes), interface, formulas=self.signature.formulas)
 
     def adjoint_interface(self, bound: Bound, inputs: tuple[str, ...]) -> Interface:
         """Of a hand-written adjoint. It runs over what the first float output's section does."""

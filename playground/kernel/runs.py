@@ -8,8 +8,6 @@ from operator import attrgetter
 from playground.compiler.ir.interface import RESULT, Shape
 from playground.compiler.ir.interpreter import Uniforms
 from playground.compiler.options import Options, current
-from playground.compiler.runtime.programs import CompiledProgram
-from playground.compiler.runtime.protocol import Executable
 from playground.eager import devices
 from playground.eager.dtypes import Array
 from playground.kernel import arguments, cache
@@ -28,7 +26,7 @@ class Run:
     unread: frozenset[int] = frozenset()  # the positions of operands that are known not to matter
     stop_note: str = ""  # where its kernel calls stopGradient, if it does
     # For inputs that need no converting. Weak, so that the cache alone decides what stays compiled.
-    _ready: dict[object, tuple[weakref.ref[Executable | CompiledProgram], Options]] = field(
+    _ready: dict[object, tuple[weakref.ref[cache.Code], Options]] = field(
         init=False, default_factory=dict, repr=False
     )
 

@@ -1,5 +1,6 @@
 """A kernel's signature, and binding it to the shapes of a call."""
 
+import functools
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -13,12 +14,13 @@ from playground.compiler.frontend.glsl import syntax
 from playground.compiler.frontend.glsl.parser import parse_signature
 from playground.compiler.ir import builtins
 from playground.compiler.ir.interface import AT_OUT_COORDS, RESULT, Input, Shape, accessor
+from playground.compiler.ir.symbolic import greater, lesser
 from playground.compiler.ir.types import FLOAT, INT, TYPES, Scalar
 
 _ARITHMETIC: dict[str, Callable[[int, int], int]] = {
     **{symbol: builtins.PRIMITIVES[symbol].meaning for symbol in "+-*/%"},
-    "min": min,
-    "max": max,
+    "min": lesser,
+    "max": greater,
 }
 _LARGEST_SIZE = 2**31 - 1
 _FLOOR_DIVISION = re.compile(r"[^/\n]*\[[^\[\]/\n]*+//")  # Python's, inside brackets
@@ -90,6 +92,13 @@ class Signature:
         self.extents = tuple(dict.fromkeys([*bound, *used]))
         self.keywords = tuple(name for name in self.extents if name not in bound)
         self._validate()
+        every = (*(each.axes for each in node.inputs), *self.output_axes, *domains.values())
+        sizes = (size for axes in filter(None, every) for size in axes.sizes)
+        self.formulas = tuple(
+            functools.partial(_evaluate, each)
+            for each in sizes
+            if not isinstance(each, syntax.Name)
+        )
 
     @classmethod
     def any_shapes(cls, names: Sequence[str], span: Span) -> "Signature":

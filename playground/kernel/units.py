@@ -1,6 +1,7 @@
 """What is compiled as one piece: a section of a kernel, or a derivative of one."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from playground.compiler import limits
@@ -28,6 +29,8 @@ class CompilationUnit:
     interface: Interface
     built: tree.Module | None = None  # in place of sections, for code that never was text
     derivations: tuple[Derivation, ...] = ()  # from that code, in order, to this interface
+    # The signature's other sizes, from its named ones.
+    formulas: tuple[Callable[[Mapping[str, int]], int], ...] = field(default=(), compare=False)
 
     def tangent(self, names: tuple[str, ...]) -> "CompilationUnit":
         """Its JVP. That takes the operands, and then a tangent for each of these."""

@@ -51,11 +51,14 @@ class Trial:
         changes = {name: v for name, v in vars(self.options).items() if v != usual[name]}
         return f"{signature}, {policy}, {shapes}, {self.dtype}, {changes}\n{source}"
 
+    def draw(self):
+        while not (self._draw(self.chance.getrandbits(64)) and self._is_split()):
+            pass
+
     def run(self, second_share=0.0):
         """`second_share` is the chance that its JVP and second derivatives are checked too."""
         chance = self.chance
-        while not (self._draw(chance.getrandbits(64)) and self._is_split()):
-            pass
+        self.draw()
         shapes, kernel = self.case.shapes, self.kernel
         inputs = [noise(*each, dtype=self.dtype, seed=at) for at, each in enumerate(shapes)]
         if is_odd := chance.random() < 0.1:

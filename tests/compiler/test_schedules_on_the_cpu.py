@@ -86,7 +86,7 @@ def test_a_stage_that_is_too_large_for_a_whole_run_is_stored_in_slices():
 
 
 def test_brief_launches_run_in_one_go_with_the_same_bits_every_time():
-    kernel, inputs = pg.gallery.load("batch_norm"), [noise(8, 16, 24, 24), noise(16), noise(16)]
+    kernel, inputs = pg.gallery.load("batch_norm"), [noise(8, 16, 16, 32), noise(16), noise(16)]
     unit = kernel._definition.forward(kernel._bind(inputs, {}).bound)
     program = cache.gradients(unit, ("X",), (), inputs[0].dtype, "cpu")
     ((group,),) = program._groups

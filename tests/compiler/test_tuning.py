@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import playground as pg
+from compiler.lengths import exact
 from compiler.tuning import PLAIN, TUNED
 from playground.compiler import options
 from playground.compiler.analysis.ranges import Ranges, whole_output
@@ -304,7 +305,7 @@ def test_a_program_is_tuned_once_it_has_run_enough_and_gives_the_same_bits(secon
     kernel, x = pg.gallery.load("softmax"), noise(40, columns)
     unit = kernel._definition.forward(kernel._bind([x], {}).bound)
     chosen = Options(least_work_to_split=0, seconds_before_tuning=seconds, runs_before_tuning=runs)
-    with options.using(chosen):
+    with options.using(exact(chosen)):
         program = cache.output(unit, (40,), x.dtype, "cpu")
 
         def run():

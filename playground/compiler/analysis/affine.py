@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from playground.compiler.errors import Span
 from playground.compiler.ir import tree, walk
 from playground.compiler.ir.interface import Interface
+from playground.compiler.ir.symbolic import Size, as_int, least, likely, most
 from playground.compiler.ir.types import INT, Scalar, wrap
 
 _MOST_TERMS = 8
@@ -34,13 +35,13 @@ class Affine:
         """Whatever the sizes are. A coordinate is under 2^30, but an extent may be any int."""
         match list(self.terms.items()):
             case [] | [(tree.Coordinate(), 1 | -1)]:
-                return abs(self.constant) < 2**30
+                return most(abs(self.constant)) < 2**30
             case [(tree.Extent(), 1 | -1 as sign)]:
                 return -(2**30) < sign * self.constant <= 0
         return False
 
     def __add__(self, other: "Affine | int") -> "Affine":
-        if isinstance(other, int):
+        if not isinstance(other, Affine):
             return Affine(self.terms, wrap(self.constant + other, INT))
         terms = dict(self.terms)
         for atom, factor in other.terms.items():
@@ -69,14 +70,13 @@ class Affine:
 
     def expression(self) -> tree.Expression:
         """What is added stands before what is subtracted."""
-        parts = [
-            (factor, atom if abs(factor) == 1 else apply("*", integer(abs(factor)), atom))
-            for atom, factor in self.terms.items()
-        ]
-        if not parts:
+        if not self.terms:
             return integer(self.constant)
-        if self.constant:
-            parts.append((self.constant, integer(abs(self.constant))))
+        parts: list[tuple[int, tree.Expression]] = []
+        for atom, factor in (*self.terms.items(), *[(None, self.constant)] * bool(self.constant)):
+            size = integer(factor * (sign := 1 if likely(factor > 0) else -1))
+            term = size if atom is None else atom if size.value == 1 else apply("*", size, atom)
+            parts.append((sign, term))
         (sign, first), *rest = sorted(parts, key=lambda part: part[0] < 0)
         return functools.reduce(
             lambda total, part: apply("+" if part[0] > 0 else "-", total, part[1]),
@@ -227,24 +227,29 @@ class Forms:
         return all(atom in self.counts for atom in form.terms if isinstance(atom, tree.Variable))
 
     def values(self, count: Count) -> range | None:
-        """Those that the counter takes unless the loop ends otherwise, if they are constants."""
+        """Those that the counter takes unless the loop ends otherwise, if they are numbers."""
+        ends = self.ends(count)
+        return range(*ends, count.step) if ends and Size not in map(type, ends) else None
+
+    def ends(self, count: Count) -> tuple[int, int] | None:
+        """The counter's first value, and what it stays short of, if they are constants."""
         if len(count.limits) != 1:
             return None
         ((limit, is_reached),) = count.limits
         start, end = self.of(count.start), self.of(limit)
         if not start or not end or start.terms or end.terms:
             return None
-        if max(abs(start.constant), abs(end.constant), abs(count.step)) >= 2**30:
+        if max(most(abs(each)) for each in (start.constant, end.constant, count.step)) >= 2**30:
             return None  # it might wrap around
         beyond = is_reached if count.step > 0 else -is_reached
-        return range(start.constant, end.constant + beyond, count.step)
+        return start.constant, end.constant + beyond
 
     def of(self, expression: tree.Expression) -> Affine | None:
         if expression.type != INT:
             return None
         match expression:
             case tree.Constant():
-                return Affine({}, int(expression.value))
+                return Affine({}, as_int(expression.value))
             case tree.Extent(name) if name in self._extents:
                 return Affine({}, self._extents[name])
             case tree.Extent() | tree.Coordinate() | tree.Uniform():
@@ -288,6 +293,6 @@ def combined(primitive: str, operands: list[Affine | None]) -> Affine | None:
         case "*", [Affine() as a, Affine() as b] if not (a.terms and b.terms):
             return b * a.constant if b.terms else a * b.constant
         case "/", [Affine() as a, Affine() as b] if not (a.terms or b.terms):
-            if 0 <= a.constant < 2**31 and 0 < b.constant < 2**31:
+            if least(a.constant) >= 0 and least(b.constant) > 0:
                 return Affine({}, a.constant // b.constant)
     return None

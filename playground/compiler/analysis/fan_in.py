@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from playground.compiler.analysis.affine import Forms, indices_of
 from playground.compiler.analysis.ranges import Ranges
 from playground.compiler.ir import tree, walk
+from playground.compiler.ir.symbolic import most, most_elements
 
 _MANY_TERMS = 64
 
@@ -17,7 +18,7 @@ def sums_many_terms(module: tree.Module, ranges: Ranges, name: str) -> bool:
     if interface.is_scatter:  # whose bits must not depend on what can be proved
         return True
     if (interface.has_batch and not input_.batched) or (
-        math.prod(input_.shape) * _MANY_TERMS <= math.prod(shape)
+        most_elements(input_.shape) * _MANY_TERMS <= most_elements(shape)
     ):
         return True
     forms = Forms(module.main, dict(interface.extents))
@@ -46,11 +47,11 @@ def sums_many_terms(module: tree.Module, ranges: Ranges, name: str) -> bool:
                 new = [
                     atom
                     for atom, factor in form.terms.items()
-                    if atom in free and atom not in seen and abs(factor) * free[atom] <= 2**32
+                    if atom in free and atom not in seen and most(abs(factor)) * free[atom] <= 2**32
                 ]
                 free.pop(max(new, key=free.__getitem__, default=None), None)
                 seen.update(form.terms)
         return free
 
-    elements: dict[object, float] = {tree.Coordinate(axis): n for axis, n in enumerate(shape)}
+    elements: dict[object, float] = {tree.Coordinate(axis): most(n) for axis, n in enumerate(shape)}
     return sum(terms(module.main, elements)) >= _MANY_TERMS

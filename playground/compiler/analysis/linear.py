@@ -5,9 +5,10 @@ from collections.abc import Iterator, Mapping
 from typing import TypeAlias
 
 from playground.compiler import limits
-from playground.compiler.analysis.ranges import ANY
+from playground.compiler.analysis.ranges import ANY, magnitude
 from playground.compiler.analysis.sizes import bounds
 from playground.compiler.ir import values
+from playground.compiler.ir.symbolic import as_int, least, lesser, most, surely
 from playground.compiler.ir.types import INT
 from playground.compiler.ir.values import State, Value
 
@@ -32,7 +33,7 @@ def form_of(value: Value, *, may_wrap: bool = False) -> Form:
     @functools.cache
     def of(each: Value) -> Form:
         if each.number is not None:
-            return combined(({ONE: 1}, int(each.number)))
+            return combined(({ONE: 1}, as_int(each.number)))
         if each.op in ("+", "-", "unary -", "*") and (may_wrap or bounds(each) != ANY):
             first, last = of(each.operands[0]), of(each.operands[-1])
             if each.op != "*":
@@ -47,10 +48,10 @@ def form_of(value: Value, *, may_wrap: bool = False) -> Form:
 
 def value_of(form: Form) -> Value:
     total = None
-    for atom in sorted(form.keys() - {ONE}, key=lambda each: (form[each] < 0, each.serial)):
-        size = abs(form[atom]) if total else form[atom]
-        term = values.operation("*", atom, values.constant(size))
-        total = values.operation("+" if form[atom] > 0 else "-", total, term) if total else term
+    for atom in sorted(form.keys() - {ONE}, key=lambda each: (surely(form[each] < 0), each.serial)):
+        is_subtracted = total is not None and surely(form[atom] < 0)
+        term = values.operation("*", atom, values.constant(form[atom] * (-1) ** is_subtracted))
+        total = values.operation("-" if is_subtracted else "+", total, term) if total else term
     return values.shifted(total or values.constant(0), form.get(ONE, 0))
 
 
@@ -75,13 +76,13 @@ def negated(form: Form) -> Form:
     return combined((form, -1), ({ONE: 1}, -1))
 
 
-def least(form: Form) -> int:
-    return sum(factor * bounds(atom)[factor < 0] for atom, factor in form.items())
+def lowest(form: Form) -> int:
+    return sum(lesser(*(factor * end for end in bounds(atom))) for atom, factor in form.items())
 
 
 def is_modest(form: Form) -> bool:
     """Whether no int that is made from it can overflow."""
-    sizes = (abs(factor) * max(map(abs, bounds(atom))) for atom, factor in form.items())
+    sizes = (most(abs(factor)) * magnitude(bounds(atom)) for atom, factor in form.items())
     return sum(sizes) < limits.TENSOR_ELEMENTS
 
 
@@ -100,11 +101,12 @@ def is_never_negative(form: Form, *, in_trips: bool = False, depth: int = _DEEPE
         rest = combined((without(form, atom), 1), (limit, form[atom]))
         return is_never_negative(rest, in_trips=in_trips, depth=depth - 1)
 
-    return least(form) >= 0 or any(
+    return surely(lowest(form) >= 0) or any(
         all(holds_with(atom, form_of(each)) for each in atom.operands)
         if atom.op == ("min" if factor > 0 else "max")
         else any(holds_with(atom, limit) for limit in limits(atom, factor > 0))
         for atom, factor in (form.items() if depth else ())
+        if least(factor) > 0 or most(factor) < 0
     )
 
 

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from playground.compiler.analysis import linear
-from playground.compiler.analysis.sizes import bounds, extent, starts_anywhere, volume
+from playground.compiler.analysis.sizes import bounds, extent, most_volume, starts_anywhere
 from playground.compiler.ir import values
+from playground.compiler.ir.symbolic import possibly, surely
 from playground.compiler.ir.types import FLOAT, INT
 from playground.compiler.ir.values import SELECT, Axis, Load, Loop, State, Value
 from playground.compiler.options import Options
@@ -35,9 +36,9 @@ class Nest:
         found = []
         for loop in self.loops:
             counter, start = loop.counter, loop.starts[loop.counter]
-            if bounds(start)[1] > bounds(counter)[0]:
+            if possibly(bounds(start)[1] > bounds(counter)[0]):
                 found.append(values.compared(">=", counter, start))
-            if bounds(loop.end)[0] <= bounds(counter)[1]:
+            if possibly(bounds(loop.end)[0] <= bounds(counter)[1]):
                 found.append(values.compared("<", counter, loop.end))
         return found
 
@@ -89,7 +90,7 @@ def scanned_axis(value: Value) -> Axis | None:
         return None
     along, (first, last) = values.in_order(loop.end.free)[0], bounds(loop.end)
     start = bounds(loop.starts[loop.counter])[0]
-    is_ahead = first >= start if loop.fold.step > 0 else last <= start
+    is_ahead = surely(first >= start if loop.fold.step > 0 else last <= start)
     is_plain = is_ahead and loop.end is values.shifted(along, first)
     return along if is_plain and isinstance(along, Axis) else None
 
@@ -147,7 +148,11 @@ def key_of(test: Value, axes: frozenset[Value], counters: Sequence[State]) -> li
             if abs(form[axis]) == 1 and all(each.free and axis not in each.free for each in atoms):
                 return [axis, linear.value_of(linear.combined((rest, -form[axis])))]
     for key, other in (test.operands, test.operands[::-1]):
-        if other.op == "float" and other.operands[0] in axes and extent(other.operands[0]) <= 2**24:
+        if (
+            other.op == "float"
+            and other.operands[0] in axes
+            and surely(extent(other.operands[0]) <= 2**24)
+        ):
             whole = values.operation("int", key, type_=INT)
             is_whole = values.compared("==", values.operation("float", whole, type_=FLOAT), key)
             return [other.operands[0], whole, is_whole]
@@ -169,7 +174,7 @@ class Contraction:
 def is_worth_tiling(value: Value, options: Options) -> bool:
     if not (found := as_contraction(value)):
         return False
-    rows, columns, terms = map(volume, (*found.groups, found.nest.counters))
+    rows, columns, terms = map(most_volume, (*found.groups, found.nest.counters))
     return (
         min(rows, columns) >= options.least_tile[0]
         and terms >= options.least_tile[1]
@@ -187,7 +192,7 @@ def as_contraction(value: Value) -> Contraction | None:
     ]
     by_reads: dict[frozenset[Value], list[Value]] = defaultdict(list)
     for axis in values.in_order(value.free):
-        if extent(axis) > 1:
+        if possibly(extent(axis) > 1):
             by_reads[frozenset(each for each in reads if axis in each.free)].append(axis)
     pairs = [
         (tuple(first), tuple(second))
@@ -197,6 +202,6 @@ def as_contraction(value: Value) -> Contraction | None:
     ]
     if not pairs:
         return None
-    groups = max(pairs, key=lambda pair: min(map(volume, pair)))
+    groups = max(pairs, key=lambda pair: min(map(most_volume, pair)))
     batch = [each for each in values.in_order(value.free) if each not in groups[0] + groups[1]]
     return Contraction(nest, groups, tuple(batch))

@@ -6,15 +6,24 @@ leave loops early when a run fails or is stopped.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from playground.compiler import stopping
 from playground.compiler.analysis import affine
 from playground.compiler.analysis.affine import Affine, Count, Forms
 from playground.compiler.ir import tree, walk
+from playground.compiler.ir.symbolic import (
+    greater,
+    least,
+    lesser,
+    most,
+    possibly,
+    surely,
+    truncated,
+)
 from playground.compiler.ir.types import BOOL, INT
 
 Interval: TypeAlias = tuple[int, int]  # both ends included
@@ -30,14 +39,26 @@ class _Known(NamedTuple):
 
 
 def _fitting(*values: int) -> Interval:
-    low, high = min(values), max(values)
-    return (low, high) if ANY[0] <= low and high <= ANY[1] else ANY
+    low, high = lesser(*values), greater(*values)
+    return (low, high) if ANY[0] <= least(low) and most(high) <= ANY[1] else ANY
+
+
+def magnitude(bounds: Interval) -> int:
+    """No int within them is larger, whatever the sizes are."""
+    return max(-least(bounds[0]), most(bounds[1]))
+
+
+def is_inside(bounds: Interval, size: int) -> bool:
+    """Whether every index within them is sure to be in range."""
+    return surely(bounds[0] >= 0) and surely(bounds[1] < size)
 
 
 def _overlap(a: Interval, b: Interval) -> Interval:
     """Where there is none the code never runs, and either will do."""
-    low, high = max(a[0], b[0]), min(a[1], b[1])
-    return (low, high) if low <= high else a
+    if b is ANY:
+        return a
+    low, high = greater(a[0], b[0]), lesser(a[1], b[1])
+    return (low, high) if possibly(low <= high) else a
 
 
 def interval_of(primitive: str, operands: Sequence[Interval]) -> Interval:
@@ -51,18 +72,18 @@ def interval_of(primitive: str, operands: Sequence[Interval]) -> Interval:
             return _fitting(-a, -b)
         case "*":
             return _fitting(a * c, a * d, b * c, b * d)
-        case "/" if c > 0:
-            return _fitting(*(int(x / y) for x in (a, b) for y in (c, d)))
-        case "%" if c > 0:
-            return max(min(a, 0), 1 - d), min(max(b, 0), d - 1)
-        case "&" if c >= 0:
+        case "/" if least(c) > 0:
+            return _fitting(*(truncated(x, y) for x in (a, b) for y in dict.fromkeys((c, d))))
+        case "%" if least(c) > 0:
+            return greater(lesser(a, 0), 1 - d), lesser(greater(b, 0), d - 1)
+        case "&" if least(c) >= 0:
             return 0, d
         case "abs":
-            return _fitting(max(a, -b, 0), abs(a), abs(b))
+            return _fitting(greater(a, -b, 0), abs(a), abs(b))
         case "min":
-            return min(a, c), min(b, d)
+            return lesser(a, c), lesser(b, d)
         case "max":
-            return max(a, c), max(b, d)
+            return greater(a, c), greater(b, d)
         case "clamp":
             return interval_of("min", [interval_of("max", operands[:2]), operands[2]])
     return ANY
@@ -74,8 +95,8 @@ def _verdict(primitive: str, left: Interval, right: Interval) -> bool | None:
     (a, b), (c, d) = left, right
     if primitive[0] == "<":
         gap = int(primitive == "<")
-        return True if b + gap <= c else False if a + gap > d else None
-    equal = True if a == b == c == d else False if b < c or d < a else None
+        return True if surely(b + gap <= c) else False if surely(a + gap > d) else None
+    equal = True if a == b == c == d else False if surely(b < c) or surely(d < a) else None
     return equal if equal is None or primitive == "==" else not equal
 
 
@@ -97,23 +118,28 @@ def _winner(primitive: str, operands: Sequence[_Known]) -> _Known | None:
         lower = _winner("max", operands[:2])
         return lower and _winner("min", [lower, operands[2]])
     if primitive in ("min", "max"):
-        small, large = sorted(operands, key=lambda each: each.bounds)
-        if small.bounds[1] <= large.bounds[0]:
-            return small if primitive == "min" else large
+        for small, large in (operands, operands[::-1]):
+            if surely(small.bounds[1] <= large.bounds[0]):
+                return small if primitive == "min" else large
     return None
 
 
 def whole_output(module: tree.Module) -> list[Interval]:
-    return [(0, max(size - 1, 0)) for size in module.interface.output_shape]
+    return [(0, greater(size - 1, 0)) for size in module.interface.output_shape]
 
 
 class Ranges:
     """Takes a flat module's statements in order. `coordinates` bounds the elements that run."""
 
     def __init__(
-        self, module: tree.Module, coordinates: Sequence[Interval], unknown_trips: float = math.inf
+        self,
+        module: tree.Module,
+        coordinates: Sequence[Interval],
+        unknown_trips: float = math.inf,
+        measure: Callable[[Any], Any] = most,
     ) -> None:
-        self._unknown_trips = unknown_trips
+        """`measure` gives what a run-time size counts as in `work`."""
+        self._unknown_trips, self._measure = unknown_trips, measure
         self._module, self._interface = module, module.interface
         self._forms = Forms(module.main, dict(module.interface.extents))
         self._atoms: dict[tree.Expression, Interval] = {
@@ -132,17 +158,17 @@ class Ranges:
 
     def work(self, block: tree.Block) -> float:
         """At most about how many operations it takes, if it has been through `block`."""
-        total = 0.0
+        total: float = 0
         for each in block:
             if id(each) not in self._work:
                 own = 1 + len(walk.subexpressions(*walk.own_expressions(each)))
                 if isinstance(each, tree.DeclareArray) and type(each.array) is tree.Array:
-                    own += each.array.length
-                trips = self.most_trips(each) if isinstance(each, tree.Loop) else 1
+                    own += self._measure(each.array.length)
+                trips = self._measure(self.trips(each)) if isinstance(each, tree.Loop) else 1
                 inner = self.work(walk.inner_statements(each))
                 self._work[id(each)] = (
                     each,
-                    (self._unknown_trips if trips > 2**30 else trips) * (own + inner),
+                    (self._unknown_trips if most(trips) > 2**30 else trips) * (own + inner),
                 )
             total += self._work[id(each)][1]
         return total
@@ -163,6 +189,10 @@ class Ranges:
 
     def most_trips(self, loop: tree.Loop) -> float:
         """Of a loop that has been through `block`."""
+        return most(self.trips(loop))
+
+    def trips(self, loop: tree.Loop) -> float:
+        """As `most_trips`, in terms of the sizes."""
         return self._most_trips.get(loop.counter.variable, math.inf) if loop.counter else math.inf
 
     def _statement(self, statement: tree.Statement) -> tree.Block:
@@ -207,7 +237,7 @@ class Ranges:
                 count.counter, (low, high), Affine.of(count.counter)
             )
             trips = math.inf if (low, high) == ANY else (high - low) // abs(count.step) + 1
-            self._most_trips[count.counter] = min(trips, self._window(count))
+            self._most_trips[count.counter] = min(trips, self._window(count), key=most)
         with self._assuming(condition, True):
             return tree.Loop(counter, condition, step, self.block(loop.body), loop.span)
 
@@ -219,7 +249,7 @@ class Ranges:
             if isinstance(end, tree.Apply) and end.primitive == extreme:
                 for operand in end.operands:
                     yield from among(extreme, operand)
-            elif (known := self._visit(end)).form and max(map(abs, known.bounds)) < 2**30:
+            elif (known := self._visit(end)).form and magnitude(known.bounds) < 2**30:
                 yield known.form
 
         lows = list(among("max", count.start)) if count.step == 1 else []
@@ -229,7 +259,8 @@ class Ranges:
             for limit, is_reached in count.limits
             for high in among("min", limit)
         )
-        return min((max(each.constant, 1) for each in gaps if not each.terms), default=math.inf)
+        widths = (greater(each.constant, 1) for each in gaps if not each.terms)
+        return min(widths, key=most, default=math.inf)
 
     def _counter_bounds(self, count: Count) -> Interval:
         start, rising = self._visit(count.start).bounds, count.step > 0
@@ -237,10 +268,10 @@ class Ranges:
             self._visit(limit).bounds[rising] - (0 if reached else 1 if rising else -1)
             for limit, reached in count.limits
         ]
-        last = (min if rising else max)(ends, default=ANY[rising])
+        last = (lesser if rising else greater)(*ends or [ANY[rising]])
         if _fitting(last + count.step) == ANY:
             return ANY  # it may wrap around
-        return (start[0], max(last, start[0])) if rising else (min(last, start[1]), start[1])
+        return (start[0], greater(last, start[0])) if rising else (lesser(last, start[1]), start[1])
 
     @contextmanager
     def _assuming(self, condition: tree.Expression, holds: bool) -> Iterator[None]:
@@ -285,7 +316,7 @@ class Ranges:
         low = high = known.form.constant
         for atom, factor in known.form.terms.items():
             ends = [factor * end for end in self._atom(atom)]
-            low, high = low + min(ends), high + max(ends)
+            low, high = low + lesser(*ends), high + greater(*ends)
         bounds = _overlap(known.bounds, _fitting(low, high))
         bounds = _overlap(bounds, self._facts.get(known.form, ANY))
         if not known.form.terms and not walk.can_fail(known.expression):
@@ -306,14 +337,16 @@ class Ranges:
             case tree.Read(indices=tuple(indices)):
                 known = [self._visit(index) for index in indices]
                 shape = self._interface.input(expression.input).shape
-                inside = all(_within(each, size) for each, size in zip(known, shape, strict=True))
+                inside = all(
+                    is_inside(each.bounds, n) for each, n in zip(known, shape, strict=True)
+                )
                 new = tuple([each.expression for each in known])
                 return _Known(
                     tree.Read(expression.input, new, expression.span, inside, expression.type)
                 )
             case tree.Element(array):
                 index = self._visit(expression.index)
-                inside = _within(index, array.length)
+                inside = is_inside(index.bounds, array.length)
                 return _Known(tree.Element(array, index.expression, expression.span, inside))
             case tree.Pick():
                 return _Known(walk.map_operands(expression, self._expression))
@@ -358,7 +391,3 @@ class Ranges:
 def _is_plain(test: tree.Expression) -> bool:
     parts = walk.subexpressions(test)
     return len(parts) <= _LARGEST_TEST and not any(isinstance(e, tree.Select) for e in parts)
-
-
-def _within(index: _Known, size: int) -> bool:
-    return index.bounds[0] >= 0 and index.bounds[1] < size

@@ -2,7 +2,7 @@
 
 from playground.compiler.analysis.extremes import as_extreme
 from playground.compiler.analysis.nests import Nest, as_nest
-from playground.compiler.analysis.sizes import volume
+from playground.compiler.analysis.sizes import most_volume
 from playground.compiler.ir import sums, values
 from playground.compiler.ir.values import Value
 from playground.compiler.options import Options
@@ -28,6 +28,8 @@ def is_worth_splitting(value: Value, options: Options, *, is_derived: bool = Fal
         and bool(extreme or is_derived or has_even_blocks(nest))
         and not (nest.limits and not is_derived)
         and not has_shared_loops(nest)
-        and volume(value.free) < options.fewest_elements
-        and options.least_terms_to_share_out <= volume(nest.counters) <= options.largest_stage * 8
+        and most_volume(value.free) < options.fewest_elements
+        and options.least_terms_to_share_out
+        <= most_volume(nest.counters)
+        <= options.largest_stage * 8
     )

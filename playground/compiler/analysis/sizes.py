@@ -8,6 +8,15 @@ from typing import NamedTuple
 
 from playground.compiler.analysis.ranges import ANY, Interval, interval_of
 from playground.compiler.ir import tree, values
+from playground.compiler.ir.symbolic import (
+    as_int,
+    ceil_div,
+    greater,
+    least,
+    lesser,
+    most,
+    most_elements,
+)
 from playground.compiler.ir.types import BOOL, INT
 from playground.compiler.ir.values import (
     SELECT,
@@ -36,15 +45,17 @@ def _find_bounds(value: Value) -> Interval:
         case Axis():
             return 0, value.size - 1
         case State(counts=(start, end, step)):
-            (first, second), (least, most) = bounds(start), bounds(end)
-            if not ANY[0] <= (most - 1 if step > 0 else least + 1) + step <= ANY[1]:
+            (first, second), (low, high) = bounds(start), bounds(end)
+            if not ANY[0] <= (most(high) - 1 if step > 0 else least(low) + 1) + step <= ANY[1]:
                 return ANY  # it may wrap around
-            return (first, max(most - 1, first)) if step > 0 else (min(least + 1, second), second)
+            return (
+                (first, greater(high - 1, first)) if step > 0 else (lesser(low + 1, second), second)
+            )
         case _ if value.number is not None:
-            return int(value.number), int(value.number)
+            return as_int(value.number), as_int(value.number)
         case _ if value.op == SELECT:
             ends = bounds(value.operands[1]) + bounds(value.operands[2])
-            return min(ends), max(ends)
+            return lesser(*ends), greater(*ends)
         case _ if isinstance(value.op, str) and value.operands[0].type == INT:
             return interval_of(value.op, [bounds(each) for each in value.operands])
         case _ if value.op == "int" and value.operands[0].type == BOOL:
@@ -59,8 +70,8 @@ def _of_result(loop: Loop) -> Interval:
     if (change := _change(loop)) is None:
         return ANY
     ends = (*bounds(loop.starts[loop.state]), *change.set_to)
-    low, high = min(ends) + change.least, max(ends) + change.most
-    return (low, high) if ANY[0] <= low and high <= ANY[1] else ANY
+    low, high = lesser(*ends) + change.least, greater(*ends) + change.most
+    return (low, high) if ANY[0] <= least(low) and most(high) <= ANY[1] else ANY
 
 
 class _Change(NamedTuple):
@@ -85,20 +96,23 @@ def _change(loop: Loop) -> _Change | None:
             first, second = map(until, value.operands[-2:])
             if first is None or second is None:
                 return None
-            least, most = min(first.least, second.least), max(first.most, second.most)
-            return _Change(first.set_to | second.set_to, least, most)
+            added = lesser(first.least, second.least), greater(first.most, second.most)
+            return _Change(first.set_to | second.set_to, *added)
         if inner := Loop.of(value):
             before, own = until(inner.starts[inner.state]), _change(inner)
         elif value.op in ("+", "-") and state not in value.operands[1].free:
             ends = [0, *(n if value.op == "+" else -n for n in bounds(value.operands[1]))]
-            before, own = until(value.operands[0]), _Change(least=min(ends), most=max(ends))
+            before, own = (
+                until(value.operands[0]),
+                _Change(least=lesser(*ends), most=greater(*ends)),
+            )
         else:
             return None
         return None if before is None or own is None else before.then(own)
 
     if (each := until(loop.updates[state])) is None:
         return None
-    return _Change(each.set_to, each.least * most_trips(loop), each.most * most_trips(loop))
+    return _Change(each.set_to, each.least * trips(loop), each.most * trips(loop))
 
 
 def bounded_like(value: Value, like: Value) -> Value:
@@ -118,35 +132,51 @@ def volume(ints: Iterable[Value]) -> int:
     return math.prod(map(extent, ints))
 
 
+def most_volume(ints: Iterable[Value]) -> int:
+    """A number, for estimates and limits, where `volume` may depend on the run's sizes."""
+    return most_elements(map(extent, ints))
+
+
 def starts_anywhere(counter: Value) -> bool:
     """Whether data or a uniform decides where its loop starts, so most values may go unused."""
     start = counter.counts[0] if isinstance(counter, State) and counter.counts else values.ZERO
     return any(isinstance(each.op, Load | tree.Uniform) for each in values.nodes(start))
 
 
+def trips(loop: Loop) -> int:
+    """At most, in terms of the sizes."""
+    return ceil_div(extent(loop.counter), abs(loop.fold.step))
+
+
 def most_trips(loop: Loop) -> int:
-    return -(-extent(loop.counter) // abs(loop.fold.step))
+    return most(trips(loop))
 
 
-def work(value: Value) -> float:
+def work(value: Value) -> int:
     """At most about how many operations it takes, with what a loop does not change done once."""
+    return most(work_in_sizes(value))
+
+
+def work_in_sizes(value: Value) -> int:
     return _work(values.nodes(value), frozenset(value.free), frozenset())
 
 
-def _work(found: list[Value], known: frozenset[Value], needed: frozenset[Value]) -> float:
+def _work(found: list[Value], known: frozenset[Value], needed: frozenset[Value]) -> int:
     """Of the nodes that depend only on what is known, and on some of what is needed."""
-    total = 0.0
+    total = 0
     for each in found:
         if each.operands and each.free <= known and not (needed and needed.isdisjoint(each.free)):
             total += 1
             if loop := Loop.of(each):
                 own = frozenset(loop.fold.states)
                 inner = values.nodes(loop.goes_on, *loop.updates.values())
-                total += most_trips(loop) * _work(inner, known | own, own)
+                total += trips(loop) * _work(inner, known | own, own)
             elif isinstance(each.op, Table):
                 own = frozenset(each.op.states)
                 one = _work(values.nodes(*each.operands), known | own, own)
-                total += volume(own) + one * (1 if isinstance(each.op, Scattered) else volume(own))
+                total += (size := volume(own)) + one * (
+                    1 if isinstance(each.op, Scattered) else size
+                )
             elif isinstance(each.op, Opaque):
-                total += each.op.code.work
+                total += int(each.op.code.work)
     return total

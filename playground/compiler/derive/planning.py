@@ -1,6 +1,5 @@
 """Plans the runs that give derived gradients: gathers where they pay, and one adjoint."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -12,6 +11,7 @@ from playground.compiler.derive.gather import as_gather, sizes_of
 from playground.compiler.ir import tree, walk
 from playground.compiler.ir.interface import DY
 from playground.compiler.ir.program import Launch
+from playground.compiler.ir.symbolic import most_elements
 from playground.compiler.passes.history import has_history
 
 _GUESSED_TRIPS = 100
@@ -31,14 +31,14 @@ class Pass:
 
 def passes_to_run(module: tree.Module, inputs: tuple[str, ...]) -> list[Pass]:
     """From a flat module, for its interface's shapes."""
-    interface, elements = module.interface, math.prod(module.interface.output_shape)
+    interface, elements = module.interface, most_elements(module.interface.output_shape)
     sizes = sizes_of(interface)
 
     def may_gather(name: str) -> bool:
         input_ = interface.input(name)
         return (
             input_.batched == interface.has_batch
-            and 0 < elements <= math.prod(input_.shape) * _MOST_OUTPUTS_AN_ELEMENT
+            and 0 < elements <= most_elements(input_.shape) * _MOST_OUTPUTS_AN_ELEMENT
         )
 
     def gather(adjoint: tree.Module) -> Pass | None:
@@ -97,4 +97,4 @@ def _has_open_ended_loop(block: tree.Block) -> bool:
 def _work(module: tree.Module) -> float:
     """About how many operations a whole run takes."""
     ranges = Ranges(module, whole_output(module), _GUESSED_TRIPS)
-    return math.prod(module.interface.output_shape) * ranges.work(ranges.block(module.main))
+    return most_elements(module.interface.output_shape) * ranges.work(ranges.block(module.main))

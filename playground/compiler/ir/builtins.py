@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from playground.compiler.ir import threefry
+from playground.compiler.ir.symbolic import Size, as_int
 from playground.compiler.ir.types import BOOL, FLOAT, INT, INTEGERS, NUMBERS, UINT, Scalar, wrap
 
 _ANY = (BOOL, *NUMBERS)
@@ -79,7 +80,7 @@ def is_costly(primitive: str) -> bool:
 
 
 def _divide(a: Any, b: Any) -> Any:
-    if not isinstance(a, int):
+    if not isinstance(a, int | Size):
         return a / b
     if b == 0:
         return 0
@@ -87,15 +88,15 @@ def _divide(a: Any, b: Any) -> Any:
 
 
 def _remainder(a: int, b: int) -> int:
-    return a - b * int(_divide(a, b)) if b else 0
+    return a - b * as_int(_divide(a, b)) if b else 0
 
 
 def _cast_to(scalar: Scalar) -> Callable[[Any], int]:
     lowest = wrap(2**31, INT) if scalar == INT else 0
 
     def cast(x: Any) -> int:
-        if isinstance(x, int):
-            return int(x)
+        if isinstance(x, int | Size):
+            return as_int(x)
         return 0 if math.isnan(x) else int(min(max(float(x), lowest), lowest + 2**32 - 1))
 
     return cast

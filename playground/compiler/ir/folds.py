@@ -35,7 +35,7 @@ def folded_over(
 ) -> Value:
     """The state after an update for each point of the axes, of which the first is outermost."""
     zero = values.constant(0)
-    counters = {a: counter_over(zero, values.constant(a.size)) for a in axes if a.size > 1}
+    counters = {a: counter_over(zero, values.constant(a.size)) for a in axes if a.size != 1}
     states = [start, *(State(start.type, label) for _ in counters)]
     value = values.substituted(update(states[-1]), {a: counters.get(a, zero) for a in axes})
     for at, counter in reversed(list(enumerate(counters.values()))):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from playground.compiler.ir import tree
 from playground.compiler.ir.interface import DY, RESULT
+from playground.compiler.ir.symbolic import ceil_div, most
 from playground.compiler.ir.types import Scalar
 
 
@@ -17,7 +18,7 @@ class Launch:
     reads: tuple[str | None, ...]  # for each of the module's inputs; None if only its shape matters
     writes: tuple[str, ...]  # the output, or the gradients that it adds to
     kind: str = "map"  # for people
-    work: float | None = None  # in operations, where the module's code would overstate it
+    work: int | None = None  # in operations, where the module's code would overstate it
 
     def types(self) -> list[tuple[str, Scalar]]:
         """Each buffer that it reads or writes, with the type that it takes that to have."""
@@ -81,8 +82,8 @@ class Program:
     def repeats(self, items: int) -> list[int]:
         """For each launch, how many times its domain is run through, for a batch of so many."""
         if not self.is_split:
-            return [items] * len(self.launches)
-        counts = [math.ceil((each.length or items) / each.size) for each in self.slices]
+            return [most(items)] * len(self.launches)
+        counts = [ceil_div(most(each.length or items), each.size) for each in self.slices]
         return [math.prod(counts[:depth]) for depth in self.depths()]
 
     def last_uses(self) -> list[list[str]]:

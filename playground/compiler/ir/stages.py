@@ -9,6 +9,7 @@ from playground.compiler.errors import Span
 from playground.compiler.ir import tree, values
 from playground.compiler.ir.interface import Input, Interface, OutOfBounds, Shape
 from playground.compiler.ir.program import Launch, whole
+from playground.compiler.ir.symbolic import NotConstantError, Size
 from playground.compiler.ir.types import FLOAT, Scalar, Type, stored_as
 from playground.compiler.ir.values import Axis, Load, Value
 
@@ -73,6 +74,9 @@ class Setting:
         while name.lower() in taken:
             tries += 1
             name = f"{stem}_{tries}"
+        for size in shape:
+            if isinstance(size, Size) and size.least < 1:  # back ends must know what is empty
+                raise NotConstantError(size.symbols)
         self.shapes[name], self.types[name] = shape, type_
         return name
 

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from playground.compiler.ir.tree import Expression
 
+from playground.compiler.ir.symbolic import Size
+
 
 class Scalar(StrEnum):
     BOOL = "bool"
@@ -157,4 +159,6 @@ def stored_as(scalar: Scalar) -> Scalar:
 def wrap(value: int, scalar: Scalar) -> int:
     """The 32-bit int or uint with the same low bits."""
     lowest = -(2**31) if scalar == INT else 0
+    if type(value) is Size and lowest <= value < lowest + 2**32:
+        return value
     return (value - lowest) % 2**32 + lowest

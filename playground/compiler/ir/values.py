@@ -14,6 +14,7 @@ from typing import cast
 from playground.compiler import stopping
 from playground.compiler.errors import Span
 from playground.compiler.ir import tree
+from playground.compiler.ir.symbolic import as_int, surely
 from playground.compiler.ir.types import BOOL, FLOAT, INT, Scalar, wrap
 
 SELECT = "?:"
@@ -190,7 +191,9 @@ def node(op: Hashable, operands: Sequence[Value], type_: Scalar, span: Span | No
 
 
 def constant(number: bool | int | float, type_: Scalar = INT) -> Value:
-    return node(tree.Constant(wrap(int(number), INT) if type_ == INT else number, type_), (), type_)
+    return node(
+        tree.Constant(wrap(as_int(number), INT) if type_ == INT else number, type_), (), type_
+    )
 
 
 def load(
@@ -242,18 +245,19 @@ def rebuilt(op: Hashable, operands: Sequence[Value], type_: Scalar, span: Span |
             if condition is FALSE or (if_true, if_false) == (TRUE, FALSE):
                 return if_false if condition is FALSE else condition
         case "+" | "-", (left, right) if type_ == INT and right.number is not None:
-            by = int(right.number) * (1 if op == "+" else -1)
+            by = as_int(right.number) * (1 if op == "+" else -1)
             if left.op == "+" and (inner := left.operands[1].number) is not None:
-                left, by = left.operands[0], by + int(inner)
+                left, by = left.operands[0], by + as_int(inner)
             if left.number is not None:
-                return constant(int(left.number) + by)
+                return constant(as_int(left.number) + by)
             return node("+", (left, constant(by)), INT, span) if wrap(by, INT) else left
         case "*" | "/", (left, right) if type_ == INT and right.number == 1:
             return left
         case "==" | "!=", (left, right) if left.type == INT and left is right:
             return TRUE if op == "==" else FALSE
         case "==", (left, right) if left.type == INT and None not in (left.number, right.number):
-            return FALSE
+            if surely(abs(as_int(left.number or 0) - as_int(right.number or 0)) > 0):
+                return FALSE
         case "!", (operand,) if operand in (TRUE, FALSE):
             return FALSE if operand is TRUE else TRUE
     return node(op, operands, type_, span)

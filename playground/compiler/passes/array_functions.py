@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from playground.compiler.analysis import linear
 from playground.compiler.ir import tree, values
+from playground.compiler.ir.symbolic import as_int, greater, lesser, most, surely
 from playground.compiler.ir.types import INT
 from playground.compiler.ir.values import SELECT, Fold, Loop, State, Table, Value
 
@@ -169,9 +170,12 @@ class Closing:
         if first is None or end is None or owner.footprint.width is None:
             return Footprint(owner.footprint.array, owner.offset, None)
         last = end - (1 if self._bare.fold.step > 0 else -1)
-        low, high = sorted(int(each) * owner.stride for each in (first, last))
+        ends = [as_int(each) * owner.stride for each in (first, last)]
+        low, high = lesser(*ends), greater(*ends)
         width = high - low + owner.footprint.width
-        return Footprint(owner.footprint.array, values.shifted(owner.offset, low), max(width, 2))
+        return Footprint(
+            owner.footprint.array, values.shifted(owner.offset, low), greater(width, 2)
+        )
 
 
 def _owner(loop: Loop, footprints: set[Footprint], state: State) -> _Owner | None:
@@ -185,7 +189,12 @@ def _owner(loop: Loop, footprints: set[Footprint], state: State) -> _Owner | Non
         is_fixed = all(each.serial < newest for each in offset.free)  # as nothing of the loop's is
         if is_fixed and (footprint.width, stride) == (1, -1):
             return _Owner(footprint, stride, offset)
-        if is_fixed and footprint.width and footprint.width <= stride < 2**18:
+        if (
+            is_fixed
+            and footprint.width
+            and surely(footprint.width <= stride)
+            and most(stride) < 2**18
+        ):
             return _Owner(footprint, stride, offset)
     if any(loop.counter in each for each in forms):
         raise IrregularError  # every element would search all trips for its own

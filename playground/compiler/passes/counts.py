@@ -6,8 +6,10 @@ That is done only where it is exact, so the order of the terms cannot matter.
 import functools
 from dataclasses import replace
 
+from playground.compiler.analysis.ranges import magnitude
 from playground.compiler.analysis.sizes import bounded_like, bounds
 from playground.compiler.ir import values
+from playground.compiler.ir.symbolic import Size
 from playground.compiler.ir.types import FLOAT, INT
 from playground.compiler.ir.values import SELECT, Loop, State, Value
 
@@ -18,7 +20,7 @@ def with_counts_as_sums(root: Value) -> Value:
     def change(value: Value) -> Value | None:
         if value.type != INT or not (loop := Loop.of(value)) or values.is_carried(value):
             return None
-        if max(map(abs, bounds(value))) > _EXACT:
+        if magnitude(bounds(value)) > _EXACT:
             return None
         if not (total := _as_sum(loop, _as_float(loop.starts[loop.state]))):
             return None
@@ -28,7 +30,7 @@ def with_counts_as_sums(root: Value) -> Value:
 
 
 def _as_float(value: Value) -> Value:
-    if value.number is not None:
+    if value.number is not None and not isinstance(value.number, Size):
         return values.constant(float(value.number), FLOAT)
     return values.operation("float", value, type_=FLOAT)
 

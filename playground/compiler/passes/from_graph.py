@@ -18,6 +18,7 @@ from playground.compiler.ir.builtins import is_costly
 from playground.compiler.ir.interface import Input, Interface, Shape
 from playground.compiler.ir.names import Names
 from playground.compiler.ir.stages import Setting, Stage
+from playground.compiler.ir.symbolic import surely
 from playground.compiler.ir.types import INT, Scalar, stored_as
 from playground.compiler.ir.values import (
     SELECT,
@@ -141,7 +142,7 @@ class Writer:
         for each in values.nodes(goes_on, stop_at=lambda part: changing.isdisjoint(part.free)):
             if changing.isdisjoint(each.free):
                 self.of(each)  # before the loop, whose test needs it
-        has_trips = bounds(start)[step > 0] * step < bounds(end)[step < 0] * step
+        has_trips = surely(bounds(start)[step > 0] * step < bounds(end)[step < 0] * step)
         is_branch = not has_trips or goes_on is not values.TRUE
         with self._scope({**states, counter: variable}, is_branch=is_branch) as body:
             test: tree.Expression = compare("<" if step > 0 else ">", variable, last)

@@ -7,6 +7,7 @@ from playground.compiler import limits
 from playground.compiler.errors import CompileError
 from playground.compiler.ir import tree, walk
 from playground.compiler.ir.names import Names
+from playground.compiler.ir.symbolic import most
 
 # How many operations each node counts as: about what it costs to compile.
 _WEIGHTS: dict[type, int] = {
@@ -34,7 +35,7 @@ def _refuse_large_arrays(block: tree.Block) -> None:
     total = 0
     for statement in walk.statements(block):
         if isinstance(statement, tree.DeclareArray):
-            total += statement.array.length
+            total += most(statement.array.length)
             if total > limits.ARRAY_ELEMENTS:
                 raise CompileError(
                     "with its calls inlined, this kernel's arrays are past the limit of "

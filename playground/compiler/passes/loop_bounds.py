@@ -10,6 +10,7 @@ from playground.compiler.analysis import linear, nests
 from playground.compiler.analysis.linear import ONE, Form
 from playground.compiler.analysis.sizes import bounds, extent
 from playground.compiler.ir import sums, values
+from playground.compiler.ir.symbolic import as_int, greater, least, most
 from playground.compiler.ir.types import INT
 from playground.compiler.ir.values import SELECT, Loop, State, Value
 from playground.compiler.passes.settling import settled
@@ -94,7 +95,7 @@ def without_padding(value: Value, loop: Loop) -> Value | None:
     every = [each for found in margins.values() for each in found]
     behind = [each for each in every if each[loop.counter] * loop.fold.step > 0]
     width = _width(loop, every)
-    if every and (not behind or width <= 1 or extent(loop.counter) < sums.BLOCK):
+    if every and (not behind or most(width) <= 1 or most(extent(loop.counter)) < sums.BLOCK):
         updates = {**loop.updates, state: _assuming(update, list(margins))}
         return _within(value, replace(loop, updates=updates), every)
     start = loop.starts[loop.counter]
@@ -116,20 +117,22 @@ def _within(value: Value, loop: Loop, margins: Sequence[Form]) -> Value | None:
     (start, end), width = _ends(loop, margins), _width(loop, margins)
     if _is_narrow(loop, width):
         return _from_zero(value, loop, start, end, width)
-    new, trips = loop.between(start, end, value.span), extent(loop.counter)
+    new, trips = loop.between(start, end, value.span), most(extent(loop.counter))
     is_triangle = start is loop.starts[loop.counter] and all(
-        extent(_limit(each, loop.counter)) <= 2 * trips for each in margins
+        most(extent(_limit(each, loop.counter))) <= 2 * trips for each in margins
     )
     return new if nests.is_scan(new) or (is_triangle and trips >= _LONG) else None
 
 
 def _is_narrow(loop: Loop, width: float) -> bool:
-    return loop.fold.step == 1 and 0 < 2 * width <= extent(loop.counter)
+    return (
+        loop.fold.step == 1 and least(width) > 0 and 2 * most(width) <= most(extent(loop.counter))
+    )
 
 
 def _from_zero(value: Value, loop: Loop, start: Value, end: Value, width: float) -> Value:
     """If it can, with fixed trips that the edges only guard: its indices then stay affine."""
-    count = values.constant(int(width))
+    count = values.constant(as_int(width))
     for first in _among("max", start):
         if linear.is_at_most(end, values.operation("+", first, count)):
             edges = [(">=", each) for each in _among("max", start) if each is not first]
@@ -243,10 +246,10 @@ def _opened(form: Form, atom: Value) -> list[Form]:
     if atom.op == "abs" and factor < 0:
         inner = linear.form_of(atom.operands[0])
         return [linear.combined((rest, 1), (inner, sign * factor)) for sign in (1, -1)]
-    if atom.op == "/" and abs(factor) == 1 and bounds(atom.operands[0])[0] >= 0:
-        inner, by = linear.form_of(atom.operands[0]), int(atom.operands[1].number or 0)
+    if atom.op == "/" and abs(factor) == 1 and least(bounds(atom.operands[0])[0]) >= 0:
+        inner, by = linear.form_of(atom.operands[0]), as_int(atom.operands[1].number or 0)
         slack = {ONE: by - 1 if factor < 0 else 0}
-        return [linear.combined((rest, by), (inner, factor), (slack, 1))] if by > 0 else []
+        return [linear.combined((rest, by), (inner, factor), (slack, 1))] if least(by) > 0 else []
     return []
 
 
@@ -256,7 +259,7 @@ def _limit(margin: Form, counter: Value) -> Value:
     size = abs(factor)
     if factor > 0:
         rest = linear.combined((rest, -1), ({ONE: 1}, size - 1))
-    lift = max(-(linear.least(rest) // size), 0) * (size > 1)  # as `/` rounds towards zero
+    lift = greater(-(linear.lowest(rest) // size), 0) * (size > 1)  # as `/` rounds towards zero
     lifted = linear.value_of(linear.combined((rest, 1), ({ONE: 1}, lift * size)))
     return values.shifted(values.operation("/", lifted, values.constant(size)), -lift)
 
@@ -293,4 +296,4 @@ def _width(loop: Loop, margins: Sequence[Form]) -> float:
         if low[loop.counter] > 0 and (gap := linear.combined((low, 1), (high, 1))).keys() <= {ONE}
     ]
     trips = settled(values.operation("-", loop.end, start))
-    return min(*widths, math.inf, bounds(trips)[1])
+    return min(*widths, math.inf, bounds(trips)[1], key=most)

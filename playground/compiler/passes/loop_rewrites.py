@@ -8,8 +8,9 @@ from dataclasses import replace
 from playground.compiler import limits
 from playground.compiler.analysis import linear, nests
 from playground.compiler.analysis.keyed import as_keyed
-from playground.compiler.analysis.sizes import bounded_like, bounds, extent, volume
+from playground.compiler.analysis.sizes import bounded_like, bounds, extent, most_volume, volume
 from playground.compiler.ir import tree, values
+from playground.compiler.ir.symbolic import most
 from playground.compiler.ir.types import BOOL, FLOAT, INT
 from playground.compiler.ir.values import SELECT, Loop, State, Value
 from playground.compiler.passes import loop_bounds
@@ -100,7 +101,8 @@ def _can_leave(state: State, value: Value, loop: Loop) -> bool:
 def _is_shared(state: State, value: Value, loop: Loop) -> bool:
     if not _can_leave(state, value, loop):
         return False
-    return volume(loop.so_far(state).free - {loop.counter}) * _LEAST_SHARING <= volume(value.free)
+    own = most_volume(loop.so_far(state).free - {loop.counter})
+    return own * _LEAST_SHARING <= most_volume(value.free)
 
 
 def _has_each_trips_result(loop: Loop) -> bool:
@@ -148,13 +150,13 @@ def _without_indicator(value: Value, loop: Loop) -> Value | None:
         return new.between(loop.starts[loop.counter], loop.end, value.span)
 
     term = update.operands[1]
-    for factor, test in _indicators(term) if extent(loop.counter) <= 2**24 else ():
+    for factor, test in _indicators(term) if most(extent(loop.counter)) <= 2**24 else ():
         chosen, other = (values.substituted(term, {factor: each}) for each in (_ONE, values.ZERO))
         total = sum_of(values.select(test, chosen, values.ZERO))
         own = Loop.of(total)
         is_quicker = own and (nests.as_scatter(total) or loop_bounds.without_padding(total, own))
         if is_quicker and (others := value.free - other.free - loop.end.free):
-            if volume(others) < _LEAST_SHARING:
+            if most_volume(others) < _LEAST_SHARING:
                 continue
             is_nan = values.select(values.compared("!=", other, other), _ONE, values.ZERO)
             counts = sum_of(is_nan), sum_of(values.select(test, is_nan, values.ZERO))
@@ -183,9 +185,9 @@ def _with_keyed_arrays(root: Value) -> Value:
             return value
         if nests.as_scatter(value) or values.is_carried(value) or not (keyed := as_keyed(value)):
             return None
-        size, trips = volume(keyed.keys), volume(each.counter for each in keyed.loops)
-        fits = size <= limits.ARRAY_ELEMENTS and 2 * trips * keyed.places <= limits.HISTORY
-        if not fits or size < _LEAST_SHARING * keyed.places:
+        size, trips = volume(keyed.keys), most_volume(each.counter for each in keyed.loops)
+        fits = most(size) <= limits.ARRAY_ELEMENTS and 2 * trips * keyed.places <= limits.HISTORY
+        if not fits or most(size) < _LEAST_SHARING * keyed.places:
             return None
         states, place = {each: State(INT) for each in keyed.keys}, values.constant(0)
         for axis, state in states.items():

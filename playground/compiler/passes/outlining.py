@@ -12,12 +12,14 @@ from playground.compiler.analysis.sizes import (
     bounds,
     extent,
     most_trips,
+    most_volume,
     starts_anywhere,
     volume,
 )
 from playground.compiler.ir import tree, values
 from playground.compiler.ir.builtins import is_costly
 from playground.compiler.ir.stages import Setting, buffers_read
+from playground.compiler.ir.symbolic import least, most, possibly, surely
 from playground.compiler.ir.types import FLOAT, INT
 from playground.compiler.ir.values import (
     SELECT,
@@ -64,11 +66,11 @@ class Place:
     def runs(self, value: Value) -> int:
         """How many of its values are computed. A scan or a scatter passes many, as arrays do."""
         if _is_element_of_code(value):
-            return self.runs(value.operands[0]) * _length(value)
+            return self.runs(value.operands[0]) * most(_length(value))
         runs = self.elements * math.prod(map(most_trips, self.around(value)))
         if (scatter := nests.as_scatter(value)) and self.keyed:
-            return runs * volume(scatter.keys)
-        return runs * max(extent(value.operands[0]) // 2, 1) if nests.is_scan(value) else runs
+            return runs * most_volume(scatter.keys)
+        return runs * max(most(extent(value.operands[0])) // 2, 1) if nests.is_scan(value) else runs
 
 
 def could_be_a_stage(value: Value) -> bool:
@@ -121,8 +123,9 @@ def is_safe_on_spec(value: Value, setting: Setting) -> bool:
     sizes = [math.prod(each) for each in setting.shapes.values()]
     few, scatter = max(_FEW_TRIPS, setting.longest_axis), nests.as_scatter(value)
     total = sum(volume(places(e.free).difference(scatter.keys if scatter else ())) for e in found)
-    return total + volume(value.free) <= 64 * sum(sizes) ** 1.5 and all(
-        most_trips(each) <= max(few, *(sizes if each.counter in indexing else [0]))
+    total += volume(value.free)
+    return all(end(total) <= 64 * end(sum(sizes)) ** 1.5 for end in (least, most)) and all(
+        most_trips(each) <= max(few, *(map(most, sizes) if each.counter in indexing else [0]))
         for each in loops
     )
 
@@ -145,7 +148,9 @@ def _operands_with_places(value: Value, place: Place) -> list[tuple[Value, Place
         value = functools.reduce(lambda v, s: _loop_to(s, v), value.op.states, value.operands[0])
     if loop := Loop.of(value):
         start, end = loop.starts[loop.counter].number, loop.end.number
-        is_fixed = start is not None and end is not None and (end - start) * loop.fold.step > 0
+        is_fixed = (
+            start is not None and end is not None and surely((end - start) * loop.fold.step > 0)
+        )
         is_certain = place.is_certain and is_fixed and loop.goes_on is values.TRUE
         inside = replace(place, loops=(*place.around(value), loop), is_certain=is_certain)
         before = [(each, place) for each in (loop.end, *loop.starts.values())]
@@ -205,19 +210,21 @@ def arguments_of(value: Value) -> list[Value]:
         if each.type != INT or not each.operands or not each.free <= value.free:
             return False
         if values.is_carried(each):  # an array's index
-            return each.op == "clamp" and extent(each) <= limits.ARRAY_ELEMENTS
+            return each.op == "clamp" and most(extent(each)) <= limits.ARRAY_ELEMENTS
         if buffers_read(each):  # a key, which makes a scatter of the loop that seeks it
-            return each in sought and extent(each) <= volume(each.free)
-        return (each.op in ("/", "%") or each in sought) and 2 * extent(each) <= volume(each.free)
+            return each in sought and most(extent(each)) <= most_volume(each.free)
+        return (each.op in ("/", "%") or each in sought) and 2 * most(extent(each)) <= most_volume(
+            each.free
+        )
 
-    if loop and nests.is_scan(value) and extent(loop.end) <= limits.TENSOR_ELEMENTS:
+    if loop and nests.is_scan(value) and most(extent(loop.end)) <= limits.TENSOR_ELEMENTS:
         others = frozenset().union(*(each.free for each in value.operands[1:]))
         return [loop.end, *values.in_order(value.free & others)]
     found = values.nodes(value, stop_at=is_coarse)
     plain = value.free.intersection(found)
     coarse = [each for each in found if is_coarse(each) and not each.free <= plain]
     chosen = [*coarse, *values.in_order(plain)]
-    return chosen if volume(chosen) <= volume(value.free) else values.in_order(value.free)
+    return chosen if possibly(volume(chosen) <= volume(value.free)) else values.in_order(value.free)
 
 
 def as_call(value: Value) -> Call:
@@ -225,7 +232,7 @@ def as_call(value: Value) -> Call:
         return _as_copy(value)
     if (loop := Loop.of(value)) and nests.is_scan(value):
         start, is_rising = loop.starts[loop.counter], loop.fold.step > 0
-        if bounds(loop.end)[not is_rising] * loop.fold.step < bounds(start)[0] * loop.fold.step:
+        if possibly((bounds(loop.end)[not is_rising] - bounds(start)[0]) * loop.fold.step < 0):
             end = values.operation("max" if is_rising else "min", loop.end, start)
             value = replace(loop, end=end).value(value.span)
     axes = {each: Axis(extent(each)) for each in arguments_of(value)}

@@ -1,8 +1,10 @@
 """Simplifies a value graph's ints, and settles the tests that their bounds decide."""
 
 from playground.compiler.analysis import linear
+from playground.compiler.analysis.ranges import magnitude
 from playground.compiler.analysis.sizes import bounds, extent
 from playground.compiler.ir import values
+from playground.compiler.ir.symbolic import as_int, least, lesser, surely
 from playground.compiler.ir.types import BOOL, INT
 from playground.compiler.ir.values import SELECT, Value
 
@@ -21,7 +23,9 @@ def settled(root: Value, *, in_trips: bool = False) -> Value:
         if value.type == BOOL:
             return _verdict(value)
         new = _simpler(value)
-        return new if new and extent(new) <= extent(value) else None  # or its bounds would be lost
+        return (
+            new if new and surely(extent(new) <= extent(value)) else None
+        )  # or its bounds would be lost
 
     return values.rewriting_upwards(change)(root)
 
@@ -29,7 +33,7 @@ def settled(root: Value, *, in_trips: bool = False) -> Value:
 def _is_whole(value: Value) -> bool:
     """Whether it is an int that any float holds exactly."""
     is_converted = value.op == "float" and value.operands[0].type == INT
-    return is_converted and max(map(abs, bounds(value.operands[0]))) <= 2**24
+    return is_converted and magnitude(bounds(value.operands[0])) <= 2**24
 
 
 def _verdict(test: Value, *, in_trips: bool = False) -> Value | None:
@@ -62,8 +66,8 @@ def _simpler(value: Value) -> Value | None:
         case "clamp", (inner, low, high):
             if linear.is_at_most(low, inner) and linear.is_at_most(inner, high):
                 return inner
-        case "/" | "%", (dividend, divisor) if (divisor.number or 0) > 1:
-            return _divided(dividend, int(divisor.number or 0), is_remainder=value.op == "%")
+        case "/" | "%", (dividend, divisor) if surely((divisor.number or 0) > 1):
+            return _divided(dividend, as_int(divisor.number or 0), is_remainder=value.op == "%")
         case "+" | "-", _:
             form = linear.form_of(value, may_wrap=True)
             parts = (linear.form_of(each, may_wrap=True) for each in value.operands)
@@ -76,7 +80,7 @@ def _simpler(value: Value) -> Value | None:
 def _by_division(form: linear.Form) -> Value | None:
     """`a - a / n * n` is `a % n`, and `a - a % n` is `a / n * n`."""
     for atom, factor in form.items():
-        if atom.op in ("/", "%") and (by := int(atom.operands[1].number or 0)) > 0:
+        if atom.op in ("/", "%") and surely((by := as_int(atom.operands[1].number or 0)) > 0):
             dividend = linear.form_of(atom.operands[0], may_wrap=True)
             parts = {values.operation(op, *atom.operands): n for op, n in (("/", by), ("%", 1))}
             rest = linear.combined((form, 1), (dividend, -1), (parts, 1))
@@ -92,7 +96,7 @@ def _divided(dividend: Value, divisor: int, *, is_remainder: bool) -> Value | No
     form = linear.form_of(dividend)
     whole = {atom: factor // divisor for atom, factor in form.items() if factor % divisor == 0}
     rest = linear.combined((form, 1), (whole, -divisor))
-    most = -linear.least(linear.combined((rest, -1)))
-    if min(linear.least(whole), linear.least(rest)) < 0 or most >= divisor:
+    highest = -linear.lowest(linear.combined((rest, -1)))
+    if least(lesser(linear.lowest(whole), linear.lowest(rest), divisor - 1 - highest)) < 0:
         return None
     return linear.value_of(rest if is_remainder else whole)

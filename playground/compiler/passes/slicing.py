@@ -17,7 +17,7 @@ def cut_along(graph: Graph, at: int, shapes: dict[str, Shape]) -> dict[str, int]
     reads = [each for each in values.nodes(graph.output, graph.fails) if isinstance(each.op, Load)]
     for name, shape in shapes.items():
         own = [each.operands for each in reads if each.op == Load(name)]
-        first = next((n for n, size in enumerate(shape) if size > 1), None)
+        first = next((n for n, size in enumerate(shape) if size != 1), None)
         if first is not None and own and shape[first] == axis.size:
             found |= {name: first} if all(each[first] is axis for each in own) else {}
     return found
@@ -41,7 +41,7 @@ def sliced(
     origin = values.operation(
         "clamp", origin, values.constant(0), values.constant(axis.size - size)
     )
-    coordinate = values.operation("+", origin, own) if size > 1 else origin
+    coordinate = values.operation("+", origin, own) if size != 1 else origin
 
     def change(value: Value) -> Value | None:
         if isinstance(value.op, Load) and (position := cut.get(value.op.buffer)) is not None:

@@ -3,7 +3,6 @@
 Equal values become one stage, whichever axes or counters they are asked for with.
 """
 
-import math
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
@@ -11,10 +10,12 @@ from typing import NamedTuple
 
 from playground.compiler.analysis import nests
 from playground.compiler.analysis.cost import visited_axes
+from playground.compiler.analysis.ranges import magnitude
 from playground.compiler.analysis.reductions import is_worth_splitting
 from playground.compiler.analysis.sizes import (
     bounded_like,
     bounds,
+    most_volume,
     starts_anywhere,
     volume,
     work,
@@ -22,6 +23,7 @@ from playground.compiler.analysis.sizes import (
 from playground.compiler.ir import values
 from playground.compiler.ir.builtins import is_costly
 from playground.compiler.ir.stages import Setting, Stage, buffers_read
+from playground.compiler.ir.symbolic import Size, most_elements, surely
 from playground.compiler.ir.types import INTEGERS
 from playground.compiler.ir.values import Axis, Load, Value
 from playground.compiler.options import Options
@@ -37,6 +39,7 @@ from playground.compiler.passes.outlining import (
 
 # How often a value must be recomputed to repay storing it: a loop, and a costly operation.
 _LOOP_REPEATS, _OPERATION_REPEATS = 2, 8
+_MOST_TO_SPARE = 4
 _LONG_LOOP = 64  # operations
 
 
@@ -46,7 +49,9 @@ class _Cut(NamedTuple):
 
     def serves(self, call: Call) -> bool:
         pairs = zip(self.call.arguments, call.arguments, strict=True)
-        return call.key == self.call.key and all(own.size >= other.size for own, other in pairs)
+        return call.key == self.call.key and all(
+            surely(own.size >= other.size) for own, other in pairs
+        )
 
 
 class Splitter:
@@ -119,7 +124,7 @@ class Splitter:
         """One that is computed anyway; or else the largest, which may serve others too."""
         return max(
             (each for each in self._cuts if each.serves(call)),
-            key=lambda each: (each.stage.name in self._finished, volume(each.stage.axes)),
+            key=lambda each: (each.stage.name in self._finished, most_volume(each.stage.axes)),
             default=None,
         )
 
@@ -128,7 +133,7 @@ class Splitter:
         is_cut = any(stage is each for each, _ in self._cuts)
         scatter = nests.as_scatter(stage.value)
         keyed = frozenset(scatter.keys if scatter else ())
-        pending = [(stage.value, Place(volume(visited_axes(stage)), keyed=keyed))]
+        pending = [(stage.value, Place(most_volume(visited_axes(stage)), keyed=keyed))]
         for value, place in pending:
             if value in seen:
                 continue
@@ -147,14 +152,14 @@ class Splitter:
             pending += inner_places(value, place)
 
     def _is_worth_storing(self, value: Value, call: Call, place: Place, is_repeated: bool) -> bool:
-        size, runs, own = volume(call.arguments), place.runs(value), work(value)
+        size, runs, own = most_volume(call.arguments), place.runs(value), work(value)
         if size > self.options.largest_stage or runs * own < self.options.least_work_for_a_stage:
             return False
         is_certain = place.is_certain and not nests.is_scan(value)  # which runs to its latest end
         if not (is_certain or is_safe_on_spec(call.value, self.setting)):
             return False
         if not values.is_loop(value):
-            is_modest = size <= min(runs, max(map(math.prod, self.setting.shapes.values())))
+            is_modest = size <= min(runs, max(map(most_elements, self.setting.shapes.values())))
             if place.loops and is_repeated and is_modest:
                 return True
             return could_be_a_stage(value) and runs >= _OPERATION_REPEATS * size
@@ -168,6 +173,10 @@ class Splitter:
         gains_lanes = (
             has_few and place.elements < size <= self.options.most_held and own >= _LONG_LOOP
         )
+        # With run-time sizes, the quotient and the remainder of an axis may have values to spare.
+        is_folded = nests.is_scan(call.value) and not nests.is_scan(value)
+        if is_folded and isinstance(volume(call.arguments), Size):
+            runs *= _MOST_TO_SPARE
         return runs >= _LOOP_REPEATS * size or (
             runs >= size
             and (
@@ -185,7 +194,7 @@ class Splitter:
 
     def _fits_a_buffer(self, value: Value) -> bool:
         return value.type not in INTEGERS or (
-            max(map(abs, bounds(value))) <= self.options.largest_stored_int
+            magnitude(bounds(value)) <= self.options.largest_stored_int
         )
 
 

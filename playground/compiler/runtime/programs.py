@@ -4,20 +4,22 @@ import functools
 import itertools
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
 from playground.compiler import options, stopping
 from playground.compiler.analysis.cost import is_bounded, launch_work
-from playground.compiler.errors import OutOfBoundsError, TimeLimitError
+from playground.compiler.errors import ElementError, TimeLimitError
 from playground.compiler.ir.interface import RESULT, Input, Interface, Shape
 from playground.compiler.ir.interpreter import Uniforms
 from playground.compiler.ir.program import Launch, Program
+from playground.compiler.ir.symbolic import Symbol, most, shape_at, value_at
 from playground.compiler.passes.history import has_history
+from playground.compiler.passes.specialising import program_as_run, specialised
 from playground.compiler.runtime.overruns import overrun
 from playground.compiler.runtime.protocol import BackEnd, SequenceRunner, SliceRunner
 from playground.compiler.runtime.slicing import run_in_slices
@@ -51,7 +53,8 @@ class CompiledProgram:
     """Takes what `interface` is given, and gives its output, or the gradients that it adds to.
 
     `items` is about the size of the batches that it will be given. If the kernel fails, `unsplit`
-    runs instead, to find the first element at fault; with none, `FailsError` is raised.
+    runs instead, to find the first element at fault; with none, `FailsError` is raised. The
+    `known` run-time sizes are written into its code, which changes no bit of a result.
     """
 
     def __init__(
@@ -61,7 +64,10 @@ class CompiledProgram:
         items: int,
         back_end: BackEnd,
         unsplit: "Callable[[], CompiledProgram] | None",
+        known: Mapping[Symbol, int] = {},
     ) -> None:
+        self._planned = program.launches  # what could change the order of a sum goes by these
+        program = replace(program, launches=tuple(specialised(e, known) for e in self._planned))
         self.program, self._back_end, self._unsplit = program, back_end, unsplit
         self._names = [each.name for each in interface.given]
         self._results = program.results
@@ -111,7 +117,7 @@ class CompiledProgram:
     ) -> list[NDArray[Any]]:
         if not self._unsplit:
             return self._own_results(inputs, uniforms, batch)
-        with suppress(FailsError, OutOfBoundsError):  # of a stage, only a history can raise that
+        with suppress(FailsError, ElementError):  # of a stage, only a history can raise that
             return self._own_results(inputs, uniforms, batch)
         return self._unsplit().results(inputs, uniforms, batch)
 
@@ -126,7 +132,7 @@ class CompiledProgram:
             self.prepare(batch)  # the time limit leaves it out
             deadline += time.monotonic()
         buffers = dict(zip(self._names, inputs, strict=True))
-        shapes = [batch * each.batched + each.shape for each in self._declared]
+        shapes = [batch * each.batched + shape_at(each.shape, uniforms) for each in self._declared]
         if self.program.slices:
             arrays = map(self._back_end.empty, shapes, (each.type for each in self._declared))
             buffers |= zip(self._results, arrays, strict=True)
@@ -138,11 +144,12 @@ class CompiledProgram:
     def _slice_runner(self, items: int) -> SliceRunner | None:
         depth, last = len(self.program.slices), self.program.slices[-1]
         own = [at for at, each in enumerate(self._depths) if each == depth]
-        launches = [self.program.launches[at] for at in own]
-        work = sum(map(launch_work, launches))
-        has_enough = work <= _SMALL_SLICE or (last.length or items) >= _FEWEST_SLICES * last.size
-        if not (has_enough and work <= _LONGEST_SLICE and all(map(_is_sure_to_end, launches))):
+        planned = [self._planned[at] for at in own]
+        work, length = sum(map(launch_work, planned)), most(last.length or items)
+        has_enough = work <= _SMALL_SLICE or length >= _FEWEST_SLICES * last.size
+        if not (has_enough and work <= _LONGEST_SLICE and all(map(_is_sure_to_end, planned))):
             return None
+        launches = [self.program.launches[at] for at in own]
         names = {name for each in launches for name in (*each.reads, *each.writes) if name}
         cut = names & last.cut
         summed = [
@@ -194,14 +201,15 @@ class CompiledProgram:
     def _run_slices(self, depth: int, buffers: _Buffers, call: _Call) -> None:
         """The results' buffers are given, to be filled."""
         slices = self.program.slices[depth]
+        length = value_at(slices.length or math.prod(call.batch), call.uniforms)
         if slices.length:
-            buffers[slices.positions] = self._back_end.positions(slices.length)
+            buffers[slices.positions] = self._back_end.positions(length)
         runner = self._runner if depth + 1 == len(self.program.slices) else None
         run_in_slices(
             lambda own, count: self._run_within(depth, runner, own, count, call),
             buffers,
             slices.cut,
-            slices.length or math.prod(call.batch),
+            length,
             slices.size,
             results=self._results,
             upstreams=self.program.upstreams,
@@ -231,7 +239,7 @@ class CompiledProgram:
         launch, code = self.program.launches[at], self._executables[at]
         interface, batch = launch.module.interface, () if self.program.is_split else call.batch
         self._raise_if_late(call)
-        shapes = (batch * each.batched + each.shape for each in interface.inputs)
+        shapes = (batch * e.batched + shape_at(e.shape, call.uniforms) for e in interface.inputs)
         arrays = [
             buffers[name].reshape(shape) if name else self._back_end.empty(shape, own.type)
             for name, shape, own in zip(launch.reads, shapes, interface.inputs, strict=True)
@@ -250,7 +258,8 @@ class CompiledProgram:
 
     def _overrun(self, call: _Call) -> TimeLimitError:
         """It tells of the launch with the most work."""
-        pairs = zip(self.program.launches, self.program.repeats(math.prod(call.batch)), strict=True)
+        program = program_as_run(self.program, call.uniforms)
+        pairs = zip(program.launches, program.repeats(math.prod(call.batch)), strict=True)
         launch, repeats = max(pairs, key=lambda pair: launch_work(pair[0]) * pair[1])
         return overrun(launch.module, repeats)
 

@@ -22,6 +22,7 @@ from playground.compiler.analysis.ranges import Ranges
 from playground.compiler.errors import Span
 from playground.compiler.ir import sums, tree, walk
 from playground.compiler.ir.names import Names
+from playground.compiler.ir.symbolic import most
 from playground.compiler.ir.types import DOUBLE, FLOAT, INT, Scalar
 
 _Storage = TypeVar("_Storage", bound=tree.Storage)
@@ -129,7 +130,7 @@ class SumBlocker:
         parts = walk.subexpressions(limit)
         changing = self._forms.writes.keys() - self._forms.counts.keys()
         is_fixed = not any(isinstance(each, tree.Access) or each in changing for each in parts)
-        return is_fixed and self._ranges.bounds(count.counter)[1] < 2**30
+        return is_fixed and most(self._ranges.bounds(count.counter)[1]) < 2**30
 
     def _terms(
         self, block: tree.Block, storage: tree.Storage, loops: tuple[tree.Loop, ...]

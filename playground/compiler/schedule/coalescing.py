@@ -6,10 +6,12 @@ from collections.abc import Sequence
 from playground.compiler import limits
 from playground.compiler.analysis import linear
 from playground.compiler.analysis.linear import Form
+from playground.compiler.analysis.ranges import is_inside
 from playground.compiler.analysis.sizes import bounds
 from playground.compiler.ir import values
 from playground.compiler.ir.interface import Shape
 from playground.compiler.ir.stages import Setting
+from playground.compiler.ir.symbolic import most
 from playground.compiler.ir.values import Axis, Load, Value
 
 
@@ -18,7 +20,7 @@ def coalesced(
 ) -> tuple[Axis, list[Value]] | None:
     """The one loop, and the roots in terms of it."""
     both, merged = {outer, inner}, Axis(outer.size * inner.size)
-    if merged.size > limits.TENSOR_ELEMENTS:
+    if most(merged.size) > limits.TENSOR_ELEMENTS:
         return None
     new: dict[Value, Value] = {}
     for each in values.nodes(*roots):
@@ -39,7 +41,7 @@ def coalesced(
 def _offset(indices: Sequence[Value], shape: Shape) -> Form | None:
     """In memory, if the read is always in range."""
     pairs = zip(indices, shape, strict=True)
-    if not all(0 <= bounds(index)[0] <= bounds(index)[1] < size for index, size in pairs):
+    if not all(is_inside(bounds(index), size) for index, size in pairs):
         return None
     strides = (math.prod(shape[at + 1 :]) for at in range(len(shape)))
     return linear.combined(*zip(map(linear.form_of, indices), strides, strict=True))

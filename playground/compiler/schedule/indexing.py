@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from playground.compiler.analysis.sizes import bounds, extent, volume
 from playground.compiler.ir import values
+from playground.compiler.ir.symbolic import as_int, surely
 from playground.compiler.ir.values import Axis, Value
 
 
@@ -30,19 +31,19 @@ def in_panels(panel: Value, place: Value, width: int, group: Sequence[Value]) ->
     """As `unflattened`, for a place in a panel. If it can, only the last member depends on that."""
     *outer, last = group
     if extent(last) % width:
-        flat = values.operation("+", scaled(panel, width), place) if extent(panel) > 1 else place
+        flat = values.operation("+", scaled(panel, width), place) if extent(panel) != 1 else place
         return unflattened(flat, group)
     found = unflattened(panel, [*outer, own := Axis(extent(last) // width)])
-    first = scaled(found.pop(own), width) if own.size > 1 else values.constant(0)
+    first = scaled(found.pop(own), width) if own.size != 1 else values.constant(0)
     return found | {last: values.shifted(values.operation("+", place, first), bounds(last)[0])}
 
 
 def scaled(value: Value, by: int) -> Value:
     if value.number is not None:
-        return values.constant(int(value.number) * by)
+        return values.constant(as_int(value.number) * by)
     return values.operation("*", value, values.constant(by))
 
 
 def at_most(value: Value, limit: int) -> Value:
-    is_within = bounds(value)[1] <= limit
+    is_within = surely(bounds(value)[1] <= limit)
     return value if is_within else values.operation("min", value, values.constant(limit))

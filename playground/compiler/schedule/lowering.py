@@ -4,9 +4,10 @@ from dataclasses import replace
 
 from playground.compiler import limits
 from playground.compiler.analysis import nests
-from playground.compiler.analysis.sizes import extent, volume, work
+from playground.compiler.analysis.sizes import extent, most_volume, volume, work_in_sizes
 from playground.compiler.ir.program import Launch
 from playground.compiler.ir.stages import Setting, Stage, Step
+from playground.compiler.ir.symbolic import most
 from playground.compiler.ir.values import is_loop
 from playground.compiler.options import Options, Target
 from playground.compiler.passes.from_graph import as_module
@@ -48,7 +49,7 @@ class Scheduler:
             module, kind = scattered(stage, scatter, setting), "scatter"
         elif tiling := self.tiling(stage):
             (packs, module), kind = tiling.lowered(setting), "tiled reduce"
-            own_work = volume(stage.axes) * work(stage.value)  # without the rerun for NaNs
+            own_work = volume(stage.axes) * work_in_sizes(stage.value)  # without the rerun for NaNs
             self.launches += [
                 setting.launch(as_module(each, setting), each.name, "pack") for each in packs
             ]
@@ -58,14 +59,19 @@ class Scheduler:
 
     def scatter(self, stage: Stage) -> nests.Scatter | None:
         found = nests.as_scatter(stage.value) if self.target.has_few_threads else None
-        return found if found and volume(found.nest.counters) <= limits.TENSOR_ELEMENTS else None
+        return (
+            found if found and most_volume(found.nest.counters) <= limits.TENSOR_ELEMENTS else None
+        )
 
     def tiling(self, stage: Stage) -> Tiling | None:
         if not (self.target.tile and (found := nests.as_contraction(stage.value))):
             return None
         if not nests.is_worth_tiling(stage.value, self.options):
             return None
-        if found.nest.limits and max(map(extent, found.nest.counters)) > self.setting.longest_axis:
+        if (
+            found.nest.limits
+            and max(most(extent(each)) for each in found.nest.counters) > self.setting.longest_axis
+        ):
             return None  # a tile makes every trip that any element could
         tiling = Tiling(stage, found, self.target.tile, self.target.wide_tile)
         return tiling if tiling.suits(self.options.largest_stage) else None

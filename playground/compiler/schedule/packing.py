@@ -8,6 +8,7 @@ from playground.compiler.analysis.sizes import bounds, extent, volume
 from playground.compiler.ir import values
 from playground.compiler.ir.interface import Shape
 from playground.compiler.ir.stages import Setting, Stage
+from playground.compiler.ir.symbolic import ceil_div, most
 from playground.compiler.ir.values import Axis, Fold, Load, Value
 from playground.compiler.schedule.indexing import at_most, in_panels
 
@@ -40,16 +41,16 @@ def packed(
     # Rows that lie a page apart would compete for one set of the cache.
     is_padded = width == 1 and volume(counters) % _PAGE == 0 and not has_loops
     sizes = {each: extent(each) for each in (*batch, *group, *counters)}
-    sizes[counters[0]] += is_padded * math.ceil(_CACHE_LINE / volume(counters[1:]))
+    sizes[counters[0]] += is_padded * ceil_div(_CACHE_LINE, most(volume(counters[1:])))
     terms = math.prod(sizes[each] for each in counters)
-    view = (*map(extent, batch), math.ceil(volume(group) / width), terms, width)
+    view = (*map(extent, batch), ceil_div(volume(group), width), terms, width)
     order = [*batch, *group, *counters] if width == 1 else [*batch, *counters, *group]
     if (
         isinstance(operand.op, Load)
         and width in (1, volume(group))
         and [each for each in operand.operands if each.number != 0] == order
-        and [n for n in setting.shapes[operand.op.buffer] if n > 1]
-        == [sizes[each] for each in order if sizes[each] > 1]
+        and [n for n in setting.shapes[operand.op.buffer] if n != 1]
+        == [sizes[each] for each in order if sizes[each] != 1]
         and not any(bounds(each)[0] for each in order)
     ):
         return Panels(setting.view(operand.op.buffer, view), batch, view, None)

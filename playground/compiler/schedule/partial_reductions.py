@@ -12,10 +12,11 @@ from dataclasses import replace
 from playground.compiler.analysis import nests
 from playground.compiler.analysis.extremes import Extreme, as_extreme
 from playground.compiler.analysis.reductions import is_worth_splitting
-from playground.compiler.analysis.sizes import bounds, extent, volume
+from playground.compiler.analysis.sizes import bounds, extent, most_volume, volume
 from playground.compiler.ir import sums, values
 from playground.compiler.ir.folds import folded_over, only_if
 from playground.compiler.ir.stages import Setting, Stage
+from playground.compiler.ir.symbolic import Size, ceil_div, most, possibly
 from playground.compiler.ir.types import DOUBLE, FLOAT
 from playground.compiler.ir.values import ZERO, Axis, Load, Value
 from playground.compiler.options import Options, Target
@@ -33,7 +34,7 @@ def in_two_rounds(stage: Stage, setting: Setting, target: Target, options: Optio
     nest = extreme.nest if extreme else nests.as_nest(stage.value)
     if not nest or nests.is_scan(stage.value) or nests.as_scatter(stage.value):
         return [stage]
-    if target.block and volume(nest.counters) < _FEWEST_TERMS_ON_A_GPU:
+    if target.block and most_volume(nest.counters) < _FEWEST_TERMS_ON_A_GPU:
         return [stage]
     reduction = _Reduction(stage, nest, extreme, setting)
     has_few = is_worth_splitting(stage.value, options, is_derived=stage.is_derived)
@@ -43,7 +44,7 @@ def in_two_rounds(stage: Stage, setting: Setting, target: Target, options: Optio
     takes_lanes = (
         target.has_few_threads
         and reduction.runs_along_memory
-        and volume(nest.counters) >= _FEWEST_VECTORS * options.lanes
+        and most_volume(nest.counters) >= _FEWEST_VECTORS * options.lanes
         and reduction.innermost >= options.lanes
         and not any(
             each.number is None for o in nest.loops for each in (o.starts[o.counter], o.end)
@@ -52,7 +53,7 @@ def in_two_rounds(stage: Stage, setting: Setting, target: Target, options: Optio
     )
     if not (takes_lanes or has_few):
         return [stage]
-    parts = math.ceil(_PARTS / volume(stage.axes)) if has_few and takes_lanes else _PARTS
+    parts = math.ceil(_PARTS / most_volume(stage.axes)) if has_few and takes_lanes else _PARTS
     return reduction.freely(options.lanes if takes_lanes else None, parts if has_few else 1)
 
 
@@ -69,23 +70,23 @@ class _Reduction:
         pairs = zip(nest.counters, self._loops, strict=True)
         self._substitute({each: values.shifted(own, bounds(each)[0]) for each, own in pairs})
         reads = [each for each in values.nodes(*self._terms) if isinstance(each.op, Load)]
-        largest = max(reads, key=lambda each: volume(each.free), default=ZERO)
-        last = [each for each in largest.operands if extent(each) > 1][-1:]
+        largest = max(reads, key=lambda each: most_volume(each.free), default=ZERO)
+        last = [each for each in largest.operands if extent(each) != 1][-1:]
         self.runs_along_memory = any(self._loops[-1] in each.free for each in last)
         for at in reversed(range(1, len(self._loops))):
             parts = [*self._terms, *self._tests]
             if found := coalesced(parts, self._loops[at - 1], self._loops[at], setting):
                 self._loops[at - 1 : at + 1], parts = [found[0]], found[1]
                 self._terms, self._tests = parts[: len(self._terms)], parts[len(self._terms) :]
-        self.innermost = self._loops[-1].size
+        self.innermost = most(self._loops[-1].size)
 
     def freely(self, lanes: int | None, parts: int) -> list[Stage]:
         lane = [self._split(len(self._loops) - 1, lanes)[1]] if lanes else []
         self._loops = self._loops[: len(self._loops) - len(lane)]
         lifted: list[Axis] = []
-        while (room := parts // volume(lifted)) > 1 and self._loops:
-            if self._loops[0].size > room:
-                self._split(0, math.ceil(self._loops[0].size / room))
+        while (room := parts // most_volume(lifted)) > 1 and self._loops:
+            if (longest := most(self._loops[0].size)) > room:
+                self._split(0, math.ceil(longest / room))
             lifted.append(self._loops.pop(0))
         start = values.constant(self._extreme.identity, FLOAT) if self._extreme else ZERO
         first, part = self._first_round([*lifted, *lane], start)
@@ -97,12 +98,14 @@ class _Reduction:
     def by_blocks(self, lanes: int) -> list[Stage]:
         trips = sums.BLOCK // len(self._terms)
         if (at := self._block_boundary(trips)) is None:
-            if volume(self._stage.axes) >= lanes:
+            if most_volume(self._stage.axes) >= lanes:
                 return [self._stage]  # dividing a flat index would cost more than it gains
             self._substitute(unflattened(flat := Axis(volume(self._loops)), self._loops))
             self._loops, at = [flat], 0
         length = trips // volume(self._loops[at + 1 :])
         whole, rest = divmod(self._loops[at].size, length)
+        if isinstance(whole, Size) and whole.least < 1:
+            return [self._stage]
         last = Axis(rest)
         moved: dict[Value, Value] = {self._loops[at]: values.shifted(last, whole * length)}
         terms = [values.substituted(each, moved) for each in self._terms]
@@ -128,7 +131,7 @@ class _Reduction:
         for at, loop in reversed(list(enumerate(self._loops))):
             if not at or loop.size % trips == 0:
                 return at
-            if trips % loop.size:
+            if isinstance(loop.size, Size) or trips % loop.size:
                 break
             trips //= loop.size
         return None
@@ -139,10 +142,10 @@ class _Reduction:
 
     def _split(self, at: int, inner: int, outer: int | None = None) -> list[Axis]:
         old = self._loops[at]
-        new = [Axis(outer or math.ceil(old.size / inner)), Axis(inner)]
+        new = [Axis(outer or ceil_div(old.size, inner)), Axis(inner)]
         index = values.operation("+", scaled(new[0], inner), new[1])
         self._substitute({old: index})
-        if volume(new) > old.size:
+        if possibly(volume(new) > old.size):
             self._tests.append(values.compared("<", index, values.constant(old.size)))
         self._loops[at : at + 1] = new
         return new

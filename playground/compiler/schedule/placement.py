@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from playground.compiler.ir.interface import Shape
 from playground.compiler.ir.stages import Setting
+from playground.compiler.ir.symbolic import least, most, most_elements
 from playground.compiler.options import Options
 from playground.compiler.passes.slicing import cut_along, sliced
 from playground.compiler.passes.to_graph import Graph
@@ -43,19 +44,20 @@ def candidates(
         if not is_batch and held <= room * _FEWEST_SLICES:
             return
         saves_memory = held * own_share > options.most_held
-        held, work = held / axis.size, work / axis.size
+        length = most(axis.size)
+        held, work = held / length, work / length
         cut = (batched or ()) if is_batch else cut_along(graph, at, setting.shapes)
-        shared = sum(math.prod(s) for name, s in setting.shapes.items() if name not in cut)
-        size = min(room / held, axis.size / _FEWEST_SLICES)
+        shared = sum(most_elements(s) for name, s in setting.shapes.items() if name not in cut)
+        size = min(room / held, length / _FEWEST_SLICES)
         repaying = min(_WORK_A_SHARED_ELEMENT * shared / work, options.most_held / held)
         size = max(size, repaying, 1)
-        if math.prod(each.size for each in graph.axes[at + 1 : -1]) < options.lanes:
+        if most_elements(each.size for each in graph.axes[at + 1 : -1]) < options.lanes:
             size = max(size, options.lanes)  # what each row reduces takes a lane
-        size = min(2 ** int(math.log2(size)), axis.size)
-        if not is_batch and size > options.lanes:  # as many slices, with less overlap
+        size = min(2 ** int(math.log2(size)), least(axis.size))
+        if not is_batch and size > options.lanes and length == axis.size:  # with less overlap
             even = math.ceil(axis.size / math.ceil(axis.size / size))
             size = min(even + -even % options.lanes, size)
-        if is_batch or size * (1 if saves_memory else _FEWEST_SLICES / 2) <= axis.size:
+        if is_batch or size * (1 if saves_memory else _FEWEST_SLICES / 2) <= length:
             yield Candidate((*[1] * at, size), saves_memory)
         if held <= room:
             return

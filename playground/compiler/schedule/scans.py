@@ -6,6 +6,7 @@ from playground.compiler.analysis import nests
 from playground.compiler.analysis.sizes import bounds
 from playground.compiler.ir import tree, values
 from playground.compiler.ir.stages import Setting, Stage
+from playground.compiler.ir.symbolic import possibly
 from playground.compiler.ir.values import Axis, Loop, Value
 from playground.compiler.passes.from_graph import Writer
 
@@ -27,7 +28,7 @@ class Scan:
         along = next(each for each in stage.axes if each in loop.end.free)
         (first, last), start = bounds(loop.end), bounds(loop.starts[loop.counter])[0]
         is_rising = loop.fold.step > 0
-        if loop.end is not values.shifted(along, first) or (
+        if loop.end is not values.shifted(along, first) or possibly(
             first < start if is_rising else last > start
         ):
             return None
@@ -39,9 +40,9 @@ class Scan:
     def position(self, end: Value) -> tuple[Value, Value]:
         """Of the element whose loop ends there, and whether there is one."""
         position, tests = values.shifted(end, -self.first_end), []
-        if bounds(position)[0] < 0:
+        if possibly(bounds(position)[0] < 0):
             tests.append(values.compared(">=", position, values.constant(0)))
-        if bounds(position)[1] >= self.along.size:
+        if possibly(bounds(position)[1] >= self.along.size):
             tests.append(values.compared("<", position, values.constant(self.along.size)))
         return position, values.all_of(tests)
 

@@ -7,6 +7,7 @@ from playground.compiler.analysis.nests import Scatter
 from playground.compiler.analysis.sizes import extent, volume
 from playground.compiler.ir import sums, tree, values
 from playground.compiler.ir.stages import Setting, Stage
+from playground.compiler.ir.symbolic import most, possibly
 from playground.compiler.ir.types import DOUBLE, FLOAT, INT, Scalar
 from playground.compiler.ir.values import Value
 from playground.compiler.passes.from_graph import Writer
@@ -36,7 +37,7 @@ def scattered(stage: Stage, scatter: Scatter, setting: Setting) -> tree.Module:
         return tree.Element(of, writer.of(index), span)
 
     blocks = array(stage.name, FLOAT)
-    is_long = scatter.counts_every_trip and volume(nest.counters) >= sums.BLOCK
+    is_long = scatter.counts_every_trip and possibly(volume(nest.counters) >= sums.BLOCK)
     totals, numbers = (array("totals", DOUBLE), array("numbers", INT)) if is_long else (None, None)
     if nest.start is not values.ZERO:
         with writer.each(size) as place:
@@ -65,4 +66,4 @@ def scattered(stage: Stage, scatter: Scatter, setting: Setting) -> tree.Module:
             result = converted(FLOAT, apply("+", element(totals, place), converted(DOUBLE, result)))
         indices = unflattened(place, keyed)
         writer.write([indices.get(each, each) for each in stage.axes], result)
-    return writer.module(stage.shape, lanes=1 if size > _MOST_ELEMENTS_IN_LANES else None)
+    return writer.module(stage.shape, lanes=1 if most(size) > _MOST_ELEMENTS_IN_LANES else None)

@@ -12,11 +12,12 @@ from typing import cast
 
 from playground.compiler.analysis.affine import apply, converted, integer
 from playground.compiler.analysis.nests import Contraction, Nest
-from playground.compiler.analysis.sizes import bounds, extent, volume
+from playground.compiler.analysis.sizes import bounds, extent, most_volume, volume
 from playground.compiler.ir import sums, tree, values
 from playground.compiler.ir.builtins import GUARDED_PRODUCT
 from playground.compiler.ir.folds import counter_over, only_if
 from playground.compiler.ir.stages import Setting, Stage
+from playground.compiler.ir.symbolic import Size, ceil_div, most
 from playground.compiler.ir.types import DOUBLE, FLOAT
 from playground.compiler.ir.values import SELECT, Axis, Fold, Load, State, Value
 from playground.compiler.passes.from_graph import Writer
@@ -40,7 +41,7 @@ class Tiling:
             self._width //= 2
         elif wide and _fullness(self._lanes[-1:], wide[1]) >= fullness(self._width):
             self._height, self._width = wide
-        self._height = min(self._height, volume(self._rows))
+        self._height = min(self._height, most_volume(self._rows))
         self._batch = [each for each in stage.axes if each not in (*self._rows, *self._lanes)]
 
         tests = [*nest.conditions, *nest.limits]
@@ -58,7 +59,7 @@ class Tiling:
 
     def suits(self, largest_buffer: int) -> bool:
         counters = self._nest.counters
-        sizes = (volume({*each.free, *counters, *self._side(each)}) for each in self._operands)
+        sizes = (most_volume({*each.free, *counters, *self._side(each)}) for each in self._operands)
         return not self._has_inner_loops and max(sizes, default=0) <= largest_buffer
 
     def _side(self, value: Value) -> Sequence[Value]:
@@ -90,7 +91,7 @@ class Tiling:
         factors = list(term.operands) if term.op == "*" else []
         masked = [values.select(test, each, values.ZERO) for each in factors]
         sizes = {
-            at: volume(each.free) / volume(factors[at].free)
+            at: most_volume(each.free) / most_volume(factors[at].free)
             for at, each in enumerate(masked)
             if self._side(each) and self._side(each) == self._side(factors[at])
         }
@@ -104,9 +105,11 @@ class Tiling:
         """The stages that pack, and the module that reads them."""
         panels = {each: self._packed(each, setting) for each in self._operands}
         batch: dict[Value, Value] = {each: Axis(extent(each)) for each in self._batch}
-        panel = Axis(math.ceil(volume(self._lanes) / self._width))
-        tile, lane = Axis(math.ceil(volume(self._rows) / self._height)), Axis(self._width)
-        column = values.operation("+", scaled(panel, self._width), lane) if panel.size > 1 else lane
+        panel = Axis(ceil_div(volume(self._lanes), self._width))
+        tile, lane = Axis(ceil_div(volume(self._rows), self._height)), Axis(self._width)
+        column = (
+            values.operation("+", scaled(panel, self._width), lane) if panel.size != 1 else lane
+        )
         across = in_panels(panel, lane, self._width, self._lanes)
         across = batch | {each: at_most(own, bounds(each)[1]) for each, own in across.items()}
 
@@ -167,7 +170,7 @@ class Tiling:
         group, counters = self._side(operand), self._nest.counters
         loads = [each for each in values.nodes(operand) if isinstance(each.op, Load)]
         is_along_rows = any(group[-1] in each.operands[-1].free for each in loads if each.operands)
-        rows_at_once = math.ceil(min(self._width, volume(group)) / self._height) * self._height
+        rows_at_once = math.ceil(min(self._width, most_volume(group)) / self._height) * self._height
         width = self._width if group == self._lanes else rows_at_once if is_along_rows else 1
         return packed(operand, group, counters, width, setting)
 
@@ -189,11 +192,11 @@ class Tiling:
                             self._add(writer, block, in_tile(term, row, trip))
 
         results: list[tree.Expression] = list(blocks)
-        if count <= step or not self._blocks_go_by_trip:
+        if most(count) <= step or not self._blocks_go_by_trip:
             add(first, last)
         else:
             totals = [writer.variable("total", tree.zero(DOUBLE)) for _ in rows]
-            with writer.each(math.ceil(count / step)) as number:
+            with writer.each(ceil_div(count, step)) as number:
                 start = scaled(number, step)
                 end = values.shifted(start, step)
                 add(values.operation("max", start, first), values.operation("min", end, last))
@@ -229,7 +232,11 @@ def _in_panel(tile: Value, row: Value, height: int, width: int) -> tuple[Value, 
 
 
 def _fullness(group: Sequence[Value], width: int) -> float:
-    return volume(group) / (math.ceil(volume(group) / width) * width)
+    """A run-time size counts as a middling one whose last panel is half full."""
+    if isinstance(size := volume(group), Size):
+        middling = (size.least + size.most) / 2
+        return middling / max(middling + width / 2 * bool(size % width), width)
+    return size / (math.ceil(size / width) * width)
 
 
 def _sides(
@@ -243,14 +250,14 @@ def _sides(
     def cost(group: Sequence[Value]) -> float:
         """In terms: those of all lanes, and the elements that must be moved one by one."""
         last = group[-1]
-        is_whole = extent(last) >= width // 2
+        is_whole = most(extent(last)) >= width // 2
         moved = sum(
-            volume(each.free) * (last not in each.operands[-1].free or not is_whole)
+            most_volume(each.free) * (last not in each.operands[-1].free or not is_whole)
             for each in reads
             if last in each.free
         )
-        moved += volume(stage.axes) * (last is not stage.axes[-1])
-        terms = volume({*stage.axes, *found.nest.counters}) / _fullness(group, width // 2)
+        moved += most_volume(stage.axes) * (last is not stage.axes[-1])
+        terms = most_volume({*stage.axes, *found.nest.counters}) / _fullness(group, width // 2)
         return terms + _TERMS_TO_MOVE_ONE * moved
 
     if cost(rows) < cost(lanes):
@@ -265,7 +272,7 @@ def _fills_blocks_evenly(nest: Nest, tests: Sequence[Value]) -> bool:
     """Whether each sum's blocks end at the same trips."""
     outermost = nest.loops[0]
     ends_early = values.compared("<", outermost.counter, outermost.end)
-    return volume(nest.counters) * len(nest.terms) <= sums.BLOCK or (
+    return most_volume(nest.counters) * len(nest.terms) <= sums.BLOCK or (
         sums.BLOCK % len(nest.terms) == 0 and all(each is ends_early for each in tests)
     )
 

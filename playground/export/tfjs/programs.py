@@ -69,7 +69,7 @@ def _of_adjoint(adjoint: tree.Module) -> Program:
 def _unsplit_gradients(module: tree.Module, wanted: Sequence[str]) -> Program:
     def launch(name: str) -> Launch:
         gather = whole(gather_of(derive_adjoint(module, (name,)), name), f"d {name}")
-        return replace(gather, module=readable(gather.module, ()), work=launch_work(gather))
+        return replace(gather, module=readable(gather.module, ()), work=int(launch_work(gather)))
 
     return _side_by_side(list(map(launch, wanted)))
 

@@ -1,5 +1,6 @@
 """A flat module to CUDA C, and the plan for launching it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,8 +14,10 @@ from playground.compiler.codegen.cuda.layout import Layout, lay_out, with_needed
 from playground.compiler.codegen.cuda.statements import Site, Statements
 from playground.compiler.ir import tree
 from playground.compiler.ir.interface import dtype_of
-from playground.compiler.ir.types import FLOAT, UINT
+from playground.compiler.ir.symbolic import Symbol, most
+from playground.compiler.ir.types import FLOAT, INT, UINT
 from playground.compiler.passes.history import lower_history
+from playground.compiler.passes.specialising import symbols_in
 from playground.compiler.schedule.blocked_sums import SumBlocker
 
 _GRID = {
@@ -38,13 +41,16 @@ def generate(module: tree.Module, dtype: np.dtype[Any]) -> Generated:
         ranges = Ranges(module, whole_output(module))  # of the code that adds up blocks too
         module = ranges.module()
         code = Statements(module, ranges, dtype)
+        symbols = sorted(symbols_in(module), key=lambda each: each.name)
+        for each in (each for each in symbols if each.known is None):
+            code.uniforms[tree.Uniform(each.name, 0, INT)] = each.identifier
         layout = lay_out(module, code)
     interface = module.interface
     indices = max(index_count(site, module) for site in (None, *code.sites))
     arrays = [each for each in code.in_scratch if not isinstance(each, tree.Stack)]
     histories = [each for each in code.in_scratch if isinstance(each, tree.Stack)]
     plan = Plan(
-        source=_source(module, code, layout, indices if layout.is_guarded else 0),
+        source=_source(module, code, layout, symbols, indices if layout.is_guarded else 0),
         dtype=dtype_of(interface.output_type, dtype).name,
         inputs=tuple(
             (each.name, each.shape, each.batched, dtype_of(each.type, dtype).name)
@@ -61,7 +67,7 @@ def generate(module: tree.Module, dtype: np.dtype[Any]) -> Generated:
         threads=layout.threads,
         block=layout.block,
         indices=indices if layout.is_guarded else 0,
-        array_bytes=sum(-(-a.length * code.itemsize(a.type) // 8) * 8 for a in arrays),
+        array_bytes=sum(-(-most(a.length) * code.itemsize(a.type) // 8) * 8 for a in arrays),
         history_bytes=sum(code.itemsize(each.type) for each in histories),
         history_sites=tuple(
             number
@@ -77,13 +83,12 @@ def index_count(site: Site | None, module: tree.Module) -> int:
     return len(module.interface.input(site.input).shape) if isinstance(site, tree.Read) else 1
 
 
-def _source(module: tree.Module, code: Statements, layout: Layout, indices: int) -> str:
+def _source(
+    module: tree.Module, code: Statements, layout: Layout, symbols: Iterable[Symbol], indices: int
+) -> str:
     """The parameters are in the order in which `launching` passes them."""
     parameters, declarations = code.tensors.parameters(), dict(_GRID)
     lines, block = layout.lines, layout.block or launching.BLOCK
-    for name, value in module.interface.extents:
-        own = code.names.of("extent", name)
-        declarations[own] = [f"const int {own} = {value};"]
     if len(code.uniforms) > launching.MOST_UNIFORMS_BY_VALUE:
         parameters.append("const double* __restrict__ uniforms")
         for at, (uniform, name) in enumerate(code.uniforms.items()):
@@ -92,6 +97,9 @@ def _source(module: tree.Module, code: Statements, layout: Layout, indices: int)
         for uniform, name in code.uniforms.items():
             by_value = code.type(uniform.type).replace("bool", "int")
             parameters.append(f"const {by_value} {name}")
+    numbers = {each.identifier: each.known for each in symbols if each.known is not None}
+    numbers |= {code.names.of("extent", name): value for name, value in module.interface.extents}
+    declarations |= {name: [f"const int {name} = {value};"] for name, value in numbers.items()}
     parameters.append("const unsigned count")
     if code.in_scratch:
         parameters += ["char* memory", "const int capacity"]

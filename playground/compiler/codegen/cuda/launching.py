@@ -113,6 +113,12 @@ class Launcher:
         self._cupy = importlib.import_module("cupy")
         self._functions: dict[int, Any] = {}
 
+    def resized(self, plan: Plan) -> "Launcher":
+        """For a plan with the same source, whose compiled code it shares."""
+        other = Launcher(plan)
+        other._functions = self._functions
+        return other
+
     def compiled(self) -> Any:
         cuda = self._cupy.cuda
         device = cuda.runtime.getDevice()

@@ -10,6 +10,7 @@ from playground.compiler.codegen.cuda.statements import Statements
 from playground.compiler.codegen.cuda.syntax import braced
 from playground.compiler.ir import tree, walk
 from playground.compiler.ir.interface import Shape
+from playground.compiler.ir.symbolic import greater, most
 
 # One load at a time in each thread leaves memory idle.
 _TURNS = 4
@@ -51,7 +52,7 @@ def _coordinates(shape: Sequence[int], flat: str) -> dict[str, list[str]]:
     found = {}
     for axis, size in enumerate(shape):
         stride = math.prod(shape[axis + 1 :])
-        value = flat + f" / {stride}" * (stride > 1) + f" % {max(size, 1)}" * (axis > 0)
+        value = flat + f" / {stride}" * (most(stride) > 1) + f" % {greater(size, 1)}" * (axis > 0)
         found[f"at{axis}"] = [f"const int at{axis} = {value};"]
     return found
 

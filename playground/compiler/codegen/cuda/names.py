@@ -29,7 +29,7 @@ site thread threads turn uniforms
 """
 _RESERVED = frozenset(" ".join([_KEYWORDS, _MACROS, _CUDA, _OURS, *PRIMITIVES]).split())
 # Our numbered names, and then the forms of the hundreds of other macros that NVRTC defines.
-_RESERVED_FORMS = re.compile(r"(at|index|loop)\d+|cuda[A-Z]\w*|[A-Z]\w*_[A-Z]\w*")
+_RESERVED_FORMS = re.compile(r"(at|index|loop|size)\d+|cuda[A-Z]\w*|[A-Z]\w*_[A-Z]\w*")
 
 
 class Names:

@@ -16,6 +16,7 @@ from playground.compiler.codegen.cuda.names import Names
 from playground.compiler.codegen.cuda.syntax import Code, call
 from playground.compiler.codegen.cuda.tensors import Tensors
 from playground.compiler.ir import tree, walk
+from playground.compiler.ir.symbolic import most
 from playground.compiler.ir.types import BOOL, DOUBLE, FLOAT, INT, Scalar
 
 Site: TypeAlias = tree.Access | tree.Loop
@@ -115,7 +116,7 @@ class Statements:
         return f"{name} = {self._code(statement.value)}"
 
     def _declare_array(self, array: tree.Array) -> list[str]:
-        name, size = self.name(array), array.length * self.itemsize(array.type)
+        name, size = self.name(array), most(array.length) * self.itemsize(array.type)
         if isinstance(array, tree.SharedArray):
             return [f"__shared__ {self.type(array.type)} {name}[{array.length}];"]
         is_history = isinstance(array, tree.Stack)
@@ -123,7 +124,7 @@ class Statements:
             self.in_scratch[array] = name
             return [] if is_history else [f"{name}.clear({array.length});"]
         self._local_bytes += size
-        return [f"{self.type(array.type)} {name}[{array.length}] = {{}};"]
+        return [f"{self.type(array.type)} {name}[{most(array.length)}] = {{}};"]
 
     def _if(self, statement: tree.If) -> list[str]:
         header = f"if ({self._code(statement.condition)})"

@@ -8,6 +8,7 @@ import numpy as np
 
 from playground.compiler.ir import tree
 from playground.compiler.ir.interface import Shape
+from playground.compiler.ir.symbolic import Size
 from playground.compiler.ir.types import BOOL, DOUBLE, FLOAT, INT, UINT, Scalar
 
 _LOOSEST_FIRST = ("?:", "||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+ -", "* / %")
@@ -70,6 +71,8 @@ def type_name(scalar: Scalar, dtype: np.dtype[Any]) -> str:
 
 def literal(constant: tree.Constant, dtype: np.dtype[Any]) -> Code:
     value = constant.value
+    if isinstance(value, Size):
+        return Code(str(value))
     if constant.type == BOOL:
         return Code("true" if value else "false")
     if constant.type == UINT:

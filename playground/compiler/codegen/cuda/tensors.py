@@ -15,6 +15,7 @@ from playground.compiler.codegen.cuda.names import Names
 from playground.compiler.codegen.cuda.syntax import Code, call
 from playground.compiler.ir import tree, walk
 from playground.compiler.ir.interface import Input, accessor, adder, dtype_of
+from playground.compiler.ir.symbolic import greater, most
 from playground.compiler.ir.types import FLOAT, INT, Scalar
 
 # A gradient that sums many terms an element does so in float64, and in several copies, since
@@ -58,7 +59,7 @@ class Tensors:
         if not has_many_terms:
             return Gradient(input_.name, self._dtype.name, 1)
         dtype = dtype_of(input_.type, np.dtype(np.float64)).name
-        copies = 1 if self._is_per_item(input_) else _ELEMENTS_OF_ALL_COPIES // max(size, 1)
+        copies = 1 if self._is_per_item(input_) else _ELEMENTS_OF_ALL_COPIES // max(most(size), 1)
         return Gradient(input_.name, dtype, min(max(copies, 1), _MOST_COPIES))
 
     def whole(self, name: str) -> str:
@@ -91,12 +92,12 @@ class Tensors:
         ]
 
     def within_item(self, position: str) -> str:
-        size = max(math.prod(self._interface.output_shape), 1)
+        size = greater(math.prod(self._interface.output_shape), 1)
         return f"{position} % {size}" if self._has_batch else position
 
     def declarations(self, position: str) -> dict[str, list[str]]:
         """By name, what accesses may need, for the item of the batch that holds this position."""
-        size = max(math.prod(self._interface.output_shape), 1)
+        size = greater(math.prod(self._interface.output_shape), 1)
         found = {"item": [f"const unsigned item = {position} / {size};"]}
         for each in filter(self._is_per_item, self._interface.inputs):
             name, start = self._names.of("input", each.name), f"item * {math.prod(each.shape)}"

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from playground.compiler.codegen.llvm import memory
 from playground.compiler.codegen.llvm.ir import BYTES, I1, I32, I64, Reg
 from playground.compiler.codegen.llvm.lanes import LaneValue, register
+from playground.compiler.ir.symbolic import most
 
 _ALIGNMENT, _PAGE = 64, 4096
 
@@ -70,9 +71,10 @@ class Scratch:
     def array(self, kind: str, length: int, lanes: int) -> LocalArray:
         start = self._base.at("i8", self._base.function.constant(I64, self.used))
         array = LocalArray(start, kind, length, lanes)
-        self.used += array.bytes + -array.bytes % _ALIGNMENT
+        size = most(array.bytes)
+        self.used += size + -size % _ALIGNMENT
         self.most_used = max(self.most_used, self.used)
-        if array.bytes % _PAGE == 0:  # a load waits for a store that is whole pages away
+        if size % _PAGE == 0:  # a load waits for a store that is whole pages away
             self.used += _ALIGNMENT
         return array
 

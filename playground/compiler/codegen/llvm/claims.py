@@ -4,14 +4,20 @@ Each thread starts on a part of its own, so that in the next run it finds that m
 caches. Then it helps with the others'.
 """
 
+from collections.abc import Sequence
+
 from playground.compiler.codegen.llvm import ir, protocol
 from playground.compiler.codegen.llvm.ir import I32, I64, PTR
 from playground.compiler.codegen.llvm.reports import Reports
+from playground.compiler.ir.types import Type
 
 
-def chunk_function(lanes: int) -> ir.Function:
+def chunk_function(lanes: int, uniforms: Sequence[tuple[str, Type]] = ()) -> ir.Function:
     """An entry point, for the claims to call: see `protocol`."""
-    return ir.Function(ir.Module(lanes), protocol.ENTRY, [(PTR, 1)] * 4 + [(I64, 1)] * 3)
+    function = ir.Function(ir.Module(lanes), protocol.ENTRY, [(PTR, 1)] * 4 + [(I64, 1)] * 3)
+    names, address = [n for n, type_ in uniforms for _ in range(type_.size)], function.parameters[1]
+    function.uniforms = lambda name: address.at(ir.F64, names.index(name)).load(ir.F64)
+    return function
 
 
 def generate(bell: int) -> str:

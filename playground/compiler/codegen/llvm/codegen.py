@@ -23,6 +23,7 @@ from playground.compiler.codegen.llvm.tensors import Tensors
 from playground.compiler.codegen.llvm.values import Values
 from playground.compiler.codegen.llvm.windows import find_windows
 from playground.compiler.ir import tree, walk
+from playground.compiler.ir.symbolic import most
 from playground.compiler.ir.types import FLOAT
 from playground.compiler.schedule.sinking import split_invariants
 
@@ -44,7 +45,7 @@ class _Generator:
         self._plan = plan
         self._module = module = plan.module
         self._float = ir.float_kind(dtype)
-        self._function = claims.chunk_function(plan.layout.lanes)
+        self._function = claims.chunk_function(plan.layout.lanes, module.uniforms)
         self._function.module.has_avx512 = has_avx512
         self._launch, uniforms, report, scratch, *self._chunk = self._function.parameters
         self._addressing = self._addressing_of(module)
@@ -59,7 +60,7 @@ class _Generator:
         )
         self._tensors = Tensors(plan, self._frame, self._launch)
         self._row_invariants: tree.Block = ()
-        if plan.counters is not None and plan.layout.row_length > plan.layout.lanes:
+        if plan.counters is not None and most(plan.layout.row_length) > plan.layout.lanes:
             self._row_invariants = split_invariants(module.main, self._addressing.is_the_row_s)[0]
         self._load_uniforms(uniforms)
 

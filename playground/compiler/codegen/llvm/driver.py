@@ -11,6 +11,7 @@ from typing import NamedTuple
 from playground.compiler.codegen.llvm import claims, ir, protocol
 from playground.compiler.codegen.llvm.ir import BYTES, F64, I64, PTR, Reg
 from playground.compiler.codegen.llvm.reports import Reports
+from playground.compiler.ir.types import Type
 
 _LANES = 8  # divides the elements of a cache line, to which buffers and totals are rounded up
 
@@ -31,9 +32,9 @@ class Driver:
     spare: int  # the offset of the launches' own scratch memory
 
 
-def generate(driver: Driver, kind: str) -> str:
-    function = claims.chunk_function(_LANES)
-    launch, uniforms, report, scratch, chunk, start, stop = function.parameters
+def generate(driver: Driver, kind: str, uniforms: Sequence[tuple[str, Type]]) -> str:
+    function = claims.chunk_function(_LANES, uniforms)
+    launch, values, report, scratch, chunk, start, stop = function.parameters
     reports, first_entry = Reports(launch, report), protocol.FIRST_INPUT + len(driver.arrays)
     arrays = {
         name: launch.at(I64, slot).load(PTR).at("i8", protocol.DATA_FIELD).load(PTR)
@@ -56,7 +57,7 @@ def generate(driver: Driver, kind: str) -> str:
                 cells[name].address.store(arrays[name].at("i8", position * step))
         for slot, (own, *whole) in enumerate(launches, start=first_entry):
             entry, spare = launch.at(I64, slot).load(PTR), scratch.at("i8", driver.spare)
-            function.call_address(entry, own, uniforms, report, spare, *whole)
+            function.call_address(entry, own, values, report, spare, *whole)
         for name, length in driver.totals.items():
             total = arrays[name].at("i8", chunk * driver.arrays[name])
             _add(total, scratch.at("i8", driver.offsets[name]), length, kind)

@@ -16,6 +16,8 @@ from playground.compiler.analysis.fan_in import sums_many_terms
 from playground.compiler.analysis.ranges import Ranges
 from playground.compiler.ir import tree, walk
 from playground.compiler.ir.interface import Shape, dtype_of
+from playground.compiler.ir.interpreter import Uniforms
+from playground.compiler.ir.symbolic import greater, most, shape_at, surely
 
 _LARGEST_TILE = 2**22
 
@@ -29,6 +31,12 @@ class Target:
     # The size of such a part, if the parts follow each other. A thread then zeroes its own.
     tile_bytes: int
     may_be_copied: bool
+
+    def in_run(self, uniforms: Uniforms) -> "Target":
+        """With numbers for its run-time sizes."""
+        piece, size = shape_at((self.piece or 0, self.tile_bytes), uniforms)
+        shape = shape_at(self.shape, uniforms)
+        return Target(shape, self.batched, self.dtype, piece or None, size, self.may_be_copied)
 
 
 def targets(module: tree.Module, ranges: Ranges, dtype: np.dtype[Any]) -> dict[str, Target]:
@@ -46,9 +54,9 @@ def targets(module: tree.Module, ranges: Ranges, dtype: np.dtype[Any]) -> dict[s
         floats = np.dtype(np.float64) if sums_many_terms(module, ranges, name) else dtype
         own_dtype = dtype_of(input_.type, floats)
         tile = math.prod(input_.shape[owned:]) * own_dtype.itemsize
-        is_tiled = input_.shape[:owned] == output[:owned] and tile <= _LARGEST_TILE
+        is_tiled = input_.shape[:owned] == output[:owned] and most(tile) <= _LARGEST_TILE
         is_tiled &= all(each[:owned] == list(range(owned)) for each in places)
-        piece = None if is_shared else max(1, math.prod(output[owned:]))
+        piece = None if is_shared else greater(1, math.prod(output[owned:]))
         found[name] = Target(
             input_.shape,
             input_.batched,
@@ -76,6 +84,6 @@ def _axes_followed(module: tree.Module, forms: Forms, place: tree.Read) -> list[
     axes = {Affine.of(tree.Coordinate(a)): a for a in range(len(interface.output_shape))}
     found = [form and axes.get(form) for form in map(forms.of, place.indices)]
     return [
-        axis if isinstance(axis, int) and interface.output_shape[axis] <= size else None
+        axis if isinstance(axis, int) and surely(interface.output_shape[axis] <= size) else None
         for axis, size in zip(found, interface.input(place.input).shape, strict=True)
     ]

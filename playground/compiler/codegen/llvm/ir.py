@@ -1,4 +1,5 @@
 """Writes LLVM IR as text, which is several times faster than building it with `llvmlite.ir`.
+from playground.compiler.ir.symbolic import Size
 
 Only numbers and names made here reach the text: nothing that a user typed does.
 """
@@ -12,6 +13,8 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
+
+from playground.compiler.ir.symbolic import Size, Symbol, with_known_values
 
 F32, F64, I1, I32, I64, PTR = "float", "double", "i1", "i32", "i64", "ptr"
 FLOATS = (F32, F64)
@@ -107,7 +110,15 @@ class Reg:
 
     def __divmod__(self, divisor: int) -> tuple["Reg", "Reg"]:
         """Unsigned."""
-        quotient = self.function.binary("udiv", self, divisor)
+        function = self.function
+        if self.lanes == 1 or function.constant(I32, divisor).constant is not None:
+            quotient = function.binary("udiv", self, divisor)
+        else:  # there is no vector instruction for it, but this is exact for an int under 2^31
+            with function.at_entry():
+                inverse = function.binary(
+                    "fdiv", 1, function.constant(I32, divisor).cast("sitofp", F64)
+                )
+            quotient = ((self.cast("sitofp", F64) + 0.5) * inverse).cast("fptosi", I32)
         return quotient, self - quotient * divisor
 
     def cast(self, instruction: str, kind: str) -> "Reg":
@@ -239,7 +250,12 @@ class Function:
         self._name = name
         self._numbers = itertools.count()
         self._slots: list[str] = []
+        self._entry: list[str] = []
         self._lines: list[str] = []
+        self._sizes: dict[tuple[Size, str], Reg] = {}
+        self.uniforms: Callable[[str], Reg] | None = (
+            None  # by name, where it may use run-time sizes
+        )
         self.parameters = [Reg(self, f"%p{at}", *each) for at, each in enumerate(parameters)]
 
     def finish(self, result: Reg | None, linkage: str = "", attributes: str = "") -> None:
@@ -248,6 +264,7 @@ class Function:
         lines = [
             f"define {linkage} {head} nounwind {attributes} {{",
             *self._slots,
+            *self._entry,
             *self._lines,
             "}",
         ]
@@ -262,8 +279,36 @@ class Function:
         return Reg(self, name, kind, lanes)
 
     def constant(self, kind: str, value: float, lanes: int = 1) -> Reg:
+        """Or a run-time size."""
+        if isinstance(value, Size):
+            return self._size(value, kind).splat(lanes)
         text = _literal(kind, value)
         return Reg(self, text if lanes == 1 else f"splat ({kind} {text})", kind, lanes, value)
+
+    @contextmanager
+    def at_entry(self) -> Iterator[None]:
+        """What is emitted inside runs once, before all else."""
+        lines, self._lines = self._lines, self._entry
+        yield
+        self._lines = lines
+
+    def _size(self, size: Size, kind: str) -> Reg:
+        def of_symbol(symbol: Symbol) -> Reg:
+            assert self.uniforms
+            return self.uniforms(symbol.name).cast("fptosi", I64)
+
+        if not isinstance(left := with_known_values(size), Size):
+            return self.constant(kind, left)
+        if (size, kind) not in self._sizes:
+            calls = {
+                "/": functools.partial(self.binary, "udiv"),
+                "%": functools.partial(self.binary, "urem"),
+                **{each: functools.partial(self.intrinsic, f"s{each}") for each in ("min", "max")},
+            }
+            with self.at_entry():
+                wide = left.computed(of_symbol, calls)
+                self._sizes[size, kind] = wide if kind == I64 else wide.cast("trunc", kind)
+        return self._sizes[size, kind]
 
     def lane_numbers(self, lanes: int = 0) -> Reg:
         numbers = ", ".join(f"i32 {lane}" for lane in range(lanes or self.lanes))

@@ -13,6 +13,8 @@ from playground.compiler.codegen.llvm.lanes import Consecutive, LaneValue, regis
 from playground.compiler.codegen.llvm.reports import Reports
 from playground.compiler.codegen.llvm.uniformity import CONSECUTIVE, UNIFORM, VARYING, Spread
 from playground.compiler.ir.interface import Shape
+from playground.compiler.ir.interpreter import Uniforms
+from playground.compiler.ir.symbolic import greater, least, value_at
 from playground.compiler.options import Options
 
 _LARGEST_CHUNK = 2**16
@@ -67,11 +69,15 @@ class Layout:
     def row_length(self) -> int:
         if self.crosses_items:
             return limits.TENSOR_ELEMENTS
-        return max(1, math.prod(self.shape[self.outer_axes :]))
+        return greater(1, math.prod(self.shape[self.outer_axes :]))
 
-    def chunk(self, count: int) -> int:
+    @property
+    def aligns_rows(self) -> bool:
+        return least(self.row_length) >= self.options.shortest_aligned_row
+
+    def chunk(self, count: int, uniforms: Uniforms) -> int:
         """How many of `count` elements a thread claims at once: whole rows, or whole vectors."""
-        row = self.row_length
+        row = value_at(self.row_length, uniforms)
         size = min(max(count // self.options.chunks_wanted, min(self.lanes, row)), _LARGEST_CHUNK)
         return size - size % (row if row <= size else self.lanes)
 
@@ -99,7 +105,7 @@ class Layout:
             with each_row(row) as each_vector:
                 if self.overlaps:
                     self._visit_overlapping(row, reports, each_vector)
-                elif self.row_length > 1:
+                elif self.row_length != 1:
                     self._visit_vectors(row, reports, each_vector, interior)
                 reports.position.set(position)
             reports.position.set(row.visited[1])
@@ -108,7 +114,7 @@ class Layout:
     def _row(self, chunk: Reg, number: Reg, position: Reg, stop: Reg) -> Row:
         start, item = number * self.row_length, chunk.function.constant(I64, 0)
         if self.has_batch and not self.crosses_items:
-            item, number = divmod(number, max(1, math.prod(self.shape[: self.outer_axes])))
+            item, number = divmod(number, greater(1, math.prod(self.shape[: self.outer_axes])))
         number = number.cast("trunc", I32)
         outer = _unravel(number, self.shape[: self.outer_axes])
         end = position.function.intrinsic("smin", start + self.row_length, stop)
@@ -130,11 +136,7 @@ class Layout:
             reports.position.set(position)
             each_vector(self._vector(row, (position - row.start).cast("trunc", I32)))
             onward = following.get() + self.lanes
-            following.set(
-                onward & -_ALIGNMENT
-                if self.row_length >= self.options.shortest_aligned_row
-                else onward
-            )
+            following.set(onward & -_ALIGNMENT if self.aligns_rows else onward)
             more_vectors_if((position < last) & reports.is_wanted())
 
     def _visit_vectors(
@@ -147,7 +149,7 @@ class Layout:
         function, stop = row.start.function, row.visited[1]
         end = (stop - row.start).cast("trunc", I32)
         inside = None if interior is None else self._interior_columns(row, interior, end)
-        aligns = inside and self.row_length >= self.options.shortest_aligned_row
+        aligns = inside and self.aligns_rows
 
         def column() -> Reg:
             return (reports.position.get() - row.start).cast("trunc", I32)
@@ -193,7 +195,7 @@ class Layout:
         items, columns = None, register(along[0])
         if self.crosses_items:  # nothing else tells where the batch ends
             held = function.intrinsic("smin", columns, end - 1) if end else columns
-            items, columns = divmod(held, max(1, math.prod(inner)))
+            items, columns = divmod(held, greater(1, math.prod(inner)))
         if self.crosses_items or len(inner) > 1:
             along = _unravel(columns, inner)
         running, count = function.constant(I1, True, self.lanes), None
@@ -206,6 +208,6 @@ class Layout:
 def _unravel(flat: Reg, shape: Shape) -> list[LaneValue]:
     coordinates: list[LaneValue] = []
     for size in reversed(shape[1:]):
-        flat, coordinate = divmod(flat, max(1, size))
+        flat, coordinate = divmod(flat, greater(1, size))
         coordinates.insert(0, coordinate)
     return [flat, *coordinates] if shape else []

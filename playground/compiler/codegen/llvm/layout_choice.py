@@ -12,6 +12,7 @@ from playground.compiler.codegen.llvm.addressing import Addressing, TensorAccess
 from playground.compiler.codegen.llvm.layout import Layout
 from playground.compiler.codegen.llvm.windows import find_windows
 from playground.compiler.ir import tree, walk
+from playground.compiler.ir.symbolic import Size, most, most_elements
 from playground.compiler.schedule.sinking import split_invariants, sunk
 from playground.process import cached_property
 
@@ -53,12 +54,14 @@ class Choice:
     def time(self) -> float:
         """For each element of the output."""
         layout, each_vector = self.layout, self._time(self._split[1], with_accesses=True)
+        row, lane_length = most(layout.row_length), most(self.lane_length)
         if layout.crosses_items:
-            return each_vector / layout.lanes / self.lane_length
-        vectors = math.ceil(layout.row_length / layout.lanes)
-        each_vector += _PARTIAL_VECTOR * (layout.row_length < layout.lanes)
+            return each_vector / layout.lanes / lane_length
+        # A row of any length ends in a vector that is half full, on average.
+        vectors = math.ceil(row / layout.lanes) + isinstance(layout.row_length, Size) / 2
+        each_vector += _PARTIAL_VECTOR * (row < layout.lanes)
         each_row = _EACH_ROW + self._time(self._split[0], with_accesses=False)
-        return (vectors * each_vector + each_row) / layout.row_length / self.lane_length
+        return (vectors * each_vector + each_row) / row / lane_length
 
     @property
     def least_time(self) -> float:
@@ -95,14 +98,14 @@ def best_choice(usual: Choice, *, may_sink: bool) -> Choice:
 def _idleness(choice: Choice) -> float:
     """A long loop in a domain of few vectors would leave threads with nothing to do."""
     layout = choice.layout
-    is_few = choice.lane_length > _LONGEST_SUNK_ROW and not layout.has_batch
-    return 1 + is_few * layout.lanes / math.prod(layout.shape)
+    is_few = most(choice.lane_length) > _LONGEST_SUNK_ROW and not layout.has_batch
+    return 1 + is_few * layout.lanes / most_elements(layout.shape)
 
 
 def _layouts(choice: Choice) -> Iterator[Choice]:
     shape, has_batch = choice.module.interface.output_shape, choice.layout.has_batch
-    ways = [(outer, False) for outer, size in enumerate(shape) if size > 1]
-    for outer, crosses in ways + [(0, True)] * (has_batch and math.prod(shape) < _SMALL_ITEM):
+    ways = [(outer, False) for outer, size in enumerate(shape) if most(size) > 1]
+    for outer, crosses in ways + [(0, True)] * (has_batch and most_elements(shape) < _SMALL_ITEM):
         layout = replace(choice.layout, shape=shape, outer_axes=outer, crosses_items=crosses)
         yield replace(choice, layout=layout)
 
@@ -116,13 +119,13 @@ def _axes_to_sink(usual: Choice) -> list[int]:
         if isinstance(each, tree.Read) and addressing.is_scattered(each)
     ]
     is_transposed = [
-        any(abs(each.terms.get(tree.Coordinate(axis), 0)) == 1 for each in offsets)
+        any(each.terms.get(tree.Coordinate(axis)) in (1, -1) for each in offsets)
         for axis in range(len(shape))
     ]
     if shape:
-        is_ragged = shape[-1] <= _LONGEST_SUNK_ROW and shape[-1] % usual.layout.lanes != 0
+        is_ragged = most(shape[-1]) <= _LONGEST_SUNK_ROW and shape[-1] % usual.layout.lanes != 0
         is_transposed[-1] = any(is_transposed) or is_ragged
-    return [axis for axis, size in enumerate(shape) if size > 1 and is_transposed[axis]]
+    return [axis for axis, size in enumerate(shape) if most(size) > 1 and is_transposed[axis]]
 
 
 def _with_sunk(usual: Choice, axis: int) -> Iterator[Choice]:

@@ -9,6 +9,7 @@ from playground.compiler.codegen.llvm import elementary
 from playground.compiler.codegen.llvm.layout import Layout
 from playground.compiler.codegen.llvm.slabs import with_slabs
 from playground.compiler.ir import tree, walk
+from playground.compiler.ir.symbolic import least, most
 from playground.compiler.ir.types import INT
 from playground.compiler.schedule.running_extremes import with_nans_apart
 from playground.compiler.schedule.unroll import unrolled
@@ -42,8 +43,11 @@ def find_interior(module: tree.Module, layout: Layout, tiled: Collection[str]) -
     def inside(margin: int) -> tuple[list[Interval], tree.Module]:
         box = whole_output(module)
         for axis in range(0 if layout.crosses_items else layout.outer_axes + 1):
-            kept = min(margin, layout.shape[axis] // 8)
-            if axis < layout.outer_axes or layout.row_length >= _FEWEST_VECTORS * layout.lanes:
+            kept = min(margin, least(layout.shape[axis]) // 8)
+            if (
+                axis < layout.outer_axes
+                or most(layout.row_length) >= _FEWEST_VECTORS * layout.lanes
+            ):
                 box[axis] = kept, box[axis][1] - kept
         return box, Ranges(module, box).module()
 

@@ -18,6 +18,7 @@ from playground.compiler.codegen.llvm.reports import Reports
 from playground.compiler.codegen.llvm.uniformity import runs_along_row
 from playground.compiler.ir import tree
 from playground.compiler.ir.interface import OutOfBounds, Shape
+from playground.compiler.ir.symbolic import Size, greater, most
 
 _PREFETCH_BYTES = 2048
 _MOST_CHANNELS = 4
@@ -216,7 +217,11 @@ class Region:
 
     def _channel(self, indices: Sequence[LaneValue]) -> tuple[Reg, int] | None:
         """For one channel of neighbouring pixels: where the first pixel starts, and which."""
-        if len(indices) < 2 or self._shape[-1] > _MOST_CHANNELS:
+        if (
+            len(indices) < 2
+            or isinstance(self._shape[-1], Size)
+            or self._shape[-1] > _MOST_CHANNELS
+        ):
             return None
         *pixel, channel = map(first_lane, indices)
         if channel.constant is None or not self._runs_along_row(indices[:-1]):
@@ -225,7 +230,7 @@ class Region:
 
     def _is_at_edge(self, starts: Sequence[Reg]) -> Reg:
         """Whether a whole vector from these indices on would leave the row."""
-        room = max(self._shape[-1] - self._function.lanes + 1, 0)
+        room = greater(self._shape[-1] - self._function.lanes + 1, 0)
         return self._outside(starts[:-1]) | is_outside(starts[-1], room)
 
     def _fail_where_empty(
@@ -334,7 +339,7 @@ class Reader(Region):
         def inside() -> None:
             result.set(self._base.at(kind, self._offset(starts)).load(kind, function.lanes))
 
-        if length < function.lanes:
+        if most(length) < function.lanes:
             at_the_edge()
         else:
             function.either(self._is_at_edge(starts), at_the_edge, inside)

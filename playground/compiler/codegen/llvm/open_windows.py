@@ -6,7 +6,7 @@ from playground.compiler.codegen.llvm import transposes
 from playground.compiler.codegen.llvm.arrays import LocalArray, Scratch
 from playground.compiler.codegen.llvm.ir import I32, I64, Reg
 from playground.compiler.codegen.llvm.transposes import Runs
-from playground.compiler.codegen.llvm.windows import COLUMNS, Window
+from playground.compiler.codegen.llvm.windows import COLUMNS, SQUARE, Window
 
 _NOWHERE = 2**40  # a first column so far off that a sliding window has none of those wanted
 _LONGEST_SWEEP = 2**30
@@ -68,7 +68,7 @@ class ReadWindow(OpenWindow):
         return self._address(self._place(column)).load(self._array.kind, self._array.lanes)
 
     def _slide(self, first: Reg) -> None:
-        last = self.window.high + 1 - transposes.SQUARE  # no fewer columns can be filled
+        last = self.window.high + 1 - SQUARE  # no fewer columns can be filled
         self._first.set(self._function.intrinsic("smin", first, last))
         transposes.fill(self._array, self._held(), self._size)
 

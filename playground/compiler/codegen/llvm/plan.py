@@ -18,6 +18,7 @@ from playground.compiler.codegen.llvm.layout import Layout
 from playground.compiler.codegen.llvm.layout_choice import Choice, best_choice
 from playground.compiler.codegen.llvm.loop_partitioning import Interior, find_interior
 from playground.compiler.ir import tree, walk
+from playground.compiler.ir.symbolic import least, most, most_elements
 from playground.compiler.options import Options
 from playground.compiler.passes.history import lower_history
 from playground.compiler.schedule.blocked_sums import SumBlocker
@@ -63,7 +64,7 @@ def make_plan(flat: tree.Module, dtype: np.dtype[Any], elements: int, options: O
         COUNTLESS if module.lanes else _large_from(module, ranges.work(module.main), options)
     )
     is_large = elements >= large_from
-    if is_large and choice.layout.row_length > 1:
+    if is_large and choice.layout.row_length != 1:
         tiled = [
             n for n, t in targets.items() if t.piece == 1 and t.tile_bytes and t.dtype == dtype
         ]
@@ -73,7 +74,7 @@ def make_plan(flat: tree.Module, dtype: np.dtype[Any], elements: int, options: O
     if not module.lanes:
         trips = max(map(ranges.most_trips, loops), default=0)
         layout = replace(layout, lanes=_lanes(choice, interior, trips, dtype))
-    has_windows = (is_large or (loops and layout.lanes > _FEW_LANES)) and layout.row_length > 1
+    has_windows = (is_large or (loops and layout.lanes > _FEW_LANES)) and layout.row_length != 1
     blocker = SumBlocker(module, ranges, interior.main if interior else ())
     if interior:
         interior = replace(interior, main=blocker.block(interior.main))
@@ -82,7 +83,7 @@ def make_plan(flat: tree.Module, dtype: np.dtype[Any], elements: int, options: O
         targets,
         layout,
         interior,
-        _brief(loops, ranges, blocker.strips, min(layout.lanes, layout.row_length)),
+        _brief(loops, ranges, blocker.strips, min(layout.lanes, most(layout.row_length))),
         ranges.work(module.main),
         range(large_from, COUNTLESS) if is_large else range(large_from),
         choice.lane_length,
@@ -105,7 +106,7 @@ def _tuned(choice: Choice, tiled: Collection[str]) -> tuple[Choice, Interior | N
     if not interface.adds_to:
         choice = best_choice(choice, may_sink=is_pure and interface.written_shape is None)
     module, layout = choice.module, choice.layout
-    if layout.row_length < _QUICK_LANES:
+    if least(layout.row_length) < _QUICK_LANES:
         return choice, None
     interior = find_interior(module, layout, tiled)
     overlaps = is_pure and not layout.crosses_items and interior.box == whole_output(module)
@@ -129,7 +130,7 @@ def _brief(
 
 def _lanes(choice: Choice, interior: Interior | None, trips: float, dtype: np.dtype[Any]) -> int:
     module, layout = choice.module, choice.layout
-    parts, row = walk.expressions(module.main), layout.row_length
+    parts, row = walk.expressions(module.main), least(layout.row_length)
     if len(parts) > layout.options.most_nodes_to_tune and not interior:
         return _FEW_LANES if len(parts) >= _FEW_FROM_NODES else _LANES
     if row <= _QUICK_LANES or (interior and row < _LANES):
@@ -143,7 +144,7 @@ def _lanes(choice: Choice, interior: Interior | None, trips: float, dtype: np.dt
     waits = layout.overlaps and is_light and trips > _LANES and not choice.windowed
     if waits and row >= _WIDEST_LANES and dtype == np.float32:
         return _WIDEST_LANES
-    fills = row >= 4 * _WIDE_LANES or row % _WIDE_LANES == 0
+    fills = row >= 4 * _WIDE_LANES or layout.row_length % _WIDE_LANES == 0
     return _WIDE_LANES if fills or (waits and row >= _WIDE_LANES) else _LANES
 
 
@@ -156,14 +157,14 @@ def _layout(module: tree.Module, options: Options) -> Layout:
         return scalar
     if module.lanes:
         return Layout(shape, outer, False, module.lanes, has_batch, options, overlaps=True)
-    is_short = math.prod(shape[outer:]) < _SHORTEST_ROW
+    is_short = most_elements(shape[outer:]) < _SHORTEST_ROW
     if not _needs_coordinates(module):
         outer = 0
-    while is_short and outer and math.prod(shape[outer:]) < _AMPLE_ROW:
+    while is_short and outer and most_elements(shape[outer:]) < _AMPLE_ROW:
         outer -= 1
-    crosses_items = has_batch and is_short and math.prod(shape) < _AMPLE_ROW
+    crosses_items = has_batch and is_short and most_elements(shape) < _AMPLE_ROW
     layout = Layout(shape, outer, crosses_items, _LANES, has_batch, options)
-    return layout if layout.row_length > 1 else scalar
+    return layout if layout.row_length != 1 else scalar
 
 
 def _needs_coordinates(module: tree.Module) -> bool:

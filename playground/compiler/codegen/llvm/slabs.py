@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from playground.compiler.analysis.affine import Affine, Forms, apply, integer
 from playground.compiler.ir import tree, walk
 from playground.compiler.ir.names import Names
+from playground.compiler.ir.symbolic import most
 from playground.compiler.ir.types import FLOAT
 
 _LARGEST_SLAB = 512  # elements
@@ -40,7 +41,7 @@ def with_slabs(module: tree.Module, tiled: Collection[str]) -> tree.Module:
         leading = enumerate(read.indices[: len(output)])
         return (
             read.in_range
-            and size(read.input) <= _LARGEST_SLAB
+            and most(size(read.input)) <= _LARGEST_SLAB
             and all(forms.of(index) == Affine.of(tree.Coordinate(axis)) for axis, index in leading)
         )
 

@@ -13,8 +13,10 @@ from playground.compiler.codegen.llvm.layout import Row, Vector
 from playground.compiler.codegen.llvm.ordering import AdditionLog
 from playground.compiler.codegen.llvm.plan import Plan
 from playground.compiler.codegen.llvm.slabs import GradientSlab
+from playground.compiler.codegen.llvm.windows import SQUARE
 from playground.compiler.ir import walk
 from playground.compiler.ir.interface import Input
+from playground.compiler.ir.symbolic import most
 from playground.compiler.ir.types import FLOAT
 
 _LARGEST_ROW_ASIDE, _LONG_ROW = 2**18, 2**15  # bytes
@@ -29,7 +31,7 @@ class Tensors:
         self._streams = launch.at(I64, protocol.STREAMS).load(I64).differs(0)
         # A line that is also stored to in the usual way must be read back from memory.
         row = plan.layout.row_length * BYTES[self.output_kind]
-        self._may_stream = row % protocol.CACHE_LINE == 0 or row >= _LONG_ROW
+        self._may_stream = row % protocol.CACHE_LINE == 0 or most(row) >= _LONG_ROW
         self._inputs = [self._address(at) for at in range(protocol.FIRST_INPUT, self._first_result)]
         self._written: Reg | None = None
         self._output = None if plan.targets else self._address(self._first_result)
@@ -96,7 +98,7 @@ class Tensors:
                 self._write(self._frame.arrays[gradient][0], self._slabs_at(name, vector))
 
     def _write(self, slabs: LocalArray, address: Reg) -> None:
-        if slabs.length < transposes.SQUARE:
+        if slabs.length < SQUARE:
             memory.store_result(address, transposes.interleaved(slabs), self._streams)
             return
         spare = self._frame.scratch.array(slabs.kind, slabs.length, slabs.lanes)
@@ -118,10 +120,9 @@ class Tensors:
         return base.at(kind, vector.offset * self._slabs[name].length)
 
     def _is_summed_aside(self, target: Target) -> bool:
-        is_a_row = 1 < self._plan.layout.row_length == target.piece
-        return (
-            bool(self._plan.interior) and is_a_row and 0 < target.tile_bytes <= _LARGEST_ROW_ASIDE
-        )
+        is_a_row = 1 != self._plan.layout.row_length == target.piece
+        fits = 0 < most(target.tile_bytes) <= _LARGEST_ROW_ASIDE
+        return bool(self._plan.interior) and is_a_row and fits
 
     @contextmanager
     def _aside(self, base: Reg, kind: str, target: Target, row: Row) -> Iterator[Reg]:

@@ -11,9 +11,8 @@ from typing import NamedTuple
 from playground.compiler.codegen.llvm import memory
 from playground.compiler.codegen.llvm.arrays import LocalArray
 from playground.compiler.codegen.llvm.ir import I32, I64, PTR, Reg, Slot, joined
-from playground.compiler.codegen.llvm.windows import COLUMNS
+from playground.compiler.codegen.llvm.windows import COLUMNS, SQUARE
 
-SQUARE = 4  # processors shuffle quickest within so many lanes
 # Lanes at a time. More would evict each other from the first cache, if rows are a page apart.
 _GROUP = 8
 _MOST_AHEAD = 2**17  # elements; more would be out of the cache again before their turn

@@ -26,6 +26,7 @@ from playground.compiler.codegen.llvm.uniformity import (
 from playground.compiler.codegen.llvm.windows import Window
 from playground.compiler.ir import tree, walk
 from playground.compiler.ir.interface import OutOfBounds
+from playground.compiler.ir.symbolic import most, most_elements
 
 # The processor's own prefetcher keeps within a page, so it hardly follows a loop of longer leaps.
 _LONG_LEAP, _TRIPS_AHEAD = 2**8, 8
@@ -207,10 +208,10 @@ class Values:
         return memory.load_running(address, kind, vector.is_partial, vector.running)
 
     def _prefetch_later_trips(self, read: tree.Read, base: Reg, kind: str) -> None:
-        if math.prod(self.addressing.shape(read)) < _BEYOND_THE_CACHE:
+        if most_elements(self.addressing.shape(read)) < _BEYOND_THE_CACHE:
             return
         leap = self.addressing.leap(read)
-        if abs(leap) >= _LONG_LEAP and (offset := self.flat_offset(read)):
+        if most(abs(leap)) >= _LONG_LEAP and (offset := self.flat_offset(read)):
             later = base.at(kind, offset + leap * _TRIPS_AHEAD)
             straddles = leap * BYTES[kind] % CACHE_LINE != 0
             memory.prefetch_for_later(later, kind, self._function.lanes + straddles)

@@ -13,12 +13,14 @@ from typing import NamedTuple
 
 from playground.compiler.analysis.affine import Affine
 from playground.compiler.analysis.effects import evaluated
-from playground.compiler.analysis.ranges import ANY, Interval
+from playground.compiler.analysis.ranges import ANY, Interval, magnitude
 from playground.compiler.codegen.llvm.addressing import Addressing, TensorAccess
 from playground.compiler.codegen.llvm.uniformity import UNIFORM
 from playground.compiler.ir import tree, walk
+from playground.compiler.ir.symbolic import greater, least, lesser, most
 
 COLUMNS = 64  # at most, in a window: each has a bit of an int, and a few fit the first cache
+SQUARE = 4  # processors shuffle quickest within so many lanes
 _SPARSEST = 4  # columns for each one that is used; with more, gathers are as quick
 _FEWEST_AT_COMPUTED_BASES = 8  # uses, to repay loading each lane's run by itself
 
@@ -37,12 +39,12 @@ class Window:
 
     @property
     def width(self) -> int:
-        return min(self.high - self.low + 1, COLUMNS)
+        return min(most(self.high - self.low) + 1, COLUMNS)
 
     @property
     def slides(self) -> bool:
         """Whether it moves on when a column is not in it, as it cannot hold them all."""
-        return self.high - self.low >= COLUMNS
+        return most(self.high - self.low) >= COLUMNS
 
     @property
     def access(self) -> TensorAccess:
@@ -72,7 +74,9 @@ def find_windows(
     found = defaultdict(list)
     for (block, *_), windows in groups.items():
         for each in _merged(windows):
-            fits = each.width <= math.prod(addressing.shape(each.access))
+            if least(each.high - each.low) < SQUARE:  # no fewer columns can be transposed
+                each.high = each.low + most(each.high - each.low)
+            fits = each.width <= least(math.prod(addressing.shape(each.access)))
             fewest = _FEWEST_AT_COMPUTED_BASES if _is_computed(each.base, addressing) else 2
             if fits and each.width > 1 and each.uses >= max(fewest, each.width / _SPARSEST):
                 found[block].append(each)
@@ -119,20 +123,20 @@ def _own_window(
         count = addressing.forms.count(loop)
         if not count or count.counter not in counters or not _has_plain_header(loop):
             break
-        stride, (least, most) = base.terms.get(count.counter, 0), counters[count.counter]
+        stride, (first, last) = base.terms.get(count.counter, 0), counters[count.counter]
         moved = Affine.of(count.counter) * stride
         if (
-            not 0 < abs(stride * count.step) <= _SPARSEST * uses
-            or (high - low >= COLUMNS and column.terms)
+            not 0 < most(abs(stride * count.step)) <= _SPARSEST * uses
+            or (most(high - low) >= COLUMNS and column.terms)
             or addressing.spreads.of(count.counter) != UNIFORM
             or not walk.used(*(base - moved).terms).isdisjoint(walk.declared((loop,)))
         ):
             break
         place, base, column = outer, base - moved, column + moved
-        low += min(stride * least, stride * most)
-        high += max(stride * least, stride * most)
-        uses *= (most - least) // abs(count.step) + 1
-        if max(-low, high) >= 2**31:  # the column may wrap around, to any int
+        low += lesser(stride * first, stride * last)
+        high += greater(stride * first, stride * last)
+        uses *= most(last - first) // abs(count.step) + 1
+        if magnitude((low, high)) >= 2**31:  # the column may wrap around, to any int
             low, high = ANY
     return place.block, Window(base, low, high, place.at, place.at, {access: column}, uses)
 
@@ -146,14 +150,15 @@ def _has_plain_header(loop: tree.Loop) -> bool:
 def _merged(windows: list[Window]) -> list[Window]:
     """Those with one base, as few as hold the same columns without sliding any more."""
     merged: list[Window] = []
-    for each in sorted(windows, key=lambda window: (window.low, window.high)):
+    for each in sorted(windows, key=lambda window: (most(window.low), most(window.high))):
         last = merged[-1] if merged else None
-        is_near = last and each.low - last.high <= _SPARSEST
+        is_near = last and most(each.low - last.high) <= _SPARSEST
         if last and (
-            (is_near and max(each.high, last.high) - last.low < COLUMNS)
+            (is_near and most(greater(each.high, last.high) - lesser(each.low, last.low)) < COLUMNS)
             or set(each.columns.values()) == set(last.columns.values())
         ):
-            last.high, last.uses = max(each.high, last.high), last.uses + each.uses
+            last.low, last.high = lesser(each.low, last.low), greater(each.high, last.high)
+            last.uses += each.uses
             last.first, last.last = min(each.first, last.first), max(each.last, last.last)
             last.columns |= each.columns
         else:

@@ -21,6 +21,7 @@ from playground.compiler.derive.steps import single_addition
 from playground.compiler.errors import CompileError, Derived
 from playground.compiler.ir import tree, walk
 from playground.compiler.ir.names import Names
+from playground.compiler.ir.symbolic import as_int, least, most
 from playground.compiler.ir.types import FLOAT, INT
 from playground.compiler.passes.dead_code import pruned
 
@@ -228,13 +229,13 @@ class Sweeper:
         assert isinstance(copy, tree.Loop)
         logged, undo = self._log(step).block(copy.body)
         count = self._forms.count(loop)
-        if count and (values := self._few_values(count)):
+        if count and (ends := self._few_values(count)):
             kept = {step.after[each]: at_start[each] for each in saved}
             forward, reverse = by_counter(
                 replace(copy, body=logged),
                 (*undo, *body),
                 at_start[count.counter],
-                values,
+                ends,
                 kept,
                 self._names.fresh,
             )
@@ -260,12 +261,13 @@ class Sweeper:
         last_trip = affine.apply("-", trips, affine.integer(1))
         return (counting_down(trip, last_trip, affine.integer(0), body, span),)
 
-    def _few_values(self, count: affine.Count) -> range | None:
-        """The counter's, if elements may leave the loop at different trips, and these are few."""
+    def _few_values(self, count: affine.Count) -> tuple[int, int] | None:
+        """The counter's ends, if elements may leave at different trips, and these are few."""
         if not (self._knows_extents and count.has_other_exits and count.step == 1):
             return None
-        values = self._forms.values(count)
-        return values if values and len(values) <= _MOST_TRIPS_BY_COUNTER else None
+        first, end = self._forms.ends(count) or (0, 0)
+        is_few = least(end - first) > 0 and most(end - first) <= _MOST_TRIPS_BY_COUNTER
+        return (first, end) if is_few else None
 
     def _last_count(self, count: affine.Count) -> tree.Expression | None:
         """The counter's last value, if the header says it and it is far from overflowing."""
@@ -276,7 +278,7 @@ class Sweeper:
             if form is None or not form.is_far_from_overflow:
                 return None
         if isinstance(limit, tree.Constant):
-            return affine.integer(int(limit.value) - (not is_reached))
+            return affine.integer(as_int(limit.value) - (not is_reached))
         return limit if is_reached else affine.apply("-", limit, affine.integer(1))
 
 

@@ -32,7 +32,7 @@ def by_counter(
     loop: tree.Loop,
     reverse: tree.Block,
     counter: tree.Variable,
-    values: range,
+    ends: tuple[int, int],
     kept: Mapping[tree.Variable, tree.Variable],
     fresh: Callable[[str], str],
 ) -> tuple[tree.Block, tree.Loop]:
@@ -42,20 +42,20 @@ def by_counter(
     `kept` maps a variable of the loop to the one in which `reverse` wants it as the trip found it.
     """
     assert loop.counter
-    span, trips = loop.span, tree.Variable(fresh("trips"), INT)
+    span, trips, (first, end) = loop.span, tree.Variable(fresh("trips"), INT), ends
     now, then = (
-        Affine({each: 1}, -values.start).expression() for each in (loop.counter.variable, counter)
+        Affine({each: 1}, -first).expression() for each in (loop.counter.variable, counter)
     )
     arrays, stores, loads = [], [], []
     for variable, wanted in kept.items():
-        array = tree.Array(fresh(variable.name), variable.type, len(values), integer(len(values)))
+        array = tree.Array(fresh(variable.name), variable.type, end - first, integer(end - first))
         arrays.append(tree.DeclareArray(array, span))
         stores.append(tree.Store(tree.Element(array, now, span), variable, span))
         loads.append(tree.Declare(wanted, tree.Element(array, then, span), span))
     if_made = tree.If(compare("<", then, trips), (*loads, *reverse), (), span)
     return (
         (*arrays, *counting(replace(loop, body=(*stores, *loop.body)), trips)),
-        counting_down(counter, integer(values[-1]), integer(values[0]), (if_made,), span),
+        counting_down(counter, integer(end - 1), integer(first), (if_made,), span),
     )
 
 

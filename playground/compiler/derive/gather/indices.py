@@ -7,6 +7,7 @@ from playground.compiler.analysis.affine import Affine, Forms, combined, implied
 from playground.compiler.analysis.ranges import ANY, Interval, Ranges, interval_of
 from playground.compiler.ir import tree, walk
 from playground.compiler.ir.names import Names
+from playground.compiler.ir.symbolic import greater, least
 from playground.compiler.ir.types import INT
 
 Facts: TypeAlias = tuple[Affine, ...]  # none of which is negative
@@ -64,7 +65,7 @@ class Indices:
     def atom_bounds(self, atom: tree.Expression) -> Interval:
         if not (division := self.divisions.get(atom)):
             return self.ranges.bounds(atom)
-        dividend = tuple(max(end, 0) for end in self.bounds(division.dividend))
+        dividend = tuple(greater(end, 0) for end in self.bounds(division.dividend))
         name = "/" if atom == division.quotient else "%"
         return interval_of(name, [(dividend[0], dividend[1]), (division.divisor,) * 2])
 
@@ -72,7 +73,7 @@ class Indices:
         """Whether the one is certain to be no more than the other."""
         gap = large - small
         return ANY not in (self.bounds(small), self.bounds(large), self.bounds(gap)) and any(
-            self.bounds(gap - each)[0] >= 0 for each in (Affine({}), *facts)
+            least(self.bounds(gap - each)[0]) >= 0 for each in (Affine({}), *facts)
         )
 
     def facts(self, conditions: Iterable[tree.Expression]) -> Facts:
@@ -133,7 +134,7 @@ class Indices:
                 for pair in ((a, b), (b, a)):
                     if self.is_ordered(*pair, facts):
                         return pair[primitive == "max"]
-            case "/" | "%", [Affine() as a, Affine() as b] if not b.terms and b.constant > 0:
+            case "/" | "%", [Affine() as a, Affine() as b] if not b.terms and least(b.constant) > 0:
                 if self.is_ordered(Affine({}), a, facts):
                     return self._divided(a, b.constant)[primitive == "%"]
         return None

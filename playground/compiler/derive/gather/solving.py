@@ -11,11 +11,12 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 from playground.compiler.analysis.affine import Affine, all_of, apply, compare, counting_up, integer
-from playground.compiler.analysis.ranges import ANY, Interval, interval_of
+from playground.compiler.analysis.ranges import ANY, Interval, interval_of, magnitude
 from playground.compiler.derive.gather.indices import bounds_of
 from playground.compiler.errors import Span
 from playground.compiler.ir import tree, walk
 from playground.compiler.ir.names import Names
+from playground.compiler.ir.symbolic import greater, least, lesser, most
 from playground.compiler.ir.types import INT
 
 Reach: TypeAlias = tuple[Affine, Affine]  # the least and the most that lead to any element
@@ -43,13 +44,13 @@ class Unknown:
     @classmethod
     def within(cls, variable: tree.Variable, bounds: Interval, preference: float = -1) -> "Unknown":
         low, high = Affine({}, bounds[0]), Affine({}, bounds[1] + 1)
-        return cls(variable, low, high, preference, max(map(abs, bounds)))
+        return cls(variable, low, high, preference, magnitude(bounds))
 
     @property
     def bounds(self) -> Interval:
         if not (self.low and self.high) or self.low.terms or self.high.terms:
             return ANY
-        return self.low.constant, max(self.high.constant - 1, self.low.constant)
+        return self.low.constant, greater(self.high.constant - 1, self.low.constant)
 
     @property
     def extent(self) -> int:
@@ -121,7 +122,7 @@ class Solution:
         return self._guards + [
             compare("<=", small.expression(), large.expression())
             for small, large, is_safe in kept
-            if not (is_safe and self._bounds(large - small)[0] >= 0)
+            if not (is_safe and least(self._bounds(large - small)[0]) >= 0)
         ]
 
     def around(self, body: tree.Block) -> tree.Block:
@@ -144,7 +145,7 @@ class Solution:
 
     def _extreme(self, name: str, fixed: Affine, moving: list[Affine]) -> tree.Expression:
         sign = 1 if name == "max" else -1
-        is_needless = any(self._bounds((each - fixed) * sign)[0] >= 0 for each in moving)
+        is_needless = any(least(self._bounds((each - fixed) * sign)[0]) >= 0 for each in moving)
         ends = dict.fromkeys(moving if is_needless else [*moving, fixed])
         return functools.reduce(functools.partial(apply, name), (e.expression() for e in ends))
 
@@ -155,14 +156,14 @@ class Solution:
     def _plan(self, equation: Equation) -> _Plan:
         zero = equation.form.substituted(self.values) - equation.value
         unknowns = [each for each in self._open if each.variable in zero.terms]
-        unknowns.sort(key=lambda each: (-abs(zero.terms[each.variable]), each.extent))
+        unknowns.sort(key=lambda each: (-most(abs(zero.terms[each.variable])), most(each.extent)))
         lasts = sorted(
             (each for each in self._open if each in unknowns), key=lambda each: -each.preference
         )
         if not lasts:
             return _Plan(0, {}, [])
         orders = [[*(each for each in unknowns if each is not last), last] for last in lasts]
-        if self._shape is None or max(map(abs, self._bounds(zero))) > 2**30:
+        if self._shape is None or magnitude(self._bounds(zero)) > 2**30:
             return _Plan(1 if len(lasts) == 1 else math.inf, {}, orders[0])
         orders = orders[:1] if lasts[0].preference == math.inf else orders
         return min((self._costed(zero, each) for each in orders), key=lambda plan: plan.cost)
@@ -174,9 +175,9 @@ class Solution:
             trips = span // abs(zero.terms[each.variable]) + 1
             # A window must more than halve the trips: all that is read in it moves with the
             # element, so that no tile can share it.
-            if (own := 1 if trips == 1 else 2 * trips + 1) < each.extent:
+            if (own := 1 if trips == 1 else 2 * most(trips) + 1) < most(each.extent):
                 windows[each] = trips
-            cost *= min(own, each.extent)
+            cost *= min(own, most(each.extent))
         return _Plan(cost, windows, order)
 
     def _solve(self, equation: Equation, plan: _Plan) -> None:
@@ -210,13 +211,13 @@ class Solution:
         rest = Affine({each.variable: zero.terms[each.variable] for each in later})
         known = zero - rest - Affine({unknown.variable: stride})
         dividend = known * -1 + (stride - 1 - self._bounds(rest)[1])
-        lift = max(-(self._bounds(dividend)[0] // stride), 0)  # as `/` rounds towards zero
+        lift = greater(-(self._bounds(dividend)[0] // stride), 0)  # as `/` rounds towards zero
         dividend += lift * stride
         whole, remainder = dividend, Affine({})
         if stride > 1:
             whole, remainder = (self._divided(name, dividend, stride) for name in "/%")
         offset = Affine({}, -lift)
-        if trips > 1:
+        if trips != 1:
             counter = tree.Variable(self._names.fresh("offset"), INT)
             self._free.insert(self._free.index(unknown), Unknown.within(counter, (0, trips - 1)))
             offset += Affine.of(counter)
@@ -235,7 +236,7 @@ class Solution:
         form = (zero - Affine({variable: factor})) * (-1 if factor > 0 else 1)
         value, stride = form.expression(), integer(abs(factor))
         if abs(factor) > 1:
-            if abs(factor) * unknown.largest >= 2**31:
+            if most(abs(factor)) * unknown.largest >= 2**31:
                 raise NoGatherError  # the index may wrap around, and then several values give it
             self._guards.append(compare("==", apply("%", value, stride), integer(0)))
             value = apply("/", value, stride)
@@ -264,21 +265,21 @@ class Solution:
     def _tighten(self, gap: Affine) -> bool:
         """Keeps the gap's innermost loop to where it is not negative. Whether that is now sure."""
         loops = [each for each in self._free if each.variable in gap.terms]
-        if not (loops and self._shape is not None) or max(map(abs, self._bounds(gap))) > 2**30:
+        if not (loops and self._shape is not None) or magnitude(self._bounds(gap)) > 2**30:
             return False
         unknown, sign = loops[-1], gap.terms[loops[-1].variable]
         if abs(sign) != 1 or unknown.narrowed or unknown.extent == 1:
             return False
         bound = (gap - Affine({unknown.variable: sign})) * -sign
-        (least, most), (low, high) = self._bounds(bound), unknown.bounds
+        (first, last), (low, high) = self._bounds(bound), unknown.bounds
         if sign > 0:
-            unknown.low, saved = Affine({}, max(low, min(least, high))), most - low
+            unknown.low, saved = Affine({}, greater(low, lesser(first, high))), last - low
         else:
-            unknown.high, saved = Affine({}, min(high, max(most, low)) + 1), high - least
+            unknown.high, saved = Affine({}, lesser(high, greater(last, low)) + 1), high - first
         # Neighbours along the last axis run side by side, and so are best with the same trips.
         outer = {each.variable for each in loops}
         steady = outer | {tree.Coordinate(axis) for axis in range(len(self._shape) - 1)}
-        if not bound.terms or saved < max(_FEWEST_TRIPS_SAVED, (most - least) / 4):
+        if not bound.terms or most(saved) < max(_FEWEST_TRIPS_SAVED, most(last - first) / 4):
             return False
         if is_steady := steady.issuperset(bound.terms):
             self._moving.setdefault((unknown, sign > 0), []).append(bound + int(sign < 0))

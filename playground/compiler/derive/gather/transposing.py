@@ -26,6 +26,7 @@ from playground.compiler.derive.gather.windows import Windows
 from playground.compiler.ir import tree, walk
 from playground.compiler.ir.interface import DY
 from playground.compiler.ir.names import Names
+from playground.compiler.ir.symbolic import greater, lesser, most
 from playground.compiler.ir.types import COMPONENTS, FLOAT, INT
 from playground.compiler.passes.dead_code import pruned
 from playground.compiler.passes.history import has_history
@@ -53,7 +54,9 @@ def _ranges_of(adjoint: tree.Module, sizes: Sizes, extents: Mapping[str, int]) -
         if isinstance(size, tree.Extent):
             ranges.limit(size, (0, longest))
     for axis, size in enumerate(sizes[DY]):
-        ranges.limit(tree.Coordinate(axis), (0, min(max(ranges.bounds(size)[1], 1), longest) - 1))
+        ranges.limit(
+            tree.Coordinate(axis), (0, lesser(greater(ranges.bounds(size)[1], 1), longest) - 1)
+        )
     return ranges
 
 
@@ -210,8 +213,8 @@ class Transposer:
                 self._variable(f"out_{COMPONENTS[axis % len(COMPONENTS)]}"),
                 Affine({}),
                 self._size(size),
-                self._interface.output_shape[axis],
-                self._ranges.bounds(coordinate)[1],
+                most(self._interface.output_shape[axis]),
+                most(self._ranges.bounds(coordinate)[1]),
             )
             system.declare(coordinate, unknown, Affine.of(unknown.variable))
         for counter in counters:

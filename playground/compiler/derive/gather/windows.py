@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 from playground.compiler import limits
 from playground.compiler.analysis.affine import Affine, Count, apply, compare, integer
-from playground.compiler.analysis.ranges import ANY
+from playground.compiler.analysis.ranges import ANY, is_inside, magnitude
 from playground.compiler.derive.gather.indices import Indices
 from playground.compiler.derive.gather.solving import Limit, NoGatherError, Unknown
 from playground.compiler.ir import tree, walk
+from playground.compiler.ir.symbolic import greater, lesser, most
 from playground.compiler.ir.types import INT
 
 _WIDEST_GUESS = 256  # trips that a gather may try in vain
@@ -60,7 +61,7 @@ class Windows:
             return found
         if count.step != 1:
             raise NoGatherError
-        largest = max(map(abs, self._ranges.bounds(counter)))
+        largest = magnitude(self._ranges.bounds(counter))
         lows, highs = self._ends(count)
         windows = [
             (low.form, high)
@@ -86,9 +87,8 @@ class Windows:
         moving = Affine({a: f for a, f in low.terms.items() if not Affine.of(a).is_fixed})
         unknown = Unknown(offset, None, None, -1, -ANY[0])
         first, last = low - moving, _End(high.form - moving, high.shift)
-        least, most = self._ranges.bounds(moving.expression())
-        if 0 <= least <= most <= limits.TENSOR_ELEMENTS:
-            unknown.narrowed = lambda reach: _narrowed(first, last, reach, may_wrap=most > 0)
+        if is_inside(moves := self._ranges.bounds(moving.expression()), limits.TENSOR_ELEMENTS + 1):
+            unknown.narrowed = lambda reach: _narrowed(first, last, reach, may_wrap=moves[1] != 0)
         return Counted(unknown, moving.substituted(meanings) + Affine.of(offset), False)
 
     def _by_numbers(
@@ -96,7 +96,7 @@ class Windows:
     ) -> Counted | None:
         """Where the shapes bound the loop: the fewest trips, and its own ends as limits on them."""
         sign, stride = (1, count.step) if count.step > 0 else (-1, -count.step)
-        if max(map(abs, box := self._ranges.bounds(count.counter))) > limits.TENSOR_ELEMENTS:
+        if magnitude(box := self._ranges.bounds(count.counter)) > limits.TENSOR_ELEMENTS:
             return None
         later, earlier = ("max", "min")[::sign]
         # All times the sign, so that the loop counts up. It reaches both of its ends.
@@ -106,16 +106,16 @@ class Windows:
             for limit, is_reached in count.limits
             for each in self._among(earlier, limit)
         ]
-        least, most = (Affine({}, sign * end) for end in box[::sign])
+        low, high = (Affine({}, sign * end) for end in box[::sign])
 
         def trips(origin: Affine) -> int:
-            gaps = (self._indices.bounds(end - origin)[1] for end in (most, *lasts) if end)
-            return max(min(gaps), 0) // stride + 1
+            gaps = (self._indices.bounds(end - origin)[1] for end in (high, *lasts) if end)
+            return greater(lesser(*gaps), 0) // stride + 1
 
-        origins = filter(None, [least, *firsts] if stride == 1 else firsts * (len(firsts) == 1))
-        origin = min(origins, key=lambda each: trips(each) * (2 if each.terms else 1), default=None)
-        longest = max(self._ranges.bounds(each)[1] for each in (integer(1), *self._sizes))
-        if not origin or trips(origin) > max(_WIDEST_GUESS, _MOST_AXES_WIDE * longest):
+        origins = filter(None, [low, *firsts] if stride == 1 else firsts * (len(firsts) == 1))
+        origin = min(origins, key=lambda e: most(trips(e)) * (2 if e.terms else 1), default=None)
+        longest = max(most(self._ranges.bounds(each)[1]) for each in (integer(1), *self._sizes))
+        if not origin or most(trips(origin)) > max(_WIDEST_GUESS, _MOST_AXES_WIDE * longest):
             return None
         if count.step == 1 and not origin.terms:  # the counter is its own unknown
             bounds = origin.constant, origin.constant + trips(origin) - 1
@@ -133,7 +133,7 @@ class Windows:
 
     def _bounded(self, end: tree.Expression, sign: int, shift: int) -> Affine | None:
         form = self._indices.of(end)
-        if not form or max(map(abs, self._indices.bounds(form))) > limits.TENSOR_ELEMENTS:
+        if not form or magnitude(self._indices.bounds(form)) > limits.TENSOR_ELEMENTS:
             return None
         return form * sign + shift
 
@@ -147,7 +147,7 @@ class Windows:
             yield bound
 
     def _highest(self, form: Affine) -> int:
-        return self._ranges.bounds(form.expression())[1]
+        return most(self._ranges.bounds(form.expression())[1])
 
     def _is_modest(self, low: Affine, high: _End) -> bool:
         """Whether neither end can overflow, and the window is narrow or as wide as an axis."""
@@ -159,7 +159,7 @@ class Windows:
             and highs[1] + high.shift <= ANY[1]
             and highs[0] - lows[1] >= ANY[0]
             and all(e in self._sizes for e in names if isinstance(e, tree.Extent | tree.Uniform))
-            and width.constant <= _WIDEST_GUESS
+            and most(width.constant) <= _WIDEST_GUESS
             and sum(map(abs, width.terms.values())) <= _MOST_AXES_WIDE
         )
 
@@ -177,12 +177,12 @@ def _narrowed(
     low: Affine, high: _End, reach: tuple[Affine, Affine], *, may_wrap: bool
 ) -> tuple[tree.Expression, tree.Expression]:
     """From the first value up to the end, within `reach`, which includes both of its ends."""
-    first, (least, most) = low.expression(), (each.expression() for each in reach)
-    start: tree.Expression = apply("max", first, least)
+    first, (nearest, farthest) = low.expression(), (each.expression() for each in reach)
+    start: tree.Expression = apply("max", first, nearest)
     if may_wrap:  # a coordinate added to so high a start can take it round to the lowest ints
-        start = tree.Select(compare(">", first, most), least, start, INT)
+        start = tree.Select(compare(">", first, farthest), nearest, start, INT)
     if high.shift:
-        return start, apply("+", apply("min", high.form.expression(), most), integer(1))
+        return start, apply("+", apply("min", high.form.expression(), farthest), integer(1))
     return start, apply("min", high.form.expression(), (reach[1] + 1).expression())
 
 

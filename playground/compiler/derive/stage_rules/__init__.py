@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import cast
 
 from playground.compiler.analysis.invariance import cancels_out
-from playground.compiler.analysis.sizes import volume
+from playground.compiler.analysis.sizes import most_volume
 from playground.compiler.derive.planning import gradient_launches
 from playground.compiler.derive.stage_rules import recurrences
 from playground.compiler.derive.stage_rules.cotangents import ONE, Cotangent, plus, times, total
@@ -86,7 +86,7 @@ class Reverse:
             return
         leaves = Sweep(stage, active, self._steps).leaves(d)
         loops = [leaf for leaf, _ in leaves if not isinstance(leaf.op, Load)]
-        if any(volume(each.free) > self._steps.options.largest_stage for each in loops):
+        if any(most_volume(each.free) > self._steps.options.largest_stage for each in loops):
             self._adjoint(stage, d.whole, active)
             return
         for leaf, own in leaves:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from playground.compiler.analysis.extremes import Extreme
-from playground.compiler.analysis.sizes import bounds, extent, volume
+from playground.compiler.analysis.sizes import bounds, extent, most_volume, volume
 from playground.compiler.derive.stage_rules.cotangents import ONE, Cotangent, plus, share_of
 from playground.compiler.derive.stage_rules.recurrences import Share
 from playground.compiler.derive.stage_rules.steps import Steps, in_memory_order
@@ -22,7 +22,7 @@ from playground.compiler.schedule.indexing import flattened, unflattened
 def has_rule(extreme: Extreme, value: Value, largest_buffer: int) -> bool:
     """Its terms are computed several times, so they must be quick."""
     nest = extreme.nest
-    return volume({*value.free, *nest.counters}) <= largest_buffer and not any(
+    return most_volume({*value.free, *nest.counters}) <= largest_buffer and not any(
         map(values.is_loop, values.nodes(*nest.terms, *nest.conditions, *nest.limits))
     )
 

@@ -8,7 +8,7 @@ import functools
 from collections.abc import Collection
 from dataclasses import replace
 
-from playground.compiler.analysis.sizes import volume
+from playground.compiler.analysis.sizes import most_volume
 from playground.compiler.derive.stage_rules.cotangents import chained, plus, times
 from playground.compiler.derive.stage_rules.steps import in_memory_order
 from playground.compiler.ir import values
@@ -40,7 +40,7 @@ def projected(value: Value, d: Value) -> Value | None:
     except _NotLinearError:
         return None
     shared = value.free.difference(*(each.free for each in steering))
-    if state in loop.goes_on.free or volume(shared) < _LEAST_SHARING:
+    if state in loop.goes_on.free or most_volume(shared) < _LEAST_SHARING:
         return None
     own = State(FLOAT, state.label)
 

@@ -13,6 +13,7 @@ from playground.compiler.derive.stage_rules.steps import Steps, in_memory_order
 from playground.compiler.ir import values
 from playground.compiler.ir.folds import counter_over, fold
 from playground.compiler.ir.stages import Setting, Stage, buffers_read
+from playground.compiler.ir.symbolic import surely
 from playground.compiler.ir.types import FLOAT
 from playground.compiler.ir.values import ZERO, Axis, Load, Loop, State, Value
 from playground.compiler.schedule.scans import Scan
@@ -32,7 +33,7 @@ def has_rule(loop: Loop) -> bool:
     return (
         is_plain
         and start is not None
-        and (bounds(loop.end)[loop.fold.step > 0] - start) * loop.fold.step > 0
+        and surely((bounds(loop.end)[loop.fold.step > 0] - start) * loop.fold.step > 0)
         and (loop.fold.is_sum or not has_loops)
     )
 
@@ -59,7 +60,7 @@ def of_scan(stage: Stage, scan: Scan, d: Cotangent, steps: Steps) -> list[Share]
         return values.select(exists, values.substituted(value, {scan.along: position}), otherwise)
 
     states = None
-    if scan.along.size >= trip.size:  # the stage has them all, but perhaps the first
+    if surely(scan.along.size >= trip.size):  # the stage has them all, but perhaps the first
         own, counter = (
             values.load(stage.name, stage.axes),
             values.shifted(trip, bounds(loop.counter)[0]),

@@ -4,11 +4,12 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 from playground.compiler.analysis.nests import is_worth_tiling
-from playground.compiler.analysis.sizes import extent, volume
+from playground.compiler.analysis.sizes import extent, most_volume
 from playground.compiler.derive.stage_rules.cotangents import Cotangent, plus
 from playground.compiler.ir import values
 from playground.compiler.ir.folds import folded_over
 from playground.compiler.ir.stages import Stage, Step
+from playground.compiler.ir.symbolic import most
 from playground.compiler.ir.values import ZERO, Axis, Load, Value
 from playground.compiler.passes.splitting import Splitter
 
@@ -60,7 +61,7 @@ class Steps:
         axes = in_memory_order(
             value.free, like if is_worth_tiling(value, self.options) else d.whole
         )
-        if values.is_loop(value) and volume(axes) <= self.options.largest_stage:
+        if values.is_loop(value) and most_volume(axes) <= self.options.largest_stage:
             value = values.load(self.buffer(name, axes, value, is_sum=True), axes, like.span)
         return Cotangent(value, kept)
 
@@ -68,10 +69,10 @@ class Steps:
 def in_memory_order(axes: Iterable[Value], reader: Value) -> list[Axis]:
     """As the largest read that the value makes has them, after those that it does not have."""
     loads = [each for each in values.nodes(reader) if isinstance(each.op, Load)]
-    indices = max(loads, key=lambda each: volume(each.free)).operands if loads else ()
+    indices = max(loads, key=lambda each: most_volume(each.free)).operands if loads else ()
 
     def depth(axis: Value) -> int:
         return max((at for at, index in enumerate(indices) if axis in index.free), default=-1)
 
     own = (each for each in values.in_order(axes) if isinstance(each, Axis))
-    return sorted(own, key=lambda axis: (extent(axis) > 1, depth(axis), extent(axis)))
+    return sorted(own, key=lambda axis: (extent(axis) != 1, depth(axis), most(extent(axis))))

@@ -5,13 +5,12 @@ its user gets a sum, and a sum's counter becomes one more axis of its terms.
 """
 
 import functools
-import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
 from playground.compiler.analysis import nests
 from playground.compiler.analysis.extremes import as_extreme
-from playground.compiler.analysis.sizes import bounds, most_trips, volume
+from playground.compiler.analysis.sizes import bounds, most_trips, most_volume, trips, volume
 from playground.compiler.derive.stage_rules import extremes, recurrences
 from playground.compiler.derive.stage_rules.cotangents import (
     Cotangent,
@@ -23,6 +22,7 @@ from playground.compiler.derive.stage_rules.cotangents import (
 from playground.compiler.derive.stage_rules.steps import Steps, in_memory_order
 from playground.compiler.ir import tree, values
 from playground.compiler.ir.stages import Stage, buffers_read
+from playground.compiler.ir.symbolic import most_elements, possibly
 from playground.compiler.ir.types import FLOAT
 from playground.compiler.ir.values import ZERO, Axis, Load, Loop, Value
 from playground.compiler.schedule.indexing import scaled
@@ -35,7 +35,7 @@ class Sweep:
 
     def __init__(self, stage: Stage, active: Collection[str], steps: Steps) -> None:
         self._stage, self._active, self._steps = stage, active, steps
-        self._largest = max(map(math.prod, steps.setting.shapes.values()))
+        self._largest = max(map(most_elements, steps.setting.shapes.values()))
         # By value, and then by the axes that they are yet to be summed over.
         self._pending: dict[Value, dict[frozenset[Value], list[Cotangent]]] = {}
         self._is_active = functools.cache(self._depends_on_active)
@@ -100,7 +100,7 @@ class Sweep:
         """Whether it has a rule."""
         if len(loop.fold.states) != 2 or loop.goes_on is not values.TRUE:
             return False
-        fills_no_more_than_a_buffer = volume(value.free) * most_trips(loop) <= self._largest
+        fills_no_more_than_a_buffer = most_volume(value.free) * most_trips(loop) <= self._largest
         is_tiled = most_trips(loop) <= self._steps.setting.longest_axis and nests.is_worth_tiling(
             value, self._steps.options
         )  # and so makes every trip that it could
@@ -130,7 +130,7 @@ class Sweep:
         )
 
     def _sum(self, value: Value, loop: Loop, d: Cotangent) -> None:
-        start, step, trip = loop.starts[loop.counter], loop.fold.step, Axis(most_trips(loop))
+        start, step, trip = loop.starts[loop.counter], loop.fold.step, Axis(trips(loop))
         low, high = bounds(loop.counter)
         tests = []
         if abs(step) == 1:
@@ -139,7 +139,7 @@ class Sweep:
                 tests.append(values.compared(">=" if step > 0 else "<=", counter, start))
         else:
             counter = values.operation("+", scaled(trip, step), start)
-        if bounds(counter)[step > 0] * step >= bounds(loop.end)[step < 0] * step:
+        if possibly(bounds(counter)[step > 0] * step >= bounds(loop.end)[step < 0] * step):
             tests.append(values.compared("<" if step > 0 else ">", counter, loop.end))
         terms = values.substituted(
             loop.updates[loop.state], {loop.counter: counter, loop.state: ZERO}

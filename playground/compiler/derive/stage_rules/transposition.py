@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from playground.compiler.analysis.affine import integer
-from playground.compiler.analysis.sizes import bounds, volume, work
+from playground.compiler.analysis.ranges import is_inside
+from playground.compiler.analysis.sizes import bounds, most_volume, work
 from playground.compiler.derive.gather import as_gather
 from playground.compiler.derive.stage_rules.cotangents import Cotangent
 from playground.compiler.derive.stage_rules.steps import Steps, in_memory_order
 from playground.compiler.ir import tree, values
 from playground.compiler.ir.interface import DY, Input
 from playground.compiler.ir.stages import Setting
+from playground.compiler.ir.symbolic import possibly
 from playground.compiler.ir.values import Axis, Load, Value
 from playground.compiler.passes.from_graph import Writer
 from playground.compiler.passes.to_graph import to_graph
@@ -43,14 +45,16 @@ def _renamed(read: Value, d: Cotangent, axes: Sequence[Axis], setting: Setting) 
     for index, axis in zip(read.operands, axes, strict=True):
         index = _given(index, d.conditions)
         (low, high), own = bounds(index), next(iter(index.free), None)
-        if setting.out_of_bounds == "clamp" and not 0 <= low <= high < axis.size:
+        if setting.out_of_bounds == "clamp" and not is_inside((low, high), axis.size):
             return None
         if own and own not in new and index is values.shifted(own, low):
             new[own] = values.shifted(axis, -low)
         elif index.number is None:
             return None
-        tests += [values.compared(">=", axis, values.constant(low))] * (low > 0)
-        tests += [values.compared("<=", axis, values.constant(high))] * (high < axis.size - 1)
+        tests += [values.compared(">=", axis, values.constant(low))] * possibly(low > 0)
+        tests += [values.compared("<=", axis, values.constant(high))] * possibly(
+            high < axis.size - 1
+        )
     value, *conditions = (values.substituted(each, new) for each in (d.value, *d.conditions))
     return Cotangent(value, (*tests, *conditions))
 
@@ -91,7 +95,7 @@ def _gathered(
     if not (gather := as_gather(module, sizes, {})):
         return None
     own, term, _ = to_graph(gather)
-    if volume(own) * work(term) > _WORK_A_READ * (volume(own) + volume(domain)):
+    if most_volume(own) * work(term) > _WORK_A_READ * (most_volume(own) + most_volume(domain)):
         return None
 
     def given(value: Value) -> Value | None:
@@ -101,7 +105,7 @@ def _gathered(
         tests = (
             values.is_within(index, axis.size)
             for axis, index in pairs
-            if not 0 <= bounds(index)[0] <= bounds(index)[1] < axis.size
+            if not is_inside(bounds(index), axis.size)
         )
         return Cotangent(values.substituted(d.whole, dict(pairs)), tuple(tests)).whole
 

@@ -9,6 +9,7 @@ from playground.compiler.analysis.cost import longest_axis
 from playground.compiler.analysis.effects import Effects
 from playground.compiler.analysis.ranges import Ranges, whole_output
 from playground.compiler.ir import tree, walk
+from playground.compiler.ir.symbolic import surely
 from playground.compiler.ir.values import Axis
 from playground.compiler.passes.deferring import deferred
 
@@ -65,7 +66,8 @@ class Source:
         """Whether it makes one for each value within its counter's bounds, and at least one."""
         count = self._forms.count(loop)
         is_plain = count and abs(count.step) == 1 and not count.has_other_exits
-        return bool(count and is_plain and self._forms.values(count))
+        ends = self._forms.ends(count) if count and is_plain else None
+        return bool(count and ends and surely((ends[1] - ends[0]) * count.step > 0))
 
     def may_not_end(self, loop: tree.Loop) -> bool:
         return self.ranges.most_trips(loop) > limits.TENSOR_ELEMENTS

@@ -8,9 +8,11 @@ from dataclasses import dataclass, field
 from playground.compiler import limits, stopping
 from playground.compiler.analysis import linear
 from playground.compiler.analysis.effects import Effects
+from playground.compiler.analysis.ranges import is_inside, magnitude
 from playground.compiler.analysis.sizes import bounds
 from playground.compiler.errors import Span
 from playground.compiler.ir import sums, tree, values, walk
+from playground.compiler.ir.symbolic import lesser, surely
 from playground.compiler.ir.types import BOOL, FLOAT, INT
 from playground.compiler.ir.values import SELECT, Fold, Loop, State, Value
 from playground.compiler.passes import array_functions, counting, opaque_code
@@ -63,16 +65,14 @@ class Reader(ExpressionReader):
         huge = {
             id(loop)
             for loop, limit in self._limits
-            if max(map(abs, bounds(limit))) > limits.TENSOR_ELEMENTS
+            if magnitude(bounds(limit)) > limits.TENSOR_ELEMENTS
         }
         if huge - source.opaque:
             source.opaque |= huge & source.capped
             source.capped |= huge
             return True
         unproved = {
-            each.key
-            for each in self._accesses
-            if not 0 <= bounds(each.at)[0] <= bounds(each.at)[1] < each.size
+            each.key for each in self._accesses if not is_inside(bounds(each.at), each.size)
         }
         is_new = not unproved <= source.unproved
         source.unproved |= unproved
@@ -218,10 +218,11 @@ class Reader(ExpressionReader):
             form = linear.form_of(each.at, may_wrap=True)
             is_along = linear.without(form, linear.ONE) == {count.counter: 1}
             if is_along and self._always_hold(each.conditions[len(context.conditions) :]):
-                ends += [each.size - by] if abs(by := form.get(linear.ONE, 0)) < each.size else []
+                by = form.get(linear.ONE, 0)
+                ends += [each.size - by] if surely(abs(by) < each.size) else []
         if not ends or count.step != 1 or count.goes_on is not values.TRUE:
             return count, values.FALSE
-        last, self.may_fail = values.constant(min(ends)), True
+        last, self.may_fail = values.constant(lesser(*ends)), True
         overruns = (values.compared(">", count.end, each) for each in (start, last))
         capped = count._replace(end=values.operation("min", count.end, last))
         return capped, values.all_of(overruns) if self.watches else values.FALSE

@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import itertools
 import math
 import time
 from array import array
@@ -18,6 +19,8 @@ from playground.compiler.codegen.llvm.codegen import Generated
 from playground.compiler.errors import KernelError
 from playground.compiler.ir import faults, tree
 from playground.compiler.ir.interface import Shape
+from playground.compiler.ir.interpreter import Uniforms
+from playground.compiler.passes.specialising import as_run, in_run, resized, with_sizes
 from playground.compiler.runtime.cpu import allocation, jit, pool
 from playground.compiler.runtime.cpu.handoff import BELL, Handoff
 from playground.compiler.runtime.overruns import overrun
@@ -107,7 +110,13 @@ class Launcher:
         for size in reversed(shape):
             rest, coordinate = divmod(rest, size)
             element.append(coordinate)
-        raise faults.out_of_bounds(access, failure.index, tuple(element[::-1]), self._interface)
+        numbers = in_run(self._uniforms(work))
+        access, interface = resized(access, numbers), with_sizes(self._interface, numbers)
+        raise faults.out_of_bounds(access, failure.index, tuple(element[::-1]), interface)
+
+    def _uniforms(self, work: Work) -> Uniforms:
+        values = iter(work[1])
+        return {n: [*itertools.islice(values, type_.size)] for n, type_ in self._module.uniforms}
 
     def _launch(
         self, code: jit.MachineCode, work: Work, chunk: int, start: int, end: int
@@ -125,7 +134,7 @@ class Launcher:
         work = work[0], work[1], (work[2], code)  # another thread may replace the code
         try:
             if not self._share_out(launch, work, reports, chunk * self._callers_cost):
-                raise self._out_of_time(reports, end)
+                raise self._out_of_time(reports, end, work)
         finally:
             launch[protocol.LIMIT] = 0  # however this ends, the threads stop
         return min(filter(None, map(self._failure, reports)), default=None)
@@ -187,10 +196,11 @@ class Launcher:
         indices = report[protocol.INDICES + lane :: protocol.MOST_LANES]
         return Failure(position, lane, site, tuple(indices[:rank]))
 
-    def _out_of_time(self, reports: Sequence["array[int]"], end: int) -> KernelError:
+    def _out_of_time(self, reports: Sequence["array[int]"], end: int, work: Work) -> KernelError:
         sites = (self._sites[each[protocol.SITE] - 1] for each in reports if each[protocol.SITE])
         loop = next((each.span for each in sites if isinstance(each, tree.Loop)), None)
-        return overrun(self._module, max(end // math.prod(self._interface.output_shape), 1), loop)
+        module = as_run(self._module, self._uniforms(work))
+        return overrun(module, max(end // math.prod(module.interface.output_shape), 1), loop)
 
 
 class _Watch:

@@ -12,6 +12,7 @@ from playground.compiler.codegen.llvm import sequence
 from playground.compiler.codegen.llvm.codegen import Generated
 from playground.compiler.ir.interpreter import Uniforms
 from playground.compiler.ir.program import Launch
+from playground.compiler.ir.symbolic import most, shape_at, value_at
 from playground.compiler.runtime.cpu import allocation, arenas, pool
 from playground.compiler.runtime.cpu.executable import Executable, streams
 from playground.compiler.runtime.cpu.launch import Launcher, claims_code, launch_slots
@@ -32,14 +33,10 @@ class SequenceRunner:
         self._given = {name for names in self._buffers for name in names}.difference(written)
         self._kept = {name: shape for name, shape in written.items() if name in kept}
         sizes = {n: math.prod(shape) * self._dtypes[n].itemsize for n, shape in written.items()}
-        self._streams = [name in kept and streams(size) for name, size in sizes.items()]
-        own = {name: size for name, size in sizes.items() if name not in kept}
+        self._streamed = [size * (name in kept) for name, size in sizes.items()]
+        own = {name: most(size) for name, size in sizes.items() if name not in kept}
         self._offsets, self._arena_bytes = arenas.offsets(launches, own, ())
-        counts = (
-            math.prod(each.module.interface.output_shape) // variant.lane_length
-            for each, variant in zip(launches, self._variants, strict=True)
-        )
-        self._chunks = [(n, v.layout.chunk(n)) for n, v in zip(counts, self._variants, strict=True)]
+        self._counts = [each.positions for each in self._variants]
         spare = max(each.launcher.scratch_bytes for each in self._variants)
         self._threads = pool.thread_count()
         code = Generated(sequence.generate(), (), spare, 0)
@@ -48,14 +45,24 @@ class SequenceRunner:
     def run(
         self, buffers: Mapping[str, NDArray[Any]], uniforms: Uniforms
     ) -> dict[str, NDArray[Any]]:
-        results = {n: allocation.empty(shape, self._dtypes[n]) for n, shape in self._kept.items()}
+        results = {
+            name: allocation.empty(shape_at(shape, uniforms), self._dtypes[name])
+            for name, shape in self._kept.items()
+        }
         arena = allocation.scratch(self._arena_bytes + 1)
         arrays = results | {name: arena[offset:] for name, offset in self._offsets.items()}
         arrays |= {n: np.require(buffers[n], self._dtypes[n], ("C", "A")) for n in self._given}
         table, held = [len(self._variants), claims_code().address], []
-        for at, (count, chunk) in enumerate(self._chunks):
-            code = self._variants[at].launcher.code_for(self._works[at])
-            slots = [self._streams[at], 0, *(id(arrays[name]) for name in self._buffers[at])]
+        for at, variant in enumerate(self._variants):
+            count, size = (
+                value_at(self._counts[at], uniforms),
+                value_at(self._streamed[at], uniforms),
+            )
+            code, chunk = (
+                variant.launcher.code_for(self._works[at]),
+                variant.layout.chunk(count, uniforms),
+            )
+            slots = [size and streams(size), 0, *(id(arrays[name]) for name in self._buffers[at])]
             own = launch_slots(code, slots, chunk, 0, count, self._threads)
             table += own.buffer_info()[0], 0
             held.append((own, code))

@@ -13,6 +13,7 @@ from playground.compiler.codegen.llvm import driver, ir
 from playground.compiler.codegen.llvm.codegen import Generated
 from playground.compiler.ir.interpreter import Uniforms
 from playground.compiler.ir.program import Launch
+from playground.compiler.ir.symbolic import most, value_at
 from playground.compiler.runtime.cpu import arenas
 from playground.compiler.runtime.cpu.executable import Executable, streams
 from playground.compiler.runtime.cpu.launch import Launcher
@@ -47,18 +48,20 @@ class SliceRunner:
         }
         own = [each.writes[0] for each in launches if each.writes[0] not in cut]
         bytes_of = {name: size * self._dtypes[name].itemsize for name, size in sizes.items()}
-        offsets, end = arenas.offsets(launches, {name: bytes_of[name] for name in own}, summed)
+        offsets, end = arenas.offsets(
+            launches, {name: most(bytes_of[name]) for name in own}, summed
+        )
         self._summed = {name: sizes[name] for name in summed}
         self._arrays = {n: bytes_of[n] * (n in cut) for n in sizes if n not in own}
         self._arrays |= {name: arenas.whole_lines(8 * size) for name, size in self._summed.items()}
         calls = []
         for launch, variant in zip(launches, self._variants, strict=True):
-            count = math.prod(launch.module.interface.output_shape) // variant.lane_length
             names = [name or launch.writes[0] for name in (*launch.reads, *launch.writes)]
-            calls.append(driver.Call(names, count))
+            calls.append(driver.Call(names, variant.positions))
         plan = driver.Driver(calls, self._arrays, offsets, self._summed, end)
         spare = max(each.launcher.scratch_bytes for each in self._variants)
-        code = Generated(driver.generate(plan, ir.float_kind(floats)), (), end + spare, 0)
+        text = driver.generate(plan, ir.float_kind(floats), launches[-1].module.uniforms)
+        code = Generated(text, (), end + spare, 0)
         self._launcher = Launcher(launches[-1].module, code, sum(self._works), 0)
         self._result_bytes = sum(
             self._arrays[each.writes[0]] for each in launches if each.writes[0] in cut
@@ -67,10 +70,11 @@ class SliceRunner:
     def run(
         self, buffers: Mapping[str, NDArray[Any]], uniforms: Uniforms, count: int
     ) -> dict[str, NDArray[Any]]:
-        most = max(_ELEMENTS_OF_TOTALS // max(sum(self._summed.values()), 1), _FEWEST_TOTALS)
-        chunk = math.ceil(count / min(most, _MOST_CHUNKS))
+        summed = {name: value_at(size, uniforms) for name, size in self._summed.items()}
+        room = max(_ELEMENTS_OF_TOTALS // max(sum(summed.values()), 1), _FEWEST_TOTALS)
+        chunk = math.ceil(count / min(room, _MOST_CHUNKS))
         totals = {
-            name: np.zeros((math.ceil(count / chunk), self._arrays[name] // 8))
+            name: np.zeros((math.ceil(count / chunk), value_at(self._arrays[name], uniforms) // 8))
             for name in self._summed
         }
         arrays = [
@@ -80,7 +84,7 @@ class SliceRunner:
         pairs = zip(self._variants, self._works, strict=True)
         codes = [variant.launcher.code_for(count * work) for variant, work in pairs]
         slots = [
-            streams(count * self._result_bytes),
+            streams(count * value_at(self._result_bytes, uniforms)),
             0,
             *map(id, arrays),
             *(c.address for c in codes),
@@ -88,4 +92,4 @@ class SliceRunner:
         values: array[float] = self._executables[0].uniform_values(uniforms)
         self._launcher.run((slots, values, (arrays, codes)), chunk, (count,), 0, count)
         with np.errstate(all="ignore"):
-            return {name: totals[name][:, :size].sum(0) for name, size in self._summed.items()}
+            return {name: totals[name][:, :size].sum(0) for name, size in summed.items()}

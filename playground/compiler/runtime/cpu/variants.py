@@ -1,5 +1,6 @@
 """A module's machine code: one variant for small runs and one for large, compiled when needed."""
 
+import math
 import time
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -11,6 +12,8 @@ from playground.compiler.codegen.llvm import codegen
 from playground.compiler.codegen.llvm.plan import COUNTLESS, Plan, make_plan
 from playground.compiler.ir import tree
 from playground.compiler.ir.interface import Shape
+from playground.compiler.ir.interpreter import Uniforms
+from playground.compiler.ir.symbolic import most, value_at
 from playground.compiler.runtime.cpu import jit
 from playground.compiler.runtime.cpu.launch import Launcher, Work
 
@@ -32,14 +35,19 @@ class Variant:
     def __init__(self, module: tree.Module, dtype: np.dtype[Any], elements: int) -> None:
         plan, generated = generate(module, dtype, elements)
         stopping.raise_if_cancelled()
-        self.launcher = Launcher(module, generated, plan.work, elements // plan.lane_length)
+        self.launcher = Launcher(module, generated, plan.work, elements // most(plan.lane_length))
         self.layout, self.targets, self.elements = plan.layout, plan.targets, plan.elements
         self.lane_length = plan.lane_length
-        self.is_heavy = plan.work > _HEAVY_ELEMENT * plan.lane_length
+        self.is_heavy = plan.work > _HEAVY_ELEMENT * most(plan.lane_length)
 
-    def run_all(self, work: Work, shape: Shape, elements: int) -> None:
-        count = elements // self.lane_length
-        self.launcher.run(work, self.layout.chunk(count), shape, 0, count)
+    @property
+    def positions(self) -> int:
+        """Of one item."""
+        return math.prod(self.layout.shape)
+
+    def run_all(self, work: Work, shape: Shape, elements: int, uniforms: Uniforms) -> None:
+        count = elements // value_at(self.lane_length, uniforms)
+        self.launcher.run(work, self.layout.chunk(count, uniforms), shape, 0, count)
 
 
 class Variants:
@@ -51,7 +59,7 @@ class Variants:
         self._middling_seconds = 0.0
 
     def get(self, elements: int) -> Variant:
-        """For an output of so many elements."""
+        """For an output of so many elements, with any run-time sizes at their largest."""
         elements = COUNTLESS - 1 if self._is_hot and elements else elements
         for variant in self._compiled:
             if elements in variant.elements:

@@ -13,6 +13,8 @@ from playground.compiler.codegen.cuda import codegen, launching
 from playground.compiler.ir import faults, tree
 from playground.compiler.ir.interface import Shape
 from playground.compiler.ir.interpreter import Uniforms
+from playground.compiler.ir.symbolic import Size, shape_at
+from playground.compiler.passes.specialising import as_run, in_run, resized, sizes_in, with_sizes
 from playground.compiler.runtime.overruns import overrun
 
 
@@ -23,7 +25,9 @@ class Executable:
         generated = codegen.generate(module, dtype)
         stopping.raise_if_cancelled()
         self._module, self._sites = module, generated.sites
-        self._launcher = launching.Launcher(generated.plan)
+        self._plan, self._launcher = generated.plan, launching.Launcher(generated.plan)
+        sizes = (*sizes_in(module.interface), *module.interface.written)
+        self._has_symbols = any(isinstance(each, Size) for each in sizes)
         self._launcher.compiled()
 
     def prepare(self, batch: Shape) -> None:
@@ -52,12 +56,26 @@ class Executable:
             return time.monotonic() > deadline
 
         try:
-            return self._launcher.run(inputs, uniforms, batch, is_late)
+            return self._launcher_for(uniforms).run(inputs, uniforms, batch, is_late)
         except launching.AccessError as error:
             site = self._sites[error.site - 1]
             assert not isinstance(site, tree.Loop)
             index = error.index[: codegen.index_count(site, self._module)]
-            raise faults.out_of_bounds(site, index, error.element, self._module.interface) from None
+            numbers = in_run(uniforms)
+            site, interface = resized(site, numbers), with_sizes(self._module.interface, numbers)
+            raise faults.out_of_bounds(site, index, error.element, interface) from None
         except launching.StoppedError as error:
             loop = self._sites[error.site - 1].span if error.site else None
-            raise overrun(self._module, math.prod(batch), loop) from None
+            raise overrun(as_run(self._module, uniforms), math.prod(batch), loop) from None
+
+    def _launcher_for(self, uniforms: Uniforms) -> launching.Launcher:
+        if not self._has_symbols:
+            return self._launcher
+        plan = self._plan
+        return self._launcher.resized(
+            plan._replace(
+                inputs=tuple((n, shape_at(own, uniforms), b, d) for n, own, b, d in plan.inputs),
+                domain=shape_at(plan.domain, uniforms),
+                output_shape=shape_at(plan.output_shape, uniforms),
+            )
+        )

@@ -3,10 +3,11 @@
 from dataclasses import dataclass, replace
 
 from playground.compiler.analysis import nests
-from playground.compiler.analysis.sizes import volume, work
+from playground.compiler.analysis.sizes import most_volume, volume, work_in_sizes
 from playground.compiler.ir import tree, values
 from playground.compiler.ir.program import Launch
 from playground.compiler.ir.stages import Setting, Stage
+from playground.compiler.ir.symbolic import most
 from playground.compiler.ir.values import SELECT, Axis, Fold, Value
 from playground.compiler.options import Options, Target
 from playground.compiler.passes.from_graph import as_module
@@ -61,20 +62,22 @@ class _Chooser:
             return []
         if reduction := self._reduction(whole := rising(scan.loop), scan.others):
             module = scanned_by_parts(stage, scan, reduction, self.setting)
-            return self._one(stage, module, "block scan", 2 * volume(scan.others) * work(whole))
+            return self._one(
+                stage, module, "block scan", 2 * volume(scan.others) * work_in_sizes(whole)
+            )
         return self._one(stage, scanned(stage, scan, self.setting), "scan")
 
     def _scatter(self, stage: Stage) -> list[Launch]:
         if not (scatter := nests.as_scatter(stage.value)):
             return []
-        sort, terms = Sort(stage, scatter, self.setting), volume(scatter.nest.counters)
-        is_small = min(sort.keys, terms) < min(WARP, self.threads)
+        sort, terms = Sort(stage, scatter, self.setting), most_volume(scatter.nest.counters)
+        is_small = min(most(sort.keys), terms) < min(WARP, self.threads)
         if is_small or not sort.suits(self.options.largest_stage):
             return []
         counts = sort.counts()
         starts = sort.starts(*counts.writes)
         order = sort.order(starts.name)
-        own = volume(stage.axes) * (1 + work(stage.value) / sort.keys)
+        own = volume(stage.axes) * (1 + work_in_sizes(stage.value) // sort.keys)
         sums = self._one(stage, sort.sums(starts.name, *order.writes), "scatter", own)
         return [counts, *self._scan(starts), order, *sums]
 
@@ -85,17 +88,17 @@ class _Chooser:
         tiles = Tiles(stage, found, self.tile, self.threads, self.is_derived)
         if not tiles.suits(self.setting.longest_axis):
             return []
-        own = volume(stage.axes) * work(stage.value)
+        own = volume(stage.axes) * work_in_sizes(stage.value)
         return self._one(stage, tiles.module(self.setting), "tiled reduce", own)
 
     def _rest(self, stage: Stage) -> list[Launch]:
         if reduction := self._reduction(stage.value, stage.axes):
-            own = volume(stage.axes) * work(stage.value)
+            own = volume(stage.axes) * work_in_sizes(stage.value)
             return self._one(stage, reduced(stage, reduction, self.setting), "block reduce", own)
         kind = "reduce" if values.is_loop(stage.value) else "map"
         return self._one(stage, as_module(stage, self.setting), kind)
 
     def _one(
-        self, stage: Stage, module: tree.Module, kind: str, own_work: float | None = None
+        self, stage: Stage, module: tree.Module, kind: str, own_work: int | None = None
     ) -> list[Launch]:
         return [replace(self.setting.launch(module, stage.name, kind), work=own_work)]

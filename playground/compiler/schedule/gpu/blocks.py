@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from playground.compiler.analysis.affine import integer
 from playground.compiler.analysis.sizes import bounds
 from playground.compiler.ir import tree, values
+from playground.compiler.ir.symbolic import surely
 from playground.compiler.ir.types import FLOAT, Scalar
 from playground.compiler.ir.values import Axis, State, Value
 from playground.compiler.passes.from_graph import Writer
@@ -59,7 +60,7 @@ def divided(index: Value, size: int) -> tuple[Value, Value]:
 
 
 def is_below(index: Value, size: int) -> Value:
-    if bounds(index)[1] < size:
+    if surely(bounds(index)[1] < size):
         return values.TRUE
     return values.compared("<", index, values.constant(size))
 

@@ -6,7 +6,6 @@ threads than those that fold them, and pass through shared memory, so that reads
 """
 
 import functools
-import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -14,9 +13,10 @@ from dataclasses import dataclass, replace
 from playground.compiler.analysis import nests
 from playground.compiler.analysis.extremes import as_extreme
 from playground.compiler.analysis.nests import Nest
-from playground.compiler.analysis.sizes import bounds, extent, volume
+from playground.compiler.analysis.sizes import bounds, extent, most_volume, volume
 from playground.compiler.ir import sums, tree, values
 from playground.compiler.ir.stages import Setting, Stage
+from playground.compiler.ir.symbolic import ceil_div, lesser, most
 from playground.compiler.ir.types import DOUBLE, FLOAT, INT
 from playground.compiler.ir.values import Axis, Binder, Loop, State, Value
 from playground.compiler.schedule.gpu import trips
@@ -74,7 +74,7 @@ class Reduction:
     def is_along_memory(self) -> bool:
         """Whether neighbouring threads had better compute neighbouring terms than elements."""
         nest = self.nest
-        return volume(self.axes) < self.warp or trips.reads_along(
+        return most_volume(self.axes) < self.warp or trips.reads_along(
             nest.counters[-1], *nest.terms, *nest.conditions
         )
 
@@ -86,8 +86,11 @@ class Reduction:
         if any(values.is_loop(each) and each.free.isdisjoint(changing) for each in inner):
             return False  # a loop that many terms share would be run for each
         if self.is_along_memory:
-            return self.terms >= self.warp
-        return self.terms > sums.BLOCK and volume(self.axes) < self.threads * _BLOCKS_TO_FILL_A_GPU
+            return most(self.terms) >= self.warp
+        return (
+            most(self.terms) > sums.BLOCK
+            and most_volume(self.axes) < self.threads * _BLOCKS_TO_FILL_A_GPU
+        )
 
     def term(self, element: Value, number: Value) -> tuple[Value, Value]:
         """Whether there is such a term, and its value."""
@@ -107,14 +110,14 @@ class _Folding:
 
     def __init__(self, stage: Stage, reduction: Reduction, setting: Setting) -> None:
         self._reduction, threads, elements = reduction, reduction.threads, volume(reduction.axes)
-        parts = math.ceil(reduction.terms / sums.BLOCK)
-        most = threads if reduction.is_along_memory else threads // reduction.warp
-        self._parts = min(power_of_two_from(parts), most)
+        parts = ceil_div(reduction.terms, sums.BLOCK)
+        room = threads if reduction.is_along_memory else threads // reduction.warp
+        self._parts = min(power_of_two_from(most(parts)), room)
         self._elements = threads // self._parts
-        self.rounds = math.ceil(parts / self._parts)
-        self._chunks = math.ceil(min(reduction.terms, sums.BLOCK) / reduction.warp)
+        self.rounds = ceil_div(parts, self._parts)
+        self._chunks = ceil_div(lesser(reduction.terms, sums.BLOCK), reduction.warp)
 
-        shape = math.ceil(elements / self._elements), threads
+        shape = ceil_div(elements, self._elements), threads
         self._block, self._thread = domain = axes_of(shape)
         empty = setting.module(shape, stage.value, gives=stage.type)
         self.writer = writer = BlockWriter(empty, domain)

@@ -14,6 +14,7 @@ from playground.compiler.analysis.sizes import volume
 from playground.compiler.ir import sums, tree, values
 from playground.compiler.ir.program import Launch
 from playground.compiler.ir.stages import Setting, Stage
+from playground.compiler.ir.symbolic import ceil_div, greater, most
 from playground.compiler.ir.types import DOUBLE, INT
 from playground.compiler.ir.values import Axis, Fold, Loop, State, Value
 from playground.compiler.schedule.gpu import trips
@@ -42,14 +43,15 @@ class Sort:
             values.constant(self.keys),
         )
         self._batch = tuple(each for each in stage.axes if each in self._key.free)
-        wanted = min(math.isqrt(self._trips), _COUNTS_A_TRIP * self._trips // self.keys)
+        longest = most(self._trips)
+        wanted = min(math.isqrt(longest), _COUNTS_A_TRIP * longest // most(self.keys))
         self._chunk = Axis(max(wanted, 1))
         self._counts = (self.keys + 1) * self._chunk.size
 
     def suits(self, largest_buffer: int) -> bool:
         return (
             trips.can_number(self._scatter.nest, self._setting.longest_axis)
-            and volume(self._batch) * max(self._trips, self._counts) <= largest_buffer
+            and most(volume(self._batch) * greater(self._trips, self._counts)) <= largest_buffer
         )
 
     def counts(self) -> Launch:
@@ -138,7 +140,7 @@ class Sort:
         self, writer: BlockWriter, seen: tree.Array
     ) -> Iterator[tuple[Value, Value, Value]]:
         """Loops over the chunk: each trip, its key, and how many earlier ones had that."""
-        length = math.ceil(self._trips / self._chunk.size)
+        length = ceil_div(self._trips, self._chunk.size)
         with writer.each(length) as offset:
             trip = joined(self._chunk, length, offset)
             with writer.when(is_below(trip, self._trips)):

@@ -11,9 +11,10 @@ from dataclasses import dataclass
 
 from playground.compiler.analysis.affine import apply
 from playground.compiler.analysis.nests import Contraction
-from playground.compiler.analysis.sizes import most_trips, volume
+from playground.compiler.analysis.sizes import most_trips, most_volume, volume
 from playground.compiler.ir import sums, tree, values
 from playground.compiler.ir.stages import Setting, Stage
+from playground.compiler.ir.symbolic import ceil_div, possibly
 from playground.compiler.ir.types import BOOL, DOUBLE, FLOAT
 from playground.compiler.ir.values import Axis, Loop, Value
 from playground.compiler.schedule.gpu import trips
@@ -45,7 +46,7 @@ class _Side:
 
     @property
     def tiles(self) -> int:
-        return math.ceil(volume(self.axes) / self.length)
+        return ceil_div(volume(self.axes), self.length)
 
     @property
     def stride(self) -> int:
@@ -80,8 +81,8 @@ class Tiles:
         elif trips.has_blocks_by_number(nest) and sums.BLOCK % len(nest.terms) == 0:
             self._trips_a_block = sums.BLOCK // len(nest.terms)
         a_trip = sum(each.stride for each in self._operands.values())
-        most = min(_MOST_SHARED // max(a_trip, 1), self._trips_a_block or sums.BLOCK)
-        self._depth = next((each for each in _DEPTHS if each <= most), 0)
+        room = min(_MOST_SHARED // max(a_trip, 1), self._trips_a_block or sums.BLOCK)
+        self._depth = next((each for each in _DEPTHS if each <= room), 0)
 
     def suits(self, longest_axis: int) -> bool:
         """Operands are computed whatever the tests say, so their loops must be bounded."""
@@ -116,12 +117,12 @@ class Tiles:
         count, size = volume(self._nest.counters), rows.each * columns.each
         own = writer.array("sums", size)
         step = self._trips_a_block or count
-        totals = writer.array("totals", size, DOUBLE) if step < count else None
+        totals = writer.array("totals", size, DOUBLE) if possibly(step < count) else None
         with block.each_element() as (at, places):
             start = values.substituted(self._nest.start, block.axes(*places))
             writer.set(writer.at(own, at), start)
 
-        with writer.each(math.ceil(count / self._depth)) as chunk:
+        with writer.each(ceil_div(count, self._depth)) as chunk:
             for operand, array in shared.items():
                 self._fill(block, array, operand, chunk)
             writer.barrier()
@@ -225,12 +226,15 @@ def _sides(
     rows, columns = sorted(ordered, key=lambda group: stage.axes.index(group[-1]))
     down = across = 1
     while down * across < threads:
-        has_rows, has_columns = down * tile[0] < volume(rows), across * tile[1] < volume(columns)
+        has_rows, has_columns = (
+            down * tile[0] < most_volume(rows),
+            across * tile[1] < most_volume(columns),
+        )
         if has_rows > has_columns or (has_rows == has_columns and down < across):
             down *= 2
         else:
             across *= 2
     return (
-        _Side(rows, down, min(tile[0], math.ceil(volume(rows) / down))),
-        _Side(columns, across, min(tile[1], math.ceil(volume(columns) / across))),
+        _Side(rows, down, min(tile[0], math.ceil(most_volume(rows) / down))),
+        _Side(columns, across, min(tile[1], math.ceil(most_volume(columns) / across))),
     )

@@ -5,6 +5,7 @@ import itertools
 from playground.compiler.ir import tree, walk
 from playground.compiler.ir.interface import Interface
 from playground.compiler.ir.interpreter import evaluate_constants
+from playground.compiler.ir.symbolic import as_int
 from playground.compiler.ir.types import FLOAT
 
 _LARGEST_FORMULA = 500  # in nodes; keeps consts that are built from consts from doubling in size
@@ -55,7 +56,7 @@ class Constants:
 
     def evaluate(self, formula: tree.Expression) -> int:
         """For the interface's shapes."""
-        return int(_number(walk.substituted(formula, self._extents)).value)
+        return as_int(_number(walk.substituted(formula, self._extents)).value)
 
     def with_numbers(self, expression: tree.Expression) -> tree.Expression:
         """With the consts that have a formula replaced by it."""
