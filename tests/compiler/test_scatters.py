@@ -12,7 +12,7 @@ from compiler.section_trials import assert_as_interpreted, assert_gradients_are_
 from compiler.splitting import EAGER
 from compiler.tuning import TUNED, tuning
 from playground.compiler import options
-from playground.compiler.runtime.cpu import pool
+from playground.compiler.runtime.cpu import allocation, pool
 from playground.kernel.parts import gradient_parts
 from support import noise
 
@@ -134,3 +134,13 @@ def test_a_large_output_starts_at_zero_and_outlives_the_next_run(dtype):
     first, second = (kernel(at + n, values, K=2**20) for n in range(2))
     np.testing.assert_array_equal(first, in_order(at, values, 2**20))
     np.testing.assert_array_equal(second, in_order(at + 1, values, 2**20))
+
+
+@pytest.mark.skipif(not allocation._CAN_REUSE, reason="this system cannot take memory back")
+def test_a_repeated_scatter_with_its_gradient_maps_no_fresh_memory(monkeypatch):
+    kernel, at, values = binning(), pg.zeros(10**6, dtype=np.int32), pg.ones(10**6)
+    step = pg.value_and_grad(lambda v: kernel(at, v, K=2**20))
+    for _ in range(2):
+        step(values)
+    monkeypatch.delattr(allocation, "_mapped")
+    assert step(values)[0][0].item() == 10**6

@@ -241,7 +241,7 @@ class CompiledProgram:
         self._raise_if_late(call)
         shapes = (batch * e.batched + shape_at(e.shape, call.uniforms) for e in interface.inputs)
         arrays = [
-            buffers[name].reshape(shape) if name else self._back_end.empty(shape, own.type)
+            buffers[name].reshape(shape) if name else self._back_end.unread(shape, own.type)
             for name, shape, own in zip(launch.reads, shapes, interface.inputs, strict=True)
         ]
         if interface.adds_to:

@@ -72,5 +72,8 @@ class BackEnd(Protocol):
 
     def empty(self, shape: Shape, type_: Scalar = FLOAT) -> NDArray[Any]: ...
 
+    def unread(self, shape: Shape, type_: Scalar) -> NDArray[Any]:
+        """For an input of which only the shape matters."""
+
     def positions(self, length: int) -> NDArray[Any]:
         """The ints 0, 1, 2 and so on."""

@@ -52,5 +52,9 @@ class BackEnd:
     def empty(self, shape: Shape, type_: Scalar = FLOAT) -> NDArray[Any]:
         return allocation.empty(shape, dtype_of(type_, self.dtype))
 
+    def unread(self, shape: Shape, type_: Scalar) -> NDArray[Any]:
+        """It must not take the place of a result in the memory that is kept for those."""
+        return np.empty(shape, dtype_of(type_, self.dtype))
+
     def positions(self, length: int) -> NDArray[Any]:
         return np.arange(length, dtype=np.int32)

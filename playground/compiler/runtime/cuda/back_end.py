@@ -32,5 +32,8 @@ class BackEnd:
     def empty(self, shape: Shape, type_: Scalar = FLOAT) -> Any:
         return importlib.import_module("cupy").empty(shape, dtype_of(type_, self.dtype))
 
+    def unread(self, shape: Shape, type_: Scalar) -> Any:
+        return self.empty(shape, type_)
+
     def positions(self, length: int) -> Any:
         return importlib.import_module("cupy").arange(length, dtype=np.int32)
