@@ -83,6 +83,6 @@ export class Overlay {
       const height = value === -Infinity ? rise : -rise;
       bars[value < 0 ? "down" : "up"] += `M${column + 0.15} 0.5h0.7v${height}h-0.7z`;
     });
-    return drawing(grid, [path("pg-rises", bars.up), path("pg-falls", bars.down)]);
+    return drawing(grid, [path("pg-zero", `M0 0.5H${grid.columns}`), path("pg-rises", bars.up), path("pg-falls", bars.down)]);
   }
 }

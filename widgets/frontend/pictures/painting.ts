@@ -8,6 +8,7 @@ import type { Region } from "./protocol.ts";
 
 const MOST_DOTS = 64;
 const MOST_OUTLINED = 96; // cells a side; finer ones are too small to have an outline
+const MOST_ACROSS_A_STRIP = 4; // its cells are long enough to be seen as thin lines
 const MOST_RINGS = 24;
 
 /** Paints the canvas, and returns the layers to lay over it. */
@@ -55,7 +56,8 @@ export function spotlight(grid: Grid, regions: Region[]): SVGElement {
   const veil = path("pg-veil", `M${-x} ${-y}H${columns + x}V${rows + y}H${-x}z${holes}`);
   const result = drawing(grid, [veil, path("pg-halo", outline), path("pg-lit", outline)]);
   result.dataset.cells = String(lit.reduce((count, each) => count + each, 0));
-  result.classList.toggle("pg-fine", Math.max(rows, columns) > MOST_OUTLINED);
+  const isStrip = Math.min(rows, columns) <= MOST_ACROSS_A_STRIP;
+  result.classList.toggle("pg-fine", Math.max(rows, columns) > MOST_OUTLINED && !isStrip);
   return result;
 }
 

@@ -46,8 +46,8 @@ export class Panel {
     "pg-frame",
     this.#canvas,
     this.#layers,
-    this.#slopes,
     this.#veil,
+    this.#slopes,
     this.#rings,
   );
   readonly #list = element("div", "pg-list");
@@ -265,8 +265,7 @@ export class Panel {
     const listed = grid.header.kind === "line" && !grid.showsNoError ? numbers : [];
     this.#list.replaceChildren(...listed.map((text) => element("span", "", text)));
     if (!isMoved) return this.#showLegend(grid.colours, legendEnds(grid));
-    const [low, high] = formatApart(slopes.scale);
-    this.#showLegend(slopes.colours, [`slope ${low}`, high]);
+    this.#showLegend(slopes.colours, formatApart(slopes.scale));
   }
 
   #showLegend(colours: Uint32Array, ends: string[]): void {
@@ -322,7 +321,8 @@ export class Panel {
       (index ? grid.describeElement(index) : point && grid.describe(grid.cellAt(...point)));
     const cell = index ? grid.cellOf(index) : point && grid.cellAt(...point);
     const slope = text && cell && this.#slopesOf(grid)?.describe(grid, cell);
-    const parts = text ? [text, slope] : [shape.join("×") || "scalar", dtype];
+    const what = grid.hasCells && this.root.dataset.slopes === "true" ? "slopes" : dtype;
+    const parts = text ? [text, slope] : [shape.join("×") || "scalar", what];
     setText(this.#readout, parts.filter(Boolean).join(" · "));
   }
 }

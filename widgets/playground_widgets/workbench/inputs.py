@@ -206,8 +206,7 @@ def _values(name: str, choice: Choice, shape: Index, given: pg.Tensor | None) ->
     if given is None:
         made = presets.preset(choice.source, shape, seed=name)
         if choice.is_int:
-            ends = np.clip(choice.range or USUAL_INTS, -(2**31), 2**31 - 1)
-            return np.asarray(np.rint(_spanning(made, tuple(ends))), np.int32)
+            return _as_labels(made, choice)
         return _spanning(made, choice.range).astype(np.float32) if choice.range else made
     old = np.asarray(given)
     if choice.source == GIVEN:
@@ -217,6 +216,14 @@ def _values(name: str, choice: Choice, shape: Index, given: pg.Tensor | None) ->
         # Labels and indices stay within the range of those given.
         made = np.rint(_spanning(made, (float(old.min()), float(old.max()))))
     return made.astype(old.dtype)
+
+
+def _as_labels(made: Array, choice: Choice) -> Array:
+    """Noise is spread evenly, as its bell would leave most labels out."""
+    low, high = np.clip(choice.range or USUAL_INTS, -(2**31), 2**31 - 1)
+    if choice.source == "noise":
+        made = made.argsort(axis=None).reshape(made.shape)
+    return np.asarray(np.floor(_spanning(made, (low, high + 0.999))), np.int32)
 
 
 def _spanning(made: Array, ends: _Range) -> Array:
