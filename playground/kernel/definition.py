@@ -66,14 +66,12 @@ class Definition:
     @property
     def format(self) -> int:
         """The earliest format of kernel files that has all that it uses."""
-        own, units = self.signature, self._units
+        units = self._units
         defined = {each.name.text for unit in units for each in unit.functions}
         defined |= declared_names(*units)
         called = {name for unit in units for name in unit.called}
-        is_typed = any(each.type for each in (*own.node.inputs, *own.node.outputs))
-        return (
-            2 if own.named_outputs or is_typed or (called - defined) & _BUILTINS_OF_FORMAT_2 else 1
-        )
+        uses_builtins = (called - defined) & _BUILTINS_OF_FORMAT_2
+        return 2 if _has_names_or_types(self.signature.node) or uses_builtins else 1
 
     def forward(self, bound: Bound, at: int = 0) -> CompilationUnit:
         """The section of the output at that position. It takes the earlier ones that it reads."""
@@ -157,6 +155,19 @@ class Definition:
             if name in own.ints or FLOAT not in own.output_types:
                 why = f"{name} is" if name in own.ints else "every output is"
                 raise CompileError(f"{why} an int, so {name} has no gradient", gradient.heading)
+
+
+def may_need_format_2(op: Texts) -> bool:
+    """At a glance, for a text that is saved at every key. `Definition.format` is the judge."""
+    codes = (op.forward, *(each.code for each in op.sections))
+    if any(name in code.text for code in codes for name in _BUILTINS_OF_FORMAT_2):
+        return True
+    return op.signature is not None and _has_names_or_types(signature.parse(op.signature))
+
+
+def _has_names_or_types(node: syntax.Signature) -> bool:
+    is_typed = any(each.type for each in (*node.inputs, *node.outputs))
+    return is_typed or bool(signature.output_names(node))
 
 
 def may_read(sections: tuple[Span, ...], name: str) -> bool:

@@ -28,13 +28,14 @@ from playground.kernel import (
     tracing,
 )
 from playground.kernel.costs import Costs
+from playground.kernel.definition import Definition, may_need_format_2
 from playground.kernel.elements import GradientElement, ScatterElement
 from playground.kernel.kernel import Kernel
 from playground.kernel.outline import Axes, Outline, Uniform, outline_of
 from playground.kernel.parts import gradient_parts
 from playground.kernel.signature import Bound
 from playground.kernel.terms import Terms
-from playground.kernel.texts import Texts
+from playground.kernel.texts import Texts, read
 
 __all__ = [
     "OUTPUTS",
@@ -78,9 +79,11 @@ def overrides(kernel: Kernel) -> dict[str, str]:
 
 @functools.lru_cache(maxsize=4)
 def as_file(text: str) -> str | None:
-    """With the line that says its format, if it needs one. None if it is no valid kernel."""
+    """With the line that says its format, if it needs one. None if it is too broken to tell."""
     with suppress(CompileError, ValueError):
-        definition = Kernel(text)._definition
+        if not may_need_format_2(own := read(text, None, {}, None)):
+            return text
+        definition = Definition(own)
         return (
             text if definition.format == 1 else files.as_file(definition.texts, definition.format)
         )

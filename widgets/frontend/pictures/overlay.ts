@@ -3,10 +3,11 @@
 import { element } from "../common/dom.ts";
 import { format, fraction } from "../common/numbers.ts";
 import { aligned, type Cell, type Grid } from "./grid.ts";
-import { cellNumbers, drawing, path } from "./painting.ts";
+import { cellNumbers, drawing, MOST_OUTLINED, path } from "./painting.ts";
 import { canvasSize, paintPixels, type Size, SPECIAL_PIXELS } from "./pixels.ts";
 import type { OverlayHeader } from "./protocol.ts";
 
+const SMALLEST_CELL = 3; // pixels, for its colour to be seen
 const TALLEST_BAR = 0.42; // of a line plot's height, from its middle
 
 export class Overlay {
@@ -44,7 +45,9 @@ export class Overlay {
       return [element("div", "pg-scalar-slope", this.describe(grid, [0, 0]))];
     }
     if (grid.header.kind === "line") return [this.#bars(grid)];
-    const size: Size = numbers.length ? [grid.rows, grid.columns] : canvasSize(grid, room);
+    const isFine = Math.max(grid.rows, grid.columns) > MOST_OUTLINED;
+    const coarse = room.map((side) => side / (SMALLEST_CELL * devicePixelRatio)) as Size;
+    const size: Size = isFine ? canvasSize(grid, coarse) : [grid.rows, grid.columns];
     const pixels = Uint32Array.from(this.#pooled(grid, size), (each) => this.#pixel(each));
     const canvas = element("canvas", "");
     paintPixels(canvas, pixels, size[1]);
@@ -83,6 +86,10 @@ export class Overlay {
       const height = value === -Infinity ? rise : -rise;
       bars[value < 0 ? "down" : "up"] += `M${column + 0.15} 0.5h0.7v${height}h-0.7z`;
     });
-    return drawing(grid, [path("pg-zero", `M0 0.5H${grid.columns}`), path("pg-rises", bars.up), path("pg-falls", bars.down)]);
+    return drawing(grid, [
+      path("pg-zero", `M0 0.5H${grid.columns}`),
+      path("pg-rises", bars.up),
+      path("pg-falls", bars.down),
+    ]);
   }
 }

@@ -7,7 +7,7 @@ import { canvasSize, colourOf, paintPixels, pixelsOf, type Size } from "./pixels
 import type { Region } from "./protocol.ts";
 
 const MOST_DOTS = 64;
-const MOST_OUTLINED = 96; // cells a side; finer ones are too small to have an outline
+export const MOST_OUTLINED = 96; // cells a side; finer ones are too small to have an outline
 const MOST_ACROSS_A_STRIP = 4; // its cells are long enough to be seen as thin lines
 const MOST_RINGS = 24;
 

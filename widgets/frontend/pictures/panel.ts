@@ -322,8 +322,9 @@ export class Panel {
     const cell = index ? grid.cellOf(index) : point && grid.cellAt(...point);
     const slope = text && cell && this.#slopesOf(grid)?.describe(grid, cell);
     const what = grid.hasCells && this.root.dataset.slopes === "true" ? "slopes" : dtype;
-    const parts = text ? [text, slope] : [shape.join("×") || "scalar", what];
-    setText(this.#readout, parts.filter(Boolean).join(" · "));
+    const lines = [text || `${shape.join("×") || "scalar"} · ${what}`, slope];
+    this.#readout.classList.toggle("pg-with-slope", !!slope);
+    setText(this.#readout, lines.filter(Boolean).join("\n"));
   }
 }
 

@@ -217,8 +217,10 @@ def _draw_bar(axes: Axes, cell: Transform, drawn: Picture, panel: Panel) -> None
     shades = np.linspace(0, 1, 256)[None]
     bar.imshow(shades, panel.summary.colours, aspect="auto", extent=(0, 1, 0, 1))
     (least, most), (start, end) = panel.summary.range, panel.summary.scale
-    is_whole = panel.array.dtype == np.int32
-    low, high = numbers.texts(np.array([start, end], panel.array.dtype if is_whole else float))
+    is_float = panel.array.dtype.kind == "f"
+    low, high = (
+        numbers.texts(np.array([start, end])) if is_float else (f"{start:.0f}", f"{end:.0f}")
+    )
     ends = ["≤ " * (least < start) + low, "≥ " * (most > end) + high]
     bar.set(xticks=[0, 1], xticklabels=ends, yticks=[])
     bar.tick_params(labelsize=8, length=0)
