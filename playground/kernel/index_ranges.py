@@ -3,6 +3,7 @@
 It is a guess, for making up example inputs. Nothing that must be right depends on it.
 """
 
+import functools
 import itertools
 from collections import defaultdict
 from typing import NamedTuple
@@ -39,6 +40,7 @@ class _Uses:
     def __init__(self, module: tree.Module, found: dict[str, Range]) -> None:
         self._main, self._interface, self._found = module.main, module.interface, found
         self._values: dict[object, list[tree.Expression]] = defaultdict(list)
+        self._range = functools.cache(self._find_range)  # a chain of doublings has 2^n paths
         self._loops: dict[object, tree.Loop] = {}
         self._peers: dict[tree.Expression, list[tuple[tree.Expression, bool]]] = defaultdict(list)
         for each in walk.statements(module.main):
@@ -117,7 +119,7 @@ class _Uses:
         may_stray = self._interface.out_of_bounds != "raise" and found.low >= found.high
         return to if may_stray else found
 
-    def _range(self, value: tree.Expression) -> Range | None:
+    def _find_range(self, value: tree.Expression) -> Range | None:
         """Of what the shapes alone decide."""
         match value:
             case _ if value.type not in INTEGERS:

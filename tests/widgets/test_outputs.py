@@ -232,6 +232,12 @@ def test_a_pin_compares_output_with_output(view, monkeypatch):
     }
 
 
+def test_an_argument_overrides_a_pragma_that_is_typed_later(view):
+    viewer = view(pg.Kernel("void main() { setOutput(getX(0)); }", out_of_bounds="raise"), [1])
+    viewer.bench.source = "#pragma out_of_bounds zero\nvoid main() { setOutput(getX(1)); }"
+    assert (viewer["status"]["overrides"], viewer["status"]["verdict"]) == ("raise", "error")
+
+
 def test_a_bound_file_says_its_format_once_it_needs_to(view, tmp_path):
     path, plain = tmp_path / "op.glsl", "void main() { setOutput(getXAtOutCoords()); }"
     path.write_text(plain)
