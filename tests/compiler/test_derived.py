@@ -314,6 +314,7 @@ def test_history_past_the_limit_is_refused_and_the_next_run_works():
         "for (int i = 0; i < n; i++) y *= getX(); setOutput(y); }",
         "X[] -> []",
     )
-    with pytest.raises(pg.KernelError, match=f"line 2.*limit of {limits.HISTORY:,}"):
+    with pytest.raises(pg.KernelError, match=f"line 2.*limit of {limits.HISTORY:,}") as caught:
         pg.grad(kernel)(1.0, n=limits.HISTORY + 1)
+    assert not isinstance(caught.value, pg.OutOfBoundsError | IndexError)
     assert pg.grad(kernel)(1.0, n=limits.HISTORY).item() == limits.HISTORY

@@ -92,8 +92,9 @@ def test_a_history_grows_as_far_as_the_limit(monkeypatch):
     )
     x = noise(5, dtype=np.float64)
     assert_as_on_the_cpu(kernel, x, trips=3000)
-    with pytest.raises(pg.OutOfBoundsError, match="history is past the limit"):
+    with pytest.raises(pg.KernelError, match="history is past the limit") as caught:
         pg.grad(kernel)(*on_gpu(x), trips=3001)
+    assert not isinstance(caught.value, pg.OutOfBoundsError)
 
 
 def test_popping_an_empty_history():

@@ -3,7 +3,7 @@
 from typing import TypeAlias
 
 from playground.compiler import limits
-from playground.compiler.errors import OutOfBoundsError
+from playground.compiler.errors import ElementError, HistoryLimitError, OutOfBoundsError
 from playground.compiler.ir import tree
 from playground.compiler.ir.interface import Interface, Shape
 from playground.compiler.ir.types import Scalar
@@ -17,13 +17,14 @@ _FULL = (
 
 def out_of_bounds(
     site: Fallible, index: Shape, element: Shape, interface: Interface
-) -> OutOfBoundsError:
+) -> ElementError:
     where = "point {} of the domain" if interface.is_scatter else "output element {}"
-    message = f"{_problem(site, index, interface)} (first at {where.format(list(element))})"
+    problem = _problem(site, index, interface)
+    message = f"{problem} (first at {where.format(list(element))})"
     if isinstance(site, tree.Read) and interface.out_of_bounds == "raise":
         access = "call" if _adds_to_the_output(site, interface) else "read"
         message += f"; guard the {access}, or add '#pragma out_of_bounds zero' or 'clamp'"
-    error = OutOfBoundsError(message, site.span)
+    error = (HistoryLimitError if problem == _FULL else OutOfBoundsError)(message, site.span)
     error._element = element
     return error
 
