@@ -99,6 +99,10 @@ class HistoryLimitError(ElementError):
     """A gradient needs more values of its loops than may be kept."""
 
 
+class HazardError(KernelError):
+    """A CUDA kernel's threads race, wait at different barriers, or use memory wrongly."""
+
+
 class TimeLimitError(KernelError):
     """The kernel ran for longer than `time_limit` allows."""
 

@@ -261,6 +261,7 @@ class Run:
                 if not self._history[expression.type]:
                     raise faults.out_of_bounds(expression, (), self._position, self._interface)
                 return self._history[expression.type].pop()
+        raise AssertionError(f"{expression} needs a grid")
 
     def _as(self, scalar: Scalar, value: Any) -> Any:
         if scalar in (FLOAT, DOUBLE):

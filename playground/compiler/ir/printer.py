@@ -126,6 +126,7 @@ class _Printer:
                 return self._if(statement)
             case tree.Loop():
                 return [f"{self._loop_header(statement)} {{", *self._block(statement.body), "}"]
+        raise AssertionError(f"GLSL has no {statement}")
 
     def _store(self, statement: tree.Declare | tree.Assign) -> str:
         if isinstance(statement, tree.Declare):
@@ -203,6 +204,7 @@ class _Printer:
                 return self._call("randomUniform", draws.arguments(expression, self._module)), _ATOM
             case tree.Apply():
                 return self._apply(expression)
+        raise AssertionError(f"GLSL has no {expression}")
 
     def _infix(self, left: tree.Expression, symbol: str, right: tree.Expression) -> tuple[str, int]:
         binding = _BINDING[symbol]

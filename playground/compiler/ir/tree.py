@@ -1,7 +1,7 @@
 """The typed tree that every later stage works on. This file is its specification.
 
 Every value is a scalar: the checker has split vectors into components. Expressions change nothing,
-though an `Access` can fail; `Pop` is the exception. Statements are structured. The name of a
+though an `Access` can fail; an `Action` is the exception. Statements are structured. The name of a
 variable or an array is unique in its module. Spans and labels take no part in equality.
 """
 
@@ -10,7 +10,8 @@ from typing import ClassVar, Literal, TypeAlias
 
 from playground.compiler.errors import Span
 from playground.compiler.ir.interface import Interface
-from playground.compiler.ir.types import BOOL, FLOAT, INT, Scalar, Type
+from playground.compiler.ir.memory import Format, Memory
+from playground.compiler.ir.types import BOOL, DOUBLE, FLOAT, INT, UINT, Scalar, Type
 
 
 @dataclass(frozen=True, slots=True)
@@ -123,10 +124,7 @@ class Element:
 
 @dataclass(frozen=True, slots=True)
 class Pop:
-    """Takes the last value of this type off the history, and fails if there is none.
-
-    It stands only as the whole value of a `Declare` or an `Assign`.
-    """
+    """Takes the last value of this type off the history, and fails if there is none."""
 
     type: Scalar
     span: Span = field(compare=False)
@@ -143,9 +141,81 @@ class Read:
     type: Scalar = FLOAT  # the input's
 
 
+@dataclass(frozen=True, slots=True)
+class Address:
+    """A scalar in memory. Out of range, it fails.
+
+    A vector's access is one for each of its scalars, in order and one straight after another. The
+    first fails if it is not aligned to the whole vector.
+    """
+
+    memory: Memory
+    format: Format
+    index: "Expression"  # an int, in scalars of that format
+    span: Span = field(compare=False)
+    part: int = 0
+    width: int = 1  # of the vector, in scalars
+    in_range: bool = field(default=False, compare=False)  # proved, for the launch
+
+    @property
+    def type(self) -> Scalar:
+        return self.format.scalar
+
+
+@dataclass(frozen=True, slots=True)
+class Load:
+    address: Address
+
+    @property
+    def type(self) -> Scalar:
+        return self.address.type
+
+
+@dataclass(frozen=True, slots=True)
+class Atomic:
+    """Changes memory in one step, as CUDA's function of that name does. Gives the old value."""
+
+    operation: Literal["add", "min", "max", "and", "or", "xor", "exch", "cas", "inc", "dec"]
+    address: Address
+    operands: tuple["Expression", ...]
+
+    @property
+    def type(self) -> Scalar:
+        return self.address.type
+
+
+@dataclass(frozen=True, slots=True)
+class Shuffle:
+    """The `value` of another lane of the warp. It waits for the mask's lanes, and orders no memory.
+
+    To take it from a lane that does not take part is a hazard only where the result matters.
+    """
+
+    value: "Expression"
+    lane: "Expression"  # an int from 0 to 31
+    mask: "Expression"  # a uint, with a bit for each lane
+    span: Span = field(compare=False)
+
+    @property
+    def type(self) -> Scalar:
+        return self.value.type
+
+
+@dataclass(frozen=True, slots=True)
+class Ballot:
+    """A bit for each lane where the condition holds. With no mask, of those that are here now."""
+
+    condition: "Expression"
+    mask: "Expression | None"
+    span: Span = field(compare=False)
+    type: ClassVar[Scalar] = UINT
+
+
 Access: TypeAlias = Pick | Element | Read
+# It stands only as the whole value of a `Declare` or an `Assign`, and keeps its place among others.
+Action: TypeAlias = Pop | Load | Atomic | Shuffle | Ballot
 Expression: TypeAlias = (
-    Constant | Variable | Extent | Uniform | Coordinate | Apply | Select | Access | Pop
+    Constant | Variable | Extent | Uniform | Coordinate | Apply | Select | Access | Address | Action
 )
 Storage: TypeAlias = Variable | Array
 
@@ -222,13 +292,40 @@ class Write:
 
 
 @dataclass(frozen=True, slots=True)
-class Barrier:
-    """Waits for the block's other threads, whose stores to shared arrays can then be read.
+class StoreMemory:
+    address: Address
+    value: Expression
+    span: Span = field(compare=False)
 
-    In a module with barriers, the points along the domain's last axis are the threads of a block.
+
+@dataclass(frozen=True, slots=True)
+class Barrier:
+    """Waits for the block's other threads, whose stores can then be read. `grid` has CUDA's rules.
+
+    In a schedule's module, the points along the domain's last axis are the threads of a block.
     They must all reach each one: it stands in no `If`, and only in loops that they all run alike.
     """
 
+    span: Span = field(compare=False)
+    mask: Expression | None = None  # a uint: it is then for just these lanes of the warp
+
+
+@dataclass(frozen=True, slots=True)
+class Assert:
+    """Fails unless the condition holds."""
+
+    condition: Expression
+    kind: Literal["assertion", "bounds", "alignment"]
+    message: str
+    span: Span = field(compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Print:
+    """C's `printf`. Strings among its arguments have been written into the template."""
+
+    template: str
+    arguments: tuple[Expression, ...]
     span: Span = field(compare=False)
 
 
@@ -275,7 +372,10 @@ Statement: TypeAlias = (
     | Push
     | SetOutput
     | Write
+    | StoreMemory
     | Barrier
+    | Assert
+    | Print
     | If
     | Loop
     | Jump
@@ -323,7 +423,7 @@ TRUE, FALSE = Constant(True, BOOL), Constant(False, BOOL)
 
 
 def zero(scalar: Scalar) -> Constant:
-    return Constant({BOOL: False, FLOAT: 0.0}.get(scalar, 0), scalar)
+    return Constant({BOOL: False, FLOAT: 0.0, DOUBLE: 0.0}.get(scalar, 0), scalar)
 
 
 def negation(condition: Expression) -> Expression:

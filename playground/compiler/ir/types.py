@@ -16,11 +16,14 @@ class Scalar(StrEnum):
     INT = "int"
     UINT = "uint"
     FLOAT = "float"
-    DOUBLE = "double"  # for the totals of long sums; no source can name it
+    # GLSL cannot name these. Its long sums have totals of DOUBLE.
+    DOUBLE = "double"
+    LONG = "long"
+    ULONG = "ulong"
 
 
 BOOL, INT, UINT, FLOAT = Scalar.BOOL, Scalar.INT, Scalar.UINT, Scalar.FLOAT
-DOUBLE = Scalar.DOUBLE
+DOUBLE, LONG, ULONG = Scalar.DOUBLE, Scalar.LONG, Scalar.ULONG
 SCALARS = (BOOL, INT, UINT, FLOAT)
 INTEGERS = (INT, UINT)
 NUMBERS = (INT, UINT, FLOAT)  # each converts implicitly to those after it
@@ -157,8 +160,9 @@ def stored_as(scalar: Scalar) -> Scalar:
 
 
 def wrap(value: int, scalar: Scalar) -> int:
-    """The 32-bit int or uint with the same low bits."""
-    lowest = -(2**31) if scalar == INT else 0
-    if type(value) is Size and lowest <= value < lowest + 2**32:
+    """The integer of that type with the same low bits."""
+    count = 2**64 if scalar in (LONG, ULONG) else 2**32
+    lowest = -count // 2 if scalar in (INT, LONG) else 0
+    if type(value) is Size and lowest <= value < lowest + count:
         return value
-    return (value - lowest) % 2**32 + lowest
+    return (value - lowest) % count + lowest

@@ -18,6 +18,11 @@ _OPERANDS: dict[type, Callable[[Any], tuple[Expression, ...]]] = {
     tree.Read: lambda read: read.indices or (),
     tree.Pick: lambda pick: (*pick.options, pick.index),
     tree.Element: lambda element: (element.index,),
+    tree.Address: lambda address: (address.index,),
+    tree.Load: lambda load: (load.address,),
+    tree.Atomic: lambda atomic: (atomic.address, *atomic.operands),
+    tree.Shuffle: attrgetter("value", "lane", "mask"),
+    tree.Ballot: lambda ballot: (ballot.condition, *filter(None, [ballot.mask])),
 }
 _HAVE_ONLY_A_VALUE = frozenset((tree.Declare, tree.Assign, tree.SetOutput, tree.Push))
 _NESTING = (tree.If, tree.Loop)
@@ -46,7 +51,15 @@ def map_operands(expression: Expression, change: Callable[[Expression], Expressi
             )
         case tree.Pick():
             return replace(expression, options=new[:-1], index=new[-1])
-    return replace(cast(tree.Element, expression), index=new[0])
+        case tree.Load():
+            return tree.Load(cast(tree.Address, new[0]))
+        case tree.Atomic():
+            return tree.Atomic(expression.operation, cast(tree.Address, new[0]), new[1:])
+        case tree.Shuffle():
+            return tree.Shuffle(new[0], new[1], new[2], expression.span)
+        case tree.Ballot():
+            return tree.Ballot(new[0], expression.mask and new[1], expression.span)
+    return replace(cast(tree.Element | tree.Address, expression), index=new[0])
 
 
 def subexpressions(*roots: Expression) -> list[Expression]:
@@ -62,7 +75,7 @@ def fails_itself(expression: Expression) -> bool:
     match expression:
         case tree.Read():
             return expression.indices is not None and not expression.in_range
-        case tree.Element():
+        case tree.Element() | tree.Address():
             return not expression.in_range
     return isinstance(expression, tree.Pick | tree.Pop)
 
@@ -85,15 +98,19 @@ def own_expressions(statement: Statement) -> tuple[Expression, ...]:
     match statement:
         case _ if type(statement) in _HAVE_ONLY_A_VALUE:
             return (cast(tree.Assign, statement).value,)
-        case tree.If() | tree.Loop():
+        case tree.If() | tree.Loop() | tree.Assert():
             return (statement.condition,)
+        case tree.StoreMemory():
+            return statement.value, statement.address
+        case tree.Barrier(mask=mask) if mask:
+            return (mask,)
         case tree.Store():
             return statement.value, statement.element
         case tree.Accumulate():
             return statement.value, statement.target
         case tree.Write():
             return statement.value, *statement.indices
-        case tree.Call():
+        case tree.Call() | tree.Print():
             return statement.arguments
     return ()
 
@@ -111,15 +128,19 @@ def map_own_expressions(
             return type(statement)(statement.variable, new[0], statement.span)
         case tree.SetOutput() | tree.Push():
             return replace(statement, value=new[0])
-        case tree.If() | tree.Loop():
+        case tree.If() | tree.Loop() | tree.Assert():
             return replace(statement, condition=new[0])
+        case tree.StoreMemory():
+            return replace(statement, value=new[0], address=new[1])
+        case tree.Barrier():
+            return replace(statement, mask=new[0])
         case tree.Store():
             return replace(statement, value=new[0], element=new[1])
         case tree.Accumulate():
             return replace(statement, value=new[0], target=new[1])
         case tree.Write():
             return replace(statement, value=new[0], indices=tuple(new[1:]))
-        case tree.Call():
+        case tree.Call() | tree.Print():
             return replace(statement, arguments=tuple(new))
     return statement
 

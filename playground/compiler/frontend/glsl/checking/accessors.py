@@ -23,7 +23,7 @@ from playground.compiler.ir.interface import (
     adder,
     upstream_of,
 )
-from playground.compiler.ir.types import INT, Scalar, Type
+from playground.compiler.ir.types import INT, SCALARS, Type
 
 
 class Accessors:
@@ -80,7 +80,7 @@ class Accessors:
         elif name == "setOutput":
             builder.emit(self._set_output(node, arguments))
         elif name == PUSH:
-            if len(arguments) != 1 or arguments[0].type not in map(Type, Scalar):
+            if len(arguments) != 1 or arguments[0].type not in map(Type, SCALARS):
                 raise CompileError("push takes one float, int, uint or bool", node.span)
             builder.emit(tree.Push(arguments[0].parts[0], node.span))
         elif arguments:
