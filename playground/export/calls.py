@@ -4,12 +4,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from playground.compiler.ir.interface import Shape
-from playground.eager import devices, dtypes, recording
+from playground.eager import dtypes
 from playground.eager.dtypes import Array
-from playground.eager.tensor import wrap
 from playground.kernel import arguments
-from playground.kernel.call_op import Rules
-from playground.kernel.definition import Definition
+from playground.kernel.definition import Definition, may_read
 from playground.kernel.kernel import Kernel
 from playground.kernel.running import Launch
 
@@ -35,27 +33,14 @@ def widened(array: Array) -> Array:
     return array.astype(dtypes.for_array(array.dtype), copy=False)
 
 
-def gradients(
-    launch: Launch, names: tuple[str, ...], inputs: Sequence[Array], dy: Array, result: Array | None
-) -> list[Array]:
-    """`result` is None where it was not kept, or only after rounding to 16 bits."""
-    (result,) = launch.forward(*inputs) if result is None else (result,)
-    wanted = [*map(launch.definition.signature.inputs.index, names)]
-    with recording.paused():
-        found = Rules(launch, [*map(wrap, inputs)], [wrap(result)]).vjp({0: wrap(dy)}, wanted)
-    xp = devices.namespace(dy)
-    return [
-        found[at]._array if at in found else xp.zeros(inputs[at].shape, dy.dtype) for at in wanted
-    ]
+def worth_keeping(definition: Definition) -> tuple[int, ...]:
+    """The outputs that a section or a hand-written gradient reads, which a derivative will need.
 
-
-def keeps_result(definition: Definition, bytes_an_element: int) -> bool:
-    """Whether the output is worth keeping for the gradient: only hand-written ones read it."""
-    return bool(definition.texts.gradients) and bytes_an_element >= dtypes.FLOAT32.itemsize
-
-
-def only_first_derivative(kernel: Kernel) -> NotImplementedError:
-    return NotImplementedError(
-        f"{kernel} has only a first derivative in reverse mode: forward mode and second "
-        "derivatives cannot pass through it"
+    To keep others would hold memory, and would forbid changing them in place.
+    """
+    own, unknown = definition.signature, definition.signature.provisional()
+    units = [definition.forward(unknown, at) for at in definition.order]
+    units += [definition.gradient(name, unknown) for name in definition.texts.gradients]
+    return tuple(
+        at for at, name in enumerate(own.outputs) if any(may_read(u.sections, name) for u in units)
     )

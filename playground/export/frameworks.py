@@ -5,11 +5,12 @@ from collections.abc import Callable
 from typing import Any
 
 from playground.export.calls import require_kernel
+from playground.kernel.internals import Internals
 from playground.kernel.kernel import Kernel
 
 
 def to_torch(kernel: Kernel) -> Callable[..., Any]:
-    """The kernel as a `torch.library` custom op, for autograd and `torch.compile`.
+    """The kernel as a `torch.library` custom op, for autograd, `torch.func` and `torch.compile`.
 
     It takes the inputs as torch tensors, and uniforms and unbound sizes by keyword.
     """
@@ -17,11 +18,11 @@ def to_torch(kernel: Kernel) -> Callable[..., Any]:
     _require("torch", "to_torch needs PyTorch")
     from playground.export.torch_op import custom_op
 
-    return custom_op(kernel)
+    return custom_op(Internals(kernel).as_json())
 
 
 def to_jax(kernel: Kernel) -> Callable[..., Any]:
-    """The kernel as a JAX function, for `jit`, `grad` and `vmap`. It is called as the kernel is."""
+    """The kernel as a JAX function, for `jit`, `vmap` and any derivative. Call it as the kernel."""
     require_kernel(kernel, "to_jax")
     _require("jax", "to_jax needs JAX")
     from playground.export.jax_function import function

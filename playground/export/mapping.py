@@ -1,113 +1,155 @@
-"""Runs a call on NumPy arrays that `vmap` has given leading axes, in one launch where it can."""
+"""Runs a derivative on arrays that `vmap` has given leading axes, in one launch where it can.
+
+Every operand has as many leading axes. All that have one primal have the same, with a size of 1
+where the mapped calls share it, and those of an output have each axis in full.
+"""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from playground.compiler import limits
-from playground.compiler.ir.interface import Shape
+from playground.compiler.ir.interface import Shape, dtype_of
+from playground.eager import devices
 from playground.eager.dtypes import Array
-from playground.export import calls
+from playground.export.derivatives import Derivative
 from playground.kernel import arguments
 from playground.kernel.running import Launch
 
-_Run = Callable[..., list[Array]]
+# In elements. An input without `...` is repeated for each item of the kernel's own batch.
+_MOST_REPEATED = 2**24
+
+
+def varying(derivative: Derivative, mapped: Collection[int]) -> list[bool]:
+    """Which operands must have a new axis in full, if `vmap` maps these."""
+    primals = {derivative.operands[at] for at in mapped}
+    inner = derivative
+    while inner.steps:
+        primals.update(inner.results)  # each mapped call has gradients of its own
+        inner = inner.inner
+    return [each in primals or each >= derivative.inputs for each in derivative.operands]
 
 
 @dataclass(frozen=True)
 class MappedCall:
-    """Every array has the same number of leading axes, of size 1 where it is not mapped."""
+    launch: Launch  # of one call, unmapped
+    derivative: Derivative
+    leading: Shape
 
-    launch: Launch  # of one unmapped call
-    uniform_ranks: Mapping[str, int]  # of those that come as arrays
+    def evaluate(self, operands: Sequence[Array], uniforms: Mapping[str, Array]) -> list[Array]:
+        """`uniforms` has those that come as arrays, which have the leading axes too."""
+        if not self.leading:
+            return self.derivative.evaluate(self._launch_at((), uniforms), operands)
+        bound, depth = self.launch.bound, len(self.leading)
+        pairs = zip(bound.inputs, operands, strict=False)
+        batched = [own.batched or not _is_shared(x, depth) for own, x in pairs]
+        if all(_is_shared(each, depth) for each in uniforms.values()) and self._fit(batched):
+            return self._at_once(operands, self._launch_at((0,) * depth, uniforms), batched)
+        return self._one_by_one(operands, uniforms)
 
-    def forward(self, inputs: Sequence[Array], uniforms: Mapping[str, Array]) -> list[Array]:
-        return self._mapped(lambda launch, *each: launch.forward(*each), inputs, uniforms, ())
-
-    def gradients(
-        self,
-        names: tuple[str, ...],
-        inputs: Sequence[Array],
-        uniforms: Mapping[str, Array],
-        dy: Array,
-        result: Array | None,
-    ) -> list[Array]:
-        """Each has all the leading axes, even if its input is not mapped."""
-
-        def run(launch: Launch, *arrays: Array) -> list[Array]:
-            own, (upstream, *kept) = arrays[: len(inputs)], arrays[len(inputs) :]
-            return calls.gradients(launch, names, own, upstream, kept[0] if kept else None)
-
-        return self._mapped(
-            run, [*inputs, dy, *([] if result is None else [result])], uniforms, names
-        )
-
-    def _mapped(
-        self,
-        run: _Run,
-        arrays: Sequence[Array],
-        uniforms: Mapping[str, Array],
-        wanted: tuple[str, ...],
-    ) -> list[Array]:
+    def _fit(self, batched: Sequence[bool]) -> bool:
+        """Whether one launch can have these inputs under its `...`."""
         bound = self.launch.bound
-        ranks = [len(bound.batch) * each.batched + len(each.shape) for each in bound.inputs]
-        ranks += [len(bound.batch + bound.output_shape)] * (len(arrays) - len(ranks))
-        own_leading = list(map(_leading, arrays, ranks))
-        uniforms_leading = [_leading(uniforms[n], rank) for n, rank in self.uniform_ranks.items()]
-        leading = np.broadcast_shapes(*own_leading, *uniforms_leading)
-        varying = {
-            each.name
-            for each, axes in zip(bound.inputs, own_leading, strict=False)
-            if each.batched or each.name in wanted or set(axes) - {1}
-        }
-        # An input outside `...` would have to be repeated for every item of the kernel's batch.
-        repeats = bound.batch and any(e.name in varying and not e.batched for e in bound.inputs)
-        maps_uniforms = any(set(axes) - {1} for axes in uniforms_leading)
-        shapes = (bound.output_shape, *(e.shape for e in bound.inputs if e.name in varying))
-        largest = math.prod(leading + bound.batch) * max(map(math.prod, shapes))
-        is_too_large = largest > limits.TENSOR_ELEMENTS
-
-        if not leading:
-            return run(self._launch_at((), uniforms), *arrays)
-        if repeats or is_too_large or maps_uniforms or not varying:
-            return self._one_by_one(run, leading, arrays, uniforms)
-        inputs = tuple(replace(each, batched=each.name in varying) for each in bound.inputs)
-        is_batched = [each.batched for each in inputs] + [True] * (len(arrays) - len(inputs))
-        first = (0,) * len(leading)
-        launch = replace(
-            self._launch_at(first, uniforms),
-            bound=replace(bound, inputs=inputs, batch=leading + bound.batch),
-        )
-        pairs = zip(arrays, is_batched, strict=True)
-        return run(
-            launch, *(_spread(a, leading) if own else np.asarray(a[first]) for a, own in pairs)
-        )
-
-    def _one_by_one(
-        self, run: _Run, leading: Shape, arrays: Sequence[Array], uniforms: Mapping[str, Array]
-    ) -> list[Array]:
-        arrays = [_spread(each, leading) for each in arrays]
-        uniforms = {name: _spread(each, leading) for name, each in uniforms.items()}
-        runs = [
-            run(self._launch_at(at, uniforms), *(np.asarray(each[at]) for each in arrays))
-            for at in np.ndindex(leading)
+        items = math.prod(self.leading + bound.batch)
+        inputs = [each for each, own in zip(bound.inputs, batched, strict=True) if own]
+        shapes = [each.shape for each in inputs]
+        shapes += [shape for each in bound.outputs for shape in (each.shape, each.runs_over)]
+        repeated = [
+            each.shape for each in inputs if not each.batched and math.prod(bound.batch) > 1
         ]
-        return [np.reshape(each, leading + each[0].shape) for each in zip(*runs, strict=True)]
+        return (
+            bool(inputs)
+            and items * max(map(math.prod, shapes)) <= limits.TENSOR_ELEMENTS
+            and items * sum(map(math.prod, repeated)) <= _MOST_REPEATED
+        )
+
+    def _at_once(
+        self, operands: Sequence[Array], launch: Launch, batched: Sequence[bool]
+    ) -> list[Array]:
+        bound, depth = launch.bound, len(self.leading)
+        inputs = tuple(replace(a, batched=b) for a, b in zip(bound.inputs, batched, strict=True))
+        whole = replace(bound, inputs=inputs, batch=self.leading + bound.batch)
+        shapes = [whole.batch * each.batched + each.shape for each in inputs]
+        shapes += [whole.batch + each.shape for each in bound.outputs]
+
+        def aligned(array: Array, primal: int) -> Array:
+            """With an axis for each of the launch's, of size 1 where it lacks one."""
+            if primal >= len(inputs) or bound.inputs[primal].batched:
+                return array
+            leading = array.shape[:depth] + (1,) * len(bound.batch)
+            return array.reshape(leading * batched[primal] + inputs[primal].shape)
+
+        def folded(result: Array, primal: int) -> Array:
+            if primal >= len(inputs):
+                return result
+            like = operands[primal]
+            return _summed_to(result, aligned(like, primal).shape).reshape(like.shape)
+
+        pairs = zip(operands, self.derivative.operands, strict=True)
+        given = [_spread(aligned(array, primal), shapes[primal]) for array, primal in pairs]
+        mapped = _MappedLaunch(launch.definition, whole, launch.uniforms, launch)
+        return [*map(folded, self.derivative.evaluate(mapped, given), self.derivative.results)]
+
+    def _one_by_one(self, operands: Sequence[Array], uniforms: Mapping[str, Array]) -> list[Array]:
+        bound, inputs = self.launch.bound, operands[: self.derivative.inputs]
+        xp = devices.namespace(inputs[0]) if inputs else np
+        dtype = arguments.float_dtype(bound.inputs, inputs)
+        # A gradient that the calls share is summed in float64.
+        kinds = [
+            (x.shape, dtype if x.shape[: len(self.leading)] == self.leading else np.float64)
+            for x in inputs
+        ]
+        kinds += [
+            (self.leading + bound.batch + each.shape, dtype_of(each.type, dtype))
+            for each in bound.outputs
+        ]
+        totals = [xp.zeros(*kinds[primal]) for primal in self.derivative.results]
+        for at in np.ndindex(self.leading):
+            launch, own = self._launch_at(at, uniforms), [_item(each, at) for each in operands]
+            for total, result in zip(totals, self.derivative.evaluate(launch, own), strict=True):
+                place = _item(total, at)
+                place[...] = result if total.shape[: len(at)] == self.leading else place + result
+        return totals
 
     def _launch_at(self, at: Shape, uniforms: Mapping[str, Array]) -> Launch:
+        if not uniforms:
+            return self.launch
         declared = self.launch.definition.uniforms
         values = {
-            name: arguments.uniform_value(name, declared[name].type, np.asarray(each[at]))
+            name: arguments.uniform_value(name, declared[name].type, _item(each, at))
             for name, each in uniforms.items()
         }
         return replace(self.launch, uniforms={**self.launch.uniforms, **values})
 
 
-def _leading(array: Array, own_rank: int) -> Shape:
-    return array.shape[: array.ndim - own_rank]
+@dataclass(frozen=True)
+class _MappedLaunch(Launch):
+    """Each of the calls that it stands for counts its own batch from 0."""
+
+    each: Launch
+
+    def hidden(self, like: Array) -> list[Array]:
+        return [_spread(own, self.bound.batch) for own in self.each.hidden(like)]
 
 
-def _spread(array: Array, leading: Shape) -> Array:
-    return np.broadcast_to(array, leading + array.shape[len(leading) :])
+def _is_shared(array: Array, depth: int) -> bool:
+    return all(size == 1 for size in array.shape[:depth])
+
+
+def _item(array: Array, at: Shape) -> Array:
+    """A view, also of a scalar."""
+    return array[(*(index % size for index, size in zip(at, array.shape, strict=False)), ...)]
+
+
+def _spread(array: Array, shape: Shape) -> Array:
+    if array.shape == shape:
+        return array
+    spread: Array = devices.namespace(array).broadcast_to(array, shape)
+    return spread
+
+
+def _summed_to(array: Array, shape: Shape) -> Array:
+    axes = tuple(at for at, size in enumerate(shape) if size != array.shape[at])
+    return array.sum(axes, np.float64) if axes else array

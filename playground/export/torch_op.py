@@ -1,139 +1,105 @@
-"""A kernel as two `torch.library` custom ops: its forward run, and its gradients."""
+"""A kernel as a `torch.library` custom op, whose schema has the kernel's own names.
 
-import functools
+It only hands its arguments to the operator in `torch_call`. Importing this module registers that
+one, which is all that a file from `torch.export` needs. Pickles name `custom_op`, so it stays here.
+"""
+
 import hashlib
-import itertools
 import keyword
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from typing import Any, NoReturn, cast
+from collections.abc import Collection, Mapping
+from typing import Any
 
 import torch
-from torch.autograd import forward_ad
+from torch._library.custom_ops import CustomOpDef
 
 from playground import process
-from playground.eager import devices
-from playground.eager.dtypes import Array
-from playground.export import calls, torch_shapes
-from playground.kernel.kernel import Kernel
-from playground.kernel.running import Launch
-from playground.kernel.texts import Texts
+from playground.compiler.ir.types import FLOAT
+from playground.export import torch_call
+from playground.kernel import arguments
 
-# A run waits for its kernel, to see its errors, which a CUDA graph cannot record.
-_TAGS = (torch.Tag.cudagraph_unsafe,)
+# Before any of these would need a rule of its own, the op gives way to one that has them all.
+_DECOMPOSES_AT = ("AutogradCPU", "AutogradCUDA", "AutogradMeta", "FuncTorchBatched", "Batched")
 
-_exported: dict[str, "_Export"] = {}
+_exported: dict[str, "KernelOp"] = {}
 _lock = process.fork_safe_lock()
 
 
-def custom_op(kernel: Kernel) -> Callable[..., Any]:
-    name = f"playground::kernel_{_digest(kernel._definition.texts)}"
+def custom_op(kernel: str) -> "KernelOp":
+    """`kernel` is the JSON of a Kernel's arguments."""
     with _lock:
-        if name not in _exported:
-            _exported[name] = _Export(kernel, name)
-    return cast(Callable[..., Any], _exported[name].op)
+        if kernel not in _exported:
+            _exported[kernel] = KernelOp(kernel)
+    return _exported[kernel]
 
 
-def _digest(texts: Texts) -> str:
-    """An op is named for its code, since torch.compile's caches on disk know it only by name."""
-    spans = [texts.forward, texts.signature, *(each.code for each in texts.sections)]
-    parts = (
-        [span and (span.source.text, span.start, span.end) for span in spans],
-        [(each.inputs, each.is_adjoint) for each in texts.sections],
-        texts.out_of_bounds,
-    )
-    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
+class KernelOp(CustomOpDef):  # type: ignore[misc]
+    def __init__(self, kernel: str) -> None:
+        self._kernel, definition = kernel, torch_call.definition_of(kernel)
+        names, signature = definition.arguments, definition.signature
+        spelled = {each: _free_name(each, set(names) - {each}) for each in names}
+        self._inputs = [spelled[each] for each in signature.inputs]
+        self._sizes = [spelled[each] for each in signature.keywords]
+        self._uniforms = [(name, spelled[name], own) for name, own in definition.uniforms.items()]
+        self._outputs = len(signature.outputs)
+        # It is named for its code, since torch.compile's caches on disk know it only by name.
+        name = f"kernel_{hashlib.sha256(kernel.encode()).hexdigest()[:16]}"
+        super().__init__("playground", name, self._own_schema(), self._call, torch_call.TAGS)
+        self.register_kernel(None, self._call)
+        self.register_fake(self._call)
+        for key in _DECOMPOSES_AT:
+            self._lib.impl(name, self._call, key)
 
+    def __call__(self, /, *inputs: Any, **named: Any) -> Any:
+        if not torch.compiler.is_exporting():
+            return self._opoverload(*inputs, **named)
+        # A file that named this op would open only where the same kernel had been exported.
+        known = [*self._inputs, *self._sizes, *(spelled for _, spelled, _ in self._uniforms)]
+        if len(inputs) > len(self._inputs) or any(n not in known[len(inputs) :] for n in named):
+            return self._opoverload(*inputs, **named)  # which says what is wrong
+        return self._call(*inputs, *(named[n] for n in self._inputs[len(inputs) :]), **named)
 
-class _Export:
-    def __init__(self, kernel: Kernel, name: str) -> None:
-        self._kernel, self._definition = kernel, kernel._definition
-        self._inputs = self._definition.signature.inputs
-        arguments = self._definition.arguments
-        self._spelled = {each: _free_name(each, set(arguments) - {each}) for each in arguments}
-        tensors = [f"Tensor {self._spelled[each]}" for each in self._inputs]
-        self.op = torch.library.custom_op(
-            name, self._forward, mutates_args=(), schema=self._schema(tensors, "Tensor"), tags=_TAGS
-        )
-        self.op.register_fake(self._fake_forward)
-        self.op.register_autograd(self._backward, setup_context=self._save)
-        self.op.__deepcopy__ = lambda _: self.op  # so that a layer which holds it can be cloned
+    def __reduce__(self) -> tuple[Any, ...]:
+        return custom_op, (self._kernel,)
 
-        dy, result, wanted = (_free_name(each, arguments) for each in ("dy", "result", "wanted"))
-        more = [f"Tensor {dy}", f"Tensor? {result}", f"bool[] {wanted}"]
-        schema = self._schema([*tensors, *more], "Tensor[]")
-        self._gradient_op = torch.library.custom_op(
-            f"{name}_gradients", self._gradients, mutates_args=(), schema=schema, tags=_TAGS
-        )
-        self._gradient_op.register_fake(self._fake_gradients)
-        self._gradient_op.register_autograd(self._refuse)
-
-    def _schema(self, positional: Sequence[str], returns: str) -> str:
-        named = [f"SymInt {self._spelled[each]}" for each in self._definition.signature.keywords]
-        for name, uniform in self._definition.uniforms.items():
+    def _own_schema(self) -> str:
+        named = [f"SymInt {each}" for each in self._sizes]
+        for _, spelled, uniform in self._uniforms:
             # A `float` would take a Parameter too, and silently give it no gradient.
             kind = "Scalar[]" if uniform.type.shape else "Scalar"
-            spelled = self._spelled[name]
             named.append(
                 f"{kind} {spelled}" if uniform.default is None else f"{kind}? {spelled}=None"
             )
-        return f"({', '.join([*positional, *(['*', *named] if named else [])])}) -> {returns}"
+        takes = [*(f"Tensor {each}" for each in self._inputs), *(["*", *named] if named else [])]
+        gives = "Tensor" if self._outputs == 1 else f"({', '.join(['Tensor'] * self._outputs)})"
+        return f"({', '.join(takes)}) -> {gives}"
 
-    def _values(self, named: Mapping[str, Any]) -> dict[str, Any]:
-        given = {name: named.get(spelled) for name, spelled in self._spelled.items()}
-        return {name: value for name, value in given.items() if value is not None}
+    def _call(self, /, *inputs: torch.Tensor, **named: Any) -> Any:
+        ints, floats = self._numbers(named)
+        outputs = torch_call.call(inputs, self._kernel, ints, floats, "", 0)
+        return outputs[0] if self._outputs == 1 else tuple(outputs)
 
-    def _launch(self, inputs: Sequence[torch.Tensor], named: Mapping[str, Any]) -> Launch:
-        # PyTorch would drop a custom op's tangents without a word.
-        if forward_ad._current_level >= 0:
-            self._refuse()
-        shapes = [tuple(each.shape) for each in inputs]
-        return calls.launch_for(self._definition, shapes, self._values(named))
+    def _numbers(self, named: Mapping[str, Any]) -> tuple[list[Any], list[Any]]:
+        """As `torch_call` takes them. They may be symbolic, so their ranges wait for the run."""
+        ints = [named[each] for each in self._sizes]
+        floats: list[Any] = []
+        for name, spelled, uniform in self._uniforms:
+            value = uniform.default if named.get(spelled) is None else named[spelled]
+            numbers = value if isinstance(value, list | tuple) else [value]
+            is_float = uniform.type.scalar == FLOAT
+            if len(numbers) != uniform.type.size or not all(
+                _is_plain(n, is_float) for n in numbers
+            ):
+                numbers = arguments.uniform_value(name, uniform.type, value)  # or it raises
+            if is_float:
+                floats += map(torch.sym_float, numbers)
+            else:
+                ints += map(torch.sym_int, numbers)
+        return ints, floats
 
-    def _forward(self, /, *inputs: torch.Tensor, **named: Any) -> torch.Tensor:
-        launch = self._launch(inputs, named)
-        with _sharing(_device_of(inputs)):
-            return _as_tensor(launch.forward(*map(_as_array, inputs))[0], _result_dtype(inputs))
 
-    def _fake_forward(self, /, *inputs: torch.Tensor, **named: Any) -> torch.Tensor:
-        shapes = [each.shape for each in inputs]
-        shape = torch_shapes.output_shape(self._definition.signature, shapes, self._values(named))
-        return torch.empty(shape, dtype=_result_dtype(inputs), device=_device_of(inputs))
-
-    def _save(
-        self,
-        ctx: Any,
-        inputs: Sequence[torch.Tensor],
-        output: torch.Tensor,
-        keyword_only_inputs: Mapping[str, Any] | None = None,
-    ) -> None:
-        ctx.named = keyword_only_inputs or {}
-        is_kept = calls.keeps_result(self._definition, output.element_size())
-        ctx.save_for_backward(*inputs, output if is_kept else None)
-
-    def _backward(self, ctx: Any, dy: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
-        (*inputs, result), wanted = ctx.saved_tensors, list(ctx.needs_input_grad)
-        found = iter(self._gradient_op(*inputs, dy, result, wanted, **ctx.named))
-        return tuple(next(found) if is_wanted else None for is_wanted in wanted)
-
-    def _gradients(self, /, *arguments: Any, **named: Any) -> list[torch.Tensor]:
-        *inputs, dy, result, wanted = arguments
-        launch, names = self._launch(inputs, named), itertools.compress(self._inputs, wanted)
-        with _sharing(_device_of(inputs)):
-            arrays, kept = (
-                list(map(_as_array, inputs)),
-                None if result is None else _as_array(result),
-            )
-            found = calls.gradients(launch, tuple(names), arrays, _as_array(dy), kept)
-            pairs = zip(found, itertools.compress(inputs, wanted), strict=True)
-            return [_as_tensor(gradient, input_.dtype) for gradient, input_ in pairs]
-
-    def _fake_gradients(self, /, *arguments: Any, **_: Any) -> list[torch.Tensor]:
-        *inputs, _dy, _result, wanted = arguments
-        return [each.new_empty(each.shape) for each in itertools.compress(inputs, wanted)]
-
-    def _refuse(self, *_: object) -> NoReturn:
-        raise calls.only_first_derivative(self._kernel)
+def _is_plain(number: object, may_be_float: bool) -> bool:
+    is_float = isinstance(number, float | torch.SymFloat)
+    return may_be_float if is_float else isinstance(number, int | torch.SymInt | torch.SymBool)
 
 
 def _free_name(name: str, taken: Collection[str]) -> str:
@@ -141,43 +107,3 @@ def _free_name(name: str, taken: Collection[str]) -> str:
     while keyword.iskeyword(name) or name == "self" or name in taken:
         name += "_"
     return name
-
-
-def _result_dtype(inputs: Sequence[torch.Tensor]) -> torch.dtype:
-    floats = [each.dtype for each in inputs if each.is_floating_point()]
-    return functools.reduce(torch.promote_types, floats or [torch.float32])
-
-
-def _device_of(inputs: Sequence[torch.Tensor]) -> torch.device:
-    found = list(dict.fromkeys(each.device for each in inputs)) or [torch.device("cpu")]
-    if len(found) > 1:
-        raise ValueError(
-            f"the inputs are on {' and '.join(map(str, found))}; move them to one device with .to"
-        )
-    return found[0]
-
-
-@contextmanager
-def _sharing(device: torch.device) -> Iterator[None]:
-    """Puts CuPy on PyTorch's current stream, so that neither reuses memory too early."""
-    if device.type == devices.CPU:
-        yield
-    elif device.type == devices.CUDA:
-        cuda, stream = devices._cupy().cuda, torch.cuda.current_stream(device).cuda_stream
-        with torch.cuda.device(device), cuda.Device(device.index), cuda.ExternalStream(stream):
-            yield
-    else:
-        raise ValueError(f"a kernel runs on 'cpu' or 'cuda', but its inputs are on '{device}'")
-
-
-def _as_array(tensor: torch.Tensor) -> Array:
-    """The tensor's own memory, unless its dtype or its layout is one that kernels do not read."""
-    tensor = tensor.detach().resolve_neg().contiguous()
-    if tensor.is_floating_point() and tensor.dtype != torch.float64:
-        tensor = tensor.float()
-    namespace = devices.namespace_for_dlpack(tensor.__dlpack_device__()[0])
-    return calls.widened(namespace.from_dlpack(tensor))
-
-
-def _as_tensor(array: Array, dtype: torch.dtype) -> torch.Tensor:
-    return torch.from_dlpack(array).to(dtype).contiguous()

@@ -1,4 +1,4 @@
-"""A signature's output shape on PyTorch's symbolic ints, without fixing any of them."""
+"""A signature's output shapes on PyTorch's symbolic ints, without fixing any of them."""
 
 import operator
 from collections.abc import Callable, Mapping, Sequence
@@ -28,9 +28,9 @@ _ARITHMETIC: dict[str, Callable[[Size, Size], Size]] = {
 }
 
 
-def output_shape(
+def output_shapes(
     signature: Signature, shapes: Sequence[Sequence[Size]], keywords: Mapping[str, Size]
-) -> tuple[Size, ...]:
+) -> list[tuple[Size, ...]]:
     """That symbolic sizes agree with each other is left for the run to check."""
     node, extents = signature.node, {name: keywords[name] for name in signature.keywords}
     is_symbolic = any(
@@ -38,7 +38,7 @@ def output_shape(
     )
     if not (is_symbolic and all(map(_has_its_rank, node.inputs, shapes))):
         bound = signature.bind([tuple(map(int, shape)) for shape in shapes], keywords)
-        return bound.batch + bound.output_shape
+        return [bound.batch + each.shape for each in bound.outputs]
 
     batch: Sequence[Size] = ()
     own_shapes = []
@@ -50,9 +50,12 @@ def output_shape(
                 if isinstance(axis, syntax.Name):
                     extents.setdefault(axis.text, size)
         own_shapes.append(shape)
-    if (output := signature.output_axes[0]) is None:
-        return *batch, *torch.broadcast_shapes(*own_shapes)
-    return *batch, *(_evaluate(size, extents) for size in output.sizes)
+    return [
+        (*batch, *(_evaluate(size, extents) for size in axes.sizes))
+        if axes
+        else (*batch, *torch.broadcast_shapes(*own_shapes))
+        for axes in signature.output_axes
+    ]
 
 
 def _has_its_rank(operand: syntax.Operand, shape: Sequence[Size]) -> bool:

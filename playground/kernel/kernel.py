@@ -65,6 +65,12 @@ class Kernel:
         self._overrides = signature, out_of_bounds
         self._last_call: tuple[object, Callable[..., Any] | None] = None, None
         self._definition = Definition(texts.read(source, signature, gradients or {}, out_of_bounds))
+        self._made_from = {
+            "source": source,
+            "signature": signature,
+            "gradients": dict(gradients or {}),
+            "out_of_bounds": out_of_bounds,
+        }
         self._takes_dy = "dy" in self._definition.arguments  # `grad` looks for this
 
     @property

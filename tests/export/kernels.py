@@ -1,8 +1,13 @@
 """Kernels that each framework's tests export."""
 
+import itertools
+
 import numpy as np
 
 import playground as pg
+from kernel.test_higher_orders import ADJOINT, AT, GATHER_W, GATHER_X, WEIGHTED
+from kernel.test_outputs import DERIVED, MOMENTS, SPLAT, WRITTEN
+from support import noise
 
 RMS_NORM = pg.gallery.load("rms_norm")
 LOOKUP = pg.Kernel(
@@ -35,6 +40,49 @@ RAMP = pg.Kernel(
     }""",
     "X[N] -> [M]",
 )
+# Each gives int Best, Margin and the scatter Votes, from X and int Label.
+MARGINS = {"derived": pg.Kernel(DERIVED), "written": pg.Kernel(WRITTEN)}
+LARGEST = pg.Kernel(
+    """#pragma signature X[..., C] -> Top[...], int At[...]
+    #pragma output At
+    void main() {
+      int best = 0;
+      for (int c = 1; c < C; c++) if (getX(c) > getX(best)) best = c;
+      setOutput(best);
+    }
+    #pragma output Top
+    void main() { setOutput(getX(getAt())); }"""
+)
+NEXT_ID = pg.Kernel(
+    """#pragma signature int Id[N], X[N] -> int Next[N], Y[N]
+    #pragma output Next
+    void main() { setOutput(getIdAtOutCoords() + 1); }
+    #pragma output Y
+    void main() { setOutput(float(getNextAtOutCoords() % 2) * getXAtOutCoords()); }"""
+)
+DROPOUT = pg.Kernel(
+    """#pragma signature X[..., C], W[C] -> [..., C]
+    uniform int seed = 1;
+    void main() {
+      float kept = float(randomUniform(seed, 0) < 0.5);
+      setOutput(kept * getXAtOutCoords() * getWAtOutCoords() * float(1 + batchIndex()));
+    }"""
+)
+ROUND_THROUGH = pg.Kernel(
+    """void main() {
+      float x = getXAtOutCoords(), rounded = x + stopGradient(floor(x + 0.5) - x);
+      setOutput(rounded * rounded);
+    }"""
+)
+# In stages, its derived gradient reads the result.
+RECURRENCE = pg.Kernel(
+    """#pragma signature X[..., T] -> [..., T]
+    void main() {
+      float h = 0.0;
+      for (int t = 0; t <= getOutputCoords(); t++) h = tanh(h + getX(t));
+      setOutput(h);
+    }"""
+)
 
 
 def expected(kernel, inputs, dy, **named):
@@ -43,3 +91,64 @@ def expected(kernel, inputs, dy, **named):
     output = kernel(*inputs, **named).numpy()
     gradients = pg.grad(kernel, floats)(*map(pg.tensor, inputs), dy=dy, **named) if floats else ()
     return output, [np.asarray(each.numpy()) for each in gradients]
+
+
+def peers(xp):
+    """By name: a kernel, how to call it on x [2, 5] and w [5], and the same in a framework."""
+
+    def joined(outputs):
+        return xp.concatenate([each.reshape(-1) for each in outputs])
+
+    def weighted(x, w):
+        return xp.exp((x * w).sum(-1))
+
+    def moments(x, g):
+        mean = x.mean(-1)[..., None]
+        scale = (((x - mean) ** 2).mean(-1)[..., None] + 0.1) ** -0.5
+        return joined([(x - mean) * scale * g, mean, scale])
+
+    def plainly(op, x, w):
+        return op(x, w)
+
+    at, bins = xp.asarray(AT), xp.asarray(np.eye(3)[AT].T)
+    return {
+        "derived": (pg.Kernel(WEIGHTED), plainly, weighted),
+        "gathers": (pg.Kernel(WEIGHTED + GATHER_X + GATHER_W), plainly, weighted),
+        "an adjoint": (pg.Kernel(WEIGHTED + ADJOINT), plainly, weighted),
+        "sections": (pg.Kernel(MOMENTS), lambda op, x, w: joined(op(x, w)), moments),
+        "a scatter": (
+            pg.Kernel(SPLAT),
+            lambda op, x, w: op(at, x[0] * w, Bins=3),
+            lambda x, w: bins @ (x[0] * w) ** 2,
+        ),
+    }
+
+
+# Outermost last. f is forward mode, r is reverse mode, and v is a vmap over x.
+MIXES = [
+    *itertools.product(["derived", "gathers"], ["f", "ff", "fr", "rf", "rr", "vr", "rv"]),
+    *itertools.product(["an adjoint", "sections", "a scatter"], ["fv", "vr", "rf", "rr"]),
+    *(("derived", each) for each in ("rvr", "vrf", "rfv", "rrr", "frf")),
+]
+
+
+def doubles(seed):
+    return tuple(0.5 * noise(*shape, dtype=np.float64, seed=seed) for shape in ((2, 5), (5,)))
+
+
+def mixed(f, modes, xp, func):
+    """A function of x and w, transformed by `func`, which is `jax` or `torch.func`."""
+
+    def forwards(f, seed):
+        return lambda *own: func.jvp(f, own, tuple(map(xp.asarray, doubles(seed))))[1]
+
+    def backwards(f, _):
+        gradient = func.grad(lambda *own: xp.sin(f(*own)).sum(), (0, 1))
+        return lambda *own: xp.concatenate([each.reshape(-1) for each in gradient(*own)])
+
+    def mapped(f, _):
+        return lambda x, w: func.vmap(f, (0, None))(xp.stack([x, x * x, -x]), w)
+
+    for seed, mode in enumerate(modes, start=1):
+        f = {"f": forwards, "r": backwards, "v": mapped}[mode](f, seed)
+    return f(*map(xp.asarray, doubles(0)))

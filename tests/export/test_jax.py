@@ -1,8 +1,25 @@
+import functools
+
 import numpy as np
 import pytest
 
 import playground as pg
-from export.kernels import HALF_BROKEN, LOOKUP, RAMP, RMS_NORM, TANH, expected
+from export.kernels import (
+    DROPOUT,
+    HALF_BROKEN,
+    LOOKUP,
+    MARGINS,
+    MIXES,
+    NEXT_ID,
+    RAMP,
+    RECURRENCE,
+    RMS_NORM,
+    ROUND_THROUGH,
+    TANH,
+    expected,
+    mixed,
+    peers,
+)
 from export.optional import framework, run_the_manual_s_example
 from gallery_inputs import gallery_inputs
 from playground.compiler import limits
@@ -158,13 +175,104 @@ def test_only_the_needed_gradients_are_run():
         jax.grad(total, 1)(a, b)
 
 
-def test_other_derivatives_raise():
-    cube = to_jax(elementwise("x * x * x"))
-    with pytest.raises(NotImplementedError, match="only a first derivative"):
-        jax.grad(jax.grad(cube))(2.0)
-    for forward_mode in (jax.jacfwd, jax.hessian):
-        with pytest.raises((TypeError, NotImplementedError), match=r"forward.mode"):
-            forward_mode(cube)(2.0)
+@pytest.mark.parametrize(("case", "modes"), MIXES)
+def test_every_mix_of_modes(case, modes):
+    with jax.enable_x64():
+        kernel, call, peer = peers(jnp)[case]
+        ours, theirs = (
+            jax.jit(functools.partial(mixed, f, modes, jnp, jax))()
+            for f in (functools.partial(call, to_jax(kernel)), peer)
+        )
+        assert_close(ours, theirs, 1e-9)
+
+
+def test_hessians_and_linear_maps_without_jit():
+    x, w = noise(2, 3), noise(3, seed=1)
+
+    def derivatives(f):
+        _, push = jax.linearize(f, x, w)
+        y, pull = jax.vjp(f, x, w)
+        return (
+            jax.hessian(lambda x, w: jnp.sin(f(x, w)).sum(), (0, 1))(x, w),
+            jax.jacfwd(f, 1)(x, w),
+            push(x * x, w),
+            jax.linear_transpose(push, x, w)(y),
+            jax.linear_transpose(pull, y)((x * x, w)),
+        )
+
+    assert_close(derivatives(to_jax(RMS_NORM)), jax.jit(lambda: derivatives(rms_norm))(), 1e-4)
+    with pytest.raises(NotImplementedError, match="not known to be linear"):
+        jax.linear_transpose(to_jax(TANH), x)(x)
+
+
+def test_every_mode_follows_a_hand_written_gradient_or_raises():
+    f = to_jax(elementwise("floor(x)", "x * x * dy"))
+    found = [jax.grad(f), jax.jacfwd(f), jax.hessian(f), jax.jacfwd(jax.jacfwd(f))]
+    assert [each(3.0) for each in found] == [9, 9, 6, 6]
+    clipped = to_jax(elementwise("x", "clamp(dy, -1.0, 1.0)"))
+    assert jax.jit(jax.grad(lambda x: 5 * clipped(x)))(3.0) == 1
+    with pytest.raises(ValueError, match="may not be linear in dy"):
+        jax.jvp(clipped, (3.0,), (1.0,))
+
+
+def test_stop_gradient():
+    f = to_jax(ROUND_THROUGH)
+    assert [each(2.8) for each in (f, jax.grad(f), jax.jacfwd(f), jax.hessian(f))] == [9, 6, 6, 2]
+
+
+@pytest.mark.parametrize("kind", MARGINS)
+def test_named_outputs(kind):
+    kernel, x, labels = MARGINS[kind], noise(2, 4, 3), np.int64([[2, 0, 1, 1], [0, 0, 2, 1]])
+    f = to_jax(kernel)
+
+    def run(x, labels):
+        return f(x, labels), jax.grad(lambda x: jnp.sin(f(x, labels)[2]).sum())(x)
+
+    gradient = pg.grad(lambda x: pg.sin(kernel(x, labels)[2]))(x)
+    right = tuple(each.numpy() for each in kernel(x, labels)), gradient.numpy()
+    for each in (run, jax.jit(jax.vmap(run))):
+        assert type(each(x, labels)[0]) is tuple
+        assert_close(each(x, labels), right)
+
+
+def test_ints_stay_ints():
+    f, x = to_jax(NEXT_ID), jnp.ones(2, jnp.bfloat16)
+    for each in (f, jax.jit(f)):
+        ids, y = each(np.int64([2**24, 3317]), x)
+        assert (ids.tolist(), ids.dtype, y.dtype) == ([2**24 + 1, 3318], np.int32, x.dtype)
+    assert jax.grad(lambda x: f(np.int64([0, 1]), x)[1].sum())(x).tolist() == [1, 0]
+    for is_wide in (False, True):
+        with jax.enable_x64(is_wide), pytest.raises(ValueError, match="Id holds 4294967296"):
+            f(np.int64([0, 2**32]), x)
+    with pytest.raises(TypeError, match="Id is declared int"):
+        f(x, x)
+
+
+def test_each_mapped_call_counts_its_own_batch():
+    f, x, w = to_jax(DROPOUT), noise(3, 2, 8), noise(8)
+
+    def run(x, seed):
+        return f(x, w, seed=seed), gradient(functools.partial(f, seed=seed))(x, w)
+
+    def stacked(runs):
+        return jax.tree.map(lambda *each: jnp.stack(each), *runs)
+
+    assert_close(run(x[0], 5)[0], DROPOUT(x[0], w, seed=5).numpy(), 0)
+    assert_close(jax.vmap(run, (0, None))(x, 5), stacked(run(each, 5) for each in x))
+    assert_close(jax.vmap(run)(x, jnp.arange(3)), stacked(map(run, x, range(3))))
+
+
+def test_a_gradient_that_the_calls_share_is_summed_when_they_run_one_by_one():
+    def total(f):
+        mapped = jax.vmap(lambda x, w, e: f(x, w, epsilon=e), (0, None, 0))
+        return gradient(lambda x, w: mapped(x, w, jnp.arange(3.0)))(noise(3, 2, 5), noise(5))
+
+    assert_close(total(to_jax(RMS_NORM)), total(rms_norm))
+
+
+def test_a_gradient_in_stages_gets_the_result_that_it_reads():
+    x, dy = noise(64, 512), noise(64, 512, seed=1)
+    assert_close(jax.vjp(to_jax(RECURRENCE), x)[1](dy), expected(RECURRENCE, [x], dy)[1], 0)
 
 
 def test_errors():

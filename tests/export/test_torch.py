@@ -1,17 +1,35 @@
 import copy
+import itertools
 
 import numpy as np
 import pytest
 
 import playground as pg
-from export.kernels import HALF_BROKEN, LOOKUP, RAMP, RMS_NORM, TANH, expected
+from compiler.splitting import EAGER
+from export.kernels import (
+    LARGEST,
+    DROPOUT,
+    HALF_BROKEN,
+    LOOKUP,
+    MARGINS,
+    NEXT_ID,
+    RAMP,
+    RECURRENCE,
+    RMS_NORM,
+    TANH,
+    expected,
+)
 from export.optional import framework, run_the_manual_s_example
 from gallery_inputs import gallery_inputs
+from kernel import test_outputs
+from playground.compiler import options
 from playground.export import to_torch
 from playground.kernel.running import Launch
+from playground.kernel.runs import Run
 from support import ENDLESS, elementwise, noise
 
 torch = framework("torch")
+MOMENTS = pg.Kernel(test_outputs.MOMENTS)
 
 
 def leaves(*arrays):
@@ -50,6 +68,7 @@ def test_the_gallery(name):
         (TANH, [noise(4)], {}),
         (LOOKUP, [noise(4), np.array([3, 3, 0])], {}),
         (RAMP, [noise(4)], {"M": 6, "line": [2, 0.5], "flip": True}),
+        (LARGEST, [noise(2, 3)], {}),
     ],
 )
 def test_opcheck_and_gradcheck(kernel, arrays, named):
@@ -193,14 +212,77 @@ def test_only_the_needed_gradients_are_run():
         op(a, b).sum().backward()
 
 
-@pytest.mark.filterwarnings("ignore:`torch.jit.script` is deprecated")
-def test_other_derivatives_raise():
-    op, (x,) = to_torch(elementwise("x * x * x")), leaves(noise(3))
-    (slope,) = torch.autograd.grad((op(x) + x * x).sum(), x, create_graph=True)
-    with pytest.raises(NotImplementedError, match="only a first derivative"):
-        slope.sum().backward()
-    with pytest.raises(NotImplementedError, match="only a first derivative"):
-        torch.func.jvp(lambda x: op(x) + x, (x.detach(),), (torch.ones(3),))
+@pytest.mark.parametrize("kind", MARGINS)
+def test_named_outputs(kind):
+    kernel, op = MARGINS[kind], to_torch(MARGINS[kind])
+    compiled_op, graphs = compiled(lambda x, labels: op(x, labels))
+    for run, rows in itertools.product((op, compiled_op), (4, 7)):
+        arrays = noise(rows, 3), np.arange(rows) % 3
+        x, labels = leaves(*arrays)
+        outputs = run(x, labels)
+        assert type(outputs) is tuple
+        for ours, right in zip(outputs, kernel(*arrays), strict=True):
+            np.testing.assert_array_equal(ours.detach(), right.numpy(), strict=True)
+        outputs[2].sum().backward()
+        right = pg.grad(lambda *each: kernel(*each)[2])(*arrays)
+        np.testing.assert_array_equal(x.grad, right.numpy())
+    assert len(graphs) == 1
+
+
+def test_ints_stay_ints_also_under_autocast():
+    op, weight = to_torch(NEXT_ID), torch.eye(2, requires_grad=True)
+    with torch.autocast("cpu", torch.bfloat16):
+        ids, y = op(torch.tensor([2**24, 3317]), torch.ones(2) @ weight)
+    assert (ids.tolist(), ids.dtype, y.dtype) == ([2**24 + 1, 3318], torch.int32, torch.bfloat16)
+    y.sum().backward()
+    assert weight.grad.tolist() == [[1, 0], [1, 0]]
+    with pytest.raises(ValueError, match="Id holds 4294967296"):
+        op(torch.tensor([0, 2**32]), y)
+    with pytest.raises(TypeError, match="Id is declared int"):
+        op(y, y)
+
+
+def test_a_new_seed_costs_no_new_graph():
+    op, arrays = to_torch(DROPOUT), (noise(3, 8), noise(8))
+    run, graphs = compiled(lambda x, w, seed: op(x, w, seed=seed))
+    for seed in (5, 6, 2**31 - 1):
+        right = DROPOUT(*arrays, seed=seed).numpy()
+        np.testing.assert_array_equal(run(*leaves(*arrays), seed).detach(), right)
+    assert len(graphs) == 1
+
+
+@pytest.mark.parametrize(
+    ("kernel", "saves"), [(RMS_NORM, 2), (TANH, 2), (elementwise("x", "dy"), 1), (MOMENTS, 4)]
+)
+def test_a_gradient_keeps_only_what_it_reads_and_runs_no_forward(monkeypatch, kernel, saves):
+    saved, inputs = [], leaves(noise(2, 5), noise(5))[: len(kernel.inputs)]
+    with torch.autograd.graph.saved_tensors_hooks(lambda x: saved.append(x) or x, lambda x: x):
+        outputs = to_torch(kernel)(*inputs)
+    assert len(saved) == saves
+    monkeypatch.delattr(Run, "output" if kernel in (RMS_NORM, MOMENTS) else "gradients")
+    monkeypatch.delattr(Launch, "forward")
+    outputs[0].sum().backward()
+
+
+def test_a_gradient_in_stages_gets_the_result_that_it_reads():
+    array, dy = noise(64, 512), noise(64, 512, seed=1)
+    (x,) = leaves(array)
+    to_torch(RECURRENCE)(x).backward(torch.tensor(dy))
+    np.testing.assert_array_equal(x.grad, expected(RECURRENCE, [array], dy)[1][0])
+
+
+def test_equal_gradients_share_no_memory():
+    source = """#pragma signature X[R, C], W[C], V[C] -> [R]
+    void main() {
+      float total = 0.0;
+      for (int c = 0; c < C; c++) total += getX(getOutputCoords(), c) * (getW(c) + getV(c));
+      setOutput(total);
+    }"""
+    x, w, v = leaves(noise(5, 7), noise(7), noise(7))
+    with options.using(EAGER):
+        to_torch(pg.Kernel(source))(x, w, v).sum().backward()
+    w.grad.zero_()
+    torch.testing.assert_close(v.grad, x.sum(0))
 
 
 def test_each_export_keeps_its_own_code():
@@ -237,6 +319,16 @@ def test_a_uniform_takes_no_tensor():
         to_torch(RMS_NORM)(x, x, epsilon=torch.nn.Parameter(torch.tensor(0.1)))
     with pytest.raises(RuntimeError, match="'line'"):
         to_torch(RAMP)(x, M=2, line=[torch.nn.Parameter(torch.tensor(0.1)), 1.0])
+
+
+def test_uniforms_are_checked():
+    op, x = to_torch(RAMP), torch.ones(2)
+    assert op(X=x, M=1, line=[2, 0], skip=1.0, flip=1).tolist() == [-2]
+    for named in ({"line": [1.0]}, {"skip": 0.5}, {"skip": 2**31}, {"flip": 2}):
+        with pytest.raises(TypeError, match=f"the uniform {[*named][0]} is"):
+            op(x, M=1, **{"line": [1, 0], **named})
+    signs = [op(x, M=1, line=[zero, zero]).signbit().item() for zero in (0.0, -0.0)]
+    assert signs == [False, True]
 
 
 def test_the_manual():
