@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from playground.compiler.derive.linearity import first_nonlinear
-from playground.eager import devices, dtypes
+from playground.compiler.ir.interface import dtype_of
+from playground.compiler.ir.types import FLOAT
+from playground.eager import devices
 from playground.eager.dtypes import Array
 from playground.eager.op import Op, Surrogate
 from playground.eager.recording import NoDerivativeError
@@ -17,7 +19,7 @@ from playground.kernel.run_ops import Sparse, added, chosen, dense, sparse
 from playground.kernel.running import Launch
 from playground.kernel.runs import Run
 from playground.kernel.units import CompilationUnit
-from playground.ops.creation import ones_like, zeros_like
+from playground.ops.creation import ones, zeros
 from playground.ops.shapes import broadcast_to
 
 _UNITS_KEPT = 32
@@ -62,20 +64,25 @@ def _only_output(launch: Launch) -> Callable[..., Array]:
 
 
 class Rules:
-    """The derivatives of one call. Inputs and outputs go by their positions in the signature."""
+    """The derivatives of one call. Inputs and outputs go by their positions in the signature.
 
-    def __init__(self, launch: Launch, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> None:
+    An output that was not kept is None. It is computed again only if some code may read it.
+    """
+
+    def __init__(
+        self, launch: Launch, inputs: Sequence[Tensor], outputs: Sequence[Tensor | None]
+    ) -> None:
         self._launch, self._outputs = launch, outputs
         self._definition, self._names = launch.definition, launch.definition.signature.inputs
         self._given = (*inputs, *map(wrap, launch.hidden(inputs[0]._array)))
-        self._floats = [at for at, each in enumerate(outputs) if dtypes.is_float(each.dtype)]
+        self._floats = [at for at, each in enumerate(launch.bound.outputs) if each.type == FLOAT]
         self._written = {self._names.index(name) for name in launch.definition.texts.gradients}
 
     def vjp(self, dys: Sparse, wanted: Collection[int]) -> Sparse:
         found = self._derived_vjp(dys, [at for at in wanted if at not in self._written])
         for positions, run in self._written_runs(wanted):
-            full = [dys[at] if at in dys else zeros_like(self._outputs[at]) for at in self._floats]
-            parts = run_ops.results(run, (*self._given, *full, *self._outputs), "kernel_gradient")
+            full = [dys[at] if at in dys else self._like_output(zeros, at) for at in self._floats]
+            parts = run_ops.results(run, self._written_operands(run, full), "kernel_gradient")
             for at, part in zip(positions, parts, strict=True):
                 extra = part.ndim - self._given[at].ndim
                 found[at] = _batch_total(part, axes=tuple(range(extra))) if extra else part
@@ -88,11 +95,11 @@ class Rules:
         upstream = range(first, first + len(self._floats))
         for positions, run in self._written_runs(tangents):
             _refuse_nonlinear(run.unit, upstream)
-            dys = [ones_like(self._outputs[at]) for at in self._floats]
+            dys = [self._like_output(ones, at) for at in self._floats]
             own = sparse([tangents.get(at) for at in positions])
             if not run.unit.interface.adds_to:
                 own[0] = broadcast_to(own[0], run.batch + run.unit.interface.output_shape)
-            by_dy = run_ops.vjp(run, (*self._given, *dys, *self._outputs), own, upstream)
+            by_dy = run_ops.vjp(run, self._written_operands(run, dys), own, upstream)
             found = added(found, {self._floats[at - first]: x for at, x in by_dy.items()})
         return found
 
@@ -130,7 +137,8 @@ class Rules:
             return [found[at] for at in wanted]
 
         op = joint_gradient.like(by_sections, forward, self._definition.stop_note)
-        found = op.several(*self._given, *self._outputs, *(dys[at] for at in seeded))
+        outputs = map(self._output, range(len(names)))
+        found = op.several(*self._given, *outputs, *(dys[at] for at in seeded))
         return dict(zip(wanted, found, strict=True))
 
     def _vjp_by_sections(self, dys: Sparse, wanted: Sequence[int]) -> dict[int, Tensor]:
@@ -145,7 +153,28 @@ class Rules:
         return found
 
     def _operands(self, earlier: dict[int, int]) -> tuple[Tensor, ...]:
-        return (*self._given, *(self._outputs[each] for each in earlier.values()))
+        return (*self._given, *map(self._output, earlier.values()))
+
+    def _written_operands(self, run: Run, dys: Sequence[Tensor]) -> list[Tensor]:
+        operands = [*self._given, *dys]
+        for at, kept in enumerate(self._outputs):
+            is_unneeded = kept is None and len(operands) in run.unread
+            operands.append(self._like_output(zeros, at) if is_unneeded else self._output(at))
+        return operands
+
+    def _output(self, at: int) -> Tensor:
+        if (kept := self._outputs[at]) is not None:
+            return kept
+        again = as_op(self._launch)(*self._given[: len(self._names)])
+        self._outputs = again if isinstance(again, tuple) else (again,)
+        return self._output(at)
+
+    def _like_output(self, fill: Callable[..., Tensor], at: int) -> Tensor:
+        bound, arrays = self._launch.bound, [each._array for each in self._given]
+        dtype = dtype_of(bound.outputs[at].type, arguments.float_dtype(bound.inputs, arrays))
+        return fill(
+            bound.batch + bound.outputs[at].shape, dtype=dtype, device=devices.of(arrays[0])
+        )
 
     def _written_runs(self, needed: Collection[int]) -> list[tuple[list[int], Run]]:
         """Those that cover any of these inputs, each with all that it covers."""

@@ -7,9 +7,9 @@ import pytest
 import playground as pg
 from compiler.splitting import EAGER
 from export.kernels import (
-    LARGEST,
     DROPOUT,
     HALF_BROKEN,
+    LARGEST,
     LOOKUP,
     MARGINS,
     NEXT_ID,
@@ -325,7 +325,7 @@ def test_uniforms_are_checked():
     op, x = to_torch(RAMP), torch.ones(2)
     assert op(X=x, M=1, line=[2, 0], skip=1.0, flip=1).tolist() == [-2]
     for named in ({"line": [1.0]}, {"skip": 0.5}, {"skip": 2**31}, {"flip": 2}):
-        with pytest.raises(TypeError, match=f"the uniform {[*named][0]} is"):
+        with pytest.raises(TypeError, match=f"the uniform {next(iter(named))} is"):
             op(x, M=1, **{"line": [1, 0], **named})
     signs = [op(x, M=1, line=[zero, zero]).signbit().item() for zero in (0.0, -0.0)]
     assert signs == [False, True]
