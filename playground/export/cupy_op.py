@@ -5,7 +5,7 @@ Exported modules carry this file's text, after those of `launching`, `slicing` a
 
 import importlib
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -16,6 +16,8 @@ from playground.compiler.runtime.slicing import run_in_slices
 from playground.kernel.integers import inexact
 
 _Numbers = Mapping[str, list[float]]
+# Its name, its shape, whether each item of a batch has its own, and whether it is declared int.
+_Tensor = tuple[str, Shape, bool, bool]
 
 
 class Step(NamedTuple):
@@ -42,10 +44,12 @@ class Program(NamedTuple):
 
 
 class Part(NamedTuple):
-    """Gives the output, or some inputs' gradients."""
+    """Gives an output, or adds to some gradients. That of the value X is the value "d X"."""
 
-    # For each result: "Result" or its input's name, its shape, and whether each item has its own.
-    gives: Sequence[tuple[str, Shape, bool]]
+    reads: Mapping[str, str | None]  # by buffer, a value; None for ones at each point of the domain
+    domain: Shape
+    # For each result: its value, its shape, whether each item has its own, and its dtype.
+    gives: Sequence[tuple[str, Shape, bool, str]]
     unsplit: Program
     stages: Program | None
     fewest_items: int  # for which the stages are quicker
@@ -55,53 +59,96 @@ class Part(NamedTuple):
 class Op:
     def __init__(
         self,
-        inputs: Sequence[tuple[str, Shape, bool]],
-        output_shape: Shape,
-        forward: Part,
+        inputs: Sequence[_Tensor],
+        outputs: Sequence[_Tensor],
+        dtype: str,
+        floats: Collection[str],
+        batch_index: str | None,
+        forward: Sequence[Part],
         backward: Sequence[Part],
         uniforms: Mapping[str, tuple[str, int]],
         most_elements: int,
     ) -> None:
-        """With each input is whether each item of a batch has its own."""
+        """`floats` are the inputs with a gradient. `batch_index` is a value that counts items."""
         self._cupy = importlib.import_module("cupy")
-        self._inputs, self._output_shape = inputs, output_shape
+        self._inputs, self._outputs, self._floats = inputs, outputs, floats
+        self._dtype, self._batch_index = dtype, batch_index
         self._forward, self._backward = forward, backward
-        self._dtype = forward.unsplit.steps[0].plan.dtype
         self._uniforms = uniforms  # each one's dtype, and how many numbers it has
         self._most_elements = most_elements
         self._launchers: dict[Plan, Launcher] = {}
         # A gradient's stages take it for granted that no access is out of range.
-        can_fail = any(step.sites for step in forward.unsplit.steps)
+        can_fail = any(step.sites for part in forward for step in part.unsplit.steps)
         self._needs_forward = can_fail and any(part.stages for part in backward)
 
     def forward(self, inputs: Sequence[Any], uniforms: Mapping[str, Any]) -> Any:
-        batch, arrays = self._checked(inputs)
-        return self._results(self._forward, arrays, self._all_numbers(uniforms), batch)[0]
+        batch, values = self._operands(inputs)
+        self._run_parts(self._forward, values, self._all_numbers(uniforms), batch)
+        outputs = tuple(values[name] for name, *_ in self._outputs)
+        return outputs if len(outputs) > 1 else outputs[0]
 
     def backward(
         self, inputs: Sequence[Any], dy: Any, result: Any, uniforms: Mapping[str, Any]
     ) -> tuple[Any, ...]:
+        (batch, values), numbers = self._operands(inputs), self._all_numbers(uniforms)
         if result is None or self._needs_forward:
-            result = self.forward(inputs, uniforms)
-        (batch, arrays), gradients = self._checked([*inputs, dy, result]), dict[str, Any]()
-        for part in self._backward:
-            results = self._results(part, arrays, self._all_numbers(uniforms), batch)
-            gradients |= zip((name for name, *_ in part.gives), results, strict=True)
-        for name, shape, is_batched in self._inputs:
-            if name in gradients and not is_batched and gradients[name].ndim > len(shape):
-                total = gradients[name].sum(tuple(range(len(batch))), np.float64)
-                gradients[name] = total.astype(self._dtype)
-        return tuple(gradients.get(name) for name, *_ in self._inputs)
+            self._run_parts(self._forward, values, numbers, batch)
+        else:
+            for own, array in self._for_each_output("result", result):
+                values[own[0]] = self._checked(own, array, batch)
+        for (name, shape, _, is_int), array in self._for_each_output("dy", dy):
+            if not is_int:
+                array = self._cupy.zeros(batch + shape, self._dtype) if array is None else array
+                label = "Dy" + name * (len(self._outputs) > 1)
+                values[f"d {name}"] = self._checked((label, shape, True, False), array, batch)
+        self._run_parts(self._backward, values, numbers, batch)
+        return tuple(
+            self._gradient(values[name].shape, values.get(f"d {name}"))
+            if name in self._floats
+            else None
+            for name, *_ in self._inputs
+        )
+
+    def _for_each_output(self, name: str, given: Any) -> list[tuple[_Tensor, Any]]:
+        if (count := len(self._outputs)) == 1:
+            if given is None:
+                raise TypeError(f"{name} must be an array, but is None")
+            given = [given]
+        elif not isinstance(given, tuple | list) or len(given) != count:
+            raise TypeError(f"{name} must be a tuple with an entry for each of the {count} outputs")
+        return list(zip(self._outputs, given, strict=True))
+
+    def _gradient(self, shape: Shape, found: Any) -> Any:
+        """A hand-written one comes for each item, also of an input that the items share."""
+        if found is None:
+            return self._cupy.zeros(shape, self._dtype)
+        axes = tuple(range(found.ndim - len(shape)))
+        return found.sum(axes, np.float64).astype(self._dtype) if axes else found
+
+    def _run_parts(
+        self, parts: Sequence[Part], values: dict[str, Any], numbers: _Numbers, batch: Shape
+    ) -> None:
+        for part in parts:
+            arrays = {
+                buffer: values[name]
+                if name
+                else self._cupy.zeros(batch + part.domain, self._dtype) + 1
+                for buffer, name in part.reads.items()
+            }
+            results = self._results(part, arrays, numbers, batch)
+            for (name, *_), result in zip(part.gives, results, strict=True):
+                values[name] = values[name] + result if name in values else result
 
     def _results(
         self, part: Part, arrays: dict[str, Any], numbers: _Numbers, batch: Shape
     ) -> list[Any]:
-        shapes = [batch * is_batched + own for _, own, is_batched in part.gives]
+        shapes = [batch * is_batched + own for _, own, is_batched, _ in part.gives]
         self._refuse_large(*map(math.prod, shapes), *(each.size for each in arrays.values()))
         items = math.prod(batch)
         if part.stages and items >= part.fewest_items and items % part.multiple == 0:
+            kinds = [(shape, own[-1]) for shape, own in zip(shapes, part.gives, strict=True)]
             with suppress(IndexError):  # the unsplit kernel finds the first element at fault
-                return self._in_stages(part.stages, dict(arrays), shapes, numbers, items)
+                return self._in_stages(part.stages, dict(arrays), kinds, numbers, items)
         buffers = dict(arrays)
         for step in part.unsplit.steps:
             self._launch(step, buffers, numbers, batch)
@@ -111,13 +158,13 @@ class Op:
         self,
         program: Program,
         buffers: dict[str, Any],
-        shapes: Sequence[Shape],
+        kinds: Sequence[tuple[Shape, str]],
         numbers: _Numbers,
         items: int,
     ) -> list[Any]:
-        results = dict(zip(program.results, shapes, strict=True))
+        results = dict(zip(program.results, kinds, strict=True))
         if program.slices:
-            buffers |= {name: self._empty(shape) for name, shape in results.items()}
+            buffers |= {name: self._cupy.empty(*kind) for name, kind in results.items()}
             length, size, cut, _ = program.slices[0]
             if length is None and items < size:
                 buffers |= {
@@ -125,7 +172,7 @@ class Op:
                 }
                 items = size
         self._run(program, 0, buffers, numbers, items)
-        return [buffers[n].reshape(-1)[: math.prod(s)].reshape(s) for n, s in results.items()]
+        return [buffers[n].reshape(-1)[: math.prod(s)].reshape(s) for n, (s, _) in results.items()]
 
     def _run(
         self, program: Program, depth: int, buffers: dict[str, Any], numbers: _Numbers, items: int
@@ -155,27 +202,30 @@ class Op:
     def _padded(self, name: str, array: Any, items: int, size: int) -> Any:
         """To a whole slice, with copies of the last item that add nothing to any gradient."""
         rows = array.reshape(items, -1)
-        padded = self._empty((size, rows.shape[1]))
+        padded = self._cupy.empty((size, rows.shape[1]), rows.dtype)
         padded[:items], padded[items:] = rows, 0 if name == "Dy" else rows[-1]
         return padded
 
-    def _empty(self, shape: Shape) -> Any:
-        return self._cupy.empty(shape, self._dtype)
-
-    def _checked(self, given: Sequence[Any]) -> tuple[Shape, dict[str, Any]]:
-        upstream = [(name, self._output_shape, True) for name in ("Dy", "Result")]
-        declared = list(zip([*self._inputs, *upstream], given, strict=False))
-        arrays = {name: self._as_float(name, array) for (name, *_), array in declared}
+    def _operands(self, inputs: Sequence[Any]) -> tuple[Shape, dict[str, Any]]:
+        given = list(zip(self._inputs, map(self._cupy.asarray, inputs), strict=True))
         batches = (
-            arrays[name].shape[: max(arrays[name].ndim - len(own), 0)]
-            for name, own, is_batched in self._inputs
+            array.shape[: max(array.ndim - len(own), 0)]
+            for (_, own, is_batched, _), array in given
             if is_batched
         )
         batch = next(batches, ())
-        for (name, own, is_batched), _ in declared:
-            if arrays[name].shape != (shape := batch * is_batched + own):
-                raise ValueError(f"{name} must have shape {shape}, but has {arrays[name].shape}")
-        return batch, arrays
+        values = {own[0]: self._checked(own, array, batch) for own, array in given}
+        if self._batch_index:
+            counted = self._cupy.arange(math.prod(batch), dtype=np.int32)
+            values[self._batch_index] = counted.reshape(batch)
+        return batch, values
+
+    def _checked(self, declared: _Tensor, given: Any, batch: Shape) -> Any:
+        name, own, is_batched, is_int = declared
+        array = (self._as_int if is_int else self._as_float)(name, self._cupy.asarray(given))
+        if array.shape != (shape := batch * is_batched + own):
+            raise ValueError(f"{name} must have shape {shape}, but has {array.shape}")
+        return array
 
     def _refuse_large(self, *sizes: int) -> None:
         if max(sizes) > self._most_elements:
@@ -200,8 +250,16 @@ class Op:
             ) from None
         buffers |= zip(step.writes, results, strict=True)
 
-    def _as_float(self, name: str, given: Any) -> Any:
-        array, dtype = self._cupy.asarray(given), self._dtype
+    def _as_int(self, name: str, array: Any) -> Any:
+        if array.dtype.kind not in "biu":
+            raise TypeError(f"{name} is declared int, but got {array.dtype} values")
+        narrowed = array.astype(np.int32, copy=False)
+        if not np.can_cast(array.dtype, np.int32) and (narrowed != array).any():
+            raise ValueError(f"{name} holds an integer that a 32-bit int cannot")
+        return narrowed
+
+    def _as_float(self, name: str, array: Any) -> Any:
+        dtype = self._dtype
         is_integer = array.dtype.kind in "iu"
         if not (is_integer or np.can_cast(array.dtype, dtype)):
             raise TypeError(f"{name} is {array.dtype}, but this op was exported for {dtype}")

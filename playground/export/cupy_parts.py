@@ -7,10 +7,11 @@ from playground.compiler import options
 from playground.compiler.analysis.cost import launch_work
 from playground.compiler.codegen.cuda import codegen
 from playground.compiler.ir import tree
-from playground.compiler.ir.interface import RESULT, Interface
+from playground.compiler.ir.interface import Interface, dtype_of
 from playground.compiler.ir.program import Launch, Program, Slices
 from playground.eager import devices
 from playground.eager.dtypes import DType
+from playground.export.wiring import Wired
 from playground.kernel.parts import Part
 
 
@@ -21,16 +22,22 @@ class PartWriter:
         self._names: dict[str, str] = {}  # by source
         self.sources: list[str] = []  # assignments, which the parts refer to
 
-    def part(self, part: Part) -> str:
-        interface, unsplit, stages = part.unit.interface, part.unsplit(), self._stages(part)
-        if part.kind in ("output", "written"):
-            gives = [(name, interface.output_shape, True) for name in part.inputs or [RESULT]]
-        else:
-            gives = [(x.name, x.shape, x.batched) for x in map(interface.input, part.inputs)]
-        fewest = _fewest_items(unsplit, stages) if stages and interface.has_batch else 1
+    def programs(self, part: Part) -> list[Program]:
+        """The unsplit one, and then its stages if it has any."""
+        return [part.unsplit(), *filter(None, [self._stages(part)])]
+
+    def part(self, wired: Wired) -> str:
+        part, (unsplit, *stages) = wired.part, wired.programs
+        interface, is_gather = part.unit.interface, part.kind == "written"
+        gives = [
+            (x.name, x.shape, x.batched or is_gather, dtype_of(x.type, self._dtype).name)
+            for x in wired.gives
+        ]
+        fewest = _fewest_items(unsplit, *stages) if stages and interface.has_batch else 1
         multiple = 1 if _may_repeat_items(part) else self._items
-        programs = self._program(unsplit), stages and self._program(stages)
-        return f"Part({gives!r}, {programs[0]}, {programs[1]}, {fewest}, {multiple})"
+        programs = self._program(unsplit), self._program(*stages) if stages else None
+        wires = f"{wired.reads!r}, {interface.output_shape!r}, {gives!r}"
+        return f"Part({wires}, {programs[0]}, {programs[1]}, {fewest}, {multiple})"
 
     def _stages(self, part: Part) -> Program | None:
         """With `...`, they take the batch in slices that are large enough to fill a GPU."""

@@ -10,16 +10,17 @@ from typing import Any
 
 from playground.compiler import limits
 from playground.compiler.codegen.cuda import launching
+from playground.compiler.ir.interface import BATCH_INDEX, RESULT, Input
 from playground.compiler.ir.interpreter import Number
 from playground.compiler.ir.types import BOOL, FLOAT, INT, UINT
 from playground.compiler.runtime import slicing
 from playground.eager import dtypes
 from playground.eager.tensor import TensorLike
-from playground.export import calls, cupy_op
+from playground.export import calls, cupy_op, wiring
 from playground.export.cupy_parts import PartWriter
-from playground.kernel import integers
+from playground.kernel import arguments, integers
+from playground.kernel.internals import Internals
 from playground.kernel.kernel import Call, Kernel
-from playground.kernel.parts import Part, gradient_parts
 
 _UNIFORM_DTYPES = {BOOL: "bool", INT: "int32", UINT: "uint32", FLOAT: "float64"}
 _OUR_NAMES = ("_op", "dy", "result")
@@ -38,12 +39,15 @@ __all__ = ["forward", "backward"]
 
 
 def forward({forward_parameters}):
-    """The op's output."""
+    """The op's output, or a tuple of several."""
     return _op.forward([{inputs}], {{{uniforms}}})
 
 
 def backward({backward_parameters}):
-    """For each input its gradient, or None for integers. `result` saves running `forward`."""
+    """For each input its gradient, or None for integers. `result` saves running `forward`.
+
+    For several outputs `dy` has an entry for each, where None stands for zeros.
+    """
     return _op.backward([{inputs}], dy, result, {{{uniforms}}})
 
 
@@ -55,7 +59,10 @@ def backward({backward_parameters}):
 
 _op = Op(
     inputs={declared!r},
-    output_shape={output_shape!r},
+    outputs={outputs!r},
+    dtype="{dtype}",
+    floats={floats!r},
+    batch_index={batch_index!r},
     forward={forward},
     backward={backward},
     uniforms={uniform_types!r},
@@ -71,13 +78,13 @@ def to_cupy_source(kernel: Kernel, /, *inputs: TensorLike, **named: Any) -> str:
     call's uniforms become defaults. Exporting needs neither CuPy nor a GPU.
     """
     calls.require_kernel(kernel, "to_cupy_source")
-    call = kernel._bind(inputs, named)
-    dtype = dtypes.promote([dtypes.FLOAT32, *(each.dtype for each in call.inputs.values())])
+    call = Internals(kernel).bind(inputs, named)
+    dtype = arguments.float_dtype(call.bound.inputs, call.arrays)
     definition, values = call.launch.definition, call.launch.uniforms
     floats = [name for name, each in call.inputs.items() if dtypes.is_float(each.dtype)]
     writer = PartWriter(dtype, math.prod(call.bound.batch))
-    forward = writer.part(Part("output", definition.forward(call.bound)))
-    backward = [writer.part(each) for each in gradient_parts(call.launch, floats)]
+    forward = list(map(writer.part, wiring.forward(call.launch, writer.programs)))
+    backward = list(map(writer.part, wiring.backward(call.launch, floats, writer.programs)))
 
     names = _python_names([*call.inputs, *values])
     arrays = [names[name] for name in call.inputs]
@@ -94,9 +101,11 @@ def to_cupy_source(kernel: Kernel, /, *inputs: TensorLike, **named: Any) -> str:
         uniforms=", ".join(f"{name!r}: {names[name]}" for name in values),
         sources="\n".join(writer.sources),
         runtime=runtime,
-        declared=[(each.name, each.shape, each.batched) for each in call.bound.inputs],
-        output_shape=call.bound.output_shape,
-        forward=forward,
+        declared=[(x.name, x.shape, x.batched, x.type == INT) for x in call.bound.inputs],
+        outputs=[(x.name, x.shape, True, x.type == INT) for x in call.bound.outputs],
+        floats=floats,
+        batch_index=BATCH_INDEX if definition.needs_batch_index else None,
+        forward=f"[{', '.join(forward)}]",
         backward=f"[{', '.join(backward)}]",
         uniform_types={
             name: (_UNIFORM_DTYPES[each.type.scalar], each.type.size)
@@ -108,9 +117,10 @@ def to_cupy_source(kernel: Kernel, /, *inputs: TensorLike, **named: Any) -> str:
 
 def _shapes(call: Call) -> Iterator[str]:
     has_batch = any(each.batched for each in call.bound.inputs)
-    rows = [(each.name, each.shape, each.batched) for each in call.bound.inputs]
-    for name, shape, batched in (*rows, ("output", call.bound.output_shape, has_batch)):
-        yield f"    {name}: [{', '.join(['...'] * batched + list(map(str, shape)))}]"
+    outputs = (Input(x.name, x.shape, has_batch, x.type) for x in call.bound.outputs)
+    for each in (*call.bound.inputs, *outputs):
+        name = "int " * (each.type == INT) + ("output" if each.name == RESULT else each.name)
+        yield f"    {name}: [{', '.join(['...'] * each.batched + list(map(str, each.shape)))}]"
 
 
 def _python_names(wishes: Sequence[str]) -> dict[str, str]:

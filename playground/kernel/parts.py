@@ -18,6 +18,7 @@ class Part(NamedTuple):
     kind: Literal["output", "written", "adjoint", "derived"]
     unit: CompilationUnit
     inputs: tuple[str, ...] = ()  # whose gradients it gives
+    output: str = ""  # whose section a derived one goes back through
 
     @property
     def derives(self) -> tuple[str, ...]:
@@ -50,5 +51,6 @@ def gradient_parts(launch: Launch, names: Sequence[str]) -> list[Part]:
         launch.reached([*map(definition.signature.inputs.index, derived)])
     ):
         unit = section.run.unit.as_function()
-        found.append(Part("derived", unit, tuple(unit.interface.inputs[at].name for at in own)))
+        inputs = tuple(unit.interface.inputs[at].name for at in own)
+        found.append(Part("derived", unit, inputs, definition.signature.outputs[section.output]))
     return found

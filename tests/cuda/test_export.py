@@ -2,14 +2,18 @@
 
 import ast
 import sys
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import playground as pg
+from compiler.splitting import EAGER
 from cuda.both import assert_close, value_and_gradients
+from export.kernels import NAMED, expected_of_several
 from gallery_inputs import gallery_inputs
+from playground.compiler import options
 from playground.export import to_cupy_source
 from support import noise
 
@@ -79,3 +83,59 @@ def test_batches_uniforms_integers_and_written_gradients(cupy, look_up):
 def test_bad_arguments(look_up, indices, named, error, message):
     with pytest.raises(error, match=message):
         look_up.forward(np.array(indices), noise(3), noise(), **named)
+
+
+def assert_all_agree(cupy, module, kernel, inputs, named):
+    outputs, dys, gradients = expected_of_several(kernel, inputs, named)
+    result, is_one = module.forward(*inputs), len(outputs) == 1
+    found = module.backward(*inputs, dys[0] if is_one else dys, result)
+    ours = [*([result] if is_one else result), *(each for each in found if each is not None)]
+    for actual, expected in zip(map(cupy.asnumpy, ours), [*outputs, *gradients], strict=True):
+        if expected.dtype.kind == "f":
+            assert_close(actual, expected)
+        else:
+            np.testing.assert_array_equal(actual, expected, strict=True)
+
+
+@pytest.mark.parametrize("name", [each for each in NAMED if "," not in each])
+def test_named_outputs_ints_scatters_and_draws(cupy, name):
+    kernel, inputs, named = NAMED[name]
+    module = imported(to_cupy_source(kernel, *inputs, **named))
+    assert_all_agree(cupy, module, kernel, inputs, named)
+
+
+def test_named_outputs_in_stages_on_any_batch(cupy):
+    kernel = pg.Kernel("""
+    #pragma signature X[..., C], W[C], int At[..., C] -> int Big[..., C], Y[..., 4]
+    float total() { float s = 0.0; for (int c = 0; c < C; c++) s += getX(c) * getW(c); return s; }
+    #pragma output Big
+    void main() { setOutput(getAtAtOutCoords() + batchIndex() + int(total() > 0.0)); }
+    #pragma output Y over [C]
+    void main() { addOutput(getBigAtOutCoords() % 4, sin(total()) * getXAtOutCoords()); }""")
+
+    def inputs(items):
+        return [noise(items, 40), noise(40), 2**30 + np.arange(items * 40).reshape(items, 40)]
+
+    with options.using(replace(EAGER, most_held=4 * 40)):
+        module = imported(to_cupy_source(kernel, *inputs(1)))
+    assert all(each.stages for each in (*module._op._forward, *module._op._backward))
+    for items in (3, 9):
+        assert_all_agree(cupy, module, kernel, inputs(items), {})
+
+
+def test_an_unused_output_needs_no_dy_and_ints_are_checked(cupy):
+    kernel, (x, labels), _ = NAMED["derived margins"]
+    module = imported(to_cupy_source(kernel, x, labels))
+    gradient, none = module.backward(
+        x, labels.astype(np.int64), (None, np.ones(4, np.float32), None)
+    )
+    assert none is None
+    assert_close(cupy.asnumpy(gradient), pg.grad(lambda x: kernel(x, labels)[1])(x).numpy())
+    with pytest.raises(TypeError, match="dy must be a tuple with an entry for each of the 3"):
+        module.backward(x, labels, np.ones(3, np.float32))
+    with pytest.raises(ValueError, match="Label holds an integer that a 32-bit int cannot"):
+        module.forward(x, np.int64([2**32] * 4))
+    with pytest.raises(TypeError, match="Label is declared int"):
+        module.forward(x, np.zeros(4))
+    with pytest.raises(IndexError, match=r"X is out of range at \[3\]"):
+        module.forward(x, labels + 1)

@@ -59,7 +59,7 @@ def assert_as_on_the_cpu(cupy, module, source, inputs):
 @pytest.mark.parametrize("source", [TANH_OF_A_SUM, TANH_OF_A_SUM + WRITTEN_GRADIENT])
 def test_any_batch_goes_through_the_stages(cupy, source):
     module = exported(source, [noise(24, 5), noise(24)], most_held=32 * 24 * 5)
-    parts = [module._op._forward, *module._op._backward]
+    parts = [*module._op._forward, *module._op._backward]
     sizes = {each.stages.slices[0].size for each in parts}
     assert all(each.fewest_items < each.stages.slices[0].size for each in parts)
     # Padded, in whole slices, and in slices that overlap.
@@ -96,14 +96,14 @@ def test_a_batch_that_is_mostly_padding_runs_unsplit(shim):
 def test_large_stages_are_taken_in_slices(cupy):
     inputs = [noise(37, 6), noise(37, 6, seed=1)]
     module = exported(PAIRS, inputs, most_held=64)
-    assert module._op._forward.stages.slices
+    assert module._op._forward[0].stages.slices
     assert_as_on_the_cpu(cupy, module, PAIRS, inputs)
 
 
 def test_stages_give_the_error_of_the_first_element_at_fault(cupy):
     x, rows = noise(6, 24, 5), np.tile(np.arange(24), (6, 1))
     module = exported(LOOK_UP, [x, rows], most_held=32 * 24 * 5)
-    assert module._op._forward.stages.failures
+    assert module._op._forward[0].stages.failures
     assert_close(cupy.asnumpy(output := module.forward(x, rows)), x * x.sum(1, keepdims=True))
     rows[5, 3], rows[4, 7] = -1, 24
     error = r"line 4, .* X is out of range at \[24, 0\] \(first at output element \[4, 0, 0\]\)"

@@ -93,6 +93,60 @@ def expected(kernel, inputs, dy, **named):
     return output, [np.asarray(each.numpy()) for each in gradients]
 
 
+POOLED = """#pragma signature X[..., N, D], int Group[..., N] -> int Count[..., G], Mean[..., G, D]
+#pragma output Count over [N]
+void main() { addOutput(getGroupAtOutCoords(), 1); }
+#pragma output Mean over [N, D]
+void main() {
+  ivec2 at = getOutputCoords();
+  int group = getGroup(at.x);
+  addOutput(group, at.y, getXAtOutCoords() / float(max(getCount(group), 1)));
+}"""
+UPSAMPLED = """#pragma signature X[..., N], W[3], Unused[] -> Y[..., 2 * N + 1]
+#pragma output Y over [N]
+void main() {
+  for (int k = 0; k < 3; k++) addOutput(2 * getOutputCoords() + k, getXAtOutCoords() * getW(k));
+}"""
+SCALES = """#pragma signature X[..., C], W[C] -> Y[..., C], Total[...]
+#pragma output Total
+void main() { float s = 0.0; for (int c = 0; c < C; c++) s += getX(c) * getW(c); setOutput(s); }
+#pragma output Y
+void main() { setOutput(getTotal() * getXAtOutCoords() * getWAtOutCoords()); }
+#pragma adjoint W
+void main() { addGradWAtOutCoords(clamp(getDyYAtOutCoords() + getDyTotal(), -1.0, 1.0)); }"""
+_GROUPS, _ROWS = np.int32([[2, 0, 2, 1], [3, 3, 3, 0]]), noise(2, 4, 3)
+# For the exports that stand alone: a kernel, its inputs and its sizes.
+NAMED = {
+    **{f"{name} margins": (each, [noise(4, 3), _GROUPS[0]], {}) for name, each in MARGINS.items()},
+    "moments": (pg.Kernel(MOMENTS), [noise(2, 3, 9), noise(9, seed=1)], {}),
+    "written and derived": (pg.Kernel(SCALES), [noise(3, 5), noise(5, seed=1)], {}),
+    "large ints": (NEXT_ID, [np.int32([2**24, 2**31 - 2, -(2**31), -3]), noise(4)], {}),
+    "dropout": (DROPOUT, [noise(2, 3, 8), noise(8)], {"seed": 2**31 - 1}),
+    "stopGradient": (ROUND_THROUGH, [3 * noise(5)], {}),
+    "pooled": (pg.Kernel(POOLED), [_ROWS, _GROUPS], {"G": 5}),
+    "pooled, clamped": (pg.Kernel(POOLED, out_of_bounds="clamp"), [_ROWS, _GROUPS - 1], {"G": 2}),
+    "pooled, dropped": (pg.Kernel(POOLED, out_of_bounds="zero"), [_ROWS, _GROUPS - 1], {"G": 2}),
+    "upsampled": (pg.Kernel(UPSAMPLED), [noise(2, 6), noise(3), noise()], {}),
+}
+
+
+def expected_of_several(kernel, inputs, named):
+    """The library's outputs, a dy for each with None for an int, and the floats' gradients."""
+
+    def listed(*own):
+        outputs = kernel(*own, **named)
+        return list(outputs) if len(kernel.outputs) > 1 else [outputs]
+
+    outputs = [each.numpy() for each in listed(*inputs)]
+    dys = [noise(*y.shape, seed=n) if y.dtype.kind == "f" else None for n, y in enumerate(outputs)]
+
+    def loss(*own):
+        return [y * dy for y, dy in zip(listed(*own), dys, strict=True) if dy is not None]
+
+    floats = tuple(at for at, each in enumerate(inputs) if each.dtype.kind == "f")
+    return outputs, dys, [np.asarray(each.numpy()) for each in pg.grad(loss, floats)(*inputs)]
+
+
 def peers(xp):
     """By name: a kernel, how to call it on x [2, 5] and w [5], and the same in a framework."""
 

@@ -17,7 +17,18 @@ from compiler.own_names import OWN_NAMES, SIZES
 from compiler.random_stages import any_case
 from compiler.splitting import EAGER, KERNELS, inputs_of
 from export import webgl
-from export.kernels import LOOKUP, RAMP, RMS_NORM, TANH, expected
+from export.kernels import (
+    DROPOUT,
+    LOOKUP,
+    NAMED,
+    POOLED,
+    RAMP,
+    RMS_NORM,
+    TANH,
+    UPSAMPLED,
+    expected,
+    expected_of_several,
+)
 from export.optional import IN_CI
 from gallery_inputs import gallery_inputs
 from playground.compiler import options
@@ -25,8 +36,7 @@ from playground.compiler.ir.builtins import PRIMITIVES, SPELLINGS
 from playground.compiler.ir.types import FLOAT
 from playground.compiler.options import Options
 from playground.export import to_tfjs_source
-from playground.export.tfjs import programs
-from support import noise
+from support import elementwise, noise
 
 IN_STAGES = replace(EAGER, trips_between_checkpoints=3)
 EDGES = np.float32(
@@ -469,7 +479,63 @@ def test_other_limits():
 def test_an_int_is_stored_only_if_a_texture_holds_it_exactly(gl, name, shaders):
     kernel, x = pg.Kernel(stored_ints.CASES[name].source), noise(5, 70)
     with options.using(EAGER):
-        unit = kernel._definition.forward(kernel._bind([x], {}).bound)
-        assert len(programs.output(unit).launches) == shaders
         source = to_tfjs_source(kernel, x)
+    assert source.split("const BACKWARD")[0].count("{ Program: ") == shaders
     assert_agrees(gl, kernel, [x], source)
+
+
+def assert_all_agree(gl, kernel, inputs, named, source=None):
+    outputs, dys, gradients = expected_of_several(kernel, inputs, named)
+    found = gl.run_several(source or to_tfjs_source(kernel, *inputs, **named), inputs, dys)
+    for ours, right in zip(found, [*outputs, *gradients], strict=True):
+        tolerance = 5e-5 * (right.dtype.kind == "f")
+        np.testing.assert_allclose(ours, right, rtol=tolerance, atol=tolerance, strict=True)
+
+
+@pytest.mark.parametrize("name", NAMED)
+def test_named_outputs_ints_scatters_and_draws(gl, name):
+    assert_all_agree(gl, *NAMED[name])
+
+
+@pytest.mark.parametrize("name", ["moments", "written and derived", "upsampled"])
+def test_sections_in_stages_and_slices(gl, name):
+    kernel, inputs, named = NAMED[name]
+    with options.using(replace(IN_STAGES, most_held=2)):
+        source = to_tfjs_source(kernel, *inputs, **named)
+    assert_all_agree(gl, kernel, inputs, named, source)
+
+
+def test_the_batch_is_counted_when_the_op_is_called(gl):
+    source = to_tfjs_source(DROPOUT, noise(8), noise(8))
+    for batch in ((5,), (0,)):
+        assert_agrees(gl, DROPOUT, [noise(*batch, 8), noise(8)], source)
+
+
+def test_element_wise_sections_take_any_shape_unless_they_draw(gl):
+    source = """#pragma signature X, int N -> Y, int M
+    #pragma output Y
+    void main() { setOutput(getXAtOutCoords() * float(getNAtOutCoords())); }
+    #pragma output M
+    void main() { setOutput(getNAtOutCoords() << 24 | 1); }"""
+    kernel, inputs = pg.Kernel(source), [noise(2, 2), np.int32([[1, -2], [3, 100]])]
+    assert_all_agree(gl, kernel, inputs, {}, to_tfjs_source(kernel, [1.0], [1]))
+    drawing = to_tfjs_source(elementwise("x * randomUniform(1, 2)"), 1.0)
+    with pytest.raises(Exception, match="X must have shape"):
+        gl.run(drawing, [noise(3)])
+
+
+def test_a_scatter_out_of_range_is_never_silent(gl):
+    x, groups = noise(3, 2), np.int32([0, 1, 2])
+    with pytest.raises(Exception, match="out of range, computing Count"):
+        gl.run(to_tfjs_source(pg.Kernel(POOLED), x, groups, G=2), [x, groups])
+    short = pg.Kernel(UPSAMPLED.replace("2 * N + 1", "2 * N"))
+    inputs = noise(3), noise(3), noise()
+    assert np.isnan(gl.run(to_tfjs_source(short, *inputs), inputs)[0]).all()
+
+
+def test_a_large_scatter_is_refused_unless_its_indices_can_be_solved():
+    to_tfjs_source(pg.Kernel(UPSAMPLED), noise(50_000), np.int32([1, 2, 3]), noise())
+    with pytest.raises(
+        pg.CompileError, match=r"line 3.*WebGL cannot scatter.*Count.*50,000 points"
+    ):
+        to_tfjs_source(pg.Kernel(POOLED), noise(50_000, 1), np.zeros(50_000, int), G=50_000)

@@ -45,6 +45,23 @@ RUN = """async ([source, inputs, dy, named]) => {
   });
 }"""
 
+RUN_SEVERAL = """async ([source, inputs, dys]) => {
+  const { default: op } = await load(source);
+  const plain = (x) => ({ values: [...x.dataSync()], shape: x.shape, dtype: x.dtype });
+  const tensors = inputs.map(tensorOf), before = tf.memory().numTensors;
+  let outputs;
+  const loss = () => {
+    const given = [op(...tensors)].flat();
+    outputs = given.map(plain);
+    return tf.addN(given.flatMap((y, at) => dys[at] ? [y.mul(tensorOf(dys[at])).sum()] : []));
+  };
+  const floats = tensors.filter(({ dtype }) => dtype === "float32");
+  const gradients = tf.tidy(() => tf.grads(loss)(floats).map(plain));
+  if (tf.memory().numTensors !== before) throw new Error("tensors were leaked");
+  tf.dispose(tensors);
+  return [...outputs, ...gradients];
+}"""
+
 # Before each shader runs, so does a copy of it that gives each element's count of texture reads.
 COUNT_READS = """async ([source, inputs]) => {
   const { default: op } = await load(source);
@@ -102,6 +119,12 @@ class WebGL:
             for each in self._evaluate(RUN, arguments)
         ]
         return found[0], found[1:]
+
+    def run_several(self, source, inputs, dys):
+        """The outputs, and then the gradients of the float inputs."""
+        plain_dys = [None if each is None else _plain(each) for each in dys]
+        found = self._evaluate(RUN_SEVERAL, [source, list(map(_plain, inputs)), plain_dys])
+        return [np.array(each["values"], each["dtype"]).reshape(each["shape"]) for each in found]
 
     def reads(self, source, inputs):
         """How many elements the shaders read, for the output and all gradients."""

@@ -22,7 +22,7 @@ class Step:
     frees: tuple[str, ...]  # the stages that nothing reads later
     is_per_item: bool
     sums_items: bool
-    result: str | None  # the output, or the input whose gradient it is
+    result: str | None  # the value that it gives, unless it is a stage
 
     @property
     def size(self) -> int:
@@ -78,6 +78,7 @@ def _narrowed(launch: Launch) -> Launch:
 
 
 def _copy(buffer: str, to: str, result: Input, like: tree.Module) -> Launch:
-    main = (tree.SetOutput(tree.Read(result.name, None, like.span), like.span),)
-    module = replace(like, interface=Interface((result,), result.shape), main=main)
+    gradient = replace(result, name="gradient")
+    main = (tree.SetOutput(tree.Read(gradient.name, None, like.span), like.span),)
+    module = replace(like, interface=Interface((gradient,), result.shape), main=main)
     return Launch(module, (buffer,), (to,))

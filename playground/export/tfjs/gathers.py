@@ -34,7 +34,7 @@ def gather_of(adjoint: tree.Module, name: str) -> tree.Module:
     shared = [target for target, _ in adds if not _has_one_writer(target, forms, interface)]
     if target := _first_chosen_by_data(adjoint.main, shared):
         problem = "the values of an input decide where this adds to it, which is a true scatter"
-        raise _refusal(name, problem, "", target.span)
+        raise _refusal(name, problem, "", target.span, interface)
     adjoint = with_history_in_arrays(adjoint, name)
     gather, outputs = as_any_gather(adjoint), math.prod(interface.output_shape)
     reruns = _MOST_RERUNS_AN_ADD * sum(count for _, count in adds) * outputs
@@ -42,7 +42,7 @@ def gather_of(adjoint: tree.Module, name: str) -> tree.Module:
     is_costly = launch_work(whole(gather)) > reruns * launch_work(whole(adjoint)) / outputs
     if is_costly and not as_gather(adjoint, sizes_of(interface), dict(interface.extents)):
         problem = "this index cannot be solved for the outputs that use it, so it is a scatter"
-        raise _refusal(name, problem, "", adds[0][0].span)
+        raise _refusal(name, problem, "", adds[0][0].span, interface)
     return gather
 
 
@@ -128,13 +128,17 @@ def with_history_in_arrays(module: tree.Module, name: str) -> tree.Module:
                 advice = (
                     "give the loop a smaller, constant limit ('int i = 0; i < 100 && ...'), or "
                 )
-                raise _refusal(name, problem, advice, statement.span)
+                raise _refusal(name, problem, advice, statement.span, module.interface)
     return lower_history(module, max([1, *depths.values()]))
 
 
-def _refusal(name: str, problem: str, other_advice: str, span: Span) -> CompileError:
+def _refusal(
+    name: str, problem: str, other_advice: str, span: Span, interface: Interface
+) -> CompileError:
+    advice = f"the gradient as '#pragma gradient {name}', which runs once per element of {name}"
+    if name in interface.named_outputs:
+        advice = f"a '#pragma gradient' for each input that {name} depends on"
     return CompileError(
-        f"WebGL cannot compute the gradient of {name}: {problem}; {other_advice}write the "
-        f"gradient as '#pragma gradient {name}', which runs once per element of {name}",
+        f"WebGL cannot compute the gradient of {name}: {problem}; {other_advice}write {advice}",
         span,
     )

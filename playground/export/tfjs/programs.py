@@ -4,7 +4,7 @@ Each is in stages if that saves enough work and WebGL can hold them, and else a 
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -19,6 +19,7 @@ from playground.compiler.options import Target
 from playground.compiler.passes import flatten
 from playground.export.tfjs.batching import per_item
 from playground.export.tfjs.gathers import adding_only_to, gather_of, with_history_in_arrays
+from playground.export.tfjs.scatters import gathered
 from playground.export.tfjs.shader import (
     LARGEST_STORED_INT,
     LARGEST_TEXTURE,
@@ -26,8 +27,7 @@ from playground.export.tfjs.shader import (
     inputs_read,
 )
 from playground.kernel import cache
-from playground.kernel.definition import Definition
-from playground.kernel.signature import Bound
+from playground.kernel.parts import Part
 from playground.kernel.units import CompilationUnit
 
 _TARGET = Target(only_gathers=True)
@@ -38,27 +38,17 @@ def flat(unit: CompilationUnit) -> tree.Module:
     return flatten(cache.checked(unit))
 
 
-def output(unit: CompilationUnit) -> Program:
-    module = flat(unit)
+def planned(part: Part, floats: Collection[str]) -> Program:
+    """A hand-written adjoint gives zeros for an input that is not among the `floats`."""
+    module = flat(part.unit)
+    if module.interface.is_scatter:
+        return _side_by_side([whole(gathered(module), "the output")])
+    if part.kind == "adjoint":
+        needed = adding_only_to(tuple(each for each in part.inputs if each in floats), module)
+        return _of_adjoint(replace(needed, interface=module.interface))
+    if part.derives:
+        return _quicker(module, part.derives, lambda: _unsplit_gradients(module, part.derives))
     return _quicker(module, (), lambda: _side_by_side([whole(module, "the output")]))
-
-
-def gradients(
-    definition: Definition, bound: Bound, names: Sequence[str]
-) -> Iterator[tuple[tuple[str, ...], Program]]:
-    """Programs that between them give these inputs' gradients, each with the inputs it is for."""
-    for section in definition.texts.sections:
-        if own := tuple(each for each in section.inputs if each in names):
-            unit = definition.gradient(own[0], bound)
-            yield (
-                own,
-                _of_adjoint(adding_only_to(own, flat(unit)))
-                if section.is_adjoint
-                else output(unit),
-            )
-    if derived := tuple(each for each in names if each not in definition.texts.gradients):
-        module = flat(definition.forward(bound))
-        yield derived, _quicker(module, derived, lambda: _unsplit_gradients(module, derived))
 
 
 def _of_adjoint(adjoint: tree.Module) -> Program:

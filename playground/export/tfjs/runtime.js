@@ -14,40 +14,86 @@ export default function op(...args) {
   const uniforms = uniformValues(named);
   const items = tf.util.sizeFromShape(batch);
 
+  return tf.tidy(() => {
+    const values = new Map(
+      INPUTS.map(({ name, isInt }, at) => [name, isInt ? halves(tensors[at]) : tensors[at]]),
+    );
+    if (BATCH_INDEX) values.set(BATCH_INDEX, halves(tf.range(0, items, 1, "int32")));
+    runPlans(FORWARD, values, items, uniforms);
+    const floats = withGradients(values, tensors, batch, uniforms);
+    const outputs = OUTPUTS.map(({ name, shape, isInt }) =>
+      isInt ? joined(name, values.get(name), [...batch, ...shape]) : floats.shift()
+    );
+    return outputs.length === 1 ? outputs[0] : outputs;
+  });
+}
+
+/** The float outputs. A custom gradient is of one tensor, so they pass through it end to end. */
+function withGradients(values, tensors, batch, uniforms) {
+  const floats = OUTPUTS.filter(({ isInt }) => !isInt);
+  if (!floats.length) return [];
+  const names = [...values.keys()];
+  const flats = floats.map(({ name }) => values.get(name));
+  const sizes = flats.map(({ size }) => size);
+  const cut = (whole) => sizes.length > 1 ? tf.split(whole, sizes) : [whole];
+
   function gradients(dy, saved) {
-    const operands = [...saved, dy];
-    const found = new Map(BACKWARD.flatMap((plan) => runPlan(plan, operands, items, uniforms)));
+    const found = new Map(names.map((name, at) => [name, saved[at]]));
+    cut(dy).forEach((each, at) => found.set(`d ${floats[at].name}`, each));
+    runPlans(BACKWARD, found, tf.util.sizeFromShape(batch), uniforms);
     return INPUTS.map(({ name, hasGradient }, at) => {
-      const { shape } = saved[at];
-      if (!hasGradient) return tf.zeros(shape);
-      const value = () => tf.reshape(found.get(name), shape);
-      return tf.customGrad(() => ({ value: value(), gradFunc: noSecondDerivative }))(...operands);
+      const { shape } = tensors[at];
+      if (!hasGradient || !found.has(`d ${name}`)) return tf.zeros(shape);
+      const value = () => tf.reshape(found.get(`d ${name}`), shape);
+      return tf.customGrad(() => ({ value: value(), gradFunc: noSecondDerivative }))(...saved, dy);
     });
   }
 
-  return tf.customGrad((...given) => {
-    const save = given.pop();
-    const [[, flat]] = runPlan(FORWARD, given, items, uniforms);
-    const value = tf.reshape(flat, [...batch, ...OUTPUT_SHAPE]);
-    save([...given, value]);
-    return { value, gradFunc: gradients };
+  const whole = tf.customGrad((...given) => {
+    given.pop()([...values.values()]);
+    return { value: tf.concat(flats), gradFunc: gradients };
   })(...tensors);
+  return cut(whole).map((each, at) => tf.reshape(each, [...batch, ...floats[at].shape]));
 }
 
-const OPERANDS = [...INPUTS, { name: "Result", batched: true }, { name: "Dy", batched: true }];
+/** A texture holds only floats, so an int goes as two: its upper 16 bits, and its lower. */
+function halves(tensor) {
+  const ints = tensor.dataSync();
+  const half = (_, at) => at % 2 ? ints[at >> 1] & 65535 : ints[at >> 1] >> 16;
+  return tf.tensor1d(Float32Array.from({ length: 2 * ints.length }, half));
+}
+
+function joined(name, tensor, shape) {
+  const both = tensor.dataSync();
+  if (both.some(Number.isNaN)) throw new RangeError(`an index is out of range, computing ${name}`);
+  const whole = (_, at) => both[2 * at] << 16 | both[2 * at + 1];
+  return tf.tensor(Int32Array.from({ length: both.length / 2 }, whole), shape, "int32");
+}
+
+/** Adds what each gives to the values. */
+function runPlans(plans, values, items, uniforms) {
+  for (const plan of plans) {
+    for (const [name, flat] of runPlan(plan, values, items, uniforms)) {
+      const before = values.get(name);
+      values.set(name, before ? tf.add(tf.reshape(before, flat.shape), flat) : flat);
+    }
+  }
+}
 
 /** Gives each result's name and values. A batch whose stages would be too large goes in slices. */
-function runPlan({ steps, results, mostItems }, operands, items, uniforms) {
+function runPlan({ operands, steps, results, mostItems }, values, items, uniforms) {
   const slices = [];
   for (let first = 0; first === 0 || first < items; first += mostItems) {
     const count = Math.min(mostItems, items - first);
     const slice = () => {
       // The programs see every tensor as one axis, so that no rank is too high for them.
-      const given = operands.map((tensor, at) => {
-        const { name, batched } = OPERANDS[at];
+      const given = operands.map(({ buffer, name, batched, ones }) => {
+        if (!name) return [buffer, tf.ones([count * ones])];
+        const tensor = values.get(name);
         const flat = tf.reshape(tensor, [tensor.size]);
         const size = tensor.size / items;
-        return [name, batched && count < items ? tf.slice(flat, first * size, count * size) : flat];
+        const isCut = batched && count < items;
+        return [buffer, isCut ? tf.slice(flat, first * size, count * size) : flat];
       });
       const buffers = new Map(given);
       runSteps(steps, buffers, count, uniforms);
@@ -89,7 +135,7 @@ function batchOf(tensors) {
     if (!tf.util.arraysEqual(given, wanted)) {
       throw new Error(`${name} must have shape [${wanted}], but has [${given}]`);
     }
-    // An input that was exported as integers has no gradient to give to floats.
+    // An input that is declared int, or was exported as integers, has no gradient to give.
     const dtypes = ["int32", "bool", ...(hasGradient ? ["float32"] : [])];
     if (!dtypes.includes(dtype)) {
       throw new TypeError(`${name} must be ${dtypes.join(" or ")}, but is ${dtype}`);

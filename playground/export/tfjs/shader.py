@@ -4,7 +4,7 @@ Tensors come as one axis each. The shader does the indexing, so that it also che
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from playground.compiler.analysis.affine import apply, converted, counting_up, indices_of, integer
@@ -29,14 +29,25 @@ def inputs_read(module: tree.Module) -> list[Input]:
 
 
 class Shader:
-    """With `sums_items`, each element is summed over the batch, and the output has no batch."""
+    """With `sums_items`, each element is summed over the batch, and the output has no batch.
+
+    A texture holds only floats, so an int of any size is stored as its upper and its lower 16 bits.
+    That goes for the inputs that are named in `halved`, and with `halves_output` for the output.
+    """
 
     def __init__(
-        self, module: tree.Module, uniforms: Mapping[str, UniformDeclaration], *, sums_items: bool
+        self,
+        module: tree.Module,
+        uniforms: Mapping[str, UniformDeclaration],
+        *,
+        sums_items: bool,
+        halved: Collection[str],
+        halves_output: bool,
     ) -> None:
         self._module, self._interface, self._declared = module, module.interface, uniforms
         self.sums_items = sums_items
-        self.size = math.prod(module.interface.output_shape)
+        self._halved, self._halves_output = halved, halves_output
+        self.size = math.prod(module.interface.output_shape) * (2 if halves_output else 1)
         self._inputs = module.interface.inputs
         self.textures = [f"input{at}" for at in range(len(self._inputs))]
 
@@ -66,6 +77,8 @@ class Shader:
             for each in functions.needed_by("\n".join([*accessors, *body]))
         )
         result = self._sum if self.sums_items else self._value
+        if self._halves_output:
+            result = f"float(getOutputCoords() % 2 == 0 ? {result} >> 16 : {result} & 65535)"
         ending = f"setOutput(failed ? NAN : {result});" if can_fail else f"setOutput({result});"
         main = ["void main() {", *(f"  {line}" for line in [*body, ending]), "}"]
         own = "\n\n".join([f"int {self._item};", *accessors, "\n".join(main)])
@@ -80,6 +93,8 @@ class Shader:
         policy, shape = self._interface.out_of_bounds, input_.shape
         indices = [self._names.of(f"i{axis}") for axis in range(len(shape))]
         outside = "0.0" if policy == "zero" else "fail()"
+        is_halved, read = input_.name in self._halved, accessor(texture)
+        outside = f"int({outside})" if is_halved else outside
         pairs, lines = list(zip(indices, shape, strict=True)), []
         if 0 in shape:
             lines.append(f"return {outside};")
@@ -92,18 +107,23 @@ class Shader:
             terms = [(self._item, math.prod(shape))] * input_.batched
             terms += [(i, math.prod(shape[axis + 1 :])) for axis, i in enumerate(indices)]
             offset = " + ".join(name if step == 1 else f"{name} * {step}" for name, step in terms)
-            lines.append(f"return {accessor(texture)}({offset or 0});")
+            value = f"{read}({offset or 0})"
+            if is_halved:
+                upper = f"2 * ({offset or 0})"
+                value = f"int({read}({upper})) << 16 | int({read}({upper} + 1))"
+            lines.append(f"return {value};")
         parameters = ", ".join(f"int {i}" for i in indices)
-        header = f"float {self._accessors[input_.name]}({parameters}) {{"
+        header = f"{INT if is_halved else FLOAT} {self._accessors[input_.name]}({parameters}) {{"
         return "\n".join([header, *(f"  {line}" for line in lines), "}"])
 
     def _body(self) -> list[str]:
-        index, item, items, size = self._index, self._item, self._items, self.size or 1
+        index, item, items = self._index, self._item, self._items
+        size = math.prod(self._interface.output_shape) or 1
         used = set(walk.expressions(self._module.main))
         shape = [each or 1 for each in self._interface.output_shape]
         count = size if self.sums_items else f"{items} * {size}"
         lines = [
-            f"int {index} = getOutputCoords();",
+            f"int {index} = getOutputCoords(){' / 2' * self._halves_output};",
             f"if ({index} >= {count}) return;  // a texture can be larger than its tensor",
             *(
                 f"int {name} = {index}{_divided_by(math.prod(shape[axis + 1 :]))} % {shape[axis]};"
@@ -115,7 +135,8 @@ class Shader:
                 if tree.Extent(name) in used
             ),
         ]
-        element = [f"float {self._value} = 0.0;", *self._element()]
+        start = f"int {self._value} = 0;" if self._halves_output else f"float {self._value} = 0.0;"
+        element = [start, *self._element()]
         if not self.sums_items:
             return [*lines, f"{item} = {index}{_divided_by(size)};", *element]
         return [
@@ -136,12 +157,10 @@ class Shader:
     def _statement(self, statement: tree.Statement) -> tree.Block:
         statement = walk.map_own_expressions(statement, self._expression)
         if isinstance(statement, tree.SetOutput):
-            value = (
-                converted(FLOAT, statement.value)
-                if statement.value.type == INT
-                else statement.value
-            )
-            return (tree.Assign(tree.Variable(self._value, FLOAT), value, statement.span),)
+            value = statement.value
+            if value.type == INT and not self._halves_output:
+                value = converted(FLOAT, value)
+            return (tree.Assign(tree.Variable(self._value, value.type), value, statement.span),)
         if isinstance(statement, tree.DeclareArray):
             return self._array(statement.array, statement.span)
         return (statement,)
@@ -173,10 +192,11 @@ class Shader:
             case tree.Uniform():
                 return self._uniform(expression)
             case tree.Read():
+                stored = INT if expression.input in self._halved else FLOAT
                 read = tree.Apply(
-                    self._accessors[expression.input], expression.indices or (), FLOAT
+                    self._accessors[expression.input], expression.indices or (), stored
                 )
-                return converted(INT, read) if expression.type == INT else read
+                return read if expression.type == stored else converted(INT, read)
             case tree.Apply():
                 return functions.defined(expression)
             case tree.Pick(options, index):
