@@ -1,5 +1,6 @@
 """Calls a kernel on another framework's arrays, which are not Tensors and may have no values."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,6 +11,8 @@ from playground.kernel import arguments
 from playground.kernel.definition import Definition, may_read
 from playground.kernel.kernel import Kernel
 from playground.kernel.running import Launch
+
+_widened = functools.cache(dtypes.for_array)
 
 
 def require_kernel(kernel: object, caller: str) -> None:
@@ -30,7 +33,7 @@ def launch_for(
 
 def widened(array: Array) -> Array:
     """In a dtype that kernels take; the same memory if it has one already."""
-    return array.astype(dtypes.for_array(array.dtype), copy=False)
+    return array.astype(_widened(array.dtype), copy=False)
 
 
 def worth_keeping(definition: Definition) -> tuple[int, ...]:

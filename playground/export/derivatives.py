@@ -115,6 +115,8 @@ class Derivative:
         (step,), like = self.steps, next(iter(seeds.values()))
         rules = Rules(launch, inputs, dense(dict(zip(self.kept, kept, strict=True)), self.outputs))
         found = rules.jvp(seeds) if step.mode == "jvp" else rules.vjp(seeds, step.operands)
+        if all(at in found for at in step.gives):
+            return [found[at] for at in step.gives]
         shapes = [each.shape for each in inputs]
         shapes += [launch.bound.batch + each.shape for each in launch.bound.outputs]
         return [

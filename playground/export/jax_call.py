@@ -65,9 +65,11 @@ def _on_host(settings: Settings, *operands: Any) -> list[Array]:
 
 def _eagerly(*operands: Any, settings: Settings) -> list[jax.Array]:
     """With no callback, so that a kernel's error comes as itself."""
-    results = _on_host(settings, *(each.astype(_computed_in(each.dtype)) for each in operands))
+    results = _on_host(settings, *(np.asarray(x, _computed_in(x.dtype)) for x in operands))
     like = _abstract(*operands, settings=settings)
-    return [jnp.asarray(each, own.dtype) for each, own in zip(results, like, strict=True)]
+    return [
+        jax.device_put(np.asarray(each, own.dtype)) for each, own in zip(results, like, strict=True)
+    ]
 
 
 def _in_a_callback(*operands: Any, settings: Settings) -> list[jax.Array]:
@@ -81,7 +83,7 @@ def _in_a_callback(*operands: Any, settings: Settings) -> list[jax.Array]:
     def in_place(_context: object, outputs: Sequence[Any], *buffers: Any) -> None:
         arrays = [np.asarray(each) for each in outputs]
         if any(each.size for each in arrays):
-            for array, result in zip(arrays, run(*buffers), strict=True):
+            for array, result in zip(arrays, _on_host(settings, *buffers), strict=True):
                 array[...] = result
 
     results = jax.lax.platform_dependent(

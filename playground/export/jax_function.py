@@ -48,7 +48,7 @@ def _as_array(name: str, value: Any) -> jax.Array:
         wide = np.asarray(value)
         if (changed := wide.astype(jax.dtypes.canonicalize_dtype(wide.dtype)) != wide).any():
             raise ValueError(f"{name} holds {wide[changed][0].item()}, which a 32-bit int cannot")
-    return jnp.asarray(value)
+    return value if isinstance(value, jax.Array) else jnp.asarray(value)
 
 
 def _traced_uniforms(kernel: Kernel, values: Mapping[str, Any]) -> dict[str, jax.Array]:

@@ -1,17 +1,23 @@
 """PyTorch's tensors as the arrays that kernels take, and back, through DLPack."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
+import numpy as np
 import torch
 
 from playground.eager import devices
 from playground.eager.dtypes import Array
 from playground.export import calls
 
+_READ_AS_THEY_ARE = (torch.float32, torch.float64, torch.int32, torch.int64)
+_CPU, _NOTHING = torch.device("cpu"), nullcontext()
+
 
 def device_of(inputs: Sequence[torch.Tensor]) -> torch.device:
-    found = list(dict.fromkeys(each.device for each in inputs)) or [torch.device("cpu")]
+    if all(each.is_cpu for each in inputs):
+        return _CPU
+    found = list(dict.fromkeys(each.device for each in inputs))
     if len(found) > 1:
         raise ValueError(
             f"the inputs are on {' and '.join(map(str, found))}; move them to one device with .to"
@@ -19,26 +25,30 @@ def device_of(inputs: Sequence[torch.Tensor]) -> torch.device:
     return found[0]
 
 
+def sharing(device: torch.device) -> AbstractContextManager[None]:
+    return _NOTHING if device is _CPU else _on_its_stream(device)
+
+
 @contextmanager
-def sharing(device: torch.device) -> Iterator[None]:
+def _on_its_stream(device: torch.device) -> Iterator[None]:
     """Puts CuPy on PyTorch's current stream, so that neither reuses memory too early."""
-    if device.type == devices.CPU:
-        yield
-    elif device.type == devices.CUDA:
-        cuda, stream = devices._cupy().cuda, torch.cuda.current_stream(device).cuda_stream
-        with torch.cuda.device(device), cuda.Device(device.index), cuda.ExternalStream(stream):
-            yield
-    else:
+    if device.type != devices.CUDA:
         raise ValueError(f"a kernel runs on 'cpu' or 'cuda', but its inputs are on '{device}'")
+    cuda, stream = devices._cupy().cuda, torch.cuda.current_stream(device).cuda_stream
+    with torch.cuda.device(device), cuda.Device(device.index), cuda.ExternalStream(stream):
+        yield
 
 
 def as_array(tensor: torch.Tensor) -> Array:
     """The tensor's own memory, unless its dtype or its layout is one that kernels do not read."""
-    tensor = tensor.detach().resolve_neg().contiguous()
-    if tensor.is_floating_point() and tensor.dtype != torch.float64:
-        tensor = tensor.float()
-    namespace = devices.namespace_for_dlpack(tensor.__dlpack_device__()[0])
-    return calls.widened(namespace.from_dlpack(tensor))
+    if tensor.requires_grad:
+        tensor = tensor.detach()
+    if tensor.is_neg() or not tensor.is_contiguous():
+        tensor = tensor.resolve_neg().contiguous()
+    from_dlpack = np.from_dlpack if tensor.is_cpu else devices._cupy().from_dlpack
+    if tensor.dtype in _READ_AS_THEY_ARE:
+        return from_dlpack(tensor)
+    return calls.widened(from_dlpack(tensor.float() if tensor.is_floating_point() else tensor))
 
 
 def as_new_tensors(
@@ -47,7 +57,9 @@ def as_new_tensors(
     """Equal gradients may come as one array, but an operator's results may share no memory."""
     taken, found = {each.data_ptr() for each in operands}, []
     for array, dtype in zip(arrays, dtypes, strict=True):
-        tensor = torch.from_dlpack(array).to(dtype).contiguous()
+        tensor = torch.from_dlpack(array)
+        if tensor.dtype != dtype or not tensor.is_contiguous():
+            tensor = tensor.to(dtype).contiguous()
         found.append(tensor.clone() if tensor.data_ptr() in taken else tensor)
         taken.add(tensor.data_ptr())
     return found

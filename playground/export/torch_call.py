@@ -96,35 +96,37 @@ def _leading(operands: Sequence[torch.Tensor], depth: int) -> Shape:
     return tuple(torch.broadcast_shapes(*(x.shape[:depth] for x in operands))) if depth else ()
 
 
-def _result_dtypes(operands: Sequence[torch.Tensor], settings: _Settings) -> list[torch.dtype]:
-    derivative, signature = settings.parsed(), definition_of(settings.kernel).signature
-    found = [each.dtype for each in operands[: derivative.inputs]]
-    floats = [each for each in found if each.is_floating_point] or [torch.float32]
-    widest = functools.reduce(torch.promote_types, floats)
-    found += [widest if each == FLOAT else torch.int32 for each in signature.output_types]
+@functools.lru_cache(maxsize=_KEPT)
+def _result_dtypes(kernel: str, text: str, *given: torch.dtype) -> Sequence[torch.dtype]:
+    derivative = _derivative(kernel, text)
+    floats = [each for each in given[: derivative.inputs] if each.is_floating_point]
+    widest = functools.reduce(torch.promote_types, floats or [torch.float32])
+    types = definition_of(kernel).signature.output_types
+    found = [*given[: derivative.inputs], *(widest if x == FLOAT else torch.int32 for x in types)]
     return [found[primal] for primal in derivative.results]
 
 
 @torch._disable_dynamo  # type: ignore[untyped-decorator]
 def _run(operands: Sequence[torch.Tensor], *arguments: Any) -> list[torch.Tensor]:
-    kernel, ints, floats, _, depth = settings = _Settings(*arguments)
-    derivative = settings.parsed()
+    kernel, ints, floats, text, depth = arguments
+    derivative, dtypes = _derivative(kernel, text), [each.dtype for each in operands]
     shapes = tuple(tuple(each.shape)[depth:] for each in operands[: derivative.inputs])
     launch = _launch(kernel, shapes, tuple(ints), tuple(map(repr, floats)))
     with torch_arrays.sharing(torch_arrays.device_of(operands)):
         mapped = mapping.MappedCall(launch, derivative, _leading(operands, depth))
         results = mapped.evaluate([*map(torch_arrays.as_array, operands)], {})
-        return torch_arrays.as_new_tensors(results, _result_dtypes(operands, settings), operands)
+        return torch_arrays.as_new_tensors(results, _result_dtypes(kernel, text, *dtypes), operands)
 
 
 def _fake(operands: Sequence[torch.Tensor], *arguments: Any) -> list[torch.Tensor]:
-    kernel, ints, floats, _, depth = settings = _Settings(*arguments)
-    derivative, definition = settings.parsed(), definition_of(kernel)
+    kernel, ints, floats, text, depth = arguments
+    derivative, definition = _derivative(kernel, text), definition_of(kernel)
     shapes = [each.shape for each in operands[: derivative.inputs]]
     values: Mapping[str, Any] = _by_name(definition, ints, floats)
     own = torch_shapes.output_shapes(definition.signature, [s[depth:] for s in shapes], values)
     shapes += [(*_leading(operands, depth), *each) for each in own]
-    device, dtypes = torch_arrays.device_of(operands), _result_dtypes(operands, settings)
+    device = torch_arrays.device_of(operands)
+    dtypes = _result_dtypes(kernel, text, *(each.dtype for each in operands))
     return [
         torch.empty(shapes[primal], dtype=dtype, device=device)
         for primal, dtype in zip(derivative.results, dtypes, strict=True)
