@@ -62,7 +62,6 @@ class Kernel:
         gradients: Mapping[str, str] | None = None,
         out_of_bounds: str | None = None,
     ) -> None:
-        self._overrides = signature, out_of_bounds
         self._last_call: tuple[object, Callable[..., Any] | None] = None, None
         self._definition = Definition(texts.read(source, signature, gradients or {}, out_of_bounds))
         self._made_from = {
