@@ -41,6 +41,7 @@ class Program(NamedTuple):
     results: tuple[str, ...]
     slices: Sequence[Slices]  # each within the one before
     failures: tuple[str, ...]  # buffers that are all zeros unless an access is out of range
+    upstreams: tuple[str, ...]  # buffers with the outputs' cotangents
 
 
 class Part(NamedTuple):
@@ -50,7 +51,7 @@ class Part(NamedTuple):
     domain: Shape
     # For each result: its value, its shape, whether each item has its own, and its dtype.
     gives: Sequence[tuple[str, Shape, bool, str]]
-    unsplit: Program
+    unsplit: Program | None  # None if it does at once what all the later parts do
     stages: Program | None
     fewest_items: int  # for which the stages are quicker
     multiple: int  # the stages take only a number of items that this divides
@@ -78,7 +79,7 @@ class Op:
         self._most_elements = most_elements
         self._launchers: dict[Plan, Launcher] = {}
         # A gradient's stages take it for granted that no access is out of range.
-        can_fail = any(step.sites for part in forward for step in part.unsplit.steps)
+        can_fail = any(step.sites for x in forward if x.unsplit for step in x.unsplit.steps)
         self._needs_forward = can_fail and any(part.stages for part in backward)
 
     def forward(self, inputs: Sequence[Any], uniforms: Mapping[str, Any]) -> Any:
@@ -135,13 +136,16 @@ class Op:
                 else self._cupy.zeros(batch + part.domain, self._dtype) + 1
                 for buffer, name in part.reads.items()
             }
-            results = self._results(part, arrays, numbers, batch)
+            if (results := self._results(part, arrays, numbers, batch)) is None:
+                continue
             for (name, *_), result in zip(part.gives, results, strict=True):
                 values[name] = values[name] + result if name in values else result
+            if not part.unsplit:
+                return
 
     def _results(
         self, part: Part, arrays: dict[str, Any], numbers: _Numbers, batch: Shape
-    ) -> list[Any]:
+    ) -> list[Any] | None:
         shapes = [batch * is_batched + own for _, own, is_batched, _ in part.gives]
         self._refuse_large(*map(math.prod, shapes), *(each.size for each in arrays.values()))
         items = math.prod(batch)
@@ -149,6 +153,8 @@ class Op:
             kinds = [(shape, own[-1]) for shape, own in zip(shapes, part.gives, strict=True)]
             with suppress(IndexError):  # the unsplit kernel finds the first element at fault
                 return self._in_stages(part.stages, dict(arrays), kinds, numbers, items)
+        if not part.unsplit:
+            return None
         buffers = dict(arrays)
         for step in part.unsplit.steps:
             self._launch(step, buffers, numbers, batch)
@@ -168,7 +174,9 @@ class Op:
             length, size, cut, _ = program.slices[0]
             if length is None and items < size:
                 buffers |= {
-                    n: self._padded(n, a, items, size) for n, a in buffers.items() if n in cut
+                    n: self._padded(a, items, size, n in program.upstreams)
+                    for n, a in buffers.items()
+                    if n in cut
                 }
                 items = size
         self._run(program, 0, buffers, numbers, items)
@@ -196,14 +204,14 @@ class Op:
                 length or items,
                 size,
                 results=program.results,
-                upstreams=["Dy"],
+                upstreams=program.upstreams,
             )
 
-    def _padded(self, name: str, array: Any, items: int, size: int) -> Any:
+    def _padded(self, array: Any, items: int, size: int, is_upstream: bool) -> Any:
         """To a whole slice, with copies of the last item that add nothing to any gradient."""
         rows = array.reshape(items, -1)
         padded = self._cupy.empty((size, rows.shape[1]), rows.dtype)
-        padded[:items], padded[items:] = rows, 0 if name == "Dy" else rows[-1]
+        padded[:items], padded[items:] = rows, 0 if is_upstream else rows[-1]
         return padded
 
     def _operands(self, inputs: Sequence[Any]) -> tuple[Shape, dict[str, Any]]:

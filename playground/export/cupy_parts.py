@@ -1,17 +1,21 @@
 """A call's programs as Python text: their CUDA C, and the `cupy_op.Part`s that launch it."""
 
 import math
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from playground.compiler import options
+from playground.compiler import options, pipeline
 from playground.compiler.analysis.cost import launch_work
 from playground.compiler.codegen.cuda import codegen
 from playground.compiler.ir import tree
-from playground.compiler.ir.interface import Interface, dtype_of
+from playground.compiler.ir.interface import Input, Interface, dtype_of
 from playground.compiler.ir.program import Launch, Program, Slices
+from playground.compiler.runtime import cuda
 from playground.eager import devices
 from playground.eager.dtypes import DType
-from playground.export.wiring import Wired
+from playground.export import wiring
+from playground.export.wiring import Joint, Wired
+from playground.kernel import running
 from playground.kernel.parts import Part
 
 
@@ -22,37 +26,56 @@ class PartWriter:
         self._names: dict[str, str] = {}  # by source
         self.sources: list[str] = []  # assignments, which the parts refer to
 
-    def programs(self, part: Part) -> list[Program]:
+    def forward(self, launch: running.Launch) -> str:
+        wired = wiring.forward(launch, self._programs)
+        joint = wiring.joint_forward(launch, _many_items(*(x.part.unit.interface for x in wired)))
+        return f"[{', '.join([*self._together(joint, wired), *map(self._part, wired)])}]"
+
+    def backward(self, launch: running.Launch, floats: Sequence[str]) -> str:
+        written, derived = wiring.backward(launch, floats, self._programs)
+        items = _many_items(*(each.part.unit.interface for each in derived))
+        joint = self._together(wiring.joint_backward(launch, floats, items), derived)
+        return f"[{', '.join([*map(self._part, written), *joint, *map(self._part, derived)])}]"
+
+    def _programs(self, part: Part) -> list[Program]:
         """The unsplit one, and then its stages if it has any."""
-        return [part.unsplit(), *filter(None, [self._stages(part)])]
-
-    def part(self, wired: Wired) -> str:
-        part, (unsplit, *stages) = wired.part, wired.programs
-        interface, is_gather = part.unit.interface, part.kind == "written"
-        gives = [
-            (x.name, x.shape, x.batched or is_gather, dtype_of(x.type, self._dtype).name)
-            for x in wired.gives
-        ]
-        fewest = _fewest_items(unsplit, *stages) if stages and interface.has_batch else 1
-        multiple = 1 if _may_repeat_items(part) else self._items
-        programs = self._program(unsplit), self._program(*stages) if stages else None
-        wires = f"{wired.reads!r}, {interface.output_shape!r}, {gives!r}"
-        return f"Part({wires}, {programs[0]}, {programs[1]}, {fewest}, {multiple})"
-
-    def _stages(self, part: Part) -> Program | None:
-        """With `...`, they take the batch in slices that are large enough to fill a GPU."""
         interface = part.unit.interface
         items = _many_items(interface) if _may_repeat_items(part) else self._items
-        batch = (items,) if interface.has_batch else ()
-        program = part.planned(batch, self._dtype, devices.CUDA)
+        program = part.planned((items,) * interface.has_batch, self._dtype, devices.CUDA)
         if not program.is_split:
-            return None
-        if not batch or any(each.length is None for each in program.slices):
-            return program
-        cut = frozenset(each.name for each in interface.inputs if each.batched)
-        wanted = part.derives or interface.adds_to
-        outer = Slices(None, items, cut, "").of_program(program.results, wanted)
-        return replace(program, slices=(outer, *program.slices))
+            return [part.unsplit()]
+        return [part.unsplit(), _in_slices(program, interface, items, part.derives)]
+
+    def _part(self, wired: Wired) -> str:
+        part, (unsplit, *stages) = wired.part, wired.programs
+        interface, is_gather = part.unit.interface, part.kind == "written"
+        gives = self._gives(replace(x, batched=x.batched or is_gather) for x in wired.gives)
+        fewest = _fewest_items([unsplit], *stages) if stages and interface.has_batch else 1
+        multiple = 1 if _may_repeat_items(part) else self._items
+        programs = self._program(unsplit), self._program(*stages) if stages else None
+        wires = f"{wired.reads!r}, {interface.output_shape!r}, {gives}"
+        return f"Part({wires}, {programs[0]}, {programs[1]}, {fewest}, {multiple})"
+
+    def _together(self, joint: Joint | None, apart: Sequence[Wired]) -> list[str]:
+        """A part that stands for these, if they share work."""
+        if not joint:
+            return []
+        unit, chosen = joint.unit, options.current()
+        interfaces = [each.interface for each in unit.units]
+        items = _many_items(*interfaces) if interfaces[0].has_batch else 1
+        target = chosen.target or cuda.TARGET
+        if not (program := pipeline.together(unit.sections(), items, unit.wanted, target, chosen)):
+            return []
+        program = _in_slices(program, unit.interface, items, unit.wanted)
+        unsplit = [each.programs[0] for each in apart]
+        fewest = _fewest_items(unsplit, program) if interfaces[0].has_batch else 1
+        wires = f"{joint.reads!r}, (), {self._gives(joint.gives)}"
+        return [f"Part({wires}, None, {self._program(program)}, {fewest}, 1)"]
+
+    def _gives(self, results: Iterable[Input]) -> str:
+        return repr(
+            [(x.name, x.shape, x.batched, dtype_of(x.type, self._dtype).name) for x in results]
+        )
 
     def _program(self, program: Program) -> str:
         steps = [
@@ -67,7 +90,8 @@ class PartWriter:
             f"Slices{each.length, each.size, tuple(sorted(each.cut)), each.positions}"
             for each in program.slices
         )
-        return f"Program([\n{listed}    ], {program.results!r}, [{slices}], {program.failures!r})"
+        names = f"{program.failures!r}, {program.upstreams!r}"
+        return f"Program([\n{listed}    ], {program.results!r}, [{slices}], {names})"
 
     def _step(self, launch: Launch, depth: int, frees: tuple[str, ...]) -> str:
         module = launch.module
@@ -93,23 +117,35 @@ class PartWriter:
         return self._names[source]
 
 
+def _in_slices(
+    program: Program, interface: Interface, items: int, derives: tuple[str, ...]
+) -> Program:
+    """With `...`, stages take the batch in slices that are large enough to fill a GPU."""
+    if not interface.has_batch or any(each.length is None for each in program.slices):
+        return program
+    cut = frozenset(each.name for each in interface.inputs if each.batched)
+    outer = Slices(None, items, cut, "").of_program(program.results, derives or interface.adds_to)
+    return replace(program, slices=(outer, *program.slices))
+
+
 def _may_repeat_items(part: Part) -> bool:
     """To fill a slice. Where Dy is 0, a hand-written adjoint may yet add to what items share."""
     interface = part.unit.interface
     return all(interface.input(name).batched for name in interface.adds_to)
 
 
-def _many_items(interface: Interface) -> int:
+def _many_items(*interfaces: Interface) -> int:
     """A power of two, whose tensors are about as large as a run's own buffers may be."""
-    shapes = [interface.output_shape, *(each.shape for each in interface.inputs if each.batched)]
-    items = options.current().most_held // max(1, *map(math.prod, shapes))
+    shapes = [each.output_shape for each in interfaces]
+    shapes += [own.shape for each in interfaces for own in each.inputs if own.batched]
+    items = options.current().most_held // max([1, *map(math.prod, shapes)])
     return 1 << max(items.bit_length() - 1, 0)
 
 
-def _fewest_items(unsplit: Program, stages: Program) -> int:
+def _fewest_items(unsplit: Sequence[Program], stages: Program) -> int:
     """For which a slice, padded if need be, is less work than the unsplit kernel."""
     size = stages.slices[0].size
-    return min(math.ceil(_work(stages, size) / _work(unsplit, 1)), size)
+    return min(math.ceil(_work(stages, size) / sum(_work(each, 1) for each in unsplit)), size)
 
 
 def _work(program: Program, items: int) -> float:

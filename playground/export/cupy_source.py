@@ -16,7 +16,7 @@ from playground.compiler.ir.types import BOOL, FLOAT, INT, UINT
 from playground.compiler.runtime import slicing
 from playground.eager import dtypes
 from playground.eager.tensor import TensorLike
-from playground.export import calls, cupy_op, wiring
+from playground.export import calls, cupy_op
 from playground.export.cupy_parts import PartWriter
 from playground.kernel import arguments, integers
 from playground.kernel.internals import Internals
@@ -83,8 +83,7 @@ def to_cupy_source(kernel: Kernel, /, *inputs: TensorLike, **named: Any) -> str:
     definition, values = call.launch.definition, call.launch.uniforms
     floats = [name for name, each in call.inputs.items() if dtypes.is_float(each.dtype)]
     writer = PartWriter(dtype, math.prod(call.bound.batch))
-    forward = list(map(writer.part, wiring.forward(call.launch, writer.programs)))
-    backward = list(map(writer.part, wiring.backward(call.launch, floats, writer.programs)))
+    forward, backward = writer.forward(call.launch), writer.backward(call.launch, floats)
 
     names = _python_names([*call.inputs, *values])
     arrays = [names[name] for name in call.inputs]
@@ -105,8 +104,8 @@ def to_cupy_source(kernel: Kernel, /, *inputs: TensorLike, **named: Any) -> str:
         outputs=[(x.name, x.shape, True, x.type == INT) for x in call.bound.outputs],
         floats=floats,
         batch_index=BATCH_INDEX if definition.needs_batch_index else None,
-        forward=f"[{', '.join(forward)}]",
-        backward=f"[{', '.join(backward)}]",
+        forward=forward,
+        backward=backward,
         uniform_types={
             name: (_UNIFORM_DTYPES[each.type.scalar], each.type.size)
             for name, each in definition.uniforms.items()

@@ -11,7 +11,7 @@ import pytest
 import playground as pg
 from compiler.splitting import EAGER
 from cuda.both import assert_close, value_and_gradients
-from export.kernels import NAMED, expected_of_several
+from export.kernels import NAMED, SHARING, expected_of_several
 from gallery_inputs import gallery_inputs
 from playground.compiler import options
 from playground.export import to_cupy_source
@@ -121,6 +121,16 @@ def test_named_outputs_in_stages_on_any_batch(cupy):
     assert all(each.stages for each in (*module._op._forward, *module._op._backward))
     for items in (3, 9):
         assert_all_agree(cupy, module, kernel, inputs(items), {})
+
+
+def test_sections_share_their_work_on_any_batch(cupy):
+    with options.using(replace(EAGER, most_held=8 * 40)):
+        module = imported(to_cupy_source(SHARING, noise(40), noise(40)))
+    for joint, *_ in (module._op._forward, module._op._backward):
+        assert joint.unsplit is None
+        assert joint.fewest_items <= 3
+    for items in (0, 3, 19):
+        assert_all_agree(cupy, module, SHARING, [noise(items, 40), noise(40, seed=1)], {})
 
 
 def test_an_unused_output_needs_no_dy_and_ints_are_checked(cupy):

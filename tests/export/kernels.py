@@ -114,6 +114,19 @@ void main() { float s = 0.0; for (int c = 0; c < C; c++) s += getX(c) * getW(c);
 void main() { setOutput(getTotal() * getXAtOutCoords() * getWAtOutCoords()); }
 #pragma adjoint W
 void main() { addGradWAtOutCoords(clamp(getDyYAtOutCoords() + getDyTotal(), -1.0, 1.0)); }"""
+# Its sections have a sum in common. Two are equal, and one reads an int that no float holds.
+SHARING = pg.Kernel(
+    """#pragma signature X[..., C], W[C] -> int Sign[...], Y[..., C], Total[...], Again[...]
+    float total() { float s = 0.0; for (int c = 0; c < C; c++) s += sin(getX(c) * getW(c)); return s; }
+    #pragma output Sign
+    void main() { setOutput(2147483646 + int(total() > 0.0)); }
+    #pragma output Total
+    void main() { setOutput(total()); }
+    #pragma output Again
+    void main() { setOutput(total()); }
+    #pragma output Y
+    void main() { setOutput(tanh(total()) * getXAtOutCoords() + float(getSign() & 1)); }"""
+)
 _GROUPS, _ROWS = np.int32([[2, 0, 2, 1], [3, 3, 3, 0]]), noise(2, 4, 3)
 # For the exports that stand alone: a kernel, its inputs and its sizes.
 NAMED = {

@@ -24,6 +24,7 @@ from export.kernels import (
     POOLED,
     RAMP,
     RMS_NORM,
+    SHARING,
     TANH,
     UPSAMPLED,
     expected,
@@ -503,6 +504,15 @@ def test_sections_in_stages_and_slices(gl, name):
     with options.using(replace(IN_STAGES, most_held=2)):
         source = to_tfjs_source(kernel, *inputs, **named)
     assert_all_agree(gl, kernel, inputs, named, source)
+
+
+def test_sections_share_their_work(gl):
+    inputs = [noise(7, 40), noise(40, seed=1)]
+    for most_held in (3, 2**20):
+        with options.using(replace(IN_STAGES, most_held=most_held)):
+            source = to_tfjs_source(SHARING, *inputs)
+        assert_all_agree(gl, SHARING, inputs, {}, source)
+    assert source.count("mostItems: ") == 2
 
 
 def test_the_batch_is_counted_when_the_op_is_called(gl):

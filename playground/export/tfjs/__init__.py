@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from importlib import resources
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 from playground.compiler import limits, options
 from playground.compiler.frontend.glsl.checking import UniformDeclaration
 from playground.compiler.ir import draws, tree, walk
-from playground.compiler.ir.interface import BATCH_INDEX, RESULT, Input
+from playground.compiler.ir.interface import BATCH_INDEX, RESULT, Input, Interface
 from playground.compiler.ir.program import Program
 from playground.compiler.ir.types import INT
 from playground.eager import dtypes
@@ -20,6 +20,7 @@ from playground.export.calls import require_kernel
 from playground.export.tfjs import programs
 from playground.export.tfjs.batching import Step, over_a_batch
 from playground.export.tfjs.shader import Shader
+from playground.export.wiring import Joint, Wired
 from playground.kernel.internals import Internals
 from playground.kernel.kernel import Kernel
 from playground.kernel.parts import Part
@@ -61,8 +62,11 @@ def to_tfjs_source(kernel: Kernel, /, *inputs: TensorLike, **named: Any) -> str:
 
     with limits.deep_stack(definition.texts.forward):
         launch, writer = _for_any_shape(launch) or launch, _Writer(definition.uniforms)
-        forward = list(map(writer.plan, wiring.forward(launch, plan)))
-        backward = list(map(writer.plan, wiring.backward(launch, floats, plan)))
+        joint = wiring.joint_forward(launch, programs.LIKELY_ITEMS)
+        forward = writer.plans(wiring.forward(launch, plan), joint)
+        written, derived = wiring.backward(launch, floats, plan)
+        joint = wiring.joint_backward(launch, floats, programs.LIKELY_ITEMS)
+        backward = writer.plans(written, None) + writer.plans(derived, joint)
 
     uniforms = [
         f"{{ name: {json.dumps(name)}, scalar: {json.dumps(each.type.scalar)}, "
@@ -111,12 +115,17 @@ class _Writer:
         self._uniforms = uniforms
         self.classes: dict[str, str] = {}
 
-    def plan(self, wired: wiring.Wired) -> str:
-        """The object that `runPlan` takes."""
-        (program,), interface = wired.programs, wired.part.unit.interface
+    def plans(self, parts: Sequence[Wired], joint: Joint | None) -> list[str]:
+        """The objects that `runPlan` takes: one for each part, or one for all."""
+        if joint and (program := programs.together(joint.unit, parts)):
+            return [self._plan(program, joint.unit.interface, joint)]
+        return [self._plan(each.programs[0], each.part.unit.interface, each) for each in parts]
+
+    def _plan(self, program: Program, interface: Interface, wired: Wired | Joint) -> str:
         steps = over_a_batch(program, interface.given, wired.gives)
         held = sum(each.size for each in steps if each.is_per_item and not each.result)
         ints = {each.name for each in interface.given if each.type == INT}
+        ints.update(b for b, x in zip(program.results, wired.gives, strict=True) if x.type == INT)
         shared = {each.name for each in interface.given if not each.batched}
         operands = [
             {"buffer": buffer, "name": name, "batched": buffer not in shared}

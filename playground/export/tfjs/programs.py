@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from playground.compiler import options, pipeline
 from playground.compiler.analysis.cost import launch_work
@@ -14,8 +15,9 @@ from playground.compiler.derive.adjoint import derive_adjoint
 from playground.compiler.derive.readable import readable
 from playground.compiler.errors import CompileError
 from playground.compiler.ir import tree
+from playground.compiler.ir.interface import Interface
 from playground.compiler.ir.program import Launch, Program, whole
-from playground.compiler.options import Target
+from playground.compiler.options import Options, Target
 from playground.compiler.passes import flatten
 from playground.export.tfjs.batching import per_item
 from playground.export.tfjs.gathers import adding_only_to, gather_of, with_history_in_arrays
@@ -26,12 +28,14 @@ from playground.export.tfjs.shader import (
     MOST_TEXTURES,
     inputs_read,
 )
+from playground.export.wiring import Wired
 from playground.kernel import cache
 from playground.kernel.parts import Part
+from playground.kernel.sharing import JointUnit
 from playground.kernel.units import CompilationUnit
 
 _TARGET = Target(only_gathers=True)
-_LIKELY_ITEMS = 1024  # of a batch, whose size only the call will tell
+LIKELY_ITEMS = 1024  # of a batch, whose size only the call will tell
 
 
 def flat(unit: CompilationUnit) -> tree.Module:
@@ -72,47 +76,63 @@ def _quicker(
     module: tree.Module, wanted: tuple[str, ...], unsplit: Callable[[], Program]
 ) -> Program:
     """Only the unsplit kernel's refusals are raised, as they speak of the user's inputs."""
-    if not (staged := _in_stages(module, wanted)):
+    interface, plan = module.interface, partial(pipeline.whole_in_stages, module, wanted, _TARGET)
+    if not (pipeline.unsplit_work(module) and (staged := _in_stages(interface, plan))):
         return unsplit()
     with suppress(CompileError):
         plain = unsplit()
-        if _work(plain, module) < options.current().least_gain * _work(staged, module):
+        if _work(plain, interface) < options.current().least_gain * _work(staged, interface):
             return plain
     return staged
 
 
-def _items(module: tree.Module) -> int:
-    return _LIKELY_ITEMS if module.interface.has_batch else 1
+def together(unit: JointUnit, apart: Sequence[Wired]) -> Program | None:
+    """One program for these parts, if that is less work."""
+    if any(each.interface.is_scatter for each in unit.units):
+        return None
+
+    def plan(chosen: Options) -> Program | None:
+        unsliced = replace(chosen, slices=())
+        return pipeline.together(unit.sections(), 1, unit.wanted, _TARGET, unsliced)
+
+    if not (program := _in_stages(unit.interface, plan)):
+        return None
+    work = sum(_work(each.programs[0], each.part.unit.interface) for each in apart)
+    return program if _work(program, unit.interface) < work else None
 
 
-def _work(program: Program, module: tree.Module) -> float:
+def _items(interface: Interface) -> int:
+    return LIKELY_ITEMS if interface.has_batch else 1
+
+
+def _work(program: Program, interface: Interface) -> float:
     """Each shader also has to be compiled and started."""
-    batched = per_item(program, module.interface.inputs)
+    batched = per_item(program, interface.inputs)
     return sum(
-        launch_work(each) * (_items(module) if each.writes[0] in batched else 1)
+        launch_work(each) * (_items(interface) if each.writes[0] in batched else 1)
         + options.current().least_work_for_a_stage
         for each in program.launches
     )
 
 
-def _in_stages(module: tree.Module, wanted: tuple[str, ...]) -> Program | None:
-    shapes = [module.interface.output_shape, *(each.shape for each in module.interface.inputs)]
-    if any(0 in each for each in shapes) or not pipeline.unsplit_work(module):
+def _in_stages(interface: Interface, plan: Callable[[Options], Program | None]) -> Program | None:
+    shapes = [interface.output_shape, *(each.shape for each in interface.inputs)]
+    if any(0 in each for each in shapes):
         return None
     chosen = options.current()
     chosen = replace(
         chosen,
-        least_work_for_a_stage=chosen.least_work_for_a_stage / _items(module),
+        least_work_for_a_stage=chosen.least_work_for_a_stage / _items(interface),
         largest_stage=min(chosen.largest_stage, LARGEST_TEXTURE),
         largest_stored_int=LARGEST_STORED_INT,
     )
     try:
-        program = pipeline.whole_in_stages(module, wanted, _TARGET, chosen)
+        program = plan(chosen)
+        if not program or program.failures:
+            return None  # only the unsplit kernel can tell which elements are NaN
         launches = [own for each in program.launches for own in _as_gathers(each)]
     except CompileError:
         return None
-    if program.failures:
-        return None  # only the unsplit kernel can tell which elements are NaN
     largest = max(chosen.largest_stage, *map(math.prod, shapes))
     fits = all(
         math.prod(each.module.interface.output_shape) <= largest
