@@ -47,11 +47,6 @@ class Bound:
     extents: tuple[tuple[str, int], ...]
     batch: Shape
 
-    @property
-    def output_shape(self) -> Shape:
-        """Of the first."""
-        return self.outputs[0].shape
-
 
 def parse(span: Span) -> syntax.Signature:
     if _FLOOR_DIVISION.match(span.source.text, span.start):
