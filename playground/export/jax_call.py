@@ -65,8 +65,9 @@ def _on_host(settings: Settings, *operands: Any) -> list[Array]:
 
 def _eagerly(*operands: Any, settings: Settings) -> list[jax.Array]:
     """With no callback, so that a kernel's error comes as itself."""
-    results = _on_host(settings, *(np.asarray(x, _computed_in(x.dtype)) for x in operands))
-    like = _abstract(*operands, settings=settings)
+    types = [*map(jax.typeof, operands)]  # an operand may be a Python number
+    given = (np.asarray(x, _computed_in(own.dtype)) for x, own in zip(operands, types, strict=True))
+    results, like = _on_host(settings, *given), _abstract(*types, settings=settings)
     return [
         jax.device_put(np.asarray(each, own.dtype)) for each, own in zip(results, like, strict=True)
     ]

@@ -117,7 +117,11 @@ void main() { addGradWAtOutCoords(clamp(getDyYAtOutCoords() + getDyTotal(), -1.0
 # Its sections have a sum in common. Two are equal, and one reads an int that no float holds.
 SHARING = pg.Kernel(
     """#pragma signature X[..., C], W[C] -> int Sign[...], Y[..., C], Total[...], Again[...]
-    float total() { float s = 0.0; for (int c = 0; c < C; c++) s += sin(getX(c) * getW(c)); return s; }
+    float total() {
+      float s = 0.0;
+      for (int c = 0; c < C; c++) s += sin(getX(c) * getW(c));
+      return s;
+    }
     #pragma output Sign
     void main() { setOutput(2147483646 + int(total() > 0.0)); }
     #pragma output Total
