@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from playground.compiler.ir import tree
-from playground.compiler.ir.builtins import meaning_of
+from playground.compiler.ir.builtins import PRIMITIVES
 from playground.compiler.ir.interpreter import Run
 from playground.compiler.ir.types import FLOAT
 
@@ -88,7 +88,7 @@ SLOPES = {
 def f(primitive, *operands):
     level = max((each.level for each in operands if isinstance(each, Dual)), default=None)
     if level is None:
-        return np.float64(meaning_of(primitive)(*map(np.float64, operands)))
+        return np.float64(PRIMITIVES[primitive].meaning(*map(np.float64, operands)))
     moves = [isinstance(each, Dual) and each.level == level for each in operands]
     values = [each.value if own else each for each, own in zip(operands, moves, strict=True)]
     slopes = SLOPES[primitive](*(x if isinstance(x, Dual) else np.float64(x) for x in values))

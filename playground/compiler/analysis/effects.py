@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 from playground.compiler.ir import tree, walk
 
-# Statements whose effect is on no variable.
-
 
 @dataclass(frozen=True, slots=True)
 class Effect:
-    """Leaves out what is declared inside. Dicts are ordered sets, which keep code repeatable."""
+    """Leaves out what is declared inside, and a grid kernel's `Memory`.
+
+    Dicts are ordered sets, which keep code repeatable.
+    """
 
     reads: dict[tree.Storage, None]
     writes: dict[tree.Storage, None]
@@ -17,7 +18,7 @@ class Effect:
 
 def evaluated(statement: tree.Statement) -> tuple[tree.Expression, ...]:
     """A statement's own expressions; of the place that it changes, only the indices."""
-    if isinstance(statement, tree.Store | tree.Accumulate):
+    if isinstance(statement, tree.Store | tree.Accumulate | tree.StoreMemory):
         value, place = walk.own_expressions(statement)
         return value, *walk.operands(place)
     return walk.own_expressions(statement)

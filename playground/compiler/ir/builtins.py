@@ -58,17 +58,6 @@ class Composite:
     stores: str = ""  # the definition of one more argument, an `out` one
 
 
-# What only schedules write. As in LLVM, the product of an "fmuladd" may or may not be rounded.
-_OF_SCHEDULES: dict[str, Callable[..., Any]] = {
-    "double": float,
-    "fmuladd": lambda a, b, c: a * b + c,
-}
-
-
-def meaning_of(primitive: str) -> Callable[..., Any]:
-    return _OF_SCHEDULES.get(primitive) or PRIMITIVES[primitive].meaning
-
-
 def plain_name(primitive: object) -> object:
     """For algebra, in which a guarded product is a product."""
     return "*" if primitive == GUARDED_PRODUCT else primitive
@@ -91,13 +80,14 @@ def _remainder(a: int, b: int) -> int:
     return a - b * as_int(_divide(a, b)) if b else 0
 
 
-def _cast_to(scalar: Scalar) -> Callable[[Any], int]:
-    lowest = wrap(2**31, INT) if scalar == INT else 0
+def cast_to(scalar: Scalar) -> Callable[[Any], int]:
+    count = 2**32 if scalar in INTEGERS else 2**64
+    lowest = min(wrap(count // 2, scalar), 0)
 
     def cast(x: Any) -> int:
         if isinstance(x, int | Size):
             return as_int(x)
-        return 0 if math.isnan(x) else int(min(max(float(x), lowest), lowest + 2**32 - 1))
+        return 0 if math.isnan(x) else int(min(max(float(x), lowest), lowest + count - 1))
 
     return cast
 
@@ -150,7 +140,7 @@ def _arithmetic(meaning: Callable[..., Any], *derivatives: str) -> Primitive:
     return Primitive(len(derivatives), NUMBERS, meaning, None, derivatives)
 
 
-def _float_function(function: Callable[..., Any], *derivatives: str) -> Primitive:
+def float_function(function: Callable[..., Any], *derivatives: str) -> Primitive:
     """Computed in double precision and rounded once: what back ends' results are measured by."""
     arity = len(derivatives) or 1
     return Primitive(arity, _FLOAT, lambda *xs: function(*map(np.float64, xs)), None, derivatives)
@@ -199,8 +189,8 @@ PRIMITIVES: dict[str, Primitive] = {
     "==": Primitive(2, _ANY, operator.eq, BOOL),
     "!=": Primitive(2, _ANY, operator.ne, BOOL),
     "bool": Primitive(1, _ANY, lambda x: x != 0, BOOL),
-    "int": Primitive(1, _ANY, _cast_to(INT), INT),
-    "uint": Primitive(1, _ANY, _cast_to(UINT), UINT),
+    "int": Primitive(1, _ANY, cast_to(INT), INT),
+    "uint": Primitive(1, _ANY, cast_to(UINT), UINT),
     "float": Primitive(1, _ANY, float, FLOAT, ("d",)),
     "floatBitsToInt": Primitive(1, _FLOAT, _to_bits, INT),
     "floatBitsToUint": Primitive(1, _FLOAT, _to_bits, UINT),
@@ -222,12 +212,12 @@ PRIMITIVES: dict[str, Primitive] = {
         "d * (x < y && y <= z ? 1.0 : 0.0)",
         "d * (max(x, y) > z ? 1.0 : 0.0)",
     ),
-    "floor": _float_function(np.floor),
-    "ceil": _float_function(np.ceil),
-    "trunc": _float_function(np.trunc),
-    "roundEven": _float_function(np.rint),
-    "sqrt": _float_function(np.sqrt, "d / (2.0 * result)"),
-    "pow": _float_function(
+    "floor": float_function(np.floor),
+    "ceil": float_function(np.ceil),
+    "trunc": float_function(np.trunc),
+    "roundEven": float_function(np.rint),
+    "sqrt": float_function(np.sqrt, "d / (2.0 * result)"),
+    "pow": float_function(
         lambda x, y: np.power([x], [y])[0],  # on scalars, NumPy takes a square root for 0.5
         # pow(x, y - 1.0) leaves the range too soon for a low y, and a huge y absorbs the 1.
         "y == 0.0 && !(abs(x) > 0.0) || abs(y) == INFINITY && result == 0.0 ? 0.0"
@@ -235,32 +225,32 @@ PRIMITIVES: dict[str, Primitive] = {
         f" ? {_multiply_divide('d', 'y * result', 'x')} : d * pow(x, y - 1.0) * y",
         "result == 0.0 || x == 0.0 && y == 0.0 ? 0.0 : d * log(x) * result",
     ),
-    "exp": _float_function(np.exp, "d * result"),
-    "exp2": _float_function(np.exp2, f"d * ({math.log(2)!r} * result)"),
-    "expm1": _float_function(np.expm1, "d * exp(x)"),
-    "log": _float_function(np.log, "d / x"),
-    "log2": _float_function(np.log2, f"d / x * {1 / math.log(2)!r}"),
-    "log1p": _float_function(np.log1p, "d / (1.0 + x)"),
-    "sin": _float_function(np.sin, "d * cos(x)"),
-    "cos": _float_function(np.cos, "d * -sin(x)"),
-    "tan": _float_function(np.tan, "d * (1.0 + result * result)"),
-    "asin": _float_function(np.arcsin, "d / sqrt((1.0 - x) * (1.0 + x))"),
-    "acos": _float_function(np.arccos, "-d / sqrt((1.0 - x) * (1.0 + x))"),
-    "atan": _float_function(np.arctan, "abs(x) < 1e18 ? d / (1.0 + x * x) : d / x / x"),
-    "atan2": _float_function(
+    "exp": float_function(np.exp, "d * result"),
+    "exp2": float_function(np.exp2, f"d * ({math.log(2)!r} * result)"),
+    "expm1": float_function(np.expm1, "d * exp(x)"),
+    "log": float_function(np.log, "d / x"),
+    "log2": float_function(np.log2, f"d / x * {1 / math.log(2)!r}"),
+    "log1p": float_function(np.log1p, "d / (1.0 + x)"),
+    "sin": float_function(np.sin, "d * cos(x)"),
+    "cos": float_function(np.cos, "d * -sin(x)"),
+    "tan": float_function(np.tan, "d * (1.0 + result * result)"),
+    "asin": float_function(np.arcsin, "d / sqrt((1.0 - x) * (1.0 + x))"),
+    "acos": float_function(np.arccos, "-d / sqrt((1.0 - x) * (1.0 + x))"),
+    "atan": float_function(np.arctan, "abs(x) < 1e18 ? d / (1.0 + x * x) : d / x / x"),
+    "atan2": float_function(
         np.arctan2, _by_atan2_operand("d", "x", "y"), _by_atan2_operand("-d", "y", "x")
     ),
-    "sinh": _float_function(np.sinh, "d * cosh(x)"),
-    "cosh": _float_function(np.cosh, "d * sinh(x)"),
+    "sinh": float_function(np.sinh, "d * cosh(x)"),
+    "cosh": float_function(np.cosh, "d * sinh(x)"),
     # 1.0 - result * result would round to 0 long before the slope does.
-    "tanh": _float_function(np.tanh, "d / cosh(x) / cosh(x)"),
-    "asinh": _float_function(np.arcsinh, "d / (abs(x) < 1e18 ? sqrt(1.0 + x * x) : abs(x))"),
-    "acosh": _float_function(np.arccosh, "d / sqrt(x + 1.0) / sqrt(x - 1.0)"),
-    "atanh": _float_function(np.arctanh, "d / ((1.0 - x) * (1.0 + x))"),
-    "erf": _float_function(math.erf, f"d * ({2 / math.sqrt(math.pi)!r} * exp(-x * x))"),
-    "erfc": _float_function(math.erfc, f"d * ({-2 / math.sqrt(math.pi)!r} * exp(-x * x))"),
+    "tanh": float_function(np.tanh, "d / cosh(x) / cosh(x)"),
+    "asinh": float_function(np.arcsinh, "d / (abs(x) < 1e18 ? sqrt(1.0 + x * x) : abs(x))"),
+    "acosh": float_function(np.arccosh, "d / sqrt(x + 1.0) / sqrt(x - 1.0)"),
+    "atanh": float_function(np.arctanh, "d / ((1.0 - x) * (1.0 + x))"),
+    "erf": float_function(math.erf, f"d * ({2 / math.sqrt(math.pi)!r} * exp(-x * x))"),
+    "erfc": float_function(math.erfc, f"d * ({-2 / math.sqrt(math.pi)!r} * exp(-x * x))"),
     # 1.0 - result would round to 0 long before the slope does.
-    "sigmoid": _float_function(_sigmoid, "d * (result * sigmoid(-x))"),
+    "sigmoid": float_function(_sigmoid, "d * (result * sigmoid(-x))"),
     "fma": Primitive(3, _FLOAT, _fma, None, ("d * y", "d * x", "d")),
     # Of a seed, a draw, the batch's item and a position. A kernel's text never gives the item.
     "randomUniform": Primitive(4, (INT,), threefry.random_uniform, FLOAT, takes_more=True),

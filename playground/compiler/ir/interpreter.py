@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike, NDArray
 from playground.compiler import limits
 from playground.compiler.errors import Source, Span
 from playground.compiler.ir import faults, sums, tree, walk
-from playground.compiler.ir.builtins import meaning_of
+from playground.compiler.ir.c_builtins import meaning_of
 from playground.compiler.ir.interface import Interface, Shape, dtype_of
 from playground.compiler.ir.types import BOOL, DOUBLE, FLOAT, Scalar, wrap
 
@@ -244,7 +244,8 @@ class Run:
                 operands = [self.evaluate(operand) for operand in expression.operands]
                 if id(expression) in self._additions:
                     return self._add_term(expression, operands)
-                return self._as(expression.type, meaning_of(expression.primitive)(*operands))
+                meaning = meaning_of(expression.primitive, expression.operands[0].type)
+                return self._as(expression.type, meaning(*operands))
             case tree.Select():
                 chosen = self.evaluate(expression.condition)
                 return self.evaluate(expression.if_true if chosen else expression.if_false)

@@ -1,9 +1,10 @@
 """Checks that a module is what `tree` says that one is. Tests run it after every pass."""
 
 from playground.compiler.ir import tree, walk
-from playground.compiler.ir.builtins import PRIMITIVES
+from playground.compiler.ir.c_builtins import PRIMITIVES
+from playground.compiler.ir.grid import GridKernel
 from playground.compiler.ir.program import Program
-from playground.compiler.ir.types import BOOL, BUFFER_TYPES, DOUBLE, FLOAT, INT, INTEGERS
+from playground.compiler.ir.types import BOOL, BUFFER_TYPES, FLOAT, INT, INTEGERS, UINT
 
 
 class InvalidModuleError(AssertionError):
@@ -35,6 +36,20 @@ def verify_program(program: Program) -> None:
         verify(launch.module)
         for name, own in launch.types():
             _require(types.setdefault(name, own) == own, "a buffer has two types", name)
+
+
+def verify_grid(kernel: GridKernel) -> None:
+    module = kernel.module
+    _require(not module.functions and not module.globals, "a grid kernel is one function")
+    _Verifier(module).block(module.main, set())
+    for statement in walk.statements(module.main):
+        whole = statement.value if isinstance(statement, tree.Declare | tree.Assign) else None
+        for part in walk.subexpressions(*walk.own_expressions(statement)):
+            _require(part is whole or not isinstance(part, tree.Action), "a nested action", part)
+            if isinstance(part, tree.Address):
+                _require(part.memory in kernel.memories, "there is no such memory", part)
+            elif isinstance(part, tree.Apply):
+                _require(part.primitive in PRIMITIVES, "there is no such primitive", part)
 
 
 def _require(holds: object, problem: str, *about: object) -> None:
@@ -89,6 +104,12 @@ class _Verifier:
                 _require(fits, "there is no such output", each)
             case tree.Accumulate(tree.Read(name)):
                 _require(name in interface.adds_to, "there is no such gradient", each)
+            case tree.StoreMemory(address, value):
+                _require(value.type == address.type, "a store's types differ", each)
+            case tree.Barrier(mask=mask) if mask:
+                _require(mask.type == UINT, "a mask is no uint", each)
+            case tree.Assert(condition):
+                _require(condition.type == BOOL, "a condition is no bool", each)
             case tree.Jump(kind):
                 _require(in_loop or kind == "return", "a jump outside a loop", each)
             case tree.Call(name, arguments):
@@ -110,9 +131,18 @@ class _Verifier:
                 own = self._inputs[name]
                 _require(indices is None or types == [INT] * len(own.shape), "a bad read", part)
                 _require(part.type == own.type, "a read's type is not its input's", part)
+            case tree.Address():
+                _require(types == [INT] and 0 <= part.part < part.width, "a bad address", part)
+            case tree.Atomic(operation):
+                fits = types == [part.type] * (3 if operation == "cas" else 2)
+                _require(fits, "an atomic's types differ", part)
+            case tree.Shuffle():
+                _require(types[1:] == [INT, UINT], "a bad shuffle", part)
+            case tree.Ballot():
+                _require(types in ([BOOL], [BOOL, UINT]), "a bad vote", part)
             case tree.Select():
                 _require(types == [BOOL, part.type, part.type], "a choice's types differ", part)
-            case tree.Apply(name) if name in PRIMITIVES and DOUBLE not in (part.type, *types):
+            case tree.Apply(name) if name in PRIMITIVES:
                 primitive = PRIMITIVES[name]
                 arity = max(primitive.arity, len(types) * primitive.takes_more)
                 _require(types == types[:1] * arity, "the operands' types differ", part)

@@ -10,6 +10,11 @@ from collections.abc import Collection
 from playground.compiler.analysis.effects import Effects, evaluated
 from playground.compiler.ir import tree, walk
 
+_ACTING = (
+    *(tree.SetOutput, tree.Write, tree.Push, tree.Accumulate),
+    *(tree.StoreMemory, tree.Barrier, tree.Assert, tree.Print),
+)
+
 
 def pruned(block: tree.Block, wanted: Collection[tree.Storage] = ()) -> tree.Block:
     """`wanted` is what later code reads."""
@@ -21,8 +26,9 @@ def pruned(block: tree.Block, wanted: Collection[tree.Storage] = ()) -> tree.Blo
 def _acts(statement: tree.Statement) -> bool:
     """Whether it does more than change variables and arrays."""
     if isinstance(statement, tree.Declare | tree.Assign):
-        return isinstance(statement.value, tree.Pop)
-    return isinstance(statement, tree.SetOutput | tree.Write | tree.Push | tree.Accumulate)
+        # Other lanes wait for a shuffle or a vote, even if this one drops its result.
+        return isinstance(statement.value, tree.Pop | tree.Atomic | tree.Shuffle | tree.Ballot)
+    return isinstance(statement, _ACTING)
 
 
 class _Needs:
