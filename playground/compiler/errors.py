@@ -102,6 +102,15 @@ class HistoryLimitError(ElementError):
 class HazardError(KernelError):
     """A CUDA kernel's threads race, wait at different barriers, or use memory wrongly."""
 
+    # Of the one or two threads: where each is, and its block's number and its own.
+    _spans: tuple[Span, ...] = ()
+    _threads: tuple[tuple[int, int], ...] = ()
+    _scalar: tuple[str, int] | None = None  # the memory's name, and the flat index in it
+
+    def __str__(self) -> str:
+        others = [each for each in self._spans if each != self._span]
+        return super().__str__() + "".join(f"\n{e.place()}:\n{e.excerpt()}" for e in others)
+
 
 class TimeLimitError(KernelError):
     """The kernel ran for longer than `time_limit` allows."""

@@ -4,7 +4,8 @@ Its module's coordinates are blockIdx.z, .y and .x, and then threadIdx.z, .y and
 no inputs and no output, and its arrays always raise out of range. Its sums are added as written.
 
 A barrier lets its threads go when each thread of the block, or of the warp's mask, waits at that
-very statement or has ended. Threads that wait at different ones are a hazard.
+very statement or has ended. Threads that wait at different ones are a hazard. A shuffle from a
+lane that takes no part gives zero. A vector is aligned or not from the start of its memory.
 
 A run in float64 takes FLOAT for double and rounds to no narrower format. Memory that holds floats
 is then stretched, so that each float of the source has 8 bytes.
@@ -56,6 +57,7 @@ class GridKernel:
     memories: tuple[Memory, ...]
     module: tree.Module
     most_threads: int | None = None  # of a block, by `__launch_bounds__`
+    has_fences: bool = False  # whether it calls `__threadfence`, so that its atomics order memory
 
 
 class Geometry(NamedTuple):
