@@ -170,9 +170,10 @@ SECTIONS = {
         "A Hessian-vector product, in ms; ratio: its time over that of the output and gradients",
         (hessians.GRADIENT, hessians.PRODUCT),
         [
-            Measure(name, at_most(4), hessians.over_gradient, [moves_dy], ", dy moves" * moves_dy)
+            Measure(name, target, hessians.over_gradient, [moves_dy], ", dy moves" * moves_dy)
             for name, recipe in RECIPES.items()
-            for moves_dy in (False, True)
+            # What moves dy would add to the gradient's time too, so that row has no target.
+            for moves_dy, target in ((False, at_most(4)), (True, None))
             if recipe.inputs
         ],
     ),

@@ -4,8 +4,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from playground.compiler.analysis import cost
+from playground.compiler.analysis.nests import is_worth_tiling
 from playground.compiler.analysis.reductions import is_worth_splitting
 from playground.compiler.derive.adjoint import ready_to_reverse
+from playground.compiler.derive.shifts import with_running_shifts_stopped
 from playground.compiler.derive.stage_rules import Reverse, Steps
 from playground.compiler.ir import values
 from playground.compiler.ir.interface import RESULT, OutOfBounds, Shape
@@ -69,7 +71,10 @@ class Stager:
         self, sections: Sequence[Section], items: int, wanted: tuple[str, ...], options: Options
     ) -> None:
         if wanted:
-            sections = [each._replace(module=ready_to_reverse(each.module)) for each in sections]
+            sections = [
+                each._replace(module=with_running_shifts_stopped(ready_to_reverse(each.module)))
+                for each in sections
+            ]
         modules, batch = [each.module for each in sections], () if items == 1 else (items,)
         inputs = {each.name: each for own in modules for each in own.interface.inputs}.values()
         self._sections, self._items, self._wanted, self._options = sections, items, wanted, options
@@ -134,8 +139,14 @@ class Stager:
         ways = placement.candidates(
             graph, self._setting, self._batched, held, tensors, work, room, options
         )
+        # A band cuts short the tiled sums over its rows, which loses more than the cache gains.
+        keeps_items_whole = self._wanted and any(
+            isinstance(each, Stage) and is_worth_tiling(each.value, options) for each in ideal.steps
+        )
         tried = []
         for sizes, saves_memory in reversed([each for each in ways if len(each.sizes) <= depth]):
+            if keeps_items_whole and len(sizes) > 1 and not saves_memory:
+                continue
             tried.append(found := self.staged(sizes, options))
             allowed = _MOST_FOR_MEMORY if saves_memory else _MOST_FOR_THE_CACHE
             is_by_items = sizes[1:] == () and self._batched is not None

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 import playground as pg
+from compiler.second_orders import directions_for, hessian_times, tangent_of
 from cuda.both import assert_close, value_and_gradients
 from playground.compiler import options
 from playground.compiler.analysis.cost import launch_work
@@ -33,15 +34,16 @@ class Planned(NamedTuple):
     slices: list[int]
 
 
-def program_of(kernel, inputs, wanted=(), device="cpu"):
+def program_of(kernel, inputs, wanted=(), device="cpu", *, of_tangent=False):
     call = kernel._bind(inputs, {})
     unit, batch = kernel._definition.forward(call.bound), call.bound.batch
+    unit = unit.tangent(kernel.inputs) if of_tangent else unit
     return cache.planned(unit, wanted, batch, call.launch.converted(call.arrays)[1], device)
 
 
-def planned(kernel, inputs, wanted=(), device="cpu"):
+def planned(kernel, inputs, wanted=(), device="cpu", *, of_tangent=False):
     program, batch = (
-        program_of(kernel, inputs, wanted, device),
+        program_of(kernel, inputs, wanted, device, of_tangent=of_tangent),
         kernel._bind(inputs, {}).bound.batch,
     )
     pairs = zip(program.launches, program.repeats(math.prod(batch)), strict=True)
@@ -68,6 +70,22 @@ def assert_as_unsplit(source, inputs, chosen, device="cpu"):
     np.testing.assert_array_equal(output, expected)
     for gradient, reference in zip(gradients, references, strict=True):
         assert_close(gradient, reference)
+
+
+def assert_as_unsplit_to_the_second_order(kernel, inputs, chosen, device="cpu", direction=None):
+    """The same JVP, and the same Hessian-vector product but for rounding."""
+    every, results = tuple(range(len(inputs))), []
+    direction = direction or directions_for(inputs, every, seed=20)
+    for each in (UNSPLIT, chosen):
+        with options.using(each), pg.device(device):
+            tangent = tangent_of(kernel, direction)(*map(pg.tensor, inputs)).numpy()
+            dy = noise(*tangent.shape, dtype=tangent.dtype, seed=5)
+            results.append([tangent, *hessian_times(kernel, inputs, every, direction, dy)])
+    (expected, *references), (tangent, *products) = results
+    np.testing.assert_array_equal(tangent, expected)
+    for product, reference in zip(products, references, strict=True):
+        assert_close(product, reference)
+    return tangent
 
 
 # By name: the source, small sizes, and the kinds of its launches.

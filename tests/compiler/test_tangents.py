@@ -2,12 +2,15 @@
 
 import itertools
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import playground as pg
 from compiler.duals import SLOPES, derivatives_along
+from compiler.splitting import EAGER, assert_as_unsplit_to_the_second_order, planned
+from playground.compiler import options
 from playground.compiler.derive.shifts import cancelling_shifts
 from playground.compiler.derive.tangent import derive_tangent
 from playground.compiler.ir import builtins, sums, tree, walk
@@ -278,3 +281,42 @@ def test_a_shift_has_no_tangent_only_if_it_cancels(body, cancels):
     assert bool(cancelling_shifts(flat.main)) == cancels
     found = interpret(derive_tangent(flat, ("X",)), [x, v], {"u": [0.5]}, np.float64)
     assert found == pytest.approx(pg.grad(kernel)(x).numpy() @ v, rel=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("name", "shapes", "kinds"),
+    [
+        ("attention", [(2, 40, 16)] * 3, {"tiled reduce"}),
+        ("selective_scan", [(40, 6), (40, 6), (6, 4), (40, 4), (40, 4)], {"scan"}),
+        ("softmax", [(3, 300)], {"reduce"}),
+    ],
+)
+def test_a_tangent_gets_the_rules_that_its_kernel_does(name, shapes, kinds):
+    kernel, inputs = pg.gallery.load(name), list(map(pg.zeros, shapes))
+    with options.using(EAGER):
+        own, tangents = (
+            planned(kernel, inputs, kernel.inputs, of_tangent=each).kinds for each in (False, True)
+        )
+    assert kinds <= set(tangents) <= {*own, "map"}
+    assert tangents.count("scan") == 2 * own.count("scan")
+
+
+@pytest.mark.parametrize("step", ["s += P;", "s = s * 0.5 + P;"])
+@pytest.mark.parametrize("least_tile", [(2, 2), (99, 99)], ids=["tiles", "no tiles"])
+def test_stages_that_drop_the_guards_keep_their_meaning(step, least_tile):
+    step = step.replace("P", "getA(at.x, k) * getB(k, at.y)")
+    kernel = pg.Kernel(f"""#pragma signature A[M, K], B[K, N] -> [M, N]
+    void main() {{
+      ivec2 at = getOutputCoords();
+      float s = 0.0, norm = 0.0;
+      for (int k = 0; k < K; k++) norm += sin(getB(k, at.y));
+      for (int k = 0; k < K; k++) {step}
+      setOutput(s + norm);
+    }}""")
+    a, b, moves = noise(9, 70), noise(70, 9, seed=1), noise(9, 70, seed=2)
+    b[3, 4], moves[:5, 3], moves[7] = INF, 0, 0
+    chosen = replace(EAGER, least_tile=least_tile)
+    found = assert_as_unsplit_to_the_second_order(
+        kernel, [a, b], chosen, direction=[moves, 0 * a.T]
+    )
+    assert np.isfinite(found[:, 4]).tolist() == [True] * 5 + [False, False, True, False]

@@ -5,7 +5,14 @@ from dataclasses import replace
 import pytest
 
 import playground as pg
-from compiler.splitting import EAGER, KERNELS, assert_as_unsplit, inputs_of, planned
+from compiler.splitting import (
+    EAGER,
+    KERNELS,
+    assert_as_unsplit,
+    assert_as_unsplit_to_the_second_order,
+    inputs_of,
+    planned,
+)
 from playground.compiler import options
 from support import noise
 
@@ -32,6 +39,14 @@ def test_stages_keep_the_results(name, kind):
     with options.using(EAGER):
         assert kind in planned(pg.Kernel(source), inputs, device="cuda").kinds
     assert_as_unsplit(source, inputs, EAGER, "cuda")
+
+
+@pytest.mark.usefixtures("cupy")
+def test_stages_keep_second_derivatives():
+    source, sizes, _ = KERNELS["softmax down columns"]
+    assert_as_unsplit_to_the_second_order(
+        pg.Kernel(source), inputs_of(source, sizes), EAGER, "cuda"
+    )
 
 
 @pytest.mark.usefixtures("cupy")

@@ -13,6 +13,7 @@ import itertools
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from fractions import Fraction
 from typing import NamedTuple, TypeAlias
 
@@ -48,9 +49,7 @@ class _MattersError(Exception):
 
 
 def cancelling_shifts(block: tree.Block) -> list[tree.Variable]:
-    if not any(
-        isinstance(each, tree.Apply) and each.primitive == "exp" for each in walk.expressions(block)
-    ):
+    if not _has_exp(block):
         return []
     changing = assignments(block)
     steady = {e.variable for e in block if isinstance(e, tree.Declare)}.difference(changing)
@@ -62,6 +61,27 @@ def cancelling_shifts(block: tree.Block) -> list[tree.Variable]:
             continue
         found.append(variable)
     return found
+
+
+def with_running_shifts_stopped(module: tree.Module) -> tree.Module:
+    """With `stopGradient` on those that change as they are used, as in an online softmax."""
+    shifts = cancelling_shifts(module.main)
+
+    def stopped(each: tree.Statement) -> tree.Block:
+        if isinstance(each, tree.Declare | tree.Assign) and each.variable in shifts:
+            return (replace(each, value=tree.Apply("stopGradient", (each.value,), FLOAT)),)
+        return (each,)
+
+    def change(each: tree.Statement) -> tree.Block:
+        if not (isinstance(each, tree.Loop) and _has_exp(each.body)):
+            return (each,)
+        return (replace(each, body=tuple(new for own in each.body for new in stopped(own))),)
+
+    return replace(module, main=walk.rewritten(module.main, change)) if shifts else module
+
+
+def _has_exp(block: tree.Block) -> bool:
+    return any(isinstance(e, tree.Apply) and e.primitive == "exp" for e in walk.expressions(block))
 
 
 def _extremes(block: tree.Block) -> Iterator[tree.Variable]:

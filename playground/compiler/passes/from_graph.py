@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from typing import cast
@@ -300,20 +300,30 @@ class Writer:
         return replace(old, name=self.name(old.name))
 
     def _fill(self, array: tree.Array, table: Value, span: Span) -> None:
-        self.emit(tree.DeclareArray(array, span))
         axes, (contents,) = cast(Binder, table.op).states, table.operands
         keyed = as_keyed(contents, axes) if isinstance(table.op, Scattered) else None
-        keyed = keyed if keyed and len(keyed.keys) == len(axes) else None
-        first = keyed.loops[0].starts[keyed.loops[0].state] if keyed else contents
-        if repr(first.op) != repr(tree.zero(array.type)):
+        if not keyed or len(keyed.keys) != len(axes):
+            self._start(array, axes, contents, span)
+            return
+        arrays = {
+            state: array
+            if state is keyed.loops[-1].state
+            else replace(array, name=self.name(state.label), type=state.type)
+            for state in keyed.starts
+        }
+        for state, own in arrays.items():
+            self._start(own, axes, keyed.starts[state], span)
+        self._scatter(arrays, axes, keyed, contents.span or span)
+
+    def _start(self, array: tree.Array, axes: Sequence[State], contents: Value, span: Span) -> None:
+        self.emit(tree.DeclareArray(array, span))
+        if repr(contents.op) != repr(tree.zero(array.type)):
             with ExitStack() as loops:
                 for each in axes:
                     ends = values.constant(0), values.constant(extent(each))
                     loops.enter_context(self.counting(each, *ends, span=span))
                 element = self._element(array, dict(zip(axes, axes, strict=True)), span)
-                self.emit(tree.Store(element, self.of(first), span))
-        if keyed:
-            self._scatter(array, axes, keyed, contents.span or span)
+                self.emit(tree.Store(element, self.of(contents), span))
 
     def _element(self, array: tree.Array, at: Mapping[Value, Value], span: Span) -> tree.Element:
         """By an index for each of the array's axes."""
@@ -323,7 +333,9 @@ class Writer:
             place = values.operation("+", place, index)
         return tree.Element(array, self.of(place), span)
 
-    def _scatter(self, array: tree.Array, axes: Sequence[Value], keyed: Keyed, span: Span) -> None:
+    def _scatter(
+        self, arrays: Mapping[State, tree.Array], axes: Sequence[Value], keyed: Keyed, span: Span
+    ) -> None:
         """Makes each trip once, for the elements that its keys select."""
         last = keyed.loops[-1]
         options = [
@@ -339,15 +351,31 @@ class Writer:
                 loops.enter_context(self.counting(*count, span=span))
             for chosen in itertools.product(*options):
                 at = {axis: key for axis, (key, _) in zip(axes, chosen, strict=True)}
-                update = values.renaming(at)(last.updates[last.state])
                 with self.when(values.all_of(test for _, tests in chosen for test in tests)):
-                    element = self._element(array, at, span)
-                    if last.fold.is_sum:
-                        self._add_up(element, update, last.state)
-                        continue
-                    with self._scope({last.state: self.variable("", element, span)}) as code:
-                        self.emit(tree.Store(element, self.of(update), span))
-                    self.emit(*code)
+                    elements = {s: self._element(own, at, span) for s, own in arrays.items()}
+                    self._keyed_trip(elements, last, values.renaming(at), span)
+
+    def _keyed_trip(
+        self,
+        elements: Mapping[State, tree.Element],
+        loop: Loop,
+        at_keys: Callable[[Value], Value],
+        span: Span,
+    ) -> None:
+        """One trip, on the elements that hold the loop's states."""
+        summed = loop.state if loop.fold.is_sum else None
+        before: dict[Value, tree.Expression] = {
+            state: self.variable("", own, span)
+            for state, own in elements.items()
+            if state is not summed
+        }
+        with self._scope(before) as code:
+            for state, element in elements.items():
+                if state is summed:
+                    self._add_up(element, at_keys(loop.updates[state]), state)
+                else:
+                    self.emit(tree.Store(element, self.of(at_keys(loop.updates[state])), span))
+        self.emit(*code)
 
     def _inline(
         self, value: Value, changing: frozenset[Value], given: Mapping[Value, tree.Expression] = {}

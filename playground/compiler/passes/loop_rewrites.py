@@ -10,6 +10,7 @@ from playground.compiler.analysis import linear, nests
 from playground.compiler.analysis.keyed import as_keyed
 from playground.compiler.analysis.sizes import bounded_like, bounds, extent, most_volume, volume
 from playground.compiler.ir import tree, values
+from playground.compiler.ir.builtins import plain_name
 from playground.compiler.ir.symbolic import most
 from playground.compiler.ir.types import BOOL, FLOAT, INT
 from playground.compiler.ir.values import SELECT, Loop, State, Value
@@ -167,14 +168,24 @@ def _without_indicator(value: Value, loop: Loop) -> Value | None:
 
 
 def _indicators(term: Value) -> list[tuple[Value, Value]]:
-    """A product's factors that are 1 where a test holds and else 0, each with that test."""
-    found = []
-    for each in values.nodes(term, stop_at=lambda part: part.op != "*"):
-        is_converted = each.op == "float" and each.operands[0].type == BOOL
-        if is_converted or (each.op == SELECT and each.operands[1:] == (_ONE, values.ZERO)):
-            found.append((each, each.operands[0]))
-    users = [operand for each in values.nodes(term) for operand in each.operands]
-    return [(factor, test) for factor, test in found if users.count(factor) <= 1]
+    """A term's factors that are 1 where a test holds and else 0, each with that test.
+
+    It is a product, or as a product's tangent is, a sum of them that all have the factor.
+    """
+
+    @functools.cache
+    def factors(part: Value) -> tuple[Value, ...]:
+        if plain_name(part.op) in ("*", "unary -"):
+            return tuple(dict.fromkeys(own for each in part.operands for own in factors(each)))
+        if part.op in ("+", "-"):
+            first, second = map(factors, part.operands)
+            return tuple(each for each in first if each in second)
+        is_converted = part.op == "float" and part.operands[0].type == BOOL
+        is_choice = part.op == SELECT and part.operands[1:] == (_ONE, values.ZERO)
+        return (part,) * (is_converted or is_choice)
+
+    elsewhere = {o for e in values.nodes(term) if plain_name(e.op) != "*" for o in e.operands}
+    return [(each, each.operands[0]) for each in factors(term) if each not in elsewhere]
 
 
 def _with_keyed_arrays(root: Value) -> Value:
@@ -186,7 +197,11 @@ def _with_keyed_arrays(root: Value) -> Value:
         if nests.as_scatter(value) or values.is_carried(value) or not (keyed := as_keyed(value)):
             return None
         size, trips = volume(keyed.keys), most_volume(each.counter for each in keyed.loops)
-        fits = most(size) <= limits.ARRAY_ELEMENTS and 2 * trips * keyed.places <= limits.HISTORY
+        arrays = len(keyed.starts)
+        fits = (
+            arrays * most(size) <= limits.ARRAY_ELEMENTS
+            and 2 * arrays * trips * keyed.places <= limits.HISTORY
+        )
         if not fits or most(size) < _LEAST_SHARING * keyed.places:
             return None
         states, place = {each: State(INT) for each in keyed.keys}, values.constant(0)

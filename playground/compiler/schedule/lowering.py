@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from playground.compiler import limits
 from playground.compiler.analysis import nests
+from playground.compiler.analysis.cost import module_work
 from playground.compiler.analysis.sizes import extent, most_volume, volume, work_in_sizes
 from playground.compiler.ir.program import Launch
 from playground.compiler.ir.stages import Setting, Stage, Step
@@ -17,6 +18,7 @@ from playground.compiler.schedule.partial_reductions import in_two_rounds
 from playground.compiler.schedule.scans import Scan, scanned
 from playground.compiler.schedule.scatters import scattered
 from playground.compiler.schedule.tiling import Tiling
+from playground.compiler.schedule.unguarding import unguarded_first
 
 
 class Scheduler:
@@ -55,6 +57,9 @@ class Scheduler:
             ]
         else:
             module = as_module(stage, setting)
+            if (quick := unguarded_first(stage.value)) is not stage.value:
+                own_work = int(module_work(module, setting.longest_axis))  # without the rerun
+                module = as_module(replace(stage, value=quick), setting)
         self.launches.append(replace(setting.launch(module, stage.name, kind), work=own_work))
 
     def scatter(self, stage: Stage) -> nests.Scatter | None:
