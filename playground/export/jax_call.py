@@ -53,7 +53,11 @@ def _abstract(*operands: Any, settings: Settings) -> list[Any]:
     kinds = [(each.shape, each.dtype) for each in own[: len(bound.inputs)]]
     batch = settings.leading + bound.batch
     kinds += [(batch + each.shape, dtype_of(each.type, settings.dtype)) for each in bound.outputs]
-    return [jax.core.ShapedArray(*kinds[primal]) for primal in settings.derivative.results]
+    manual = {}
+    if operands and (mesh := operands[0].sharding.mesh).manual_axes:  # under `shard_map`
+        whole = jax.sharding.NamedSharding(mesh, jax.sharding.PartitionSpec())
+        manual = {"sharding": whole, "manual_axis_type": operands[0].manual_axis_type}
+    return [jax.core.ShapedArray(*kinds[each], **manual) for each in settings.derivative.results]
 
 
 def _on_host(settings: Settings, *operands: Any) -> list[Array]:
@@ -74,7 +78,7 @@ def _eagerly(*operands: Any, settings: Settings) -> list[jax.Array]:
 
 
 def _in_a_callback(*operands: Any, settings: Settings) -> list[jax.Array]:
-    wanted = _abstract(*operands, settings=settings)
+    wanted = _abstract(*map(jax.typeof, operands), settings=settings)
     like = [jax.ShapeDtypeStruct(each.shape, _computed_in(each.dtype)) for each in wanted]
 
     def run(*buffers: Any) -> list[Array]:

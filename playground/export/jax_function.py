@@ -1,7 +1,7 @@
 """A kernel as a JAX function, which checks its arguments and binds the primitive."""
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -35,7 +35,7 @@ def function(kernel: Kernel) -> Callable[..., Any]:
         dtype = functools.reduce(jnp.promote_types, floats or [np.dtype(np.float32)])
         seconds = stopping.seconds_allowed()
         settings = Settings(launch, itself, worth_keeping, tuple(traced), dtype, seconds)
-        outputs = call.bind(*traced.values(), *inputs, settings=settings)
+        outputs = call.bind(*_varying_alike([*traced.values(), *inputs]), settings=settings)
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
     exported.__doc__ = f"{kernel} as a JAX function."
@@ -49,6 +49,17 @@ def _as_array(name: str, value: Any) -> jax.Array:
         if (changed := wide.astype(jax.dtypes.canonicalize_dtype(wide.dtype)) != wide).any():
             raise ValueError(f"{name} holds {wide[changed][0].item()}, which a 32-bit int cannot")
     return value if isinstance(value, jax.Array) else jnp.asarray(value)
+
+
+def _varying_alike(operands: Sequence[jax.Array]) -> Sequence[jax.Array]:
+    """Under `shard_map`, this cast is what sums the gradient of an input that the devices share."""
+    if not jax.sharding.get_abstract_mesh().manual_axes:
+        return operands
+    axes = [jax.typeof(each).manual_axis_type.varying for each in operands]
+    return [
+        jax.lax.pcast(each, tuple(sorted(set().union(*axes) - own)), to="varying")
+        for each, own in zip(operands, axes, strict=True)
+    ]
 
 
 def _traced_uniforms(kernel: Kernel, values: Mapping[str, Any]) -> dict[str, jax.Array]:

@@ -275,6 +275,16 @@ def test_a_gradient_in_stages_gets_the_result_that_it_reads():
     assert_close(jax.vjp(to_jax(RECURRENCE), x)[1](dy), expected(RECURRENCE, [x], dy)[1], 0)
 
 
+def test_shard_map_sums_the_gradient_of_what_the_devices_share():
+    """There is one device here, so only the program can show the sum."""
+    mesh, spec = jax.sharding.Mesh(jax.devices()[:1], "rows"), jax.sharding.PartitionSpec
+    specs = {"in_specs": (spec("rows"), spec()), "out_specs": spec("rows")}
+    run = jax.jit(gradient(jax.shard_map(to_jax(RMS_NORM), mesh=mesh, **specs)))
+    x, w = noise(2, 5), noise(5)
+    assert "psum" in str(jax.make_jaxpr(run)(x, w))
+    assert_close(run(x, w), gradient(rms_norm)(x, w))
+
+
 def test_errors():
     lookup, inputs = to_jax(LOOKUP), (noise(3), np.int32([0, 5]))
     with pytest.raises(pg.OutOfBoundsError, match="line 1, column 25"):
