@@ -41,6 +41,8 @@ def checked(unit: CompilationUnit) -> tree.Module:
 
 @functools.lru_cache(maxsize=_TREES_KEPT)
 def prepared(unit: CompilationUnit) -> tree.Module:
+    if unit.derivations:  # which give flat code, and have limits of their own
+        return checked(unit)
     return pipeline.lowered(checked(unit), options.current())
 
 

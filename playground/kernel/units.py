@@ -72,7 +72,7 @@ class CompilationUnit:
             ]
             own = (each.name for each in self.interface.given)
             new_names = dict(zip((*names, *appended), own, strict=True))
-            main = walk.mapped(module.main, lambda each: _reading(each, new_names))
+            main = walk.reading(module.main, new_names)
         return replace(module, interface=self.interface, main=main)
 
     def _derived(
@@ -99,9 +99,3 @@ class CompilationUnit:
             for each in self.interface.given
         )
         return (*own, *(named(*each) for each in wishes))
-
-
-def _reading(expression: tree.Expression, new_names: dict[str, str]) -> tree.Expression:
-    if isinstance(expression, tree.Read) and expression.input in new_names:
-        expression = replace(expression, input=new_names[expression.input])
-    return walk.map_operands(expression, lambda each: _reading(each, new_names))

@@ -320,3 +320,15 @@ def test_stages_that_drop_the_guards_keep_their_meaning(step, least_tile):
         kernel, [a, b], chosen, direction=[moves, 0 * a.T]
     )
     assert np.isfinite(found[:, 4]).tolist() == [True] * 5 + [False, False, True, False]
+
+
+def test_a_tangent_has_a_limit_of_its_own():
+    kernel = pg.Kernel("""void main() {
+      float a[200000];
+      int i = getOutputCoords();
+      a[i] = sin(getXAtOutCoords());
+      setOutput(a[i] * a[i]);
+    }""")
+    assert at(kernel, "ff", 0) == [2]
+    with pytest.raises(pg.CompileError, match="derived tangent is past the limit of 1,048,576"):
+        at(kernel, "fff", 0)

@@ -14,10 +14,11 @@ from playground.compiler.derive.algebra import ZERO
 from playground.compiler.derive.shifts import cancelling_shifts
 from playground.compiler.derive.steps import Splitter
 from playground.compiler.derive.zero_guards import with_narrow_zero_guards
-from playground.compiler.errors import CompileError, Derived
+from playground.compiler.errors import CompileError, Derived, Span
 from playground.compiler.ir import tree, walk
 from playground.compiler.ir.interface import DY, RESULT, Input, accessor
 from playground.compiler.ir.names import Names
+from playground.compiler.ir.symbolic import most
 from playground.compiler.ir.types import FLOAT
 from playground.compiler.passes.dead_code import pruned
 from playground.compiler.passes.plain_sums import with_plain_sums
@@ -41,7 +42,22 @@ def derive_tangent(module: tree.Module, inputs: tuple[str, ...]) -> tree.Module:
         active = find_active(module.main, inputs, held=shifts)
         steps = Splitter(names, active, module.main).block(module.main)
         main = pruned(_Twins(names, active, tangents, steps).block(steps))
+        _refuse_if_too_large(main, module.span)
         return with_plain_sums(replace(module, main=main))
+
+
+def _refuse_if_too_large(main: tree.Block, span: Span) -> None:
+    arrays = (each.length for each in walk.declared(main) if isinstance(each, tree.Array))
+    for count, limit, what in (
+        (sum(1 for _ in walk.statements(main)), limits.DERIVED_STATEMENTS, "statements"),
+        (most(sum(arrays)), limits.TANGENT_ARRAY_ELEMENTS, "elements of arrays"),
+    ):
+        if count > limit:
+            raise CompileError(
+                f"the derived tangent is past the limit of {limit:,} {what}; each order of "
+                "derivative at least doubles them, so split this kernel in two",
+                span,
+            )
 
 
 def tangent_inputs(module: tree.Module, inputs: tuple[str, ...]) -> dict[str, Input]:

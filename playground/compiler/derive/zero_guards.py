@@ -7,6 +7,7 @@ read. No value changes, but for the sign of a zero and the rounding of a sum tha
 """
 
 import functools
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -182,12 +183,16 @@ class _Guards:
         while spellings[-1] in self._definitions:
             spellings.append(self._definitions[spellings[-1]])
 
+        followed = itertools.count()
+
         @functools.cache
         def is_multiple(value: tree.Expression) -> bool:
             match value:
                 case _ if value in (ZERO, *spellings):
                     return True
-                case tree.Variable() if value in self._definitions:
+                case tree.Variable() if (
+                    value in self._definitions and next(followed) < _LONGEST_VALUE
+                ):
                     return is_multiple(self._definitions[value])
                 case tree.Apply("+" | "-"):
                     return all(map(is_multiple, value.operands))
@@ -208,10 +213,11 @@ class _Guards:
         Not at the foot of a root, as in `r == 0.0 ? 0.0 : r * t` with `r = sqrt(q)`: there the test
         keeps an infinite slope out.
         """
-        roots, pending = [], [d]
+        roots, pending, seen = [], [d], {d}
         for each in pending:
             inner = [self._definitions[each]] if each in self._definitions else _factors(each)
-            pending += [own for own in inner if own not in pending]
+            pending += [own for own in inner if own not in seen]
+            seen.update(inner)
             roots += [compare("!=", each, ZERO)] * _is_root(each)
         reads = (test for each in evaluated for test in self._succeeds(each))
         return _all([*roots, *reads, *(compare("==", each, each) for each in products)])

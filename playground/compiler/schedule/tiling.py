@@ -29,6 +29,7 @@ _InTile = Callable[..., Value]
 _Tile = tuple[int, int]  # its rows and lanes
 _FULL_ENOUGH = 0.8  # of the lanes, for a further axis not to be worth flattening into them
 _TERMS_TO_MOVE_ONE = 32
+_DEEPEST_SUM = 3  # of products, in one term: each tangent adds a level
 
 
 class Tiling:
@@ -76,17 +77,17 @@ class Tiling:
         """A zero factor leaves a term out, unless the other factor is NaN or infinite."""
         kept = []
         for test in self._tests:
-            masked = [self._masked(each, test) for each in self._terms]
+            masked = [self._masked(each, test, _DEEPEST_SUM) for each in self._terms]
             if all(masked):
                 self._terms = list(filter(None, masked))
             else:
                 kept.append(test)
         self._tests = kept
 
-    def _masked(self, term: Value, test: Value) -> Value | None:
+    def _masked(self, term: Value, test: Value, depth: int) -> Value | None:
         """Of a product or a sum of them, with a factor of each zero unless the test holds."""
-        if term.op in ("+", "-"):
-            parts = [self._masked(each, test) for each in term.operands]
+        if term.op in ("+", "-") and depth:
+            parts = [self._masked(each, test, depth - 1) for each in term.operands]
             return values.with_operands(term, list(filter(None, parts))) if all(parts) else None
         factors = list(term.operands) if term.op == "*" else []
         masked = [values.select(test, each, values.ZERO) for each in factors]

@@ -12,7 +12,7 @@ from playground.compiler.analysis.sizes import most_volume
 from playground.compiler.derive.stage_rules.cotangents import chained, plus, times
 from playground.compiler.derive.stage_rules.steps import in_memory_order
 from playground.compiler.ir import values
-from playground.compiler.ir.builtins import plain_name
+from playground.compiler.ir.builtins import GUARDED_PRODUCT, plain_name
 from playground.compiler.ir.folds import folded_over
 from playground.compiler.ir.types import FLOAT
 from playground.compiler.ir.values import SELECT, ZERO, Loop, State, Value
@@ -84,7 +84,7 @@ def _dot(d: Value, term: Value, over: Collection[Value]) -> Value:
     """With the term's factors outside the sum, where they can be, so that it can be tiled."""
     if term is ZERO:
         return ZERO
-    if term.op in ("+", "-"):  # such as the two halves of a product's tangent
+    if term.op in ("+", "-") and all(e.op == GUARDED_PRODUCT for e in term.operands):  # a tangent's
         return values.operation(str(term.op), *(_dot(d, each, over) for each in term.operands))
     is_product = plain_name(term.op) == "*"
     for outer, inner in (term.operands, term.operands[::-1]) if is_product else ():
