@@ -113,8 +113,10 @@ class GridRun:
             for warp in warps:
                 self._run_warp(warp)
             threads = [each for each in threads if not each.has_ended]
-            if all(each.wait for each in threads):
+            if threads and all(each.wait for each in threads):
                 self._pass_barrier(threads)
+        if self.races:
+            self.races.end_epoch()
 
     def _run_warp(self, warp: Sequence["ThreadRun"]) -> None:
         for each in warp:
