@@ -24,6 +24,7 @@ TANGENT_ARRAY_ELEMENTS = 4 * ARRAY_ELEMENTS  # enough for any kernel's tangent o
 DERIVED_LOOP_NESTING = 40  # each level reruns those inside it
 TRACED_STATEMENTS = 200_000
 HISTORY = 2**22  # values of each type, for one output element
+CHECKED_ELEMENTS = 2**26  # of an array that is checked for races, at up to 48 bytes each
 
 # The compiler walks trees by recursion, a few Python frames to a level of nesting.
 _FRAMES = 16 * NESTING

@@ -1,0 +1,255 @@
+"""Puts a check beside each access that needs one.
+
+A cell has up to six records, each in a table of its own. `WRITE` is the last store, and `TWIN` an
+unordered store of the same value. Reads have two: the first that is not ordered before the others,
+and the one farthest from it in the tree of tiles, warps and blocks. Whatever is ordered after both
+is then ordered after all, as Mellor-Crummey showed for nested parallelism. Atomics have two alike.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TypeAlias, cast
+
+from playground.compiler.ir import grid, tree, walk
+from playground.compiler.ir.grid import GridKernel
+from playground.compiler.ir.grid_faults import Verb
+from playground.compiler.ir.memory import Memory
+from playground.compiler.ir.races import compared_and_swapped
+from playground.compiler.ir.tree import Expression, both, either, negation
+from playground.compiler.ir.types import DOUBLE, FLOAT, LONG
+from playground.compiler.passes.hazards.ordering import MOST_THREADS, Ordering, thread_of
+from playground.compiler.passes.hazards.sites import Site, sites_in
+from playground.compiler.passes.instrumenting import Writer, all_of, op, select
+
+Aliases: TypeAlias = tuple[Memory, ...]  # memories that overlap, and so share their records
+
+WRITE, TWIN = "write", "twin"
+PAIRS: dict[Verb, tuple[str, str]] = {
+    "reads": ("read", "far read"),
+    "atomically updates": ("atomic", "far atomic"),
+}
+# Each has a row for the thread's record, for the index and for the other record; a column a thread.
+RACES, UNWRITTEN = "race reports", "unwritten reports"
+# A hash set of who stored a twin where in this epoch: those may read the value that they stored.
+TWINS, TWINS_SIZE = "twins seen", 2**20
+_ODD_MIXER = 0x9E3779B97F4A7C15
+
+
+def table_name(memory: Memory, role: str) -> str:
+    return f"{role} of {memory.name}"
+
+
+@dataclass(frozen=True, eq=False)
+class CheckedKernel:
+    kernel: GridKernel
+    sites: tuple[Site, ...]
+    site_bits: int
+    granules: dict[Aliases, int]  # the bytes in a cell
+
+
+def with_checks(kernel: GridKernel, watched: Sequence[Aliases]) -> CheckedKernel:
+    """Accesses to other memories stay as they are."""
+    return _Checker(kernel, watched).checked()
+
+
+@dataclass(frozen=True)
+class _Cell:
+    site: Site
+    address: tree.Address  # of the access, with a variable for its index
+    number: Expression
+    record: tree.Variable  # of this access
+    rival: tree.Variable  # a record that it races with, or zero
+
+    @property
+    def space(self) -> str:
+        return self.address.memory.space
+
+
+class _Checker:
+    def __init__(self, kernel: GridKernel, watched: Sequence[Aliases]) -> None:
+        self._code = code = Writer(kernel)
+        self._sites = sites_in(code.original)
+        self._site_bits = len(self._sites).bit_length()
+        self._order = Ordering(code, kernel, self._site_bits)
+        self._swapped = compared_and_swapped(kernel)
+        self._aliases = {memory: group for group in watched for memory in group}
+        self._sites_of = {
+            group: [each for each in self._sites.values() if each.address.memory in group]
+            for group in watched
+        }
+        self._granules = {
+            group: min((each.address.format.size for each in sites), default=1)
+            for group, sites in self._sites_of.items()
+        }
+
+    def checked(self) -> CheckedKernel:
+        for each in walk.rewritten(self._code.original, self._changed):
+            self._code.add(each)
+        sites = tuple(self._sites.values())
+        return CheckedKernel(self._code.finished(), sites, self._site_bits, self._granules)
+
+    def _changed(self, statement: tree.Statement) -> tree.Block:
+        self._code.span, site = statement.span, self._sites.get(id(statement))
+        with self._code.apart() as block:
+            if isinstance(statement, tree.Barrier):
+                self._order.barrier(statement)
+            elif site and site.address.memory in self._aliases:
+                self._access(statement, site)
+            else:
+                self._code.add(statement)
+        return tuple(block)
+
+    def _access(self, statement: tree.Statement, site: Site) -> None:
+        """The kernel's own access comes first, so that it is the one to fail out of range."""
+        code = self._code
+        if isinstance(statement, tree.StoreMemory):
+            value = code.let("value", statement.value)
+            address = replace(site.address, index=code.let("index", site.address.index))
+            old = code.let("old", tree.Load(address))
+            code.add(tree.StoreMemory(address, value, statement.span))
+            for cell in self._cells(site, address):
+                self._write(cell, old, value)
+            return
+        assignment = cast(tree.Assign, statement)
+        address = replace(site.address, index=code.let("index", site.address.index))
+        action = replace(cast(tree.Load | tree.Atomic, assignment.value), address=address)
+        code.add(replace(assignment, value=action))
+        is_exchange = isinstance(action, tree.Atomic) and action.operation == "exch"
+        for cell in self._cells(site, address):
+            self._read(cell, needs_value=not is_exchange)
+        if isinstance(action, tree.Atomic) and address.memory.space == "global":
+            self._order.acquire()
+
+    def _cells(self, site: Site, address: tree.Address) -> list[_Cell]:
+        count = address.format.size // self._granules[self._aliases[address.memory]]
+        record, rival = self._order.record(site.number), self._code.let("rival", tree.zero(LONG))
+        numbers = [op("+", op("*", address.index, count), each) for each in range(count)]
+        return [
+            _Cell(site, address, each, record, rival)
+            for each in (numbers if count > 1 else [address.index])
+        ]
+
+    def _meets(self, site: Site, verb: Verb) -> bool:
+        """Whether it could race with an access of that kind."""
+        group = self._aliases[site.address.memory]
+        if "writes" not in (verb, site.verb) and (verb == site.verb or self._swapped & set(group)):
+            return False
+        return any(each.verb == verb and site.may_meet(each) for each in self._sites_of[group])
+
+    def _table(self, cell: _Cell, role: str) -> tuple[Memory, Expression]:
+        return self._code.table(table_name(cell.address.memory, role)), cell.number
+
+    def _read(self, cell: _Cell, *, needs_value: bool) -> None:
+        """Or an atomic."""
+        code, order, site = self._code, self._order, cell.site
+        meets_writes = self._meets(site, "writes")
+        is_contested = meets_writes or any(self._meets(site, each) for each in PAIRS)
+        if meets_writes or cell.space == "shared":
+            write = code.load(*self._table(cell, WRITE))
+        if cell.space == "shared":
+            with code.when(op("<", write, order.block_start)):
+                if needs_value:
+                    self._report_unwritten(cell, goes_on=is_contested)
+                else:
+                    code.store(*self._table(cell, WRITE), order.block_start)
+        if meets_writes:
+            with code.when(order.is_unordered(write, cell.space)):
+                slot, tag = self._twin_entry(cell, code.thread)
+                seen = code.load(code.table(TWINS), slot)
+                code.set(cell.rival, select(op("==", seen, tag), cell.rival, write))
+        if is_contested:
+            self._compare_with_pairs(cell, tree.TRUE)
+            self._report_race(cell)
+        # A global atomic is always recorded, to tell who wrote the element.
+        if is_contested or (cell.space == "global" and site.verb != "reads"):
+            self._record_in_pair(cell)
+
+    def _write(self, cell: _Cell, old: Expression, value: Expression) -> None:
+        code, order, own, rival = self._code, self._order, cell.record, cell.rival
+        before = code.load(*self._table(cell, WRITE))
+        code.store(*self._table(cell, WRITE), own)
+        winner = code.load(*self._table(cell, WRITE))
+        has_lost = code.let("has_lost", op("!=", winner, own))
+        is_recent = code.let("is_recent", order.is_recent(before, cell.space))
+        changes = code.let("changes", _differ(old, value))
+        with code.when(either(is_recent, has_lost)):
+            twin = code.load(*self._table(cell, TWIN))
+            clashes = order.is_unordered(before, cell.space)
+            code.set(
+                rival, select(both(changes, order.is_unordered(twin, cell.space)), twin, rival)
+            )
+            code.set(rival, select(both(changes, clashes), before, rival))
+            stayed = code.let("stayed", tree.Load(cell.address))
+            code.set(rival, select(both(has_lost, _differ(stayed, value)), winner, rival))
+            with code.when(either(clashes, has_lost)):
+                code.store(*self._table(cell, TWIN), select(clashes, before, own))
+                if self._meets(cell.site, "reads"):
+                    is_near = both(clashes, op(">=", before, order.epoch))
+                    for thread in (code.thread, select(is_near, thread_of(before), code.thread)):
+                        code.store(code.table(TWINS), *self._twin_entry(cell, thread))
+        self._compare_with_pairs(cell, either(changes, negation(is_recent)))
+        self._report_race(cell)
+
+    def _twin_entry(self, cell: _Cell, thread: Expression) -> tuple[Expression, Expression]:
+        salt = self._sites_of[self._aliases[cell.address.memory]][0].number
+        threads = op("*", grid.BLOCK_SIZE[0], op("*", *grid.BLOCK_SIZE[1:]))
+        slot = op("+", op("*", op("+", cell.number, salt * _ODD_MIXER), threads), thread)
+        key = op("+", op("long", cell.number), salt << 32)
+        return op("&", slot, TWINS_SIZE - 1), op("^", self._order.epoch, op("*", key, _ODD_MIXER))
+
+    def _compare_with_pairs(self, cell: _Cell, minds_reads: Expression) -> None:
+        for verb, roles in PAIRS.items():
+            for role in roles if self._meets(cell.site, verb) else ():
+                other = self._code.load(*self._table(cell, role))
+                races: Expression = self._order.is_unordered(other, cell.space)
+                races = both(races, minds_reads) if verb == "reads" else races
+                self._code.set(cell.rival, select(races, other, cell.rival))
+
+    def _record_in_pair(self, cell: _Cell) -> None:
+        code, order, own = self._code, self._order, cell.record
+        near, far = (self._table(cell, role) for role in PAIRS[cell.site.verb])
+        with code.when(negation(order.is_unordered(code.load(*near), cell.space))):
+            code.store(*near, own)
+        first = code.load(*near)
+        with code.when(op("!=", first, own)):
+            if not order.has_warp_barriers:
+                code.store(*far, own)
+                return
+            with code.forever():  # of lanes in lockstep, a nearer one's store may stay at first
+                kept = code.load(*far)
+                own_closeness, kept_closeness = (
+                    op("clz", op("^", each, thread_of(first)))
+                    for each in (code.thread, thread_of(kept))
+                )
+                is_as_far = op("<=", kept_closeness, own_closeness)
+                stays = all_of(order.is_unordered(kept, cell.space), is_as_far)
+                code.jump_if(either(op("==", kept, own), stays), tree.Jump("break", code.span))
+                code.store(*far, own)
+
+    def _report(self, table: str, *rows: Expression) -> None:
+        code = self._code
+        for row, value in enumerate(rows):
+            code.store(code.table(table), op("+", code.thread, row * MOST_THREADS), value)
+
+    def _stop(self) -> None:
+        self._code.add(tree.Assert(tree.FALSE, "assertion", "a hazard", self._code.span))
+
+    def _report_race(self, cell: _Cell) -> None:
+        with self._code.when(op("!=", cell.rival, 0)):
+            self._report(RACES, cell.record, cell.address.index, cell.rival)
+            self._stop()
+
+    def _report_unwritten(self, cell: _Cell, *, goes_on: bool) -> None:
+        """A store may yet come in this epoch, and a race with it is then the better report."""
+        code = self._code
+        with code.when(op("==", code.load(code.table(UNWRITTEN), code.thread), 0)):
+            self._report(UNWRITTEN, cell.record, cell.address.index)
+        if not goes_on:
+            self._stop()
+
+
+def _differ(first: Expression, second: Expression) -> Expression:
+    if first.type not in (FLOAT, DOUBLE):
+        return op("!=", first, second)
+    is_a_number = either(op("==", first, first), op("==", second, second))
+    return both(op("!=", first, second), is_a_number)
