@@ -16,7 +16,7 @@ class Cancelled(Exception):  # noqa: N818
 
 
 @contextmanager
-def _setting(variable: ContextVar[_Value], value: _Value) -> Iterator[None]:
+def setting(variable: ContextVar[_Value], value: _Value) -> Iterator[None]:
     outer = variable.get()
     try:
         variable.set(value)  # inside, as Ctrl-C may come right after it
@@ -33,7 +33,7 @@ def time_limit(seconds: float) -> AbstractContextManager[None]:
     """
     if not seconds > 0:
         raise ValueError(f"time_limit takes a positive number of seconds, but got {seconds!r}")
-    return _setting(_seconds, min(seconds, _seconds.get()))
+    return setting(_seconds, min(seconds, _seconds.get()))
 
 
 def seconds_allowed() -> float:
@@ -43,7 +43,7 @@ def seconds_allowed() -> float:
 def cancel_when(unwanted: Callable[[], bool]) -> AbstractContextManager[None]:
     """Inside this block, compiling and running raise `Cancelled` soon after `unwanted()` holds."""
     outer = _unwanted.get()
-    return _setting(_unwanted, lambda: unwanted() or outer())
+    return setting(_unwanted, lambda: unwanted() or outer())
 
 
 def raise_if_cancelled() -> None:

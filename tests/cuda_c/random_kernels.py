@@ -224,8 +224,8 @@ class _Writer:
         ]
         phases = [self.phase() for _ in range(self.random.randint(1, 3))]
         lines = [
-            f'extern "C" __global__ void {name}(float* y, float* totals, int* ints, float* scratch,',
-            "    const float* x, const int* keys, int live) {",
+            f'extern "C" __global__ void {name}(float* y, float* totals, int* ints,',
+            "    float* scratch, const float* x, const int* keys, int live) {",
             "int t = threadIdx.y * blockDim.x + threadIdx.x, lane = t % 32;",
             f"int i = blockIdx.x * {self.threads} + t, size = gridDim.x * {self.threads};",
             "unsigned lanes = live - (t - lane) >= 32 ? ~0u : (1u << (live & 31)) - 1;",
