@@ -242,7 +242,7 @@ class ThreadRun(Run):
         return None
 
     def _arrive(self, at: Waiting) -> _Wait:
-        mask = at.mask and self.evaluate(at.mask)
+        mask = self.evaluate(at.mask) if at.mask else None
         if mask is not None and not mask >> self.lane & 1:
             raise grid_faults.outside_own_mask(self.thread, at, mask)
         if isinstance(at, tree.Shuffle):
@@ -285,7 +285,8 @@ class ThreadRun(Run):
     def _touch(self, verb: Verb, address: tree.Address) -> Touch:
         index, memory = self.evaluate(address.index), self._launch.memories.get(address.memory.name)
         if memory is None or not 0 <= index < memory.size // address.format.size:
-            raise grid_faults.outside_memory(address, index, memory and memory.size, self.thread)
+            size = memory.size if memory else None
+            raise grid_faults.outside_memory(address, index, size, self.thread)
         if address.part == 0 and index % address.width:
             raise grid_faults.misaligned(address, index, self.thread)
         return Touch(self.thread, verb, address, index)
