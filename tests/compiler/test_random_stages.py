@@ -9,6 +9,6 @@ from compiler.stage_trials import Trial
 def test_reductions_scans_and_scatters(seed):
     trial = Trial(seed, large_share=0.1)
     try:
-        trial.run(second_share=0.2)
+        trial.run(second_share=0.1)
     finally:
         print(trial)

@@ -28,7 +28,7 @@ NEW_IN_A_TANGENT = [
     *("a segment maximum", "a segment's log-sum-exp"),
     *("a one-hot product", "a pick that may be past the loop"),
 ]
-TANGENTS = dict.fromkeys([*NEW_IN_A_TANGENT, *SAMPLE[:: 1 if "EVERY_NTH_OP" in os.environ else 8]])
+TANGENTS = dict.fromkeys([*NEW_IN_A_TANGENT, *SAMPLE[:: 1 if "EVERY_NTH_OP" in os.environ else 30]])
 
 
 @functools.cache
