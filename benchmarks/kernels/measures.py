@@ -76,13 +76,14 @@ def slowdown(settings: Settings, name: str, how: str, peers: Sequence[str]) -> R
 
 
 def first_call(settings: Settings, name: str) -> Reading:
-    """Each round has a last size that no run had before, so no cache can answer."""
+    """Each round has a last size and a text that no run had before, so no cache can answer."""
     sizes, samples = settings.sizes(name), dict[str, list[float]]()
     last = list(sizes)[-1]
     for more in range(1, math.ceil(settings.rounds / 2) + 1):
         workload = workloads.make(name, {**sizes, last: sizes[last] + more})
+        kernel = pg.Kernel(libraries.load(OURS).source(name) + " " * more)
         for each in (OURS, *{"jax"}.intersection(settings.peers)):
-            run = libraries.load(each).with_gradients(workload)
+            run = libraries.load(each).with_gradients(workload, *[kernel] * (each == OURS))
             samples.setdefault(each, []).append(timing.seconds(run, 1))
     return _faster_by({each: statistics.median(times) for each, times in samples.items()})
 

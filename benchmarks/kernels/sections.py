@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import playground as pg
-from benchmarks.kernels import hessians, measures
+from benchmarks.kernels import hessians, lengths, measures
 from benchmarks.kernels.libraries import DERIVE_GRADIENTS, OURS, PEERS
 from benchmarks.kernels.measures import Reading, Settings
 from benchmarks.kernels.results import Row, Target, at_least, at_most
@@ -176,6 +176,19 @@ SECTIONS = {
             for moves_dy, target in ((False, at_most(4)), (True, None))
             if recipe.inputs
         ],
+    ),
+    "lengths": Section(
+        "With gradients, in ms; ratio: a call with an unseen length over a repeated one",
+        ("unseen", "repeated"),
+        [
+            *(Measure(name, at_most(1.5), lengths.unseen) for name in lengths.CHANGING),
+            Measure(lengths.STEP, at_most(1.5), lengths.cycling, detail=", 140 lengths in turn"),
+        ],
+    ),
+    "run-time-sizes": Section(
+        "With gradients, in ms; ratio: code that takes a size at run time over exact code",
+        ("run time", "exact", "no class"),
+        [Measure(name, at_most(1.3), lengths.at_run_time) for name in lengths.CHANGING],
     ),
     "rows": Section(
         "Rows ten times as long, in ms; ratio: the time over what the operations predict",

@@ -24,13 +24,12 @@ from playground.compiler.runtime.programs import CompiledProgram
 from playground.kernel.size_classes import (
     NONE,
     Chosen,
+    Pattern,
     Sizing,
     Units,
-    all_sizes,
     has_a_class,
     is_round,
     with_symbols,
-    without_sizes,
 )
 
 _Result = TypeVar("_Result")
@@ -56,7 +55,8 @@ def code_for(job: Job, compile_: Callable[..., _Result]) -> "_Result | SizedCode
 
 def in_class(job: Job, use: Callable[[Sizing], _Result]) -> _Result:
     """Calls `use` with the sizing that the job's exact code is planned for."""
-    return with_symbols(job.units, job.items, _free_in_any_plan(job), NONE, use)
+    pattern = Pattern(job.units)
+    return with_symbols(pattern, job.items, _free_in_any_plan(job, pattern), NONE, use)
 
 
 class _Family:
@@ -103,10 +103,10 @@ class SizedCode:
     """Code for a class of sizes, with one call's. It runs as a `CompiledProgram` does."""
 
     def __init__(
-        self, job: Job, compile_: Callable[..., object], family: _Family, changing: Chosen
+        self, job: Job, compile_: Callable[..., object], pattern: Pattern, changing: Chosen
     ) -> None:
-        self._job, self._compile, self._family, self._changing = job, compile_, family, changing
-        self._shape = all_sizes(job.units), job.items
+        self._job, self._compile, self._pattern, self._changing = job, compile_, pattern, changing
+        self._family, self._shape = _family(pattern, job.arguments), (pattern.sizes, job.items)
         self._ready = _Ready(lambda: None, _Tier.EXACT, {})
 
     @property
@@ -148,9 +148,9 @@ class SizedCode:
         job, changing = self._job, self._changing if tier is _Tier.RUN_TIME else NONE
         is_by_class = job.has_free_order and tier is not _Tier.NO_CLASS
         code, sizes = with_symbols(
-            job.units,
+            self._pattern,
             job.items,
-            _free_in_any_plan(job) if is_by_class else changing,
+            _free_in_any_plan(job, self._pattern) if is_by_class else changing,
             changing,
             lambda sizing: (self._compile(sizing, *job.arguments), sizing.uniforms),
         )
@@ -166,19 +166,19 @@ def _family(*_: Hashable) -> _Family:
 @functools.lru_cache(maxsize=_SHAPES_KEPT)
 def _sized_code(job: Job, compile_: Callable[..., object]) -> SizedCode | None:
     """None if the code is planned from numbers alone."""
-    every = enumerate((job.items, *all_sizes(job.units)), start=_ITEMS)
+    pattern = Pattern(job.units)
+    every = enumerate((job.items, *pattern.sizes), start=_ITEMS)
     if not (sizes := {at: size for at, size in every if has_a_class(size, job.options)}):
         return None
-    family = _family(without_sizes(job.units), job.arguments)
-    changing = family.changing(sizes, job.options)
-    has_symbols = any(changing) or any(_free_in_any_plan(job))
-    return SizedCode(job, compile_, family, changing) if has_symbols else None
+    changing = _family(pattern, job.arguments).changing(sizes, job.options)
+    has_symbols = any(changing) or any(_free_in_any_plan(job, pattern))
+    return SizedCode(job, compile_, pattern, changing) if has_symbols else None
 
 
-def _free_in_any_plan(job: Job) -> Chosen:
+def _free_in_any_plan(job: Job, pattern: Pattern) -> Chosen:
     """No earlier call bears on this. A round size gains too much from being known."""
 
     def is_free(size: int) -> bool:
         return job.has_free_order and has_a_class(size, job.options) and not is_round(size)
 
-    return Chosen(set(filter(is_free, all_sizes(job.units))), is_free(job.items))
+    return Chosen(set(filter(is_free, set(pattern.sizes))), is_free(job.items))

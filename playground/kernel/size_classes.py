@@ -5,15 +5,16 @@ a size that the signature computes from others keeps that formula.
 """
 
 import functools
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
 
 from playground.compiler import limits
 from playground.compiler.errors import CompileError
+from playground.compiler.ir.interface import Interface
 from playground.compiler.ir.symbolic import NotConstantError, Size, Symbol, least, value_at
 from playground.compiler.options import Options
-from playground.compiler.passes.specialising import Change, sizes_in, with_sizes
+from playground.compiler.passes.specialising import sizes_in, with_sizes
 from playground.kernel.units import CompilationUnit
 from playground.process import cached_property
 
@@ -21,6 +22,8 @@ Units: TypeAlias = tuple[CompilationUnit, ...]
 Known: TypeAlias = tuple[tuple[Symbol, int], ...]
 _Result = TypeVar("_Result")
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+_NO_INTERFACE = Interface((), ())
+_CLASSES_KEPT = 512
 _ITEMS = Symbol.numbered(0, 0, 0).name
 
 
@@ -61,10 +64,6 @@ class Sizing:
         return tuple(each for each in used if not self.at_run_time.has(*each))
 
 
-def all_sizes(units: Units) -> tuple[int, ...]:
-    return tuple([size for each in units for size in sizes_in(each.interface)])
-
-
 def has_a_class(size: int, options: Options) -> bool:
     """Short axes repay code of their own: their loops are written out, and lanes go across them."""
     return options.shortest_run_time_size <= size <= limits.TENSOR_ELEMENTS
@@ -75,17 +74,45 @@ def is_round(size: int) -> bool:
     return size & (size - 1) == 0
 
 
-def without_sizes(units: Units) -> Units:
-    """Equal for calls that differ in nothing but their sizes."""
-    return tuple([_resized(each, lambda _: 0) for each in units])
+class Pattern:
+    """A call's units, as a key that leaves out their sizes."""
+
+    def __init__(self, units: Units) -> None:
+        self.units = units
+        self.sizes = tuple([size for each in units for size in sizes_in(each.interface)])
+
+    @cached_property
+    def _key(self) -> Hashable:
+        return tuple(map(_without_sizes, self.units))
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Pattern) and self._key == other._key
+
+
+def _without_sizes(unit: CompilationUnit) -> Hashable:
+    interface, built = unit.interface, unit.built
+    ranks = {
+        "inputs": tuple([(e.name, len(e.shape), e.batched, e.type) for e in interface.inputs]),
+        "output_shape": len(interface.output_shape),
+        "extents": tuple(dict(interface.extents)),
+    }
+    code = built and replace(built, interface=_NO_INTERFACE)
+    return unit.sections, unit.derivations, code, *(vars(interface) | ranks).values()
 
 
 def with_symbols(
-    units: Units, items: int, free: Chosen, at_run_time: Chosen, use: Callable[[Sizing], _Result]
+    pattern: Pattern,
+    items: int,
+    free: Chosen,
+    at_run_time: Chosen,
+    use: Callable[[Sizing], _Result],
 ) -> _Result:
     """Calls `use` with symbols for the `free` sizes; and again without those that it refuses."""
     while True:
-        sizing = _in_classes(units, items, free, at_run_time)
+        sizing = _in_classes(pattern, items, free, at_run_time)
         try:
             return use(sizing)
         except NotConstantError as error:
@@ -121,8 +148,9 @@ def keeping_refusals(most: int) -> Callable[[_Function], _Function]:
     return decorate
 
 
-def _in_classes(units: Units, items: int, free: Chosen, at_run_time: Chosen) -> Sizing:
-    extents, numbers, new = dict(units[0].interface.extents), dict[Symbol, int](), dict[int, int]()
+def _in_classes(pattern: Pattern, items: int, free: Chosen, at_run_time: Chosen) -> Sizing:
+    units, numbers, new = pattern.units, dict[Symbol, int](), dict[int, int]()
+    extents = dict(units[0].interface.extents)
 
     def symbol(number: int, position: int) -> int:
         own, size = _symbol(position, (number - 1).bit_length())
@@ -142,9 +170,9 @@ def _in_classes(units: Units, items: int, free: Chosen, at_run_time: Chosen) -> 
             continue
         if not isinstance(size, Size) or least(size) > 1:  # an axis of 0 or 1 has code of its own
             new.setdefault(formula(extents), size)
-    take(all_sizes(units))
+    take(pattern.sizes)
     if numbers:
-        units = tuple([_resized(each, new.__getitem__) for each in units])
+        units = _resized(pattern, tuple(map(new.__getitem__, pattern.sizes)))
     return Sizing(units, symbol(items, 0) if free.has_items else items, numbers, at_run_time)
 
 
@@ -154,7 +182,13 @@ def _symbol(position: int, doublings: int) -> tuple[Symbol, int]:
     return symbol, Size.of(symbol)
 
 
-def _resized(unit: CompilationUnit, change: Change) -> CompilationUnit:
-    interface = with_sizes(unit.interface, change)
-    built = unit.built and replace(unit.built, interface=interface)
-    return replace(unit, interface=interface, built=built)
+@functools.lru_cache(maxsize=_CLASSES_KEPT)
+def _resized(pattern: Pattern, sizes: tuple[int, ...]) -> Units:
+    new = dict(zip(pattern.sizes, sizes, strict=True))
+
+    def resized(unit: CompilationUnit) -> CompilationUnit:
+        interface = with_sizes(unit.interface, new.__getitem__)
+        built = unit.built and replace(unit.built, interface=interface)
+        return replace(unit, interface=interface, built=built)
+
+    return tuple(map(resized, pattern.units))

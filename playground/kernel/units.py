@@ -10,6 +10,7 @@ from playground.compiler.derive.tangent import derive_tangent
 from playground.compiler.errors import Span
 from playground.compiler.ir import tree, walk
 from playground.compiler.ir.interface import DY, RESULT, Input, Interface, accessor
+from playground.process import cached_property
 
 
 class Derivation(NamedTuple):
@@ -31,6 +32,17 @@ class CompilationUnit:
     derivations: tuple[Derivation, ...] = ()  # from that code, in order, to this interface
     # The signature's other sizes, from its named ones.
     formulas: tuple[Callable[[Mapping[str, int]], int], ...] = field(default=(), compare=False)
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        """A call with a new length looks its unit up several times."""
+        return hash((self.sections, self.interface, self.built, self.derivations))
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: each for name, each in vars(self).items() if name != "_hash"}
 
     def tangent(self, names: tuple[str, ...]) -> "CompilationUnit":
         """Its JVP. That takes the operands, and then a tangent for each of these."""

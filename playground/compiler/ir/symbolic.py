@@ -112,6 +112,13 @@ class Size(_Int):
     def most(self) -> int:
         return -least(-self)
 
+    @cached_property
+    def by_names(self) -> list[tuple[int, list[str]]] | None:
+        """Each term's factor and symbols, which are quick to evaluate; None if it has more."""
+        if not all(isinstance(atom, Symbol) for product in self.terms for atom in product):
+            return None
+        return [(factor, [each.name for each in product]) for product, factor in self.terms.items()]
+
     def computed(
         self, symbol: Callable[[Symbol], Any], calls: Mapping[str, Callable[[Any, Any], Any]]
     ) -> Any:
@@ -271,7 +278,14 @@ def value_at(size: int, uniforms: Mapping[str, Sequence[float]]) -> int:
     """In a run with these uniforms."""
     if not isinstance(size, Size):
         return size
-    return int(size.computed(lambda symbol: uniforms[symbol.name][0], _ON_INTS))
+    if (terms := size.by_names) is None:
+        return int(size.computed(lambda symbol: uniforms[symbol.name][0], _ON_INTS))
+    total = 0
+    for term, names in terms:
+        for name in names:
+            term *= int(uniforms[name][0])
+        total += term
+    return total
 
 
 def shape_at(shape: Iterable[int], uniforms: Mapping[str, Sequence[float]]) -> tuple[int, ...]:

@@ -1,7 +1,8 @@
 """Memory for results and for threads' scratch.
 
 Fresh pages cost more than most kernels do, as the system must zero and map each one. So a large
-result's memory is kept for the next of its size. A system that runs short may take the largest.
+result's memory is kept for the next of about its size. A system that runs short may take the
+largest.
 """
 
 import ctypes
@@ -21,6 +22,7 @@ from playground.compiler.ir.interface import Shape
 
 _ALIGNED_FROM, _REUSED_FROM = 2**16, 2**21  # bytes
 _OFFERED_BACK_ABOVE = 2**25  # the C library too would hold on to anything smaller
+_ROUNDED_UP_TO = 2**28
 _CAN_REUSE = hasattr(mmap, "MADV_FREE")
 _spare: deque[mmap.mmap] = deque(maxlen=4)
 _spare_scratch: list[mmap.mmap] = []  # all of one size, of which runs use what they need
@@ -60,9 +62,13 @@ def _aligned(size: int) -> NDArray[np.uint8]:
 
 
 def _block(size: int) -> mmap.mmap:
-    """If no spare one fits they all go, so that they never add to the peak."""
-    for block in _spare.copy():
-        if len(block) == size:
+    """If no spare one fits they all go, so that they never add to the peak.
+
+    Its length is rounded up, so that it serves when lengths change. Unused pages take no memory.
+    """
+    size = 1 << (size - 1).bit_length() if size < _ROUNDED_UP_TO else size
+    for block in sorted(_spare.copy(), key=len):
+        if size <= len(block) <= 2 * size:
             try:
                 _spare.remove(block)
             except (ValueError, IndexError):  # another thread was first
