@@ -65,13 +65,16 @@ def training_step(length: int) -> Run:
 
 
 def unseen(settings: Settings, name: str) -> Reading:
-    """Each length's first call and its third, once others of its class have been seen."""
+    """Each length's first call and its third, once others of its class have been seen.
+
+    Each call has new data, as a training step does, so that both find the caches as cold.
+    """
     usual, samples = _usual_length(settings, name), list[tuple[float, float]]()
     longest = 1 << (usual - 1).bit_length()
     lengths, count = range(longest // 2 + 1, longest), _LENGTHS_TO_SETTLE + 3 * settings.rounds
     for length in random.Random(0).sample(lengths, min(count, len(lengths))):
-        run = _with_gradients(settings, name, length)
-        first, _, third = (timing.seconds(run, 1) for _ in range(3))
+        runs = (_with_gradients(settings, name, length) for _ in range(3))
+        first, _, third = (timing.seconds(run, 1) for run in runs)
         samples.append((first, third))
     kept = samples[min(_LENGTHS_TO_SETTLE, len(samples) // 2) :]
     new, again = map(statistics.median, zip(*kept, strict=True))

@@ -92,6 +92,27 @@ def assert_alike_both_ways(function, inputs, chosen, device="cpu", **named):
         np.testing.assert_allclose(got[known], expected[known], rtol=0, atol=rounding)
 
 
+def compiles_at(lengths, call):
+    """The lengths at which anything was compiled."""
+    found = []
+    for length in lengths:
+        with counting_compiles() as made:
+            call(length)
+        found += [length] * bool(made)
+    return found
+
+
+def assert_one_code_serves(function, inputs_of, chosen, device="cpu"):
+    chosen = replace(chosen, runs_before_tuning=math.inf, seconds_before_tuning=math.inf)
+
+    def call(length):
+        outputs, _ = results(function, inputs_of(length), at_run_time(chosen), device)
+        assert not isinstance(outputs, str)
+
+    assert compiles_at([45, 35, 63, 50], call) == [45]
+    assert_alike_both_ways(function, inputs_of(39), chosen, device)
+
+
 def in_same_classes(shapes, chance, shortest):
     """Other shapes, whose equal sizes are equal."""
 
@@ -144,4 +165,6 @@ def try_random_kernel(seed, device="cpu", large_share=0):
         for own in (shapes, in_same_classes(shapes, chance, shortest)):
             print(own)
             inputs = [noise(*each, dtype=dtype, seed=at) for at, each in enumerate(own)]
+            if len(own) == 1:  # `extreme_ints` has endless loops for negative elements
+                inputs = list(map(np.abs, inputs))
             assert_alike_both_ways(kernel, inputs, chosen, device)

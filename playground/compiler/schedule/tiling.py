@@ -28,6 +28,7 @@ from playground.compiler.schedule.triangles import trips_of
 _InTile = Callable[..., Value]
 _Tile = tuple[int, int]  # its rows and lanes
 _FULL_ENOUGH = 0.8  # of the lanes, for a further axis not to be worth flattening into them
+_NEARLY_AS_FULL = 0.9  # for a wide tile, which is on average never quite as full at run-time sizes
 _TERMS_TO_MOVE_ONE = 32
 _DEEPEST_SUM = 3  # of products, in one term: each tangent adds a level
 
@@ -38,9 +39,10 @@ class Tiling:
         self._height, self._width = tile
         self._rows, self._lanes, self._is_trailing = _sides(stage, found, self._width)
         fullness = functools.partial(_fullness, self._lanes)
+        enough = _NEARLY_AS_FULL if isinstance(volume(self._lanes), Size) else 1
         if fullness(self._width // 2) * _FULL_ENOUGH > fullness(self._width):
             self._width //= 2
-        elif wide and _fullness(self._lanes[-1:], wide[1]) >= fullness(self._width):
+        elif wide and _fullness(self._lanes[-1:], wide[1]) >= fullness(self._width) * enough:
             self._height, self._width = wide
         self._height = min(self._height, most_volume(self._rows))
         self._batch = [each for each in stage.axes if each not in (*self._rows, *self._lanes)]
@@ -233,10 +235,10 @@ def _in_panel(tile: Value, row: Value, height: int, width: int) -> tuple[Value, 
 
 
 def _fullness(group: Sequence[Value], width: int) -> float:
-    """A run-time size counts as a middling one whose last panel is half full."""
+    """A run-time size counts as one near the top of its class, with half a panel to spare."""
     if isinstance(size := volume(group), Size):
-        middling = (size.least + size.most) / 2
-        return middling / max(middling + width / 2 * bool(size % width), width)
+        usual, spare = (size.least + 3 * size.most) / 4, width / 2 * bool(size % width)
+        return usual / min(max(usual + spare, width), ceil_div(size.most, width) * width)
     return size / (math.ceil(size / width) * width)
 
 
