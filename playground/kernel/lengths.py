@@ -15,10 +15,10 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 from numpy.typing import NDArray
 
+from playground.compiler.ir.symbolic import NotConstantError
 from playground.compiler.ir.interface import Shape
 from playground.compiler.ir.interpreter import Uniforms
 from playground.compiler.ir.program import Program
-from playground.compiler.ir.symbolic import NotConstantError
 from playground.compiler.options import Options
 from playground.compiler.runtime.programs import CompiledProgram
 from playground.kernel.size_classes import (
@@ -83,6 +83,7 @@ class _Family:
         is_old = self._total > _MOST_HOT_SHAPES * options.seconds_before_exact_sizes
         if is_old or len(self._seconds) > _SHAPES_KEPT:
             self._seconds, self._total = {}, 0.0
+        seconds *= shape in self._seconds  # a first run may have compiled
         self._seconds[shape] = self._seconds.get(shape, 0) + seconds
         self._total += seconds
 
@@ -119,30 +120,32 @@ class SizedCode:
     def run(
         self, inputs: Sequence[NDArray[Any]], uniforms: Uniforms, batch: Shape = ()
     ) -> NDArray[Any]:
-        return self._attempt(lambda code, sizes: code.run(inputs, {**uniforms, **sizes}, batch))
+        return self._timed(lambda code, sizes: code.run(inputs, {**uniforms, **sizes}, batch))
 
     def results(
         self, inputs: Sequence[NDArray[Any]], uniforms: Uniforms, batch: Shape
     ) -> list[NDArray[Any]]:
-        return self._attempt(lambda code, sizes: code.results(inputs, {**uniforms, **sizes}, batch))
+        return self._timed(lambda code, sizes: code.results(inputs, {**uniforms, **sizes}, batch))
+
+    def _timed(self, run: Callable[[CompiledProgram, Uniforms], _Result]) -> _Result:
+        options = self._job.options
+        if self._ready.tier is _Tier.RUN_TIME and self._family.is_hot(self._shape, options):
+            self._compiled(_Tier.EXACT)
+        start, result = time.perf_counter(), self._attempt(run)
+        if self._ready.tier is _Tier.RUN_TIME:
+            self._family.spend(self._shape, time.perf_counter() - start, options)
+        return result
 
     def _attempt(self, use: Callable[[CompiledProgram, Uniforms], _Result]) -> _Result:
         """Back ends compile as they are first needed, and may only then refuse a symbol."""
-        ready, options = self._ready, self._job.options
+        ready = self._ready
         if not (code := ready.code()):  # exact code that has been dropped must become hot again
             code, ready = self._compiled(_Tier.RUN_TIME if any(self._changing) else _Tier.EXACT)
-        if ready.tier is _Tier.RUN_TIME and self._family.is_hot(self._shape, options):
-            code, ready = self._compiled(_Tier.EXACT)
         while True:
-            start = time.perf_counter()
             try:
-                result = use(code, ready.sizes)
+                return use(code, ready.sizes)
             except NotConstantError:
                 code, ready = self._compiled(_Tier(ready.tier + 1))
-                continue
-            if ready.tier is _Tier.RUN_TIME:
-                self._family.spend(self._shape, time.perf_counter() - start, options)
-            return result
 
     def _compiled(self, tier: _Tier) -> tuple[CompiledProgram, _Ready]:
         job, changing = self._job, self._changing if tier is _Tier.RUN_TIME else NONE
