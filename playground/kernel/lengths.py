@@ -15,10 +15,10 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 from numpy.typing import NDArray
 
-from playground.compiler.ir.symbolic import NotConstantError
 from playground.compiler.ir.interface import Shape
 from playground.compiler.ir.interpreter import Uniforms
 from playground.compiler.ir.program import Program
+from playground.compiler.ir.symbolic import NotConstantError
 from playground.compiler.options import Options
 from playground.compiler.runtime.programs import CompiledProgram
 from playground.kernel.size_classes import (

@@ -254,7 +254,7 @@ def test_a_fused_function_s_kernel_serves_its_class():
     function = pg.function(lambda x: pg.tanh(x) * x + 0.3125)
 
     def call(length):
-        x = noise(length, 1000)
+        x = noise(length, 2000)
         function(x)  # the first call runs eagerly
         np.testing.assert_allclose(function(x), np.tanh(x) * x + 0.3125, atol=1e-6)
 
