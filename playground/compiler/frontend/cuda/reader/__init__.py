@@ -1,0 +1,1 @@
+"""Runs in the process that holds libclang, and imports only `syntax` and the standard library."""

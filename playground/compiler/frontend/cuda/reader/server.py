@@ -1,0 +1,70 @@
+"""The reader's main loop, and the watchdog that ends the process when it goes past a limit."""
+
+import ctypes
+import os
+import pickle
+import sys
+import threading
+import time
+from collections.abc import Callable
+
+from playground.compiler.frontend.cuda import syntax
+from playground.compiler.frontend.cuda.reader import libclang
+from playground.compiler.frontend.cuda.reader.answers import answer
+
+_STACK_BYTES = 64 << 20
+
+
+def serve(library: str, most_seconds: float, most_bytes: int) -> None:
+    """Answers requests until its input closes."""
+    try:
+        libclang.load(library)
+    except (OSError, AttributeError):
+        os._exit(syntax.WRONG_LIBRARY)
+    sys.setrecursionlimit(50_000)
+    threading.stack_size(_STACK_BYTES)
+    peak_bytes = _memory_gauge()
+    with os.fdopen(os.dup(1), "wb") as replies:
+        os.dup2(2, 1)  # some pragmas make clang print
+        while sys.stdin.buffer.peek(1):
+            reply: list[bytes] = []
+            request, start = pickle.load(sys.stdin.buffer), time.process_time()
+            worker = threading.Thread(target=_work, args=(request, reply), daemon=True)
+            worker.start()
+            while worker.is_alive():
+                worker.join(0.02)
+                if time.process_time() - start > most_seconds:
+                    os._exit(syntax.OUT_OF_TIME)
+                if peak_bytes() > most_bytes:
+                    os._exit(syntax.OUT_OF_MEMORY)
+            if not reply:
+                os._exit(1)
+            replies.write(len(reply[0]).to_bytes(8) + reply[0])
+            replies.flush()
+
+
+def _work(request: syntax.Request, reply: list[bytes]) -> None:
+    reply.append(pickle.dumps(answer(request), pickle.HIGHEST_PROTOCOL))
+
+
+def _memory_gauge() -> Callable[[], int]:
+    if sys.platform == "win32":
+        counters = (ctypes.c_size_t * 9)()  # PROCESS_MEMORY_COUNTERS; the last is the peak
+
+        def peak() -> int:
+            own = ctypes.c_void_p(-1)
+            ctypes.windll.kernel32.K32GetProcessMemoryInfo(own, counters, ctypes.sizeof(counters))
+            return int(counters[8])
+
+        return peak
+    import resource
+
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    if sys.platform == "darwin":
+        return lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+
+    def resident() -> int:  # Linux's ru_maxrss starts at the parent's
+        with open("/proc/self/statm") as pages:
+            return int(pages.read().split()[1]) * resource.getpagesize()
+
+    return resident
