@@ -53,8 +53,7 @@ class Declarations:
                 pointer = Type("pointer", new.spelling, 8)
                 pointer.target = new.type.target if new.type.kind == "array" else new.type
                 new.type, new.is_const = pointer, False
-            return
-        if is_global:
+        elif is_global:
             self._place(new, cursor)
         if not (initializer := clang.Cursor_getVarDeclInitializer(cursor)).is_null:
             new.initializer = self._expression(initializer)

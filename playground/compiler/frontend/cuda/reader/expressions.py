@@ -265,7 +265,9 @@ class Expressions:
         before = self._run_time_uses
         node = self._plain_call(cursor, type_)
         # Clang works out a call of a constexpr function, which may well be recursive.
-        is_whole = type_.kind == "number" and "float" not in type_.format and not node.is_lvalue
+        is_builtin = node.kind == "call" and node.detail.name.startswith("__builtin_")
+        is_whole = type_.kind == "number" and ("float" not in type_.format or is_builtin)
+        is_whole &= not node.is_lvalue
         if is_whole and before == self._run_time_uses and (value := evaluate(cursor)) is not None:
             return Node("constant", type_, detail=value)
         return node

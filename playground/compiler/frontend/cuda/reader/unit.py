@@ -39,6 +39,8 @@ _PARTS = {
     "vectors.cuh": r"(?:char|short|int|long|float|double)[1-4]|half|bfloat16|##",
     "std.cuh": r"\bstd\b|cooperative_groups",
     "half.cuh": r"half|bfloat16",
+    "float16.cuh": r"(?<![a-zA-Z])(half2?(?![a-zA-Z_])|half2float|half_as)|2half",
+    "bfloat16.cuh": r"bfloat16",
     "groups.cuh": r"cooperative_groups",
 }
 _COVERED = """
