@@ -26,6 +26,14 @@ TRACED_STATEMENTS = 200_000
 HISTORY = 2**22  # values of each type, for one output element
 CHECKED_ELEMENTS = 2**26  # of an array that is checked for races, at up to 48 bytes each
 
+# For CUDA C; docs/cuda.md lists them.
+CUDA_CHARACTERS = 1_000_000  # in a kernel's text, and again in all the files that it includes
+CUDA_INCLUDES = 256
+CUDA_NESTING = 400  # of statements and expressions, with calls inlined
+CUDA_STEPS = 300_000  # in lowering, over all its passes
+CLANG_SECONDS = 5.0  # of processor time, for one source
+CLANG_BYTES = 1 << 30
+
 # The compiler walks trees by recursion, a few Python frames to a level of nesting.
 _FRAMES = 16 * NESTING
 

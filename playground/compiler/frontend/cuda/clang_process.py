@@ -18,7 +18,8 @@ from playground.compiler.frontend.cuda import syntax
 # A bare stand-in for this package keeps NumPy and the rest of the library from loading there.
 _START = f"""
 import sys, types
-sys.modules[{__package__!r}] = package = types.ModuleType({__package__!r})
+package = types.ModuleType({__package__!r})
+sys.modules["playground"] = sys.modules[{__package__!r}] = package
 package.__path__ = [sys.argv[1]]
 from {__package__}.reader.server import serve
 serve(sys.argv[2], float(sys.argv[3]), int(sys.argv[4]))

@@ -112,14 +112,21 @@ def _load(builder: Builder, buffer: Buffer, place: Place, site: Hashable) -> Val
 def _store(builder: Builder, buffer: Buffer, place: Place, value: Value) -> None:
     if buffer.memory.space == "constant":
         raise UnsupportedError(f"a kernel cannot store to {buffer.name}, which is __constant__")
-    leaves, formats = builder.leaves(place.type), {each.format for each in value if not is_zero(each)}
+    leaves, formats = (
+        builder.leaves(place.type),
+        {each.format for each in value if not is_zero(each)},
+    )
     carried = _carried(place)
     if not carried and buffer.memory.space == "shared" and place.type.size >= 8:
         is_staged = len(formats) == 1 and formats <= FLOATS
         carried = formats.copy().pop() if is_staged else None
     if carried and place.type.alignment % SIZES[carried] == 0:
         if formats <= {carried}:
-            leaves = uniform_leaves(carried, place.type.size) if formats != {only_format(place.type)} else leaves
+            leaves = (
+                uniform_leaves(carried, place.type.size)
+                if formats != {only_format(place.type)}
+                else leaves
+            )
         else:
             for each in value:
                 if each.guess and each.format != carried:
@@ -141,7 +148,9 @@ def addresses(
     found = []
     for offset, format_, *_ in leaves:
         if format_ is None:
-            raise UnsupportedError("a pointer that is kept in global or shared memory is not supported")
+            raise UnsupportedError(
+                "a pointer that is kept in global or shared memory is not supported"
+            )
         size = SIZES[format_]
         if offset % size:
             raise UnsupportedError("a packed struct whose fields are not aligned is not supported")

@@ -76,9 +76,15 @@ def number_at(builder: Builder, value: Value, offset: int, format_: Format) -> E
         bits = _to_bits(builder, content, own)
         if start < offset:
             bits = numbers.apply(">>", bits, integer(8 * (offset - start), bits.type))
-        bits = numbers.apply("<<", numbers.cast(bits, scalar), integer(8 * max(0, start - offset), scalar))
+        bits = numbers.apply(
+            "<<", numbers.cast(bits, scalar), integer(8 * max(0, start - offset), scalar)
+        )
         total = numbers.apply("|", bits, total)
-    return tree.zero(format_.scalar) if total == integer(0, scalar) else _from_bits(builder, total, format_)
+    return (
+        tree.zero(format_.scalar)
+        if total == integer(0, scalar)
+        else _from_bits(builder, total, format_)
+    )
 
 
 def _to_bits(builder: Builder, value: Expression, format_: Format) -> Expression:

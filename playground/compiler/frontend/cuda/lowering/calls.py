@@ -54,7 +54,10 @@ class Calls:
                 raise UnsupportedError("this call through a pointer is not supported")
             return self._call(node, target.function, arguments)
 
-        result, place = results[0] if results else VOID, Place(pointer, VOID, self._context.span(node))
+        result, place = (
+            results[0] if results else VOID,
+            Place(pointer, VOID, self._context.span(node)),
+        )
         return access.at_each_target(self._builder, place, result, call), result
 
     def _call(self, node: Node, function: Function, operands: Sequence[Node]) -> Value:
@@ -116,12 +119,16 @@ class Calls:
         outer, span = context.frame, builder.span
         callers = *outer.callers, outer.function
         if function in callers and function.at:
-            raise UnsupportedError(f"recursion is not supported, and '{function.name}' calls itself")
+            raise UnsupportedError(
+                f"recursion is not supported, and '{function.name}' calls itself"
+            )
         builder.span = context.span(node)
         if this:
             this = this._replace(pointer=settled(builder, this.pointer, this.type, "self", ""))
         places = dict(closure.places) if closure else {}
-        context.frame = Frame(function, (*outer.path, node, function, closure), callers, places, this)
+        context.frame = Frame(
+            function, (*outer.path, node, function, closure), callers, places, this
+        )
         # With no pointer to reach them by, it cannot change the variables that it is given.
         types = [each.type for each in function.parameters]
         may_share = not (this or closure) and all(None not in formats_in(each) for each in types)
@@ -137,7 +144,12 @@ class Calls:
         start, lives = len(builder.block), len(builder.live)
         self._context.statements.lower(function.body)
         body, last = builder.block[start:], builder.block[-1:]
-        if len(frame.returns) == 1 and last and isinstance(last[0], Exit) and last[0].region is region:
+        if (
+            len(frame.returns) == 1
+            and last
+            and isinstance(last[0], Exit)
+            and last[0].region is region
+        ):
             builder.block.pop()
             return frame.returns[0][1]
         del builder.block[start:]

@@ -119,7 +119,9 @@ class Conversions:
             return number_value(self.truth(value, old), format_)
         if old.kind == "pointer":
             pointer = as_pointer(builder, value)
-            self._exposed.update(dict.fromkeys(each for each in pointer.targets if each is not NULL))
+            self._exposed.update(
+                dict.fromkeys(each for each in pointer.targets if each is not NULL)
+            )
             address = pointers.address(builder, pointer)
             return number_value(builder.numbers.convert(address, Format.UINT64, format_), format_)
         if format_of(old) == format_:

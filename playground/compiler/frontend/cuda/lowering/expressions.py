@@ -18,7 +18,7 @@ from playground.compiler.frontend.cuda.lowering.conversions import (
     as_pointer,
     member,
 )
-from playground.compiler.frontend.cuda.lowering.numbers import integer
+from playground.compiler.frontend.cuda.lowering.numbers import constant, integer
 from playground.compiler.frontend.cuda.lowering.operators import INT_TYPE, binary, promoted, unary
 from playground.compiler.frontend.cuda.lowering.values import (
     Place,
@@ -32,7 +32,6 @@ from playground.compiler.frontend.cuda.lowering.values import (
     number_value,
     pointer_value,
 )
-from playground.compiler.frontend.cuda.lowering.numbers import constant
 from playground.compiler.frontend.cuda.syntax import VOID, Function, Node, Type
 from playground.compiler.ir import tree
 from playground.compiler.ir.memory import Format
@@ -99,7 +98,9 @@ class Expressions:
                 raise UnsupportedError(node.detail)
             if context.depth > limits.CUDA_NESTING:
                 limit = limits.CUDA_NESTING
-                raise UnsupportedError(f"counting calls, this nests past the limit of {limit} levels")
+                raise UnsupportedError(
+                    f"counting calls, this nests past the limit of {limit} levels"
+                )
             return lower(node)
         except UnsupportedError as error:
             raise CompileError(str(error), context.span(node)) from None
@@ -230,7 +231,9 @@ class Expressions:
 
     def _binary(self, node: Node) -> Value:
         left, right = self._builder.in_order([partial(self.value, each) for each in node.children])
-        return binary(self._builder, node.detail, left, node.children[0].type, right, node.children[1].type)
+        return binary(
+            self._builder, node.detail, left, node.children[0].type, right, node.children[1].type
+        )
 
     def _logical(self, node: Node) -> Value:
         def known() -> Value:
@@ -245,10 +248,15 @@ class Expressions:
             return pointer_value(self.place(own).pointer) if type_ else self.value(own)
 
         condition, if_true, if_false = node.children
-        cases = [(self.condition(condition), partial(arm, if_true)), (tree.TRUE, partial(arm, if_false))]
+        cases = [
+            (self.condition(condition), partial(arm, if_true)),
+            (tree.TRUE, partial(arm, if_false)),
+        ]
         return chosen(self._builder, cases, type_ or node.type)
 
-    def _change(self, node: Node, wants_value: bool, wants_place: bool = False) -> tuple[Place, Value]:
+    def _change(
+        self, node: Node, wants_value: bool, wants_place: bool = False
+    ) -> tuple[Place, Value]:
         """The right side is evaluated first."""
         builder, target = self._builder, node.children[0]
         places: list[Place] = []
@@ -277,7 +285,9 @@ class Expressions:
         access.store(builder, place, right)
         return place, old
 
-    def _updated(self, node: Node, old: Value, type_: Type, right: Value, right_type: Type) -> Value:
+    def _updated(
+        self, node: Node, old: Value, type_: Type, right: Value, right_type: Type
+    ) -> Value:
         symbol = cast(str, node.detail) if node.kind == "update" else "+-"[node.detail[0] < 0]
         convert = self.conversions.convert
         if type_.kind == "pointer":
@@ -286,5 +296,7 @@ class Expressions:
         working = promoted(type_) if symbol in ("<<", ">>") or node.kind == "step" else right_type
         if node.kind == "step":
             right, right_type = convert(right, right_type, working), working
-        new = binary(self._builder, symbol, convert(old, type_, working), working, right, right_type)
+        new = binary(
+            self._builder, symbol, convert(old, type_, working), working, right, right_type
+        )
         return convert(new, working, type_)

@@ -47,7 +47,9 @@ def _shape(type_: Type) -> tuple[int, ...]:
 
 def _evaluated(expression: tree.Expression) -> Any:
     if isinstance(expression, tree.Select):
-        return _evaluated(expression.if_true if _evaluated(expression.condition) else expression.if_false)
+        return _evaluated(
+            expression.if_true if _evaluated(expression.condition) else expression.if_false
+        )
     if isinstance(expression, tree.Constant):
         value = expression.value
     elif isinstance(expression, tree.Apply):

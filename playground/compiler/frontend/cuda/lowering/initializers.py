@@ -72,7 +72,12 @@ class Initializers:
         is_fixed = (variable.is_const and type_.kind == "number") or not variable.changes
         first = len(self._builder.block)
         place = context.local(
-            variable, type_, value, name, is_fixed=is_fixed or type_.is_reference, may_share=may_share
+            variable,
+            type_,
+            value,
+            name,
+            is_fixed=is_fixed or type_.is_reference,
+            may_share=may_share,
         )
         if type_.is_reference:
             (address,) = access.load(self._builder, place, None)

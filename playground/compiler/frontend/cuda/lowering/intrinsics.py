@@ -54,7 +54,11 @@ class Intrinsics:
         values = builder.in_order([partial(expressions.value, each) for each in node.children])
         if name in self._rules:
             return self._rules[name](node, values)
-        numbers, operands, format_ = builder.numbers, self._numbers(node, values), format_of(node.type)
+        numbers, operands, format_ = (
+            builder.numbers,
+            self._numbers(node, values),
+            format_of(node.type),
+        )
         if len({each.type for each in operands}) > 1:  # as in `min(int, unsigned)`
             operands = [numbers.cast(each, format_.scalar) for each in operands]
         return number_value(numbers.cast(numbers.apply(name, *operands), format_.scalar), format_)
@@ -108,7 +112,9 @@ class Intrinsics:
 
         def change(target: Target, place: Place) -> Value:
             if not isinstance(target, pointers.Buffer) or target.memory.space == "constant":
-                raise UnsupportedError(f"an atomic needs global or shared memory, not {target.name}")
+                raise UnsupportedError(
+                    f"an atomic needs global or shared memory, not {target.name}"
+                )
             pieces = []
             for at, address in enumerate(access.addresses(builder, target, place, leaves)):
                 own = tuple(cast(Expression, each[at].content) for each in operands)
@@ -129,7 +135,11 @@ class Intrinsics:
         condition = as_number(self._builder, values[0], node.children[0].type)
         if condition != tree.TRUE:
             text = self._text(values[1], "the message")
-            self._builder.emit(tree.Assert(condition, "assertion", text, self._context.span(node)))
+            self._builder.emit(
+                tree.Assert(
+                    condition, "assertion", f"assert({text}) failed", self._context.span(node)
+                )
+            )
         return ()
 
     def _printf(self, node: Node, values: list[Value]) -> Value:
@@ -158,7 +168,9 @@ class Intrinsics:
                 return "0x%llx"
             number = as_number(builder, value, type_)
             if not is_float:
-                signed, unsigned = (LONG, ULONG) if length[:1] in ("l", "z", "j", "t") else (INT, UINT)
+                signed, unsigned = (
+                    (LONG, ULONG) if length[:1] in ("l", "z", "j", "t") else (INT, UINT)
+                )
                 number = builder.numbers.cast(number, signed if letter in "dic" else unsigned)
             arguments.append(number)
             return spec
@@ -192,8 +204,12 @@ class Intrinsics:
 
     def _memset(self, node: Node, values: list[Value]) -> Value:
         builder, place = self._builder, self._bytes(node, values, 0)
-        byte = builder.numbers.convert(self._numbers(node, values, 1)[0], Format.INT32, Format.UINT8)
+        byte = builder.numbers.convert(
+            self._numbers(node, values, 1)[0], Format.INT32, Format.UINT8
+        )
         (piece,) = number_value(builder.shared(byte), Format.UINT8)
         builder.spend(place.type.size)
-        access.store(builder, place, tuple(piece._replace(offset=n) for n in range(place.type.size)))
+        access.store(
+            builder, place, tuple(piece._replace(offset=n) for n in range(place.type.size))
+        )
         return values[0]

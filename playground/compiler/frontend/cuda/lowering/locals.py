@@ -47,7 +47,9 @@ class Local(Target):
         count = type_.size // pointers.scalar_size(type_)
         if count > limits.ARRAY_ELEMENTS:
             raise UnsupportedError(f"this is past the limit of {limits.ARRAY_ELEMENTS:,} elements")
-        self._is_indexed = count > _MOST_VARIABLES and bool(self._formats) and not self._has_pointers
+        self._is_indexed = (
+            count > _MOST_VARIABLES and bool(self._formats) and not self._has_pointers
+        )
         self._shapes: dict[int, Shape] = {}
 
     def start(
@@ -121,7 +123,9 @@ class Local(Target):
         for format_ in [self._format] if self._format else filter(None, self._formats):
             length = self._type.size // SIZES[format_]
             label = self._label and f"{self._label}[{{}}]"
-            array = tree.Array(builder.name(self.name), format_.scalar, length, integer(length), label)
+            array = tree.Array(
+                builder.name(self.name), format_.scalar, length, integer(length), label
+            )
             self._arrays[format_] = array
             builder.emit(tree.DeclareArray(array, builder.span))
         if pieces := tuple(each for each in value if not is_zero(each)):
@@ -221,7 +225,11 @@ class Local(Target):
         for at, format_, *_ in old:  # the rest of a scalar that is written in part
             others = range(at, at + (SIZES[format_] if format_ else 0))
             kept = [Leaf(n, Format.UINT8) for n in others if not offset <= n < offset + type_.size]
-            value += regrouped(builder, tuple(each._replace(guess=None) for each in old), kept) if kept else ()
+            value += (
+                regrouped(builder, tuple(each._replace(guess=None) for each in old), kept)
+                if kept
+                else ()
+            )
         pairs: list[tuple[tree.Variable, Expression]] = []
         fitted = self._fitted(value, tuple(Leaf(each.offset, each.format) for each in old))
         for cell, (at, _, content, _) in zip(old, fitted, strict=True):
@@ -244,7 +252,9 @@ class Local(Target):
             raise UnsupportedError("keeping a pointer in an array of numbers is not supported")
         if len(self._arrays) == 1 and leaves:
             (own,) = self._arrays
-            is_whole = place.type.size % SIZES[own] == 0 and place.type.alignment >= min(SIZES[own], 2)
+            is_whole = place.type.size % SIZES[own] == 0 and place.type.alignment >= min(
+                SIZES[own], 2
+            )
             if {each.format for each in leaves} != {own}:
                 if not is_whole:
                     return self._refine(leaves)
@@ -258,7 +268,9 @@ class Local(Target):
             if format_ not in starts:
                 index = pointers.index_of(builder, pointer, SIZES[format_], self.name, place.span)
                 starts[format_] = builder.snapshot(index) if len(leaves) > 1 else index
-            index = builder.numbers.apply("+", starts[format_], integer(leaf.offset // SIZES[format_]))
+            index = builder.numbers.apply(
+                "+", starts[format_], integer(leaf.offset // SIZES[format_])
+            )
             elements[leaf] = tree.Element(self._arrays[format_], index, place.span)
         return elements
 
@@ -269,7 +281,9 @@ class Local(Target):
             if self._guess.revisions == 0 and formats[0] in FLOATS and len(self._arrays) == 1:
                 self._guess.want(formats[0])
             else:
-                self._guess.insist(UNSIGNED[min(SIZES[each] for each in (formats[0], *self._arrays))])
+                self._guess.insist(
+                    UNSIGNED[min(SIZES[each] for each in (formats[0], *self._arrays))]
+                )
         return {}
 
 

@@ -81,5 +81,7 @@ def _of_pointer(
         return pointer_value(pointers.advanced(builder, pointer, count, element, sign))
     other = as_pointer(builder, right)
     if symbol == "-":
-        return number_value(pointers.difference(builder, pointer, other, element.size), Format.INT64)
+        return number_value(
+            pointers.difference(builder, pointer, other, element.size), Format.INT64
+        )
     return number_value(pointers.compared(builder, symbol, pointer, other), Format.BOOL)

@@ -217,7 +217,9 @@ class Shape:
 class PointerCell:
     """The variables that hold a pointer of some shape: only those that the shape leaves open."""
 
-    def __init__(self, builder: Builder, shape: Shape, first: Pointer, name: str, label: str) -> None:
+    def __init__(
+        self, builder: Builder, shape: Shape, first: Pointer, name: str, label: str
+    ) -> None:
         self.shape, self.view, self._builder = shape, first.view, builder
         wishes = {
             "near": (f"{name}_is_near", ""),

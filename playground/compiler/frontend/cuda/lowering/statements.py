@@ -100,7 +100,9 @@ class Statements:
         if region := self._regions[node.kind]:
             region.leave()
         else:
-            self._builder.emit(tree.Jump("break" if node.kind == "break" else "continue", self._builder.span))
+            self._builder.emit(
+                tree.Jump("break" if node.kind == "break" else "continue", self._builder.span)
+            )
 
     def _return(self, node: Node) -> None:
         frame, result = self._context.frame, self._context.frame.function.result
@@ -128,7 +130,9 @@ class Statements:
         with builder.capture() as trip:
             condition = tree.TRUE if test is NOTHING else self._expressions.condition(test)
             if trip:  # a loop's header holds only an expression
-                builder.emit(tree.If(tree.negation(condition), (tree.Jump("break", span),), (), span))
+                builder.emit(
+                    tree.If(tree.negation(condition), (tree.Jump("break", span),), (), span)
+                )
                 condition = tree.TRUE
             step = self._captured(advance)
             is_simple = not trip and all(
@@ -184,7 +188,11 @@ class Statements:
         condition = apply("<", index, integer(array.type.length))
         step = tree.Assign(index, apply("+", index, integer(1)), span)
         builder.numbers.known[index] = 0, array.type.length - 1
-        with builder.capture() as trip, self._region("break", False), self._region("continue", False):
+        with (
+            builder.capture() as trip,
+            self._region("break", False),
+            self._region("continue", False),
+        ):
             pointer = pointer_value(pointers.advanced(builder, start, index, element))
             place = self._context.local(position, position.type, pointer, is_fixed=True)
             self._context.frame.places[position] = place

@@ -111,7 +111,9 @@ def _why_not_found(unit: Unit, errors: list[Diagnostic]) -> Diagnostic:
         return Diagnostic(f"there is no __global__ function '{name}'; this has {names}", None, [])
     at = unit.point(clang.getCursorLocation(own[0].cursor))
     if own[0].cursor.kind == Kind.FUNCTION_TEMPLATE and "<" not in unit.kernel_name:
-        return Diagnostic(f"'{name}' is a template: give its arguments, as in '{name}<...>'", at, [])
+        return Diagnostic(
+            f"'{name}' is a template: give its arguments, as in '{name}<...>'", at, []
+        )
     reasons = [
         note.partition("ignored: ")[2] or error.message
         for error in _entry_errors(unit)

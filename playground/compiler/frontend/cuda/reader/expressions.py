@@ -47,7 +47,9 @@ from playground.compiler.frontend.cuda.reader.unit import Unit
 from playground.compiler.frontend.cuda.syntax import VOID, Node, Type
 
 # In the order of CXBinaryOperatorKind and CXUnaryOperatorKind.
-_BINARY = "? .* ->* * / % + - << >> <=> < > <= >= == != & ^ | and or assign * / % + - << >> & ^ | comma"
+_BINARY = (
+    "? .* ->* * / % + - << >> <=> < > <= >= == != & ^ | and or assign * / % + - << >> & ^ | comma"
+)
 _UNARY = "? x++ x-- ++x --x & * + - ~ ! __real __imag __extension__ co_await"
 _NAMED = {
     Kind.NEW: "'new'",
@@ -118,7 +120,9 @@ class Expressions:
         if type_.format == "float32":  # the digits as written, for runs in float64
             digits = re.match(rb"(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", self._unit.spelled(cursor, 80))
             written = float(digits[0]) if digits else 0.0
-            if written < 3.4028235e38 and struct.pack("f", written) == struct.pack("f", node.detail):
+            if written < 3.4028235e38 and struct.pack("f", written) == struct.pack(
+                "f", node.detail
+            ):
                 node.detail = written
         return node
 

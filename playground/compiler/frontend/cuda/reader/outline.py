@@ -156,7 +156,11 @@ class Outline:
         for each in self.declarations:
             for body in each.bodies if each.is_kernel or each.is_for_the_host else ():
                 code = self._text(body)
-                if body and code[:1] + code[-1:] == b"{}" and not any(contains(k, body) for k in kept):
+                if (
+                    body
+                    and code[:1] + code[-1:] == b"{}"
+                    and not any(contains(k, body) for k in kept)
+                ):
                     blank = _DIRECTIVE_OR_CODE.sub(lambda m: m[1] or b" " * len(m[0]), code[1:-1])
                     files[body[0]][body[1] + 1 : body[2] - 1] = blank
         return {name: bytes(data) for name, data in files.items()}
