@@ -6,23 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from playground.compiler.derive.linearity import first_nonlinear
 from playground.compiler.ir.interface import dtype_of
 from playground.compiler.ir.types import FLOAT
 from playground.eager import devices
 from playground.eager.dtypes import Array
 from playground.eager.op import Op, Surrogate
-from playground.eager.recording import NoDerivativeError
 from playground.eager.tensor import Tensor, wrap
-from playground.kernel import arguments, cache, joint_gradient, run_ops, sharing
+from playground.kernel import arguments, joint_gradient, run_ops, sharing, written
 from playground.kernel.run_ops import Sparse, added, chosen, dense, sparse
 from playground.kernel.running import Launch
 from playground.kernel.runs import Run
-from playground.kernel.units import CompilationUnit
 from playground.ops.creation import ones, zeros
 from playground.ops.shapes import broadcast_to
-
-_UNITS_KEPT = 32
 
 
 def as_op(launch: Launch) -> Callable[..., Any]:
@@ -82,7 +77,10 @@ class Rules:
         found = self._derived_vjp(dys, [at for at in wanted if at not in self._written])
         for positions, run in self._written_runs(wanted):
             full = [dys[at] if at in dys else self._like_output(zeros, at) for at in self._floats]
-            parts = run_ops.results(run, self._written_operands(run, full), "kernel_gradient")
+            operands = self._written_operands(run, full)
+            parts = run_ops.results(
+                run, operands, "kernel_gradient", written.refuse_differentiating
+            )
             for at, part in zip(positions, parts, strict=True):
                 extra = part.ndim - self._given[at].ndim
                 found[at] = _batch_total(part, axes=tuple(range(extra))) if extra else part
@@ -94,7 +92,7 @@ class Rules:
         first = len(self._given)
         upstream = range(first, first + len(self._floats))
         for positions, run in self._written_runs(tangents):
-            _refuse_nonlinear(run.unit, upstream)
+            written.refuse_transposing(run.unit)
             dys = [self._like_output(ones, at) for at in self._floats]
             own = sparse([tangents.get(at) for at in positions])
             if not run.unit.interface.adds_to:
@@ -196,13 +194,3 @@ def _summed(gradient: Array, axes: tuple[int, ...]) -> Array:
 
 # Of a gather's gradient for an input that the batch shares.
 _batch_total = Op("kernel_total", _summed, lambda dy, _, x, axes: [broadcast_to(dy, x.shape)])
-
-
-@functools.lru_cache(maxsize=_UNITS_KEPT)
-def _refuse_nonlinear(unit: CompilationUnit, upstream: range) -> None:
-    names = [unit.interface.inputs[at].name for at in upstream]
-    if span := first_nonlinear(cache.prepared(unit), names):
-        raise NoDerivativeError(
-            f"{span.place()}: this hand-written gradient may not be linear in dy, so it has no "
-            f"forward mode\n{span.excerpt()}"
-        )

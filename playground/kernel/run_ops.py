@@ -12,6 +12,7 @@ from playground.eager.op import Op, Surrogate
 from playground.eager.recording import ForwardRule, Rule
 from playground.eager.tensor import Tensor
 from playground.kernel.runs import Run
+from playground.kernel.units import CompilationUnit
 from playground.ops.creation import ones, zeros
 from playground.ops.shapes import broadcast_to
 
@@ -34,15 +35,24 @@ def chosen(wanted: Sequence[bool]) -> list[int]:
     return [at for at, is_wanted in enumerate(wanted) if is_wanted]
 
 
-def results(run: Run, operands: Sequence[Tensor], name: str) -> tuple[Tensor, ...]:
+def results(
+    run: Run,
+    operands: Sequence[Tensor],
+    name: str,
+    vet: Callable[[CompilationUnit], None] = lambda _: None,
+) -> tuple[Tensor, ...]:
+    """`vet` is called before the unit is differentiated, and may refuse."""
+
     def rule(
         dys: Sequence[Tensor | None], own: Sequence[Tensor], *given: Tensor, wanted: Sequence[bool]
     ) -> list[Tensor | None]:
+        vet(run.unit)
         return dense(vjp(run, given, sparse(dys), chosen(wanted), own[0]), len(given))
 
     def tangent(
         tangents: Sequence[Tensor | None], own: Sequence[Tensor], *given: Tensor
     ) -> list[Tensor | None]:
+        vet(run.unit)
         return dense(jvp(run, given, sparse(tangents)), len(own))
 
     return _op(name, run, run.results, rule, tangent).several(*operands)

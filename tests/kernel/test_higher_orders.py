@@ -143,3 +143,27 @@ def test_a_gradient_with_a_history_refuses_what_it_cannot_give():
         pg.grad(pg.grad(k))(3.0)
     with pytest.raises((pg.KernelError, ValueError), match=r"push|history"):
         pg.jvp(k, (3.0,), (1.0,))
+
+
+@pytest.mark.parametrize(
+    ("skipping", "is_narrowed"),
+    [
+        ("if (dy != 0.0) g = 2.0 * dy * x;", True),
+        ("if (dy == 0.0) return; g = 2.0 * dy * x;", True),
+        ("if (dy != 0.0) for (int i = 0; i < 2; i++) g += dy * x;", False),
+        ("if (dy == 0.0) return; for (int i = 0; i < 2; i++) g += dy * x;", False),
+        ("bool on = dy != 0.0; for (int i = 0; on && i < 2; i++) g += dy * x;", False),
+    ],
+)
+def test_a_gradient_that_skips_zeros_is_right_or_refused(skipping, is_narrowed):
+    start = "void main() { float x = getXAtOutCoords(), dy = getDyAtOutCoords(), g = 0.0; "
+    k = pg.Kernel(
+        elementwise("x * x").source, gradients={"X": start + skipping + "setOutput(g); }"}
+    )
+    slope = pg.grad(lambda x: (k(x) - 1) ** 2)  # at 1 its dy is 0, and its derivative is 8
+    assert slope(2.0).item() == 24
+    if is_narrowed:
+        assert pg.grad(slope)(1.0).item() == 8
+    else:
+        with pytest.raises(ValueError, match="skips work where dy is 0"):
+            pg.grad(slope)(1.0)

@@ -8,15 +8,17 @@ read. No value changes, but for the sign of a zero and the rounding of a sum tha
 
 import functools
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from playground.compiler.analysis.affine import assignments, compare, integer
 from playground.compiler.analysis.effects import Effects, evaluated
 from playground.compiler.derive import algebra
+from playground.compiler.derive.activity import find_active, is_active
 from playground.compiler.derive.algebra import ZERO
 from playground.compiler.derive.gather import Sizes, sizes_of
+from playground.compiler.errors import Span
 from playground.compiler.ir import builtins, tree, walk
 from playground.compiler.ir.types import BOOL, FLOAT
 
@@ -39,6 +41,28 @@ def with_narrow_zero_guards(module: tree.Module, sizes: Sizes | None = None) -> 
         return module
     guards = _Guards(module, sizes or sizes_of(module.interface))
     return replace(module, main=guards.block(module.main, {_OUTPUT: ZERO}))
+
+
+def first_wide_guard(module: tree.Module, upstream: Collection[str]) -> Span | None:
+    """A branch of a flat module that tests a value from those inputs for zero, and stays as it is.
+
+    There the path's derivative leaves out all that the branch skips.
+    """
+    module = with_narrow_zero_guards(module)
+    active, every = find_active(module.main, upstream), [*walk.statements(module.main)]
+    named: dict[tree.Expression, tree.Expression] = {
+        each.variable: each.value for each in every if isinstance(each, tree.Declare)
+    }
+
+    def is_wide(test: tree.Expression) -> bool:
+        if d := _tested_for_zero(test):
+            return is_active(d, active)
+        if test.type != BOOL or (isinstance(test, tree.Select) and _is_narrow(test)):
+            return False
+        return any(map(is_wide, [named[test]] if test in named else walk.operands(test)))
+
+    branches = (each for each in every if isinstance(each, tree.If | tree.Loop))
+    return next((each.span for each in branches if is_wide(each.condition)), None)
 
 
 def _tested_for_zero(test: tree.Expression) -> tree.Expression | None:
