@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from playground.compiler import limits, stopping
-from playground.compiler.errors import OutOfBoundsError, Span, TimeLimitError
+from playground.compiler.errors import Span, TimeLimitError
 from playground.compiler.ir import grid, grid_faults, tree, walk
 from playground.compiler.ir.grid import WARP_SIZE, Arguments, Geometry, GridKernel
 from playground.compiler.ir.grid_faults import Thread, Touch, Verb, Waiting
@@ -99,13 +99,8 @@ class GridRun:
             self.races.start_block()
         count = math.prod(self.geometry.block)
         threads = [self.start(Thread(self.geometry, block, number)) for number in range(count)]
-        try:
-            with np.errstate(all="ignore"), limits.deep_stack(self.kernel.module.span):
-                self._run(threads)
-        except OutOfBoundsError:
-            if self.races:
-                self.races.end_epoch()  # an index from unwritten memory would be the cause
-            raise
+        with np.errstate(all="ignore"), limits.deep_stack(self.kernel.module.span):
+            self._run(threads)
 
     def _run(self, threads: list["ThreadRun"]) -> None:
         warps = [threads[at : at + WARP_SIZE] for at in range(0, len(threads), WARP_SIZE)]

@@ -32,6 +32,7 @@ PAIRS: dict[Verb, tuple[str, str]] = {
 RACES, UNWRITTEN = "race reports", "unwritten reports"
 # A hash set of who stored a twin where in this epoch: those may read the value that they stored.
 TWINS, TWINS_SIZE = "twins seen", 2**20
+STOP = "the checks found a hazard"  # the message of the assertion that ends the run
 _ODD_MIXER = 0x9E3779B97F4A7C15
 
 
@@ -232,7 +233,7 @@ class _Checker:
             code.store(code.table(table), op("+", code.thread, row * MOST_THREADS), value)
 
     def _stop(self) -> None:
-        self._code.add(tree.Assert(tree.FALSE, "assertion", "a hazard", self._code.span))
+        self._code.add(tree.Assert(tree.FALSE, "assertion", STOP, self._code.span))
 
     def _report_race(self, cell: _Cell) -> None:
         with self._code.when(op("!=", cell.rival, 0)):
