@@ -9,16 +9,16 @@ from numpy.typing import DTypeLike, NDArray
 Array: TypeAlias = NDArray[Any]
 DType: TypeAlias = np.dtype[Any]
 
-BOOL, INT32, INT64, FLOAT32, FLOAT64 = _NARROWEST_FIRST = tuple(
+BOOL, INT32, INT64, FLOAT32, FLOAT64 = NARROWEST_FIRST = tuple(
     np.dtype(name) for name in ("bool", "int32", "int64", "float32", "float64")
 )
-_RANKS = {dtype: rank for rank, dtype in enumerate(_NARROWEST_FIRST)}
+_RANKS = {dtype: rank for rank, dtype in enumerate(NARROWEST_FIRST)}
 
 
 def checked(dtype: DTypeLike | None) -> DType:
     found = None if dtype is None else np.dtype(dtype)
     if found is None or found not in _RANKS:
-        known = ", ".join(map(str, _NARROWEST_FIRST))
+        known = ", ".join(map(str, NARROWEST_FIRST))
         raise TypeError(f"a tensor's dtype is one of {known}, but got {found}")
     return found
 

@@ -51,6 +51,7 @@ class Tensor:
     __ge__: ClassVar[_Binary]
     __getitem__: ClassVar[Callable[["Tensor", Any], "Tensor"]]
     to: ClassVar[Callable[["Tensor", str], "Tensor"]]
+    to_device: ClassVar[Callable[["Tensor", str], "Tensor"]]
     T: "Tensor"
     mT: "Tensor"  # noqa: N815
 
@@ -112,15 +113,25 @@ class Tensor:
         view.setflags(write=False)
         return np.array(view, dtype=dtype, copy=copy)
 
-    def __dlpack__(self, *, copy: bool | None = None, **options: Any) -> Any:
+    def __dlpack__(
+        self,
+        *,
+        stream: Any = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
         """Always of a copy, since not every library respects a read-only flag."""
         if copy is False:
             raise BufferError("a tensor is immutable, so it can be exported only as a copy")
-        return (
-            devices.moved(self._released(on_purpose=False), self.device)
-            .copy()
-            .__dlpack__(**options)
-        )
+        array = devices.moved(self._released(on_purpose=False), self.device).copy()
+        options: dict[str, Any] = {
+            "stream": stream,
+            "max_version": max_version,
+            "dl_device": dl_device,
+        }
+        # NumPy 2.0 knows only `stream`.
+        return array.__dlpack__(**{key: x for key, x in options.items() if x is not None})
 
     def __dlpack_device__(self) -> tuple[int, int]:
         if self.device == devices.CPU:
@@ -129,6 +140,9 @@ class Tensor:
 
     def __float__(self) -> float:
         return float(self._only_element("float", on_purpose=False))
+
+    def __complex__(self) -> complex:
+        return complex(self._only_element("complex", on_purpose=False))
 
     def __int__(self) -> int:
         return int(self._only_element("int", on_purpose=True))

@@ -26,6 +26,13 @@ def axis_of(given: int, ndim: int) -> int:
     return normalize_axis_index(operator.index(given), ndim)
 
 
+def only_axis(given: int | None, ndim: int) -> int:
+    """The axis, which goes without saying if there is just one."""
+    if given is None and ndim > 1:
+        raise ValueError("needs an axis, since there are several")
+    return axis_of(0 if given is None else given, ndim)
+
+
 def axes_of(given: Ints | None, ndim: int) -> tuple[int, ...]:
     """Counted from 0. None stands for all."""
     return tuple(range(ndim) if given is None else normalize_axis_tuple(ints(given), ndim))

@@ -36,13 +36,19 @@ recast: Op = Op(
 
 _to: Op = Op("to", devices.moved, lambda dy, _, x, device: [_to(dy, device=x.device)])
 
+# The same values in memory of their own, for `copy=True`.
+copied = Op("copy", lambda x: x.copy(), lambda dy, _, x: [dy], is_linear=True)
+
 
 @public()
-def astype(x: TensorLike, dtype: DTypeLike, /) -> Tensor:
+def astype(
+    x: TensorLike, dtype: DTypeLike, /, *, copy: bool | None = None, device: str | None = None
+) -> Tensor:
     """x in another dtype. No gradient flows through an integer or a bool."""
     if not isinstance(x, Tensor):
-        return from_data(x, dtype)
-    return _cast(as_tensor(x), dtypes.checked(dtype))
+        return from_data(x, dtype, device)
+    x, dtype = as_tensor(x if device is None else to(x, device)), dtypes.checked(dtype)
+    return copied(x) if copy and x.dtype == dtype else _cast(x, dtype)
 
 
 def _cast(x: Tensor, dtype: DType) -> Tensor:
@@ -55,6 +61,13 @@ def to(x: Tensor, device: str, /) -> Tensor:
     return x._snapshot() if x.device == device else _to(x._snapshot(), device=device)
 
 
+def to_device(x: Tensor, device: str, /, *, stream: None = None) -> Tensor:
+    """The array API standard's name for `to`."""
+    if stream is not None:
+        raise ValueError("to_device takes no stream; it uses CuPy's current one")
+    return to(x, device)
+
+
 @public("astype")
 def tensor(data: TensorLike, dtype: DTypeLike | None = None, device: str | None = None) -> Tensor:
     """A tensor with a copy of the data. Python numbers give float32; arrays keep their dtype."""
@@ -65,15 +78,30 @@ def tensor(data: TensorLike, dtype: DTypeLike | None = None, device: str | None 
 
 
 @public()
-def from_dlpack(x: Any, /) -> Tensor:
-    """A copy of another library's array, on the device that it is on."""
-    if isinstance(x, Tensor):
-        return x._snapshot()
+def from_dlpack(x: Any, /, *, device: str | None = None, copy: bool | None = None) -> Tensor:
+    """A copy of another library's array, on that device or else on the one that it is on."""
     if not hasattr(x, "__dlpack_device__"):
         raise TypeError(f"a {type(x).__name__} does not support DLPack; use tensor")
+    if copy is False and (reason := why_copied(x, None, device)):
+        raise BufferError(f"from_dlpack: {reason}")
+    if isinstance(x, Tensor):
+        moved = to(x, device or x.device)
+        return copied(as_tensor(moved)) if copy else moved
     xp = devices.namespace_for_dlpack(x.__dlpack_device__()[0])
     array = xp.from_dlpack(x)
-    return wrap(array.astype(dtypes.for_array(array.dtype), order="C"))
+    result = wrap(array.astype(dtypes.for_array(array.dtype), order="C"))
+    return result if device is None else to(result, device)
+
+
+def why_copied(x: object, dtype: DTypeLike | None, device: str | None) -> str | None:
+    """Why `copy=False` cannot be granted, if it cannot."""
+    if not isinstance(x, Tensor):
+        return f"copy=False, but a tensor never shares memory with a {type(x).__name__}"
+    if dtype is not None and dtypes.checked(dtype) != x.dtype:
+        return f"copy=False, but going from {x.dtype} to {dtypes.checked(dtype)} takes a copy"
+    if device is not None and devices.chosen(device) != x.device:
+        return f"copy=False, but going from {x.device} to {device} takes a copy"
+    return None
 
 
 @public()
@@ -85,31 +113,36 @@ def stop_gradient(x: TensorLike, /) -> Tensor:
 def promoted(
     operands: Sequence[TensorLike], at_least: DType = BOOL, default: DType = FLOAT32
 ) -> list[Tensor]:
-    """Tensors of one dtype. What is not a tensor yet goes to the device of those that are.
-
-    Python numbers take the others' dtype if it is of their kind, and `default` if they are alone.
-    """
+    """Tensors of one dtype. What is not a tensor yet goes to the device of those that are."""
     device = next((each.device for each in operands if isinstance(each, Tensor)), None)
-    fixed, kinds, has_tensor = [], set(), device is not None
-    for each in operands:
-        if isinstance(each, Tensor):
-            fixed.append(each.dtype)
-        elif holds_python_numbers(each):
-            array = host_array(each)
-            kinds.add(array.dtype.kind if array.size or not has_tensor else "b")
-        else:
-            fixed.append(dtypes.for_array(host_array(each).dtype))
-    if "f" in kinds:
-        fixed.append(FLOAT32)
-    elif kinds - {"b"}:
-        fixed.append(INT32 if fixed else default)
-    dtype = dtypes.promote([at_least, *fixed])
+    dtype = shared_dtype(operands, at_least, default)
     return [
         _cast(as_tensor(each), dtype)
         if isinstance(each, Tensor)
         else as_tensor(from_data(each, dtype, device))
         for each in operands
     ]
+
+
+def shared_dtype(
+    operands: Sequence[TensorLike], at_least: DType = BOOL, default: DType = FLOAT32
+) -> DType:
+    """Python numbers take the others' dtype if it is of their kind, and `default` when alone."""
+    fixed, kinds = [], set()
+    for each in operands:
+        if isinstance(each, Tensor):
+            fixed.append(each.dtype)
+        elif holds_python_numbers(each):
+            array = host_array(each)
+            if array.size or not any(isinstance(other, Tensor) for other in operands):
+                kinds.add(array.dtype.kind)
+        else:
+            fixed.append(dtypes.for_array(host_array(each).dtype))
+    if "f" in kinds:
+        fixed.append(FLOAT32)
+    elif kinds - {"b"}:
+        fixed.append(INT32 if fixed else default)
+    return dtypes.promote([at_least, *fixed])
 
 
 def side_by_side(operands: Sequence[TensorLike]) -> list[Tensor]:

@@ -1,18 +1,27 @@
 """New tensors. Without a dtype they are float32, and without a device on this thread's default."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from playground.eager import devices, dtypes
-from playground.eager.dtypes import FLOAT32, INT64, Array, DType
-from playground.eager.tensor import Tensor, TensorLike, from_data, from_host
+from playground.eager.dtypes import FLOAT32, INT32, INT64, Array, DType
+from playground.eager.tensor import (
+    Tensor,
+    TensorLike,
+    as_tensor,
+    from_data,
+    from_host,
+    holds_python_numbers,
+    host_array,
+)
 from playground.ops.arguments import Ints, shape_of
 from playground.ops.catalog import public
-from playground.ops.conversion import tensor
+from playground.ops.conversion import copied, tensor, why_copied
+from playground.ops.joining import stack
 from playground.ops.shapes import broadcast_to
 
 
@@ -25,6 +34,49 @@ def _filled(make: Callable[..., Array], shape: Ints, dtype: DType, device: str |
     if devices.chosen(device) == devices.CPU:
         return from_host(make(shape_of(shape), dtype), device)
     return from_host(np.broadcast_to(make((), dtype), shape_of(shape)), device)
+
+
+@public("tensor", "stack")
+def asarray(
+    obj: "TensorLike | Sequence[Any]",
+    /,
+    *,
+    dtype: DTypeLike | None = None,
+    device: str | None = None,
+    copy: bool | None = None,
+) -> Tensor:
+    """Like `tensor`, but Python integers stay integers, and lists of tensors keep gradients."""
+    if copy is False and (reason := why_copied(obj, dtype, device)):
+        raise ValueError(reason)
+    if isinstance(obj, Tensor):
+        result = tensor(obj, dtype, device)
+        return copied(as_tensor(result)) if copy else result
+    if isinstance(obj, list | tuple) and (inner := _first_tensor(obj)) is not None:
+        device = device or inner.device
+        # Without a dtype, Python numbers are left to take that of the tensors beside them.
+        return stack(
+            [
+                x
+                if dtype is None and holds_python_numbers(x) and _first_tensor([x]) is None
+                else asarray(x, dtype=dtype, device=device)
+                for x in obj
+            ]
+        )
+    if dtype is None and holds_python_numbers(obj):
+        values = host_array(obj)
+        if values.dtype.kind == "i":
+            dtype = INT32 if (values.astype(INT32) == values).all() else INT64
+    return tensor(obj, dtype, device)
+
+
+def _first_tensor(items: Sequence[Any]) -> Tensor | None:
+    if {*map(type, items)} <= {bool, int, float}:  # much quicker than the loop
+        return None
+    for item in items:
+        found = _first_tensor(item) if isinstance(item, list | tuple) else item
+        if isinstance(found, Tensor):
+            return found
+    return None
 
 
 @public("broadcast_to")
@@ -54,6 +106,12 @@ def zeros(shape: Ints, *, dtype: DTypeLike | None = None, device: str | None = N
 def ones(shape: Ints, *, dtype: DTypeLike | None = None, device: str | None = None) -> Tensor:
     """Ones."""
     return _filled(np.ones, shape, _dtype(dtype), device)
+
+
+@public()
+def empty(shape: Ints, *, dtype: DTypeLike | None = None, device: str | None = None) -> Tensor:
+    """Zeros, since a tensor cannot be filled in later."""
+    return zeros(shape, dtype=dtype, device=device)
 
 
 def _like(x: TensorLike, dtype: DTypeLike | None, device: str | None) -> dict[str, Any]:
@@ -88,6 +146,14 @@ def ones_like(
 ) -> Tensor:
     """Ones, with the shape, dtype and device of x."""
     return ones(**_like(x, dtype, device))
+
+
+@public()
+def empty_like(
+    x: TensorLike, /, *, dtype: DTypeLike | None = None, device: str | None = None
+) -> Tensor:
+    """The same as `zeros_like`, since a tensor cannot be filled in later."""
+    return zeros_like(x, dtype=dtype, device=device)
 
 
 @public()

@@ -77,6 +77,11 @@ def _part(given: Any, device: str) -> Any:
     if isinstance(given, slice):
         bounds = (given.start, given.stop, given.step)
         return slice(*(None if each is None else operator.index(each) for each in bounds))
+    return index_array(given, device)
+
+
+def index_array(given: TensorLike, device: str) -> Tensor:
+    """Integers or a mask, on that device."""
     if not isinstance(given, Tensor):
         array = host_array(given)
         is_integer = array.dtype.kind in "iu" or (not array.size and array.dtype != BOOL)
@@ -88,14 +93,19 @@ def _part(given: Any, device: str) -> Any:
         )
     indices = given._snapshot()
     if indices.dtype == BOOL:
-        try:
-            recording.release(indices, on_purpose=True)
-        except TypeError:
-            raise TypeError(
-                "inside pg.function a mask cannot be a traced tensor, since the result's shape "
-                "would depend on its values; use where"
-            ) from None
+        refuse_traced(indices, "a mask", "use where")
     return as_tensor(tensor(indices, device=device))
+
+
+def refuse_traced(x: Tensor, role: str, advice: str) -> None:
+    """For a tensor whose values decide a shape, which a traced function would keep for good."""
+    try:
+        recording.release(x, on_purpose=True)
+    except TypeError:
+        raise TypeError(
+            f"inside pg.function {role} cannot be a traced tensor, since the result's shape "
+            f"would depend on its values; {advice}"
+        ) from None
 
 
 @public("index")

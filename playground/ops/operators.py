@@ -11,6 +11,7 @@ from playground.ops import (
     comparisons,
     conversion,
     indexing,
+    inspection,
     matrices,
     reductions,
     shapes,
@@ -48,6 +49,8 @@ def install() -> None:
     members = {
         **{f"__{name}__": op for name, op in _REFLECTED.items()},
         **{f"__r{name}__": _reflected(op) for name, op in _REFLECTED.items()},
+        # A tensor cannot change, so `x += y` gives x a new one.
+        **{f"__i{name}__": op for name, op in _REFLECTED.items()},
         "__eq__": _equality(comparisons.equal),
         "__ne__": _equality(comparisons.not_equal),
         "__lt__": comparisons.less,
@@ -60,7 +63,9 @@ def install() -> None:
         "__invert__": comparisons.bitwise_invert,
         "__contains__": lambda self, value: bool(reductions.any(self == value)),
         "__getitem__": indexing.index,
+        "__array_namespace__": inspection.array_namespace,
         "to": conversion.to,
+        "to_device": conversion.to_device,
         "T": property(shapes.transpose),
         "mT": property(shapes.matrix_transpose),
     }

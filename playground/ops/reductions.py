@@ -13,7 +13,7 @@ from playground.eager.op import Op
 from playground.eager.recording import Gradient
 from playground.eager.tensor import Tensor, TensorLike, as_tensor
 from playground.ops import summation
-from playground.ops.arguments import Ints, Shape, axes_of, axis_of
+from playground.ops.arguments import Ints, Shape, axes_of, axis_of, only_axis
 from playground.ops.arithmetic import square
 from playground.ops.catalog import primitive, public
 from playground.ops.comparisons import equal, isnan
@@ -192,9 +192,15 @@ def argmin(x: TensorLike, /, *, axis: int | None = None, keepdims: bool = False)
 
 
 @public()
+def count_nonzero(x: TensorLike, /, *, axis: Ints | None = None, keepdims: bool = False) -> Tensor:
+    """How many elements are not zero, as int64."""
+    return sum(astype(x, BOOL), axis=axis, dtype=INT64, keepdims=keepdims)
+
+
+@public()
 def any(x: TensorLike, /, *, axis: Ints | None = None, keepdims: bool = False) -> Tensor:
     """Whether some element is not zero."""
-    return sum(astype(x, BOOL), axis=axis, dtype=INT64, keepdims=keepdims) > 0
+    return count_nonzero(x, axis=axis, keepdims=keepdims) > 0
 
 
 @public()
@@ -222,11 +228,17 @@ def cumulative_sum(
     include_initial: bool = False,
 ) -> Tensor:
     """The running sum along an axis. With `include_initial` it starts with an extra 0."""
+    x, axis = scan_operand(x, axis, dtype, 0 if include_initial else None)
+    return _cumulative_sum(x, axis=axis)
+
+
+def scan_operand(
+    x: TensorLike, axis: int | None, dtype: DTypeLike | None, initial: int | None
+) -> tuple[Tensor, int]:
+    """What a running sum or product runs over, and along which axis."""
     x = _summable(x, dtype)
     x = x if x.ndim else reshape(x, 1)
-    if axis is None and x.ndim > 1:
-        raise ValueError("needs an axis, since there are several")
-    axis = axis_of(axis or 0, x.ndim)
-    if include_initial:
-        x = pad(x, [(int(at == axis), 0) for at in range(x.ndim)])
-    return _cumulative_sum(x, axis=axis)
+    axis = only_axis(axis, x.ndim)
+    if initial is not None:
+        x = pad(x, [(int(at == axis), 0) for at in range(x.ndim)], constant_values=initial)
+    return x, axis

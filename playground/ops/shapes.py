@@ -5,6 +5,7 @@ from playground.eager.recording import Gradient
 from playground.eager.tensor import Tensor, TensorLike, as_tensor
 from playground.ops.arguments import Ints, Shape, axes_of, ints, shape_of
 from playground.ops.catalog import primitive, public
+from playground.ops.conversion import copied, why_copied
 
 
 def _reshape_rule(dy: Tensor, result: Tensor, x: Tensor, shape: Shape) -> list[Gradient]:
@@ -15,12 +16,21 @@ _reshape = primitive("reshape", lambda x, shape: x.reshape(shape), _reshape_rule
 
 
 @public()
-def reshape(x: TensorLike, /, shape: Ints) -> Tensor:
+def reshape(x: TensorLike, /, shape: Ints, *, copy: bool | None = None) -> Tensor:
     """The same elements in row-major order, in another shape. One size may be -1."""
+    if copy is False and (reason := why_copied(x, None, None)):
+        raise ValueError(reason)
     x, shape = as_tensor(x), ints(shape)
     if any(size < -1 for size in shape):
         raise ValueError(f"the only negative size is -1, but got {shape}")
-    return _reshape(x, shape=shape)
+    result = _reshape(x, shape=shape)
+    if copy is False and x.size and not _is_view(result, x):
+        raise ValueError("copy=False, but the elements are not in that order in memory")
+    return copied(result) if copy else result
+
+
+def _is_view(result: Tensor, x: Tensor) -> bool:
+    return bool(devices.namespace(x._array).may_share_memory(result._array, x._array))
 
 
 @public("reshape")
