@@ -61,7 +61,7 @@ def to(x: Tensor, device: str, /) -> Tensor:
     return x._snapshot() if x.device == device else _to(x._snapshot(), device=device)
 
 
-def to_device(x: Tensor, device: str, /, *, stream: None = None) -> Tensor:
+def to_device(x: Tensor, device: str, /, stream: None = None) -> Tensor:
     """The array API standard's name for `to`."""
     if stream is not None:
         raise ValueError("to_device takes no stream; it uses CuPy's current one")

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-MEMBERS = "any argmax argmin astype copy cumsum max min reshape sum swapaxes transpose"
+MEMBERS = "any argmax argmin astype copy cumprod cumsum max min reshape sum swapaxes transpose"
 
 
 def as_in_cupy(ufunc, *operands):
@@ -78,11 +78,14 @@ def new_cupy():
         return DeviceArray(array.copy())
 
     strided = SimpleNamespace(as_strided=on_device(np.lib.stride_tricks.as_strided))
-    names = ("broadcast_to", "concatenate", "full", "matmul", "where", "zeros")
+    names = ("argsort", "broadcast_to", "concatenate", "full", "matmul", "searchsorted", "where")
+    names += ("zeros",)
     cupy = SimpleNamespace(
         **{name: on_device(getattr(np, name)) for name in names},
         add=SimpleNamespace(at=on_device(np.add.at)),
         lib=SimpleNamespace(stride_tricks=strided),
+        nonzero=lambda array: tuple(map(DeviceArray, np.nonzero(unwrapped(array)))),
+        may_share_memory=lambda *arrays: np.may_share_memory(*unwrapped(arrays)),
         is_available=lambda: True,
         asarray=asarray,
         asnumpy=lambda array: array.values.copy(),

@@ -12,7 +12,7 @@ from playground import reference
 from support import noise
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Case:
     name: str
     call: Callable
@@ -37,6 +37,34 @@ def indexed(key, x=None):
 def joined(name, expected, *inputs, **options):
     op = getattr(pg, name)
     return Case(name, lambda *xs: op(xs, **options), lambda *xs: expected(xs, **options), inputs)
+
+
+GIVE_SEVERAL = set()
+
+
+def flattened(name, expected, *inputs, **options):
+    """For an op with several results, which it joins."""
+    GIVE_SEVERAL.add(name)
+
+    def theirs(*xs):
+        return np.concatenate(
+            [each.ravel() for each in expected(*xs, **options)], dtype=xs[0].dtype
+        )
+
+    return Case(
+        name, lambda *xs: pg.concat(getattr(pg, name)(*xs, **options), axis=None), theirs, inputs
+    )
+
+
+def with_arguments(name, x, *arguments, **options):
+    """For an op that takes them only by position."""
+    ours, theirs = (getattr(each, name) for each in (pg, np))
+    return Case(
+        name,
+        lambda x: ours(x, *arguments, **options),
+        lambda x: theirs(x, *arguments, **options),
+        (x,),
+    )
 
 
 def logsumexp(x, axis=None, keepdims=False):
@@ -171,11 +199,88 @@ OTHERS = [
     ),
 ]
 
+INDICES = np.int32([[2, 0, 2, -1], [1, 1, -3, 0]])
+WITH_ZEROS = np.array([[0.5, 0, -2, 1.5, 0.7], [0, 1.2, 0, -0.8, 0]])
+
+REARRANGING = [
+    with_arguments("moveaxis", CUBE, 0, -1),
+    with_arguments("moveaxis", CUBE, (2, 0), (1, 2)),
+    with_arguments("tile", X, (2, 1, 2)),
+    with_arguments("tile", X, (2,)),
+    with_arguments("repeat", X, 2),
+    with_arguments("repeat", X, [2, 0, 1], axis=1),
+    like("roll", X, shift=-8),
+    like("roll", CUBE, shift=(1, 5), axis=(0, 1)),
+    like("take", X[0], INDICES[0]),
+    like("take", X, INDICES, axis=-1),
+    like("take_along_axis", X, INDICES, axis=1),
+    like("take_along_axis", X, np.int64([[1], [0], [1]]), axis=0),
+    like("sort", CUBE, axis=1),
+    like("sort", X, descending=True, expected=lambda x, descending: -np.sort(-x)),
+    like("argsort", CUBE.round(), axis=1, stable=True),
+    like(
+        "argsort", X.round(), descending=True, expected=lambda x, **_: np.argsort(-x, stable=True)
+    ),
+    like("searchsorted", np.sort(X[0]), X, side="right"),
+    like("searchsorted", X[0], X, sorter=np.argsort(X[0])),
+    like("isin", INTS, INTS[0] + 2),
+    like("isin", X, X[0], invert=True),
+    flattened("unstack", lambda x, axis: np.moveaxis(x, axis, 0), CUBE, axis=1),
+    flattened("broadcast_arrays", np.broadcast_arrays, X, Y),
+    flattened("meshgrid", np.meshgrid, X[0], X[:, 1], Y[0, 0, :1]),
+    flattened("meshgrid", np.meshgrid, X[0], X[:, 1], indexing="ij"),
+    Case(
+        "asarray",
+        lambda x, y: pg.asarray([[x, y], [y, y]]),
+        lambda x, y: np.array([[x, y], [y, y]]),
+        (X[0], X[1]),
+    ),
+    Case("asarray", partial(pg.asarray, copy=True), np.array, (X,)),
+    *(like(name, X) for name in ("real", "imag", "conj")),
+    like("empty_like", X, expected=np.zeros_like),
+]
+
+CONTRACTIONS_AND_SCANS = [
+    like("tensordot", CUBE, CUBE[0]),
+    like("tensordot", X[0], X, axes=0),
+    like("tensordot", CUBE, Y, axes=((1, 0), (-1, 0))),
+    like("vecdot", X, Y),
+    like("vecdot", CUBE, X.T, axis=-2),
+    like("cumulative_prod", CUBE, axis=1, expected=np.cumprod),
+    like("cumulative_prod", WITH_ZEROS, axis=-1, expected=np.cumprod),
+    like(
+        "cumulative_prod",
+        X[0],
+        include_initial=True,
+        expected=lambda x, include_initial: np.insert(np.cumprod(x), 0, 1),
+    ),
+    like("diff", CUBE, axis=1, n=2),
+    Case(
+        "diff",
+        lambda x, a, b: pg.diff(x, prepend=a, append=b),
+        lambda x, a, b: np.diff(x, prepend=a, append=b),
+        (X[:, :1], values(), X[:, 1:2]),
+    ),
+    *(like("count_nonzero", CUBE.round(), **options) for options in ALONG),
+]
+
+# A traced function refuses these.
+DATA_DEPENDENT = [
+    flattened("nonzero", np.nonzero, INTS.astype(np.int64)),
+    like("unique_values", X, expected=np.unique),
+    *(
+        flattened(name, getattr(np, name), x)
+        for name in ("unique_all", "unique_counts", "unique_inverse")
+        for x in (X, INTS.astype(np.int64) % 3)
+    ),
+]
+
 CASES = UNARY + BINARY + BITS + REDUCTIONS + SHAPES + OTHERS
+CASES += REARRANGING + CONTRACTIONS_AND_SCANS + DATA_DEPENDENT
 
 # These take no tensor, or have no gradient on purpose. Other files test them.
 NOT_IN_THE_TABLE = {"zeros", "ones", "eye", "arange", "linspace", "from_dlpack"}
-NOT_IN_THE_TABLE |= {"stop_gradient", "broadcast_gradient_args"}
+NOT_IN_THE_TABLE |= {"stop_gradient", "broadcast_gradient_args", "broadcast_shapes", "empty"}
 
 
 def each(cases):

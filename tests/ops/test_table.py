@@ -9,7 +9,9 @@ import playground as pg
 from ops.table import (
     BINARY,
     CASES,
+    DATA_DEPENDENT,
     DIFFERENTIABLE,
+    GIVE_SEVERAL,
     NOT_IN_THE_TABLE,
     UNARY,
     each,
@@ -49,7 +51,7 @@ def test_first_and_second_derivatives(case):
     pg.check_gradients(case.call, *case.inputs, order=2).raise_for_failures()
 
 
-@each(DIFFERENTIABLE)
+@each([case for case in DIFFERENTIABLE if case not in DATA_DEPENDENT])
 def test_a_traced_call_on_any_device_gives_the_eager_gradients(case, device):
     def differentiated(f, inputs):
         return pg.grad(lambda *xs: pg.sin(f(*xs)), float_positions(case))(*map(pg.tensor, inputs))
@@ -130,7 +132,8 @@ def test_a_composite_lists_the_primitives_that_it_uses():
     reached = set()
     for name, cases in itertools.groupby(DIFFERENTIABLE, lambda case: case.name):
         registry = pg.GradientRegistry()
-        for part in {"astype", *catalog.primitives_of(name)}:
+        joining = catalog.primitives_of("concat") if name in GIVE_SEVERAL else []
+        for part in {"astype", *joining, *catalog.primitives_of(name)}:
             registry.register(part, catalog.PRIMITIVES[part].rule)
             reached.add(part)
         for case in cases:

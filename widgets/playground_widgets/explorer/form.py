@@ -27,6 +27,10 @@ _OPTIONS: dict[str, Sequence[object]] = {
     "k": (-1, 0, 1),
 }
 _WIDENING = ("pad_width", "padding", "window", "dilations")
+_MULTIPLYING: dict[str, Callable[[list[int]], int]] = {
+    "repeats": max,
+    "repetitions": lambda counts: math.prod(each or 1 for each in counts),
+}
 
 
 class FieldError(ValueError):
@@ -207,3 +211,7 @@ def _refuse_growth(shapes: Sequence[Index], arguments: Mapping[str, Any]) -> Non
         others = sorted(shapes[0])[: len(sides) - len(widened)]
         if math.prod([*widened, *others]) > limits.LARGEST_PADDED:
             raise FieldError(name, f"{width:,} would make the input too large for the explorer")
+    for name, combined in _MULTIPLYING.items():
+        counts = [int(each) for each in re.findall(r"[0-9]+", repr(arguments.get(name)))]
+        if counts and math.prod(shapes[0]) * combined(counts) > limits.LARGEST_PADDED:
+            raise FieldError(name, "that would make the output too large for the explorer")

@@ -2,6 +2,7 @@
 
 import inspect
 import itertools
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -21,12 +22,17 @@ _VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 
 # By the module that declares the op. Those in no group here work element by element.
 _GROUPS = {
-    "Reductions": ("reductions", "softmax"),
-    "Shapes and types": ("shapes", "joining", "indexing", "conversion", "creation"),
-    "Matrices and images": ("matrices", "convolution", "pooling"),
+    "Reductions": ("reductions", "scans", "softmax"),
+    "Shapes and types": ("shapes", "joining", "rearranging", "indexing", "conversion", "creation"),
+    "Sorting and selecting": ("sorting", "gathering"),
+    "Matrices and images": ("matrices", "contractions", "convolution", "pooling"),
 }
 _SHAPES: dict[str, Sequence[Index]] = {
     "matmul": [(2, 3), (3, 4)],
+    "tensordot": [(2, 3), (3, 4)],
+    "take": [(3, 4), (5,)],
+    "take_along_axis": [(3, 4), (3, 2)],
+    **dict.fromkeys(["tile", "repeat"], ((2, 3),)),
     "concat": [(2, 3), (1, 3)],
     "stack": [(4,), (4,)],
     "squeeze": [(3, 1, 4)],
@@ -47,21 +53,33 @@ _SPANS: dict[str, Sequence[Span]] = {
 _ARGUMENTS: dict[str, dict[str, Any]] = {
     **{name: {"axis": 1} for name in ("sum", "mean", "prod", "var", "std", "max", "min")},
     **{name: {"axis": 1} for name in ("argmax", "argmin", "cumulative_sum", "logsumexp", "flip")},
+    **{name: {"axis": 1} for name in ("cumulative_prod", "take")},
     **{name: {"window": 2} for name in ("max_pool", "avg_pool")},
     "astype": {"dtype": "float64"},
     "broadcast_to": {"shape": (3, 4)},
     "clip": {"min": -1, "max": 1},
     "full_like": {"fill_value": 1},
+    "moveaxis": {"source": 0, "destination": 1},
     "pad": {"pad_width": 1},
     "permute_dims": {"axes": (1, 0)},
+    "repeat": {"repeats": 2, "axis": 1},
     "reshape": {"shape": (2, 6)},
+    "roll": {"shift": 1, "axis": 1},
+    "tensordot": {"axes": 1},
+    "tile": {"repetitions": (2, 2)},
 }
 # Those that do not take their inputs by position and the rest by name.
 _ADAPTED: dict[str, Callable[..., pg.Tensor]] = {
     "astype": lambda x, dtype: pg.astype(x, dtype),
     "concat": lambda *tensors, axis: pg.concat(tensors, axis=axis),
     "stack": lambda *tensors, axis: pg.stack(tensors, axis=axis),
+    "moveaxis": lambda x, source, destination: pg.moveaxis(x, source, destination),
+    "repeat": lambda x, repeats, axis: pg.repeat(x, repeats, axis=axis),
+    "tile": lambda x, repetitions: pg.tile(x, repetitions),
 }
+_NOT_TENSORS = ("dtype", "source", "destination", "repeats", "repetitions")
+# They give several results, or need an input that the explorer cannot make or move.
+_LEFT_OUT = re.compile(r"from_dlpack|unstack|nonzero|unique_\w+|searchsorted")
 
 
 @dataclass(frozen=True)
@@ -91,13 +109,15 @@ class Subject:
 
 
 def _is_input(parameter: inspect.Parameter) -> bool:
-    is_operand = parameter.kind is parameter.POSITIONAL_ONLY and parameter.name != "dtype"
+    is_operand = parameter.kind is parameter.POSITIONAL_ONLY and parameter.name not in _NOT_TENSORS
     return is_operand and parameter.default is REQUIRED
 
 
 def _takes_tensors(function: Callable[..., Any]) -> bool:
     first = next(iter(inspect.signature(function).parameters.values()))
-    return first.name in ("x", "condition", "tensors") and function is not pg.from_dlpack
+    return first.name in ("x", "condition", "tensors") and not _LEFT_OUT.fullmatch(
+        function.__name__
+    )
 
 
 BUILT_IN = {name: each for name, each in sorted(_library.OPS.items()) if _takes_tensors(each)}
@@ -133,7 +153,8 @@ def subject_of(
 
 def _built_in(name: str, inputs: Sequence[pg.Tensor]) -> Subject:
     op = BUILT_IN[name]
-    parameters = inspect.signature(op).parameters.values()
+    unseen = ("copy", "device") if name == "astype" else ("copy",)  # they change no value
+    parameters = [x for x in inspect.signature(op).parameters.values() if x.name not in unseen]
     names = [each.name for each in parameters if _is_input(each)]
     if names == ["tensors"]:
         names = [f"x{at}" for at in range(len(inputs) or 2)]
@@ -155,8 +176,10 @@ def _built_in(name: str, inputs: Sequence[pg.Tensor]) -> Subject:
 
 
 def _typed(op: str, slot: Slot) -> Slot:
-    if op.startswith("bitwise_"):
+    if op.startswith("bitwise_") or op in ("isin", "count_nonzero"):
         return Slot(slot.name, slot.shape, (0, 7), "int32")
+    if slot.name == "indices":
+        return Slot(slot.name, slot.shape, (0, 2), "int32")
     if op.startswith("logical_") or op in ("any", "all") or slot.name == "condition":
         return Slot(slot.name, slot.shape, (0, 1), "bool")
     return slot
