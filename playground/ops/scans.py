@@ -22,7 +22,10 @@ from playground.ops.shapes import broadcast_to, reshape
 
 def _times(x: Array, y: Array) -> Any:
     product = x * y
-    is_zero_times_infinity = np.isnan(product) & ~(np.isnan(x) | np.isnan(y))
+    is_nan = np.isnan(product)
+    if devices.of(x) == devices.CPU and not is_nan.any():
+        return product
+    is_zero_times_infinity = is_nan & ~(np.isnan(x) | np.isnan(y))
     return devices.namespace(x).where(is_zero_times_infinity, 0, product)
 
 

@@ -241,6 +241,8 @@ def test_what_a_rule_prints_appears_once_in_the_widget(opened, capsys):
         ("reshape", "shape", "", "shape: it needs a value"),
         ("pad", "pad_width", "30000", "too large for the explorer"),
         ("conv2d", "padding", "[(30000, 0), (0, 30000)]", "too large for the explorer"),
+        ("tile", "repetitions", "5000, 5000", "too large for the explorer"),
+        ("repeat", "repeats", "1000000000", "too large for the explorer"),
         ("broadcast_to", "shape", "99999, 99999, 4", "past the explorer's limit"),
     ],
 )

@@ -139,6 +139,8 @@ def subject_of(
 ) -> Subject:
     """A function takes `count` inputs, if that is not 0, and `keywords` are none of them."""
     if isinstance(op, str):
+        if op in _library.OPS and _LEFT_OUT.fullmatch(op):
+            raise ValueError(f"to explore {op}, call it in a function that returns one tensor")
         if op not in BUILT_IN:
             hint = _library.suggestion(op, BUILT_IN)
             raise ValueError(f"no built-in op on tensors is named {op!r}{hint}")
