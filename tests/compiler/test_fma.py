@@ -2,6 +2,7 @@
 
 import ctypes
 import ctypes.util
+import sys
 
 import numpy as np
 import pytest
@@ -11,13 +12,12 @@ from compiler.fused import FMA, assert_same_bits, hard_arguments
 from compiler.splitting import EAGER, KERNELS, assert_as_unsplit, inputs_of
 from support import module_of
 
+LIBM = "ucrtbase" if sys.platform == "win32" else ctypes.util.find_library("m")
+
 
 @pytest.mark.parametrize(("dtype", "name"), [(np.float32, "fmaf"), (np.float64, "fma")])
 def test_the_interpreter_and_the_cpu_give_what_c_does(dtype, name):
-    in_c, real = (
-        ctypes.CDLL(ctypes.util.find_library("m"))[name],
-        np.ctypeslib.as_ctypes_type(dtype),
-    )
+    in_c, real = ctypes.CDLL(LIBM)[name], np.ctypeslib.as_ctypes_type(dtype)
     in_c.restype, in_c.argtypes = real, [real] * 3
     kernel, arguments = pg.Kernel(FMA, "A, B, C"), hard_arguments(dtype)
     expected = np.array(list(map(in_c, *arguments)), dtype)

@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import math
 import mmap
+import sys
 from dataclasses import replace
 from unittest import mock
 
@@ -52,15 +53,21 @@ def scratch_full_of_nan(size, scratch=allocation.scratch):
     return result
 
 
+def forbid(address, size):
+    if sys.platform == "win32":
+        no_access, before = 1, ctypes.byref(ctypes.c_uint32())
+        assert ctypes.windll.kernel32.VirtualProtect(address, size, no_access, before)
+    else:
+        assert ctypes.CDLL(None).mprotect(address, size, 0) == 0
+
+
 def fenced(shape, dtype, at_end):
     """NaNs that end or start at a page which may not be touched."""
     size, page = math.prod(shape) * dtype.itemsize, mmap.PAGESIZE
     end = page + size + -size % page
     memory = np.frombuffer(mmap.mmap(-1, end + page), np.uint8)
     for offset in (0, end):
-        assert (
-            ctypes.CDLL(None).mprotect(ctypes.c_void_p(memory.ctypes.data + offset), page, 0) == 0
-        )
+        forbid(ctypes.c_void_p(memory.ctypes.data + offset), ctypes.c_size_t(page))
     start = end - size if at_end else page
     result = memory[start : start + size].view(dtype).reshape(shape)
     result.fill(np.nan if dtype.kind == "f" else -(2**31))
