@@ -1,21 +1,16 @@
 """Kernel files: an op's texts as one text, and that text on disk."""
 
-import errno
-import os
-import secrets
-import stat
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
-from typing import TypeAlias
 
 from playground.compiler import limits
 from playground.compiler.errors import CompileError, Span
 from playground.compiler.frontend.glsl import directives, lexer, parser
 from playground.kernel import texts
+from playground.kernel.saving import FilePath, write
 from playground.kernel.texts import GradientText, Texts
 
-FilePath: TypeAlias = str | os.PathLike[str]
+__all__ = ["FilePath", "as_file", "as_one_text", "read", "write"]
 
 
 def read(path: FilePath) -> str:
@@ -24,45 +19,6 @@ def read(path: FilePath) -> str:
             return file.read(limits.SOURCE_CHARACTERS + 1)  # enough to be refused
     except UnicodeDecodeError:
         raise ValueError(f"{path} is not UTF-8 text; save it again as UTF-8") from None
-
-
-def write(path: FilePath, text: str) -> None:
-    """Whatever goes wrong, the file is either as it was or wholly new. A link is followed."""
-    try:
-        _replace(Path(os.path.realpath(path)), text, _replaceable(path))
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None
-
-
-def _replaceable(path: FilePath) -> os.stat_result | None:
-    """The status of the file that is there, if any. Renaming over it would check nothing."""
-    if os.path.isdir(path) or not os.path.basename(path):
-        raise OSError(errno.EISDIR, "a kernel is saved to a file, but this names a directory")
-    try:
-        status = os.stat(path)
-    except FileNotFoundError:
-        return None
-    if not stat.S_ISREG(status.st_mode):
-        raise OSError(errno.EINVAL, "this is a pipe, a socket or a device, not a regular file")
-    if not (status.st_mode & stat.S_IWUSR and os.access(path, os.W_OK)):  # root has all access
-        raise OSError(errno.EACCES, "this file is read-only; make it writable, or save to another")
-    return status
-
-
-def _replace(target: Path, text: str, old: os.stat_result | None) -> None:
-    draft = target.with_name(f".{secrets.token_hex(8)}.tmp")
-    try:
-        with draft.open("x", encoding="utf-8", newline="\n") as file:
-            if old:
-                with suppress(AttributeError, OSError):  # not on Windows, and not for every user
-                    os.chown(draft, old.st_uid, old.st_gid)
-                draft.chmod(stat.S_IMODE(old.st_mode))
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def as_one_text(op: Texts) -> str:

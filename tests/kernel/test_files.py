@@ -2,11 +2,14 @@ import os
 import stat
 import sys
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
 import playground as pg
 from playground.kernel import files
+
+posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs pipes, devices or links")
 
 FORWARD = """\
 #define TWO 2.0
@@ -137,6 +140,70 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
     assert (path.read_text(), list(tmp_path.iterdir())) == ("old", [path])
 
 
+@pytest.fixture
+def held_open(tmp_path, monkeypatch):
+    """A file that cannot be renamed over: really so on Windows, and elsewhere by pretence."""
+
+    def refuse(*_):
+        raise PermissionError(13, "Access is denied")
+
+    (path := tmp_path / "k.glsl").write_text("old" * 1000)
+    if sys.platform != "win32":
+        monkeypatch.setattr(os, "replace", refuse)
+    with path.open():
+        yield path
+
+
+def test_saving_while_the_file_is_open_elsewhere(held_open, tmp_path):
+    pg.Kernel(FILE).save(held_open)
+    assert (held_open.read_bytes(), list(tmp_path.iterdir())) == (FILE.encode(), [held_open])
+
+
+@pytest.mark.parametrize("error", [OSError(28, "No space left on device"), KeyboardInterrupt()])
+@pytest.mark.parametrize("failing", [0, 1, 2], ids=["draft", "copy", "file"])
+def test_a_failed_save_leaves_an_open_file_as_it_was(held_open, failing, error):
+    outcomes = [error if at == failing else None for at in range(4)]
+    with mock.patch("os.fsync", side_effect=outcomes), pytest.raises(type(error)):
+        pg.Kernel(FILE).save(held_open)
+    assert (held_open.read_text(), list(held_open.parent.iterdir())) == ("old" * 1000, [held_open])
+
+
+def test_old_text_that_cannot_be_put_back_is_kept_beside_the_file(held_open):
+    with (
+        mock.patch("os.fsync", side_effect=[None, None, *[OSError(5, "Input/output error")] * 2]),
+        pytest.raises(OSError, match="its old text is in") as caught,
+    ):
+        pg.Kernel(FILE).save(held_open)
+    (copy,) = held_open.parent.glob("*.old")
+    assert copy.name in str(caught.value)
+    assert copy.read_text() == "old" * 1000
+
+
+def test_a_file_that_is_open_only_for_a_moment_is_still_replaced_in_one_step(tmp_path):
+    (path := tmp_path / "k.glsl").write_text("old")
+    before = path.stat().st_ino
+    with mock.patch("os.replace", wraps=os.replace, side_effect=[PermissionError, mock.DEFAULT]):
+        pg.Kernel(FILE).save(path)
+    assert path.read_text("utf-8") == FILE
+    assert path.stat().st_ino != before
+
+
+@pytest.mark.skipif(sys.platform != "win32", reason="only Windows lets a reader forbid writing")
+def test_a_locked_file_is_refused(tmp_path):
+    import _winapi
+
+    (path := tmp_path / "k.glsl").write_text("old")
+    only_readers = 1
+    handle = _winapi.CreateFile(
+        str(path), _winapi.GENERIC_READ, only_readers, 0, _winapi.OPEN_EXISTING, 0, 0
+    )
+    with pytest.raises(PermissionError, match=r"another program has it locked.*k\.glsl"):
+        pg.Kernel(FILE).save(path)
+    _winapi.CloseHandle(handle)
+    assert (path.read_text(), list(tmp_path.iterdir())) == ("old", [path])
+
+
+@posix_only
 def test_saving_keeps_a_link_and_the_mode(tmp_path):
     path, link = tmp_path / "k.glsl", tmp_path / "link.glsl"
     path.touch(0o600)
@@ -172,7 +239,7 @@ def a_device(path):
         pytest.skip("only root can make a device")
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs pipes, devices and links")
+@posix_only
 @pytest.mark.parametrize("through_a_link", [False, True])
 @pytest.mark.parametrize(
     ("make", "error", "message"),
@@ -202,6 +269,7 @@ def test_a_directory_that_is_not_there_does_not_become_a_file(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@posix_only
 def test_saving_through_a_dangling_link_makes_its_file(tmp_path):
     path, link, usual = tmp_path / "k.glsl", tmp_path / "link.glsl", tmp_path / "usual"
     link.symlink_to(path.name)
