@@ -12,6 +12,7 @@ from playground.eager.dtypes import Array
 
 CPU, CUDA = "cpu", "cuda"
 _DLPACK_CUDA = (2, 13)  # DLPack's numbers for a GPU's own memory and for managed memory
+_TURING, _CUDA_13 = 75, 13_000  # as CUDA numbers them
 
 
 class _Default(threading.local):
@@ -41,18 +42,39 @@ def chosen(name: str | None) -> str:
         return _default.name
     if name not in (CPU, CUDA):
         raise ValueError(f"a device is 'cpu' or 'cuda', but got {name!r}")
-    if name == CUDA and not _cupy().is_available():
-        raise RuntimeError("the device 'cuda' needs an NVIDIA GPU and driver, and CuPy finds none")
+    if name == CUDA:
+        _require_gpu(_cupy())
     return name
+
+
+def _require_gpu(cupy: Any) -> None:
+    if not cupy.is_available():
+        raise RuntimeError(
+            "the device 'cuda' needs an NVIDIA GPU and driver, and CuPy finds none. If there is "
+            "one, but nvidia-smi says CUDA 12, it needs kernel-playground[cuda12] and not [cuda13]"
+        )
+    capability = int(cupy.cuda.Device().compute_capability)
+    if capability < _TURING and cupy.cuda.runtime.runtimeGetVersion() >= _CUDA_13:
+        raise RuntimeError(
+            f"this GPU is sm_{capability}, and CUDA 13 compiles only for sm_{_TURING} (Turing) and "
+            "later. Whatever the driver, install kernel-playground[cuda12] instead of [cuda13], in "
+            "a new environment"
+        )
 
 
 def _cupy() -> Any:
     try:
         return importlib.import_module("cupy")
-    except ImportError as error:
+    except Exception as error:  # with cuda-bindings for another CUDA, it is a TypeError
+        if isinstance(error, ModuleNotFoundError) and error.name == "cupy":
+            raise RuntimeError(
+                "the device 'cuda' needs CuPy, which the extras kernel-playground[cuda12] and "
+                "kernel-playground[cuda13] install"
+            ) from error
         raise RuntimeError(
-            "the device 'cuda' needs CuPy, which the extras kernel-playground[cuda12] and "
-            "kernel-playground[cuda13] install"
+            "the device 'cuda' needs CuPy, which is installed but cannot be imported. Packages for "
+            "CUDA 12 and 13 may be mixed: install only one of kernel-playground[cuda12] and "
+            f"kernel-playground[cuda13], in a new environment.\n{type(error).__name__}: {error}"
         ) from error
 
 

@@ -107,7 +107,7 @@ def _rsqrt_rule(dy: Tensor, result: Tensor, x: Tensor) -> list[Gradient]:
 positive = unary("positive", np.positive, _positive_rule, "+x", numbers)
 negative = unary("negative", np.negative, _negative_rule, "-x", numbers)
 abs = unary("abs", np.absolute, _abs_rule, "The absolute value", numbers)
-sign = unary("sign", np.sign, _flat_rule, "-1, 0 or 1", numbers)
+sign = unary("sign", as_numpy.sign, _flat_rule, "-1, 0 or 1", numbers)
 square = unary("square", np.square, _square_rule, "x * x", numbers)
 reciprocal = unary("reciprocal", np.reciprocal, _reciprocal_rule, "1 / x")
 sqrt = unary("sqrt", np.sqrt, _sqrt_rule, "The square root")

@@ -38,6 +38,13 @@ def floor_divide(x: Array, y: Array) -> Any:
     return where(y == 0, plain, np.copysign(whole, plain))
 
 
+def sign(x: Array) -> Any:
+    """Before 14.2, CuPy gives 0 for NaN."""
+    if not _is_float_on_gpu(x):
+        return np.sign(x)
+    return devices.namespace(x).where(np.isnan(x), x, np.sign(x))
+
+
 def power(x: Array, y: Array) -> Any:
     """CuPy rounds an integer to a negative power, without a word."""
     if x.dtype.kind == "i" and devices.of(x) != devices.CPU and x.size and (y < 0).any():

@@ -182,7 +182,7 @@ built = functools.cache(Function)
 cupy = stand_in.new_cupy()
 vars(cupy).update(empty=empty, zeros=zeros, asarray=asarray, asnumpy=asnumpy)
 cupy.arange = stand_in.on_device(np.arange)
-cupy.cuda = SimpleNamespace(
+vars(cupy.cuda).update(
     Event=Event,
     Module=Module,
     compiler=SimpleNamespace(compile_using_nvrtc=lambda *given: (built(*given), None)),

@@ -19,6 +19,8 @@ def as_in_cupy(ufunc, *operands):
         return np.floor(x / y) if ufunc is np.floor_divide else x - np.floor(x / y) * y
     if ufunc is np.power and not is_float:
         return np.where(y < 0, 0, x ** np.abs(y)).astype(x.dtype)
+    if ufunc is np.sign:  # before 14.2
+        return (x > 0).astype(x.dtype) - (x < 0)
     return ufunc(*operands)
 
 
@@ -86,6 +88,7 @@ def new_cupy():
         lib=SimpleNamespace(stride_tricks=strided),
         nonzero=lambda array: tuple(map(DeviceArray, np.nonzero(unwrapped(array)))),
         may_share_memory=lambda *arrays: np.may_share_memory(*unwrapped(arrays)),
+        cuda=SimpleNamespace(Device=lambda: SimpleNamespace(compute_capability="90")),
         is_available=lambda: True,
         asarray=asarray,
         asnumpy=lambda array: array.values.copy(),

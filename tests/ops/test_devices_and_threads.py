@@ -105,6 +105,15 @@ def test_without_cupy_or_without_a_driver(stand_in, monkeypatch):
             use("cuda")
 
 
+@pytest.mark.parametrize("kind", ["TypeError", "OSError", "ImportError", "ModuleNotFoundError"])
+def test_a_cupy_that_cannot_be_imported(kind, tmp_path, monkeypatch):
+    (tmp_path / "cupy.py").write_text(f"raise {kind}('its own words')")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "cupy", raising=False)
+    with pytest.raises(RuntimeError, match=f"(?s)cannot be imported.*{kind}: its own words"):
+        pg.device("cuda")
+
+
 def test_cupy_is_imported_only_when_it_is_asked_for(tmp_path):
     (tmp_path / "cupy.py").write_text("raise SystemExit(1)")
     code = "import sys; sys.path.insert(0, sys.argv[1]); import playground as pg; pg.ones(2) + 1"

@@ -23,6 +23,7 @@ _MOST_GUARDED_THREADS = 2**20  # few enough that each runs long enough to poll
 _SCRATCH_BYTES = 2**30
 _FIRST_HISTORY, _HISTORY_GROWTH = 128, 8
 _SPIN_SECONDS, _LONGEST_SLEEP = 0.002, 0.005
+_PASCAL = 60  # a compute capability
 _NOT_READY = 600  # cudaErrorNotReady
 # The words that pg::Guard shares with the host.
 _BUSIEST_LOOP, _FAILURE = 2, 3
@@ -117,12 +118,20 @@ class Launcher:
         cuda = self._cupy.cuda
         device = cuda.runtime.getDevice()
         if device not in self._functions:
+            self._refuse_old_gpu(int(cuda.Device().compute_capability))
             # RawModule would add -ftz=true, and keep every kernel for ever, in memory and on disk.
             binary, _ = cuda.compiler.compile_using_nvrtc(self._plan.source, OPTIONS)
             module = cuda.Module()
             module.load(binary)
             self._functions[device] = module.get_function(ENTRY)
         return self._functions[device]
+
+    def _refuse_old_gpu(self, capability: int) -> None:
+        if capability < _PASCAL and any(each.dtype == "float64" for each in self._plan.gradients):
+            raise RuntimeError(
+                f"this gradient or scatter adds with atomicAdd(double), which needs sm_{_PASCAL} "
+                f"(Pascal) or later, but this GPU is sm_{capability}; run it on the CPU"
+            )
 
     def run(
         self,
