@@ -1,3 +1,4 @@
+import _thread
 import os
 import signal
 import subprocess
@@ -79,12 +80,18 @@ def test_lanes_past_the_end_do_not_loop():
         assert pg.Kernel(source)([1, 3, 5]).numpy().tolist() == [8, 12, 10]
 
 
-@posix_only
-def test_ctrl_c():
+@pytest.mark.parametrize(
+    "interrupt",
+    [
+        pytest.param(lambda: os.kill(os.getpid(), signal.SIGINT), marks=posix_only, id="signal"),
+        pytest.param(_thread.interrupt_main, id="as Jupyter does on Windows"),
+    ],
+)
+def test_ctrl_c(interrupt):
     kernel = pg.Kernel(ENDLESS)
     kernel([np.nan])
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
+    threading.Timer(0.1, interrupt).start()
     with pytest.raises(KeyboardInterrupt):
         kernel([1])
     signal.signal(signal.SIGINT, previous)

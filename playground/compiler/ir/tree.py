@@ -20,6 +20,10 @@ class Constant:
     value: bool | int | float
     type: Scalar
 
+    def __eq__(self, other: object) -> bool:
+        """In tuples a NaN equals itself. From Python 3.13 on, a dataclass compares without them."""
+        return type(other) is Constant and (self.value, self.type) == (other.value, other.type)
+
 
 @dataclass(frozen=True, slots=True)
 class Variable:
