@@ -1,20 +1,32 @@
 # Each target sets up what it needs in .venv. Choose the Python with `make PYTHON=python3.12 ...`.
 PYTHON ?= python3
-# For `make gpu`: the driver's CUDA version, 12 or 13.
+# For `make gpu`: the driver's CUDA version, 12 or 13. A card before Turing needs 12.
 CUDA ?= 13
 BIN := $(CURDIR)/.venv/bin
+GPU_BIN := $(CURDIR)/.venv/cuda$(CUDA)/bin
 BUNDLE := widgets/playground_widgets/static/workbench.js
 # In a container people are often root, which JupyterLab refuses unless told.
 AS_ROOT := $(if $(filter 0,$(shell id -u)),--allow-root)
+# For `make test-emulated`: what qemu has time for.
+ARM_SLICE := test_gallery.py $(patsubst %,compiler/test_%.py,fma math semantics stopping symbols)
 export PATH := $(BIN):$(PATH)
 
-.PHONY: lab test lint bench bench-widgets gpu notebooks screenshot wheel
+.PHONY: lab test test-emulated lint bench bench-widgets gpu notebooks screenshot wheel
 
 lab: .venv/lab.installed $(BUNDLE)
 	"$(BIN)/jupyter" lab notebooks --LabApp.default_url=/lab/tree/01_custom_op.ipynb $(AS_ROOT) $(LAB_FLAGS)
 
 test: .venv/lab.installed .venv/test.installed .venv/frameworks.installed $(BUNDLE)
 	"$(BIN)/pytest" --numprocesses 3 --dist loadfile
+
+# The CUDA tests' tools exist only for Linux.
+ifeq ($(shell uname),Linux)
+test: .venv/nvrtc.installed .venv/mocked-cupy/installed
+endif
+
+test-emulated: $(BUNDLE)
+	tests/emulated/run.sh windows @tests/library.args; windows=$$?; \
+	tests/emulated/run.sh arm $(ARM_SLICE:%=tests/%) && exit $$windows
 
 lint: .venv/dev.installed
 	"$(BIN)/ruff" check
@@ -31,11 +43,10 @@ bench-widgets: .venv/lab.installed .venv/test.installed $(BUNDLE)
 	"$(BIN)/python" benchmarks/repaint.py; repaint=$$?; echo; \
 	"$(BIN)/python" benchmarks/memory.py && exit $$repaint
 
-gpu: .venv/test,bench,cuda$(CUDA).installed
-	"$(BIN)/python" -c "import playground; playground.device('cuda')"
-	-"$(BIN)/python" -m pip install --quiet "jax[cuda$(CUDA)]"
-	"$(BIN)/pytest" tests/cuda tests/ops notebooks/10_cpu_and_gpu.ipynb; tests=$$?; \
-	"$(BIN)/python" -m benchmarks.gpu $(BENCH_FLAGS) && exit $$tests
+gpu: .venv/cuda$(CUDA)/installed
+	"$(GPU_BIN)/python" -c "import playground; playground.device('cuda')"
+	"$(GPU_BIN)/pytest" tests/cuda tests/ops notebooks/10_cpu_and_gpu.ipynb; tests=$$?; \
+	"$(GPU_BIN)/python" -m benchmarks.gpu $(BENCH_FLAGS) && exit $$tests
 
 notebooks: .venv/lab.installed $(BUNDLE)
 	"$(BIN)/python" notebooks/refresh.py
@@ -54,6 +65,17 @@ wheel: .venv/dev.installed
 # Compiling all of PyTorch's and JAX's modules ahead would take longer than the rest of the install.
 .venv/%.installed: pyproject.toml | .venv/created
 	"$(BIN)/python" -m pip install --quiet --no-compile --editable ".[$*]"
+	touch $@
+
+# Packages for CUDA 12 and 13 break each other, so each has an environment of its own.
+.venv/cuda12/installed .venv/cuda13/installed: .venv/cuda%/installed: pyproject.toml | .venv/created
+	"$(BIN)/python" -m venv $(@D)
+	$(@D)/bin/python -m pip install --no-compile --editable ".[test,cuda$*,peers$*]"
+	touch $@
+
+# Only tests/cuda/real_cupy sees it. It is pinned, as the mock replaces private parts of it.
+.venv/mocked-cupy/installed: | .venv/created
+	"$(BIN)/python" -m pip install --quiet --no-compile --no-deps --target $(@D) cupy-cuda13x==14.2.0
 	touch $@
 
 # Installing bundles the front end. This does it again after a change.
