@@ -66,14 +66,12 @@ class Definition:
     @property
     def format(self) -> int:
         """The earliest format of kernel files that has all that it uses."""
-        own, units = self.signature, self._units
+        units = self._units
         defined = {each.name.text for unit in units for each in unit.functions}
         defined |= declared_names(*units)
         called = {name for unit in units for name in unit.called}
-        is_typed = any(each.type for each in (*own.node.inputs, *own.node.outputs))
-        return (
-            2 if own.named_outputs or is_typed or (called - defined) & _BUILTINS_OF_FORMAT_2 else 1
-        )
+        uses_builtins = (called - defined) & _BUILTINS_OF_FORMAT_2
+        return 2 if _has_names_or_types(self.signature.node) or uses_builtins else 1
 
     def forward(self, bound: Bound, at: int = 0) -> CompilationUnit:
         """The section of the output at that position. It takes the earlier ones that it reads."""
@@ -82,7 +80,7 @@ class Definition:
         interface = replace(self._interface(bound, output.runs_over, more), output_type=output.type)
         if output.domain is not None:
             interface = interface.of_scatter(output.name, output.shape)
-        return CompilationUnit(self._codes[at], interface)
+        return CompilationUnit(self._codes[at], interface, formulas=self.signature.formulas)
 
     def gradient(self, name: str, bound: Bound) -> CompilationUnit:
         """The hand-written section that covers this input. It takes each dy, and each output."""
@@ -92,7 +90,7 @@ class Definition:
         interface = interface if section.is_adjoint else interface.of_gather(name)
         domains = {each.runs_over for each in bound.outputs if each.type == FLOAT}
         interface = replace(interface, has_other_domains=domains != {interface.output_shape})
-        return CompilationUnit((self.shared, *codes), interface)
+        return CompilationUnit((self.shared, *codes), interface, formulas=self.signature.formulas)
 
     def adjoint_interface(self, bound: Bound, inputs: tuple[str, ...]) -> Interface:
         """Of a hand-written adjoint. It runs over what the first float output's section does."""
@@ -157,6 +155,19 @@ class Definition:
             if name in own.ints or FLOAT not in own.output_types:
                 why = f"{name} is" if name in own.ints else "every output is"
                 raise CompileError(f"{why} an int, so {name} has no gradient", gradient.heading)
+
+
+def may_need_format_2(op: Texts) -> bool:
+    """At a glance, for a text that is saved at every key. `Definition.format` is the judge."""
+    codes = (op.forward, *(each.code for each in op.sections))
+    if any(name in code.text for code in codes for name in _BUILTINS_OF_FORMAT_2):
+        return True
+    return op.signature is not None and _has_names_or_types(signature.parse(op.signature))
+
+
+def _has_names_or_types(node: syntax.Signature) -> bool:
+    is_typed = any(each.type for each in (*node.inputs, *node.outputs))
+    return is_typed or bool(signature.output_names(node))
 
 
 def may_read(sections: tuple[Span, ...], name: str) -> bool:
