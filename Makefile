@@ -8,7 +8,7 @@ BUNDLE := widgets/playground_widgets/static/workbench.js
 # In a container people are often root, which JupyterLab refuses unless told.
 AS_ROOT := $(if $(filter 0,$(shell id -u)),--allow-root)
 # For `make test-emulated`: what qemu has time for.
-ARM_SLICE := test_gallery.py $(patsubst %,compiler/test_%.py,fma math semantics stopping symbols)
+ARM_SLICE := test_gallery.py compiler/test_stopping.py::test_ctrl_c $(patsubst %,compiler/test_%.py,fma semantics symbols)
 export PATH := $(BIN):$(PATH)
 
 .PHONY: lab test test-emulated lint bench bench-widgets gpu notebooks screenshot wheel

@@ -25,7 +25,7 @@ HAS_GPU = has_gpu()
 def nvrtc():
     if not (importlib.util.find_spec("cuda.bindings") or os.environ.get("CI")):
         pytest.skip("needs cuda-bindings and NVRTC")
-    return importlib.import_module("cuda.nvrtc")
+    return importlib.import_module("cuda.ptx")
 
 
 @pytest.fixture

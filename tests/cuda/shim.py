@@ -15,7 +15,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from cuda.nvrtc import compiled_to_ptx
+from cuda.ptx import compiled_to_ptx
 from ops import stand_in
 from ops.stand_in import DeviceArray
 

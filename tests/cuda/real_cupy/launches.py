@@ -1,5 +1,7 @@
 """The launch code and an exported module, through real CuPy. Our own kernels give values here."""
 
+from unittest import mock
+
 import cupy
 import numpy as np
 import pytest
@@ -16,7 +18,7 @@ from support import ENDLESS, SQUARE_AND_ADD, noise
 LOOK_UP = pg.Kernel(
     """#pragma signature X[N] -> [N]
     uniform int shift = 0; uniform float gain = 1.0; uniform bool negates = false;
-    void main() { float y = gain * getX(getOutputCoords() + shift); setOutput(negates ? -y : y); }"""
+    void main() { setOutput((negates ? -gain : gain) * getX(getOutputCoords() + shift)); }"""
 )
 SHARES_A_WEIGHT = pg.Kernel(
     """#pragma signature X[..., N], W[] -> [..., N]
@@ -114,10 +116,12 @@ def test_a_card_before_turing_is_told_to_use_cuda_12():
 
 
 def test_a_card_before_pascal_is_told_what_it_cannot_add():
-    x, w = (each._operand() for each in on_gpu(noise(9, 90), noise()))
-    launch = SHARES_A_WEIGHT._bind([x, w], {}).launch
-    module = imported(to_cupy_source(SHARES_A_WEIGHT, noise(9, 90), noise()))
-    arrays = x._array, w._array, x._array
-    for gradients in (lambda: launch.gradients(("W",), *arrays), lambda: module.backward(*arrays)):
-        with with_capability(5, 2), pytest.raises(RuntimeError, match=r"sm_60.*is sm_52"):
-            gradients()
+    x, w = noise(9, 90), noise()
+    module = imported(to_cupy_source(SHARES_A_WEIGHT, x, w))
+    inputs = [each._operand() for each in on_gpu(x, w)]
+    cuda_12 = mock.patch("cupy.cuda.runtime.runtimeGetVersion", return_value=12_090)
+    with with_capability(5, 2), cuda_12:
+        with pytest.raises(RuntimeError, match=r"atomicAdd\(double\).*sm_60.*is sm_52"):
+            pg.grad(SHARES_A_WEIGHT, 1)(*inputs)
+        with pytest.raises(RuntimeError, match=r"sm_60.*is sm_52"):
+            module.backward(x, w, x)

@@ -15,7 +15,7 @@ import types
 from concurrent.futures import Future
 from unittest import mock
 
-from cuda import shim
+from cuda import pathfinder, shim
 
 C_TYPES = {
     "PyObject *": ctypes.py_object,
@@ -132,10 +132,9 @@ def replace(module, name, function):
     api.PyCapsule_New.restype = ctypes.py_object
     signature = api.PyCapsule_GetName(ctypes.py_object(module.__pyx_capi__[name]))
     result, _, listed = signature.decode().removesuffix(")").partition("(")
-    parameters = [each for each in listed.split(", ") if each in C_TYPES]
-    callback = ctypes.CFUNCTYPE(*(C_TYPES[each.strip()] for each in (result, *parameters)))(
-        function
-    )
+    parameters = [C_TYPES[each] for each in listed.split(", ") if each in C_TYPES]
+    returned = C_TYPES.get(result.strip(), ctypes.py_object)
+    callback = ctypes.CFUNCTYPE(returned, *parameters)(function)
     kept.append((callback, signature))
     module.__pyx_capi__[name] = api.PyCapsule_New(callback, signature, None)
     setattr(module, name, function)
@@ -145,9 +144,11 @@ def install():
     from cupy_backends.cuda import libs
     from cupy_backends.cuda.api import driver, runtime
 
-    for module, entries in ((runtime, RUNTIME), (driver, DRIVER)):
-        for name, function in entries.items():
-            replace(module, name, function)
+    unpinned = {"pointerGetAttributes": lambda at: runtime.PointerAttributes(0, at, at, 0)}
+    for module, entries in ((runtime, RUNTIME | unpinned), (driver, DRIVER)):
+        for name in entries.keys() & module.__pyx_capi__:  # versions differ
+            replace(module, name, entries[name])
+    pathfinder.find_nvidia_header_directory = lambda _: "."  # only CuPy's kernels need the toolkit
     libs.cublas = sys.modules[f"{libs.__name__}.cublas"] = cublas = types.ModuleType("cublas")
     cublas.__getattr__ = in_cublas
     os.environ["CUPY_ACCELERATORS"] = ""  # CUB has a CUDA runtime of its own

@@ -1,4 +1,7 @@
-"""NVIDIA's own compiler, which needs neither a GPU nor a driver."""
+"""NVIDIA's own compiler, which needs neither a GPU nor a driver.
+
+This folder shares the name `cuda` with NVIDIA's packages, whose version 12 has a `cuda.nvrtc`.
+"""
 
 from cuda.bindings import nvrtc
 
