@@ -12,7 +12,7 @@ from playground.eager.dtypes import Array
 
 CPU, CUDA = "cpu", "cuda"
 _DLPACK_CUDA = (2, 13)  # DLPack's numbers for a GPU's own memory and for managed memory
-_TURING, _CUDA_13 = 75, 13_000  # as CUDA numbers them
+_TURING = 75  # a compute capability
 
 
 class _Default(threading.local):
@@ -54,7 +54,7 @@ def _require_gpu(cupy: Any) -> None:
             "one, but nvidia-smi says CUDA 12, it needs kernel-playground[cuda12] and not [cuda13]"
         )
     capability = int(cupy.cuda.Device().compute_capability)
-    if capability < _TURING and cupy.cuda.runtime.runtimeGetVersion() >= _CUDA_13:
+    if capability < _TURING and cupy.cuda.nvrtc.getVersion() >= (13, 0):
         raise RuntimeError(
             f"this GPU is sm_{capability}, and CUDA 13 compiles only for sm_{_TURING} (Turing) and "
             "later. Whatever the driver, install kernel-playground[cuda12] instead of [cuda13], in "

@@ -1,4 +1,4 @@
-"""Kernel files: an op's texts as one text, and that text on disk."""
+"""Kernel files: an op's texts as one text, and how a file of it is read."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,10 +7,8 @@ from playground.compiler import limits
 from playground.compiler.errors import CompileError, Span
 from playground.compiler.frontend.glsl import directives, lexer, parser
 from playground.kernel import texts
-from playground.kernel.saving import FilePath, write
+from playground.kernel.saving import FilePath
 from playground.kernel.texts import GradientText, Texts
-
-__all__ = ["FilePath", "as_file", "as_one_text", "read", "write"]
 
 
 def read(path: FilePath) -> str:

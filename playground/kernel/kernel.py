@@ -11,7 +11,7 @@ from playground.compiler.runtime import cpu, cuda
 from playground.eager import devices, dtypes
 from playground.eager.dtypes import Array
 from playground.eager.tensor import Tensor, TensorLike
-from playground.kernel import arguments, cache, files, plans, printing, texts, tracing
+from playground.kernel import arguments, cache, files, plans, printing, saving, texts, tracing
 from playground.kernel.call_op import as_op
 from playground.kernel.definition import Definition
 from playground.kernel.printed_tangent import tangent_source
@@ -95,13 +95,13 @@ class Kernel:
         ]
 
     @classmethod
-    def load(cls, path: files.FilePath) -> "Kernel":
+    def load(cls, path: saving.FilePath) -> "Kernel":
         """The op in a kernel file."""
         return cls(files.read(path))
 
-    def save(self, path: files.FilePath) -> None:
+    def save(self, path: saving.FilePath) -> None:
         """Writes the whole op as a kernel file, with what was passed as arguments in pragmas."""
-        files.write(path, files.as_file(self._definition.texts, self._definition.format))
+        saving.write(path, files.as_file(self._definition.texts, self._definition.format))
 
     def __call__(self, /, *inputs: TensorLike, **named: Any) -> Any:
         """Takes inputs by position or name, and uniforms and unbound sizes by name.

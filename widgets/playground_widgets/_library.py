@@ -20,8 +20,8 @@ from playground.compiler.stopping import Cancelled, cancel_when, raise_if_cancel
 from playground.eager.recording import NoDerivativeError, Rule, Step
 from playground.eager.tensor import holds_python_numbers
 from playground.kernel import inspection, texts
-from playground.kernel.files import write as write_atomically
 from playground.kernel.inspection import Axes, Outline, Uniform, outline
+from playground.kernel.saving import write as write_atomically
 from playground.kernel.texts import checked_gradients
 from playground.ops.catalog import FUNCTIONS, PRIMITIVES, primitives_of
 

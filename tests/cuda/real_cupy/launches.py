@@ -106,7 +106,7 @@ def test_an_exported_module_on_other_batches_and_views(rows):
 
 def test_a_card_before_turing_is_told_to_use_cuda_12():
     with with_capability(7, 0):
-        if cupy.cuda.runtime.runtimeGetVersion() < 13_000:
+        if cupy.cuda.nvrtc.getVersion() < (13, 0):
             pg.device("cuda")
         else:
             with pytest.raises(RuntimeError, match=r"sm_70.*kernel-playground\[cuda12\]"):
@@ -119,7 +119,7 @@ def test_a_card_before_pascal_is_told_what_it_cannot_add():
     x, w = noise(9, 90), noise()
     module = imported(to_cupy_source(SHARES_A_WEIGHT, x, w))
     inputs = [each._operand() for each in on_gpu(x, w)]
-    cuda_12 = mock.patch("cupy.cuda.runtime.runtimeGetVersion", return_value=12_090)
+    cuda_12 = mock.patch("cupy.cuda.nvrtc.getVersion", return_value=(12, 9))
     with with_capability(5, 2), cuda_12:
         with pytest.raises(RuntimeError, match=r"atomicAdd\(double\).*sm_60.*is sm_52"):
             pg.grad(SHARES_A_WEIGHT, 1)(*inputs)
