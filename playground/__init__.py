@@ -79,6 +79,7 @@ if _typing.TYPE_CHECKING:
     from playground import gallery, random, reference, testing
     from playground.autodiff.checker.check import check_gradients
     from playground.autodiff.checker.jacobians import jacobians
+    from playground.autodiff.foreign.function import from_jax, from_torch
     from playground.kernel.kernel import Kernel
     from playground.kernel.program import Program, compile_and_run
     from playground.tracing.function import function
@@ -86,6 +87,8 @@ else:
     _HOMES = {
         "check_gradients": "autodiff.checker.check",
         "jacobians": "autodiff.checker.jacobians",
+        "from_torch": "autodiff.foreign.function",
+        "from_jax": "autodiff.foreign.function",
         "Kernel": "kernel.kernel",
         "Program": "kernel.program",
         "compile_and_run": "kernel.program",
@@ -108,7 +111,7 @@ __all__ = [
     "OutOfBoundsError", "TimeLimitError",
     # Gradients
     "Tape", "GradientRegistry", "grad", "value_and_grad", "jvp", "custom_grad", "stop_gradient",
-    "broadcast_gradient_args", "check_gradients", "jacobians",
+    "broadcast_gradient_args", "check_gradients", "jacobians", "from_torch", "from_jax",
     # Tensors
     "Tensor", "Variable", "device", "tensor", "from_dlpack", "astype", "zeros", "ones", "full",
     "zeros_like", "ones_like", "full_like", "eye", "arange", "linspace", "function",

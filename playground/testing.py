@@ -5,12 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from playground.eager import devices, foreign_arrays
 from playground.eager.tensor import Tensor
 
 __all__ = ["assert_close"]
 
 # (rtol, atol) by the bytes in a float: room for a short computation's rounding.
 _TOLERANCES = {2: (1e-3, 1e-3), 4: (1e-5, 1e-6), 8: (1e-10, 1e-12)}
+_FOR_BFLOAT16 = 8e-3, 8e-3  # it has three bits fewer than float16
 
 
 def assert_close(
@@ -18,7 +20,7 @@ def assert_close(
 ) -> None:
     """Raises AssertionError unless `|actual - expected| <= atol + rtol * |expected|` everywhere.
 
-    Each is a Tensor or an array-like, and the shapes must be equal. A NaN matches only a NaN, and
+    Each is a Tensor or any library's array, of the same shape. A NaN matches only a NaN, and
     an infinity only itself. The narrower float dtype sets the defaults: for float32 `rtol` is 1e-5
     and `atol` 1e-6, and for float64 1e-10 and 1e-12. Integers and bools must be equal. The default
     `atol` shrinks with the largest expected value if that is below 1, so zeros never pass for 1e-9.
@@ -29,6 +31,8 @@ def assert_close(
         raise AssertionError(f"the shape is {got.shape}, but {wanted.shape} was expected")
     widths = [each.itemsize for each in (got, wanted) if each.dtype.kind == "f"]
     usual_rtol, usual_atol = _TOLERANCES[min(*widths, 8)] if widths else (0.0, 0.0)
+    if any(map(foreign_arrays.is_bfloat16, (actual, expected))):
+        usual_rtol, usual_atol = _FOR_BFLOAT16
     size = np.abs(wanted, dtype=np.float64)
     largest = float(size.max(initial=0, where=np.isfinite(size)))
     rtol = usual_rtol if rtol is None else rtol
@@ -52,7 +56,10 @@ def assert_close(
 
 
 def _numbers(value: Any, role: str) -> NDArray[Any]:
-    array = value.numpy() if isinstance(value, Tensor) else np.asarray(value)
+    if foreign_arrays.is_cupy(value):
+        value = devices.moved(value, devices.CPU)
+    plain = value.numpy() if isinstance(value, Tensor) else foreign_arrays.detached(value)
+    array = foreign_arrays.as_numpy(plain)
     if array.dtype.kind not in "biuf":
         raise TypeError(f"assert_close compares real numbers, but `{role}` holds {array.dtype}")
     return array

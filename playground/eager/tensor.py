@@ -2,12 +2,12 @@
 
 import operator
 from collections.abc import Callable, Iterator
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from playground.eager import devices, dtypes, recording
+from playground.eager import devices, dtypes, foreign_arrays, recording
 from playground.eager.dtypes import Array, DType
 from playground.eager.history import serial_numbers
 
@@ -16,6 +16,7 @@ _Unary: TypeAlias = Callable[["Tensor"], "Tensor"]
 _Binary: TypeAlias = Callable[["Tensor", TensorLike], "Tensor"]
 
 _DLPACK_CPU = (1, 0)
+_PLAIN = frozenset([np.ndarray, float, int])
 
 
 class Tensor:
@@ -227,6 +228,8 @@ def from_host(array: Array, device: str | None) -> Tensor:
 
 def from_data(data: ArrayLike, dtype: DTypeLike | None = None, device: str | None = None) -> Tensor:
     """A tensor with its own copy of the data."""
+    if foreign_arrays.is_cupy(data):
+        return _from_cupy(cast(Array, data), dtype, device)
     array = host_array(data)
     if dtype is None:
         is_float32 = array.dtype != dtypes.BOOL and holds_python_numbers(data)
@@ -237,6 +240,15 @@ def from_data(data: ArrayLike, dtype: DTypeLike | None = None, device: str | Non
         return from_host(np.array(source, dtype=dtypes.checked(dtype), order="C"), device)
 
 
+def _from_cupy(array: Array, dtype: DTypeLike | None, device: str | None) -> Tensor:
+    """It stays on the GPU, whatever this thread's default is."""
+    own = dtypes.for_array(array.dtype)
+    copied = array.astype(own if dtype is None else dtypes.checked(dtype), order="C")
+    result = wrap(devices.moved(copied, devices.chosen(device or devices.CUDA)))
+    result._is_computed = False
+    return result
+
+
 def host_array(data: ArrayLike) -> Array:
     """The data as NumPy reads it, if a tensor can hold it."""
     if isinstance(data, np.ma.MaskedArray):
@@ -244,7 +256,7 @@ def host_array(data: ArrayLike) -> Array:
     if type(data) is int and not -(2**63) <= data < 2**63:  # such as a factorial
         return np.asarray(float(data))
     try:
-        array = np.asarray(data)
+        array = np.asarray(data) if type(data) in _PLAIN else foreign_arrays.as_numpy(data)
     except ValueError as error:
         raise ValueError(f"a tensor needs rows of one length: {error}") from None
     dtypes.for_array(array.dtype)

@@ -5,7 +5,7 @@ from typing import Any
 
 from numpy.typing import DTypeLike
 
-from playground.eager import devices, dtypes
+from playground.eager import devices, dtypes, foreign_arrays
 from playground.eager.dtypes import BOOL, FLOAT32, INT32, DType
 from playground.eager.op import Op, detach
 from playground.eager.recording import Gradient
@@ -70,7 +70,10 @@ def to_device(x: Tensor, device: str, /, stream: None = None) -> Tensor:
 
 @public("astype")
 def tensor(data: TensorLike, dtype: DTypeLike | None = None, device: str | None = None) -> Tensor:
-    """A tensor with a copy of the data. Python numbers give float32; arrays keep their dtype."""
+    """A tensor with a copy of the data. Python numbers give float32; arrays keep their dtype.
+
+    A CuPy array stays on the GPU, unless `device` says otherwise.
+    """
     if not isinstance(data, Tensor):
         return from_data(data, dtype, device)
     moved = to(data, device or data.device)
@@ -137,7 +140,8 @@ def shared_dtype(
             if array.size or not any(isinstance(other, Tensor) for other in operands):
                 kinds.add(array.dtype.kind)
         else:
-            fixed.append(dtypes.for_array(host_array(each).dtype))
+            typed: Any = each if foreign_arrays.is_cupy(each) else host_array(each)
+            fixed.append(dtypes.for_array(typed.dtype))
     if "f" in kinds:
         fixed.append(FLOAT32)
     elif kinds - {"b"}:

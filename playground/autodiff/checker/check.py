@@ -1,16 +1,19 @@
 """Checks a function's derivatives, one order after another."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
+from playground.autodiff.checker import adapters
 from playground.autodiff.checker.gradient import Findings, Settings
 from playground.autodiff.checker.kernels import input_tensors, output_names
 from playground.autodiff.checker.orders import Derivative
 from playground.autodiff.checker.outputs import with_named_outputs
 from playground.autodiff.checker.report import GradientReport, Label, merged
+from playground.autodiff.foreign.derivatives import draws_undone
 from playground.autodiff.tape import Tape
 from playground.eager.tensor import Tensor, TensorLike
 
@@ -29,14 +32,21 @@ def check_gradients(
     """Compares f's gradient by each float input with finite differences, both taken in float64.
 
     f may return several tensors. With `order=2`, the gradient's own gradient is checked next.
+    Given their arrays, f may be PyTorch's or JAX's, and a module's parameters are checked too.
     The report has `.ok`, `.failures` and `.raise_for_failures()`, and prints its verdict in words.
     """
-    tensors = input_tensors(f, inputs)
-    labels = {at: at for at in float_positions("check_gradients", tensors)}
     if rtol is not None and not 0 < rtol < 1:
         raise ValueError(f"rtol must be between 0 and 1, but got {rtol!r}")
     if not (isinstance(order, Integral) and 1 <= order <= _HIGHEST_ORDER):
         raise ValueError(f"order must be an integer from 1 to {_HIGHEST_ORDER}, but got {order!r}")
+    if foreign := adapters.as_foreign(f, inputs, kwargs or {}):
+        found = adapters.adapted(foreign, inputs, kwargs or {}, with_parameters=True)
+        if not found.labels:
+            raise TypeError("check_gradients needs at least one float input")
+        report = check_inputs(found.f, found.operands, found.labels, rtol, seed, order=order)
+        return replace(report, _left_out=found.notes)
+    tensors = input_tensors(f, inputs)
+    labels = {at: at for at in float_positions("check_gradients", tensors)}
     return check_inputs(
         lambda *xs: f(*xs, **kwargs or {}),
         tensors,
@@ -48,6 +58,7 @@ def check_gradients(
     )
 
 
+@draws_undone()
 def check_inputs(
     f: Callable[..., Any],
     inputs: Sequence[Tensor],

@@ -13,6 +13,7 @@ from typing import Any
 
 from playground.autodiff import custom, nesting
 from playground.autodiff.checker.outputs import Outputs
+from playground.autodiff.foreign.derivatives import Running
 from playground.eager import recording
 from playground.eager.recording import Step
 from playground.eager.tensor import Tensor
@@ -53,12 +54,19 @@ def call_refusing_foreign_rules(
     return result
 
 
+def call_noticing_rules(f: Callable[[], Any]) -> tuple[Any, bool]:
+    """f's result, and whether it called such a rule on anything."""
+    watch = _Watch([], has_escaped=True)
+    with _profiled(watch.notice):
+        return f(), watch.rule is not None
+
+
 class _Watch:
     """Follows what is computed from the checked inputs, and sees where that is passed."""
 
-    def __init__(self, checked: Sequence[Tensor]) -> None:
+    def __init__(self, checked: Sequence[Tensor], has_escaped: bool = False) -> None:
         self._dependent = {each._serial for each in checked}
-        self._has_escaped = False  # whether a dependent tensor's values have gone to NumPy
+        self._has_escaped = has_escaped  # whether a dependent tensor's values have gone to NumPy
         self.rule: str | None = None
         self.met_a_replay = False
 
@@ -85,8 +93,8 @@ class _Watch:
 
 
 def _is_under_our_rule() -> bool:
-    """Inside a `custom_grad` function, its rule answers for whatever is called, and is run."""
-    return any(isinstance(each, custom._Body) for each in recording.current.recorders)
+    """Inside `custom_grad` or `from_torch`, a rule that is run answers for whatever is called."""
+    return any(isinstance(each, custom._Body | Running) for each in recording.current.recorders)
 
 
 @contextmanager
@@ -101,8 +109,8 @@ def _watched(checked: Sequence[Tensor]) -> Iterator[_Watch]:
     if watch.rule:
         raise TypeError(
             f"this function calls {watch.rule}, whose gradient rule playground does not run and so "
-            "cannot check; call its forward and its backward from a pg.custom_grad function, or "
-            "if it was exported from a Kernel, check the Kernel"
+            "cannot check; wrap it in pg.from_torch or pg.from_jax, or call its forward and its "
+            "backward from a pg.custom_grad function"
         )
 
 

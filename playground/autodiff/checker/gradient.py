@@ -7,6 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from playground.autodiff.checker.caveats import caveat, meant_difference
+from playground.autodiff.checker.foreign_checks import check_foreign
 from playground.autodiff.checker.input_check import check_input
 from playground.autodiff.checker.outputs import Outputs
 from playground.autodiff.checker.point import Function, Point, Recording, random_weights
@@ -81,11 +82,14 @@ class _Checks:
         self._budget, self._checks_left = _BUDGET * rounds, len(labels) * rounds
 
     def check(self, at: int, subjects: Sequence[Subject]) -> InputReport:
-        point, label, random = (
-            Point(self.wide, at, subjects),
-            self._labels[at],
-            self._settings.random,
-        )
+        point, label = Point(self.wide, at, subjects), self._labels[at]
+        if calls := self.wide.foreign_calls():
+            found = check_foreign(calls, point, lambda: self._check(point, at, subjects))
+            return replace(found, subject=point.subject.by_input(label))
+        return self._check(point, at, subjects)
+
+    def _check(self, point: Point, at: int, subjects: Sequence[Subject]) -> InputReport:
+        label, random = self._labels[at], self._settings.random
         is_small = self._is_cheap and point.x.size <= _SMALL_INPUT
         surveyor = Surveyor(self._settings.rtol, random, is_small=is_small)
         share = (self._budget - self._function.evaluations - (not self._narrow)) / self._checks_left

@@ -9,6 +9,8 @@ from playground.autodiff.checker.point import Point
 from playground.autodiff.checker.report import Failure, InputReport, Label, Skip
 from playground.autodiff.checker.survey import Survey, Surveyor
 
+RANDOM = "The function gives other values on each call; seed it inside."
+
 _MOST_FAILURES = 128  # listed for one input
 _NUDGE, _NUDGE_IN_FLOAT32 = 2**-11, 2**-4  # of the scale: the first steps do not reach back
 _AT_THE_POINT = 13  # the fewest evaluations allowed there: one to pick a method, and three steps
@@ -27,7 +29,7 @@ def check_input(
     beside: list[Survey] = []
     if here.open.any():
         if _is_random(point):
-            return _unjudged(point, "The function gives other values on each call; seed it inside.")
+            return unjudged(point, RANDOM)
         # Zeros and ties in the data sit exactly on kinks, where a wrong gradient could hide.
         offset = point.scale * random.uniform(0.5, 1.5, point.x.size)
         offset *= _NUDGE_IN_FLOAT32 if point.is_single else _NUDGE
@@ -49,13 +51,13 @@ def _without_failures(
     surveys = [here, *beside]
     is_covered = not np.logical_and.reduce([each.open for each in surveys]).any()
     if not is_covered and any(each.is_contradicted for each in surveys):
-        return _unjudged(
+        return unjudged(
             point,
             "As a whole it disagrees with finite differences, but rounding hides in which "
             "element; try a smaller input.",
         )
     if not is_covered and any(Skip.STAIRS in each.skipped for each in surveys):
-        return _unjudged(
+        return unjudged(
             point,
             "The function is a very fine staircase, and the rule gives the slope of its treads. "
             "That is right for floor or round; if the stairs come from rounding, as in a cast to "
@@ -63,7 +65,7 @@ def _without_failures(
         )
     if not (here.is_judged or sum(each.is_judged for each in beside) == 2):
         reasons = " and ".join(why.value for why in Skip if why in here.skipped)
-        return _unjudged(point, f"Finite differences found only {reasons or Skip.ROUNDING.value}.")
+        return unjudged(point, f"Finite differences found only {reasons or Skip.ROUNDING.value}.")
     errors = np.zeros(point.shape)
     if by_element:
         errors[here.open.reshape(point.shape)] = np.nan
@@ -72,7 +74,7 @@ def _without_failures(
     return InputReport("right", errors, caveat=caveat, skipped=frozenset(here.skipped))
 
 
-def _unjudged(point: Point, why: str) -> InputReport:
+def unjudged(point: Point, why: str) -> InputReport:
     return InputReport("unjudged", np.full(point.shape, np.nan), cause=why)
 
 

@@ -5,11 +5,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from playground.autodiff.checker import adapters
 from playground.autodiff.checker.check import float_positions
 from playground.autodiff.checker.gradient import copies
 from playground.autodiff.checker.kernels import input_tensors
 from playground.autodiff.checker.outputs import with_named_outputs
 from playground.autodiff.checker.point import FINE, Function, Point, Recording
+from playground.autodiff.foreign.derivatives import draws_undone
 from playground.autodiff.tape import Tape
 from playground.eager.dtypes import Array
 from playground.eager.tensor import Tensor, TensorLike
@@ -28,13 +30,24 @@ def jacobians(f: Callable[..., Any], *inputs: TensorLike) -> tuple[Matrices, Mat
     element, both in row-major order. An integer or bool input has None. If f returns several
     tensors, the rows of the float ones follow each other.
     """
-    return jacobians_on(Tape, f, input_tensors(f, inputs))
+    if (foreign := adapters.as_foreign(f, inputs, {})) is None:
+        return jacobians_on(Tape, f, input_tensors(f, inputs))
+    found = adapters.adapted(foreign, inputs, {}, with_parameters=False)
+    by_autodiff, by_differences = (
+        [None if at is None else matrices[at] for at in found.inputs]
+        for matrices in jacobians_on(Tape, found.f, found.operands, list(found.labels))
+    )
+    return by_autodiff, by_differences
 
 
+@draws_undone()
 def jacobians_on(
-    new_tape: Callable[..., Tape], f: Callable[..., Any], inputs: Sequence[Tensor]
+    new_tape: Callable[..., Tape],
+    f: Callable[..., Any],
+    inputs: Sequence[Tensor],
+    positions: Sequence[int] = (),
 ) -> tuple[Matrices, Matrices]:
-    positions = float_positions("jacobians", inputs)
+    positions = positions or float_positions("jacobians", inputs)
     for at in positions:
         _refuse_if_large(f"input {at}", inputs[at])
     function = Function(with_named_outputs(f), new_tape)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from playground.eager.foreign_arrays import detached
 from playground.eager.tensor import Tensor, TensorLike
 from playground.ops.conversion import tensor
 
@@ -14,7 +15,7 @@ def input_tensors(f: Callable[..., Any], inputs: Sequence[TensorLike]) -> list[T
     ints = getattr(_unwrapped(f), "_int_positions", ())
     return [
         tensor(np.asarray(each) if at in ints and not isinstance(each, Tensor) else each)
-        for at, each in enumerate(inputs)
+        for at, each in enumerate(map(detached, inputs))
     ]
 
 

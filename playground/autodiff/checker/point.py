@@ -6,10 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from playground.autodiff.checker import narrowness
 from playground.autodiff.checker.foreign import call_refusing_foreign_rules
 from playground.autodiff.checker.outputs import Outputs
 from playground.autodiff.checker.report import Subject
 from playground.autodiff.checker.surrogates import Anchors, Linearising
+from playground.autodiff.foreign.calls import Call
+from playground.autodiff.foreign.derivatives import ForeignOp
 from playground.autodiff.tape import Tape
 from playground.eager.dtypes import Array
 from playground.eager.recording import Recorder, opened
@@ -46,6 +49,7 @@ class Function:
         self._f, self.new_tape = f, new_tape
         self.is_linearised = is_linearised  # whether finite differences follow ops' surrogates
         self.evaluations = 0
+        self.is_rounded: dict[tuple[int, Subject], bool] = {}  # by input and output, once known
 
     def __call__(self, inputs: Sequence[Tensor]) -> Outputs:
         self.evaluations += 1
@@ -77,6 +81,9 @@ class Recording:
     def surrogate_notes(self) -> str:
         surrogates = (step.op.surrogate for step in self._tape._steps)
         return " and ".join(dict.fromkeys(each.note for each in surrogates if each))
+
+    def foreign_calls(self) -> list[Call]:
+        return [step.op.call for step in self._tape._steps if isinstance(step.op, ForeignOp)]
 
     def _if_linearised(self, recorder: Recorder) -> AbstractContextManager[None]:
         """Only then, since a second recorder keeps `pg.function` from fusing."""
@@ -116,6 +123,8 @@ class Point:
         """The relative rounding error of one operation: float32's, if the function casts to it."""
         if any(each.dtype == np.float32 for each in self._outputs):
             return _SINGLE
+        if self._recording.foreign_calls() and self._has_rounded_values():
+            return _SINGLE
         # A gradient is linear in dy, but for rounding; and for a faulty rule, as -dy will show.
         dy = random_weights(np.random.default_rng(0), self.y.size) * self.is_finite
         plain, scaled = self.gradient(dy), self.gradient(1.1 * dy)
@@ -126,6 +135,15 @@ class Point:
         if lost.sum() <= 0.1 * np.count_nonzero(plain[np.isfinite(plain)]):
             return _DOUBLE
         return _SINGLE if np.array_equal(self.gradient(-dy), -plain, equal_nan=True) else _DOUBLE
+
+    def _has_rounded_values(self) -> bool:
+        known, key = self.function.is_rounded, (self._position, self.subject)
+        if key not in known:
+            spent = self.function.evaluations
+            direction = self.scale * random_weights(np.random.default_rng(0), self.x.size)
+            known[key] = narrowness.is_rounded(self.y, lambda far: self.value_at(far * direction))
+            self.function.evaluations = spent  # the budget is for judging
+        return known[key]
 
     @property
     def is_whole(self) -> bool:

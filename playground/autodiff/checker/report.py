@@ -10,6 +10,7 @@ from playground.eager.dtypes import Array
 Label: TypeAlias = int | str  # an input's position; in a Workbench, its name
 
 _ORDINALS = {2: "second", 3: "third", 4: "fourth"}
+_SINGLE = "The function computes in float32, so it was checked with longer steps, to about 1%."
 
 
 class Subject(NamedTuple):
@@ -63,6 +64,8 @@ class InputReport:
     skipped: frozenset[Skip] = frozenset()
     subject: Subject | None = None  # by default, the input's gradient
     meant: str | None = None  # a clause: how the gradient differs, on purpose, from the slope
+    notes: tuple[str, ...] = ()  # sentences on how it was checked
+    is_single: bool = False  # whether another framework's function was found to use float32
     others: tuple["InputReport", ...] = ()  # further faults by this input, through other outputs
 
     @property
@@ -77,6 +80,7 @@ def merged(reports: Sequence[InputReport]) -> InputReport:
         return replace(faulty[0], others=tuple(faulty[1:]))
     return replace(
         reports[0],
+        is_single=any(each.is_single for each in reports),
         errors=sum((each.errors for each in reports[1:]), reports[0].errors),
         caveat=next((each.caveat for each in reports if each.caveat), None),
         meant=next((each.meant for each in reports if each.meant), None),
@@ -90,6 +94,7 @@ class GradientReport:
 
     _inputs: Mapping[Label, InputReport]
     _order: int = 1  # the highest that was checked
+    _left_out: Sequence[str] = ()  # sentences
 
     @property
     def ok(self) -> bool:
@@ -120,7 +125,15 @@ class GradientReport:
     def __bool__(self) -> bool:
         return self.ok
 
+    @property
+    def _is_single(self) -> bool:
+        return any(each.is_single for each in self._inputs.values())
+
     def __repr__(self) -> str:
+        notes = dict.fromkeys(note for each in self._inputs.values() for note in each.notes)
+        return "\n".join([self._verdict(), *[_SINGLE] * self._is_single, *notes, *self._left_out])
+
+    def _verdict(self) -> str:
         if not self._inputs:
             return "The gradient could not be judged: the inputs have no elements."
         if not self.ok:
@@ -132,8 +145,9 @@ class GradientReport:
             if self._order > 1
             else "The gradient is right: it agrees"
         )
+        differences = "Finite differences" if self._is_single else "Finite differences in float64"
         verdict = (
-            f"Finite differences in float64 found nothing wrong, but {self._caveat}."
+            f"{differences} found nothing wrong, but {self._caveat}."
             if self._caveat
             else f"{right} with finite differences."
         )
