@@ -108,9 +108,9 @@ def test_a_foreign_rule_is_refused(make, check):
     assert sys.getprofile() is None
 
 
-def test_a_torch_input_is_no_way_round():
-    with pytest.raises(TypeError, match=r"calls a torch\.autograd\.Function"):
-        pg.check_gradients(wrong_square, torch.tensor(X))
+def test_with_a_torch_input_the_rule_is_run():
+    assert pg.check_gradients(wrong_square, torch.tensor(X)).failures
+    assert pg.check_gradients(right_square, torch.tensor(X)).ok
 
 
 def test_a_jax_export_is_refused():

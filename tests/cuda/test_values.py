@@ -65,3 +65,15 @@ def test_random_sums_over_affine_reads(seed):
     signature, source, policy = affine_kernel(random.Random(seed))
     inputs = noise(3, 17, dtype=np.float64), noise(3, dtype=np.float64, seed=1)
     assert_as_on_the_cpu(pg.Kernel(source, signature, out_of_bounds=policy), *inputs)
+
+
+def test_a_cupy_array_is_copied_on_its_device(cupy):
+    array = cupy.asarray(np.float32([1, 2]))
+    made = [pg.tensor(array), pg.asarray(array), pg.tensor(array, "float64"), pg.add(array, 0)]
+    on_host = pg.tensor(array, device="cpu")
+    pg.testing.assert_close(array, [1.0, 2.0])
+    array += 1
+    assert [each.device for each in (*made, on_host)] == ["cuda"] * 4 + ["cpu"]
+    assert all(each.numpy().tolist() == [1, 2] for each in (*made, on_host))
+    assert made[2].dtype == np.float64
+    assert pg.tensor(cupy.asarray(np.uint8([1]))).dtype == np.int32

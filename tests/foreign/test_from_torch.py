@@ -1,4 +1,4 @@
-"""`from_torch` runs PyTorch's forward and PyTorch's backward, wherever a function of Tensors goes."""
+"""`from_torch` runs their forward and their backward, wherever a function of Tensors goes."""
 
 import pickle
 

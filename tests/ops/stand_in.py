@@ -91,6 +91,7 @@ def new_cupy():
         cuda=SimpleNamespace(Device=lambda: SimpleNamespace(compute_capability="90")),
         is_available=lambda: True,
         asarray=asarray,
+        ndarray=DeviceArray,
         asnumpy=lambda array: array.values.copy(),
         uploads=[],
     )

@@ -7,9 +7,14 @@ from dataclasses import dataclass
 
 import playground as pg
 from playground import export
+from playground.autodiff.checker.adapters import as_foreign
 from playground.autodiff.checker.check import check_inputs
+from playground.autodiff.checker.foreign import call_noticing_rules
 from playground.autodiff.checker.jacobians import jacobians_on
 from playground.autodiff.checker.report import GradientReport, InputReport
+from playground.autodiff.foreign.calls import imported as imported_frameworks
+from playground.autodiff.foreign.derivatives import draws_undone
+from playground.autodiff.foreign.function import ForeignFunction
 from playground.compiler import limits, options
 from playground.compiler.errors import ElementError, Span, suggestion
 from playground.compiler.frontend.glsl import directives
@@ -17,6 +22,7 @@ from playground.compiler.ir import builtins
 from playground.compiler.ir.interface import accessor, adder
 from playground.compiler.ir.types import TYPES
 from playground.compiler.stopping import Cancelled, cancel_when, raise_if_cancelled
+from playground.eager.foreign_arrays import detached, framework_of, is_cupy
 from playground.eager.recording import NoDerivativeError, Rule, Step
 from playground.eager.tensor import holds_python_numbers
 from playground.kernel import inspection, texts
@@ -28,6 +34,7 @@ from playground.ops.catalog import FUNCTIONS, PRIMITIVES, primitives_of
 __all__ = [
     "Axes",
     "Cancelled",
+    "ForeignFunction",
     "GradientReport",
     "InputReport",
     "NoDerivativeError",
@@ -35,12 +42,19 @@ __all__ = [
     "Uniform",
     "accessor",
     "adder",
+    "as_foreign",
+    "call_noticing_rules",
     "cancel_when",
     "check_inputs",
     "checked_gradients",
+    "detached",
+    "draws_undone",
     "export",
+    "framework_of",
     "holds_python_numbers",
+    "imported_frameworks",
     "inspection",
+    "is_cupy",
     "jacobians_on",
     "outline",
     "primitives_of",

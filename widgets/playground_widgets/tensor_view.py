@@ -3,6 +3,7 @@
 from numpy.typing import ArrayLike
 
 import playground as pg
+from playground_widgets import _library
 from playground_widgets.pictures.summary import describe
 from playground_widgets.widget import STATIC, PanelWidget
 
@@ -21,7 +22,7 @@ class TensorView(PanelWidget):
     ) -> None:
         if not isinstance(title, str):
             raise TypeError(f"a TensorView's title is a str, but got {type(title).__name__}")
-        tensor = pg.tensor(x)
+        tensor = pg.tensor(_library.detached(x))
         self._title, self._fingerprint = title, fingerprint
         super().__init__()
         self.tensor = tensor
@@ -33,7 +34,7 @@ class TensorView(PanelWidget):
 
     @tensor.setter
     def tensor(self, x: pg.Tensor | ArrayLike) -> None:
-        self._panels.show(self._title, pg.tensor(x))
+        self._panels.show(self._title, pg.tensor(_library.detached(x)))
 
     def __repr__(self) -> str:
         figures = describe(self._panels.all()[0].array, fingerprint=self._fingerprint)

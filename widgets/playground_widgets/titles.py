@@ -26,6 +26,10 @@ def error_title(name: str) -> str:
     return f"Gradient error of {name}"
 
 
+def reference_error_title(name: str) -> str:
+    return f"Gradient of {name}, against the reference"
+
+
 def difference_title(title: str) -> str:
     return f"{title}, GPU against CPU"
 

@@ -33,7 +33,6 @@ class Adapted:
     inputs: Sequence[int | None]  # for each leaf of the positional inputs, its operand
 
 
-@draws_undone()
 def as_foreign(
     f: Callable[..., Any], inputs: Sequence[Any], kwargs: Mapping[str, Any]
 ) -> ForeignFunction | None:
@@ -46,16 +45,25 @@ def as_foreign(
         return None
     theirs = ForeignFunction(f, str(foreign_arrays.framework_of(arrays[0])))
     is_likely = theirs.framework.owns(f) or any(map(foreign_arrays.requires_grad, arrays))
+    with calls.random_state_kept(theirs.framework):
+        return theirs if _is_theirs(theirs, inputs, kwargs, is_likely=is_likely) else None
+
+
+def _is_theirs(
+    theirs: ForeignFunction, inputs: Sequence[Any], kwargs: Mapping[str, Any], *, is_likely: bool
+) -> bool:
+    """Also if it takes neither kind of array, so that the framework's own error is shown."""
+    f = theirs.__wrapped__
     if not is_likely and _takes_tensors(f, inputs, kwargs):
-        return None
+        return False
     try:
         call, operands = theirs.bind(inputs, kwargs)
         applied(call, _tensors(operands))
     except NotTheirsError:
-        return None
+        return False
     except Exception:
-        return None if is_likely and _takes_tensors(f, inputs, kwargs) else theirs
-    return theirs
+        return not (is_likely and _takes_tensors(f, inputs, kwargs))
+    return True
 
 
 def _foreign_arrays(nest: Any) -> list[Any]:

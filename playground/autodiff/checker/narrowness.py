@@ -1,6 +1,6 @@
 """Notices from its values that a function of float64 rounds to float32 inside.
 
-A hand-written forward pass may do so while its backward pass does not, and then no gradient shows it.
+A hand-written forward pass may do so while its backward does not, so that no gradient shows it.
 """
 
 from collections.abc import Callable

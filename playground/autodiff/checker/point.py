@@ -31,6 +31,7 @@ FINE = 28  # and shorter: only for slopes that longer steps miss, as rounding ca
 
 _NEGLIGIBLE = 1e-10
 _FLAT, _FLAT_IN_FLOAT32, _CANCELLED = 1e-7, 1e-3, 1e-11  # of the natural slope
+_WHOLLY_FLAT_IN_FLOAT32 = 1e-5  # likewise; a function's only output has less rounding behind it
 
 # An index computed from x has jumped out of range, or the function refuses the value.
 _OUTSIDE_THE_DOMAIN = (IndexError, ValueError, ArithmeticError)
@@ -130,7 +131,7 @@ class Point:
         plain, scaled = self.gradient(dy), self.gradient(1.1 * dy)
         lost = abs(scaled - 1.1 * plain) > 2**-35 * abs(plain)
         lost &= abs(plain) >= typical_size(plain)
-        if not self.is_whole:  # what is left of terms that cancel is not linear in float64 either
+        if self._may_be_flat:  # what is left of terms that cancel is not linear in float64 either
             lost &= abs(plain) > _CANCELLED * self._natural_slope
         if lost.sum() <= 0.1 * np.count_nonzero(plain[np.isfinite(plain)]):
             return _DOUBLE
@@ -151,6 +152,13 @@ class Point:
         return self.subject == Subject()
 
     @property
+    def _may_be_flat(self) -> bool:
+        """Constant in the input but for rounding: as a part of a function often is, such as
+        `s * (x / s)` in s; and as a module is in a bias that a normalisation removes."""
+        recording = self._recording
+        return not self.is_whole or bool(len(recording.inputs) > 1 and recording.foreign_calls())
+
+    @property
     def is_single(self) -> bool:
         return self.precision == _SINGLE
 
@@ -163,10 +171,10 @@ class Point:
     @cached_property
     def negligible(self) -> float:
         """A slope that counts as none, if no step can say more."""
-        if self.is_whole:
+        if not self._may_be_flat:
             return _NEGLIGIBLE
-        # A part is often constant in an input but for rounding, as `s * (x / s)` is in s.
-        flat = _FLAT_IN_FLOAT32 if self.is_single else _FLAT
+        in_float32 = _WHOLLY_FLAT_IN_FLOAT32 if self.is_whole else _FLAT_IN_FLOAT32
+        flat = in_float32 if self.is_single else _FLAT
         return max(_NEGLIGIBLE, flat * self._natural_slope)
 
     @property

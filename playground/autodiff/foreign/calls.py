@@ -2,9 +2,12 @@
 
 import inspect
 import sys
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol, TypeAlias, cast
+
+import numpy as np
 
 from playground.eager import foreign_arrays
 from playground.eager.dtypes import Array
@@ -19,9 +22,9 @@ class NotTheirsError(TypeError):
 
 
 class Level(NamedTuple):
-    """One differentiation. The result takes the operands below it, and then a dy for each seeded."""
+    """One differentiation. It takes the operands below it, and a dy for each seeded output."""
 
-    count: int  # of the operands below
+    below: int  # how many operands there are below it
     wanted: tuple[int, ...]  # the operands to give gradients for
     seeded: tuple[int, ...]  # outputs
 
@@ -68,6 +71,16 @@ def framework(package: str) -> Framework:
 def imported() -> list[Framework]:
     packages = foreign_arrays.TORCH, foreign_arrays.JAX
     return [framework(each) for each in packages if sys.modules.get(each)]
+
+
+@contextmanager
+def random_state_kept(framework: Framework) -> Iterator[None]:
+    before = framework.random_state()
+    try:
+        yield
+    finally:
+        if not all(map(np.array_equal, before, framework.random_state())):
+            framework.set_random_state(before)
 
 
 @dataclass(eq=False)

@@ -7,14 +7,20 @@ checkpointing does. So the ops can be traced and replayed like any other.
 import threading
 import weakref
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from playground.autodiff import linearity
-from playground.autodiff.foreign.calls import Call, Evaluation, Level, NotTheirsError
+from playground.autodiff.foreign.calls import (
+    Call,
+    Evaluation,
+    Level,
+    NotTheirsError,
+    random_state_kept,
+)
 from playground.autodiff.tangents import transposed
 from playground.eager import devices, dtypes, recording
 from playground.eager.dtypes import FLOAT32, FLOAT64, Array
@@ -68,7 +74,7 @@ def draws_undone() -> Iterator[None]:
 
 @dataclass(frozen=True)
 class Derivative:
-    """With no levels, the call itself. Any other also takes the call's results, after its operands."""
+    """With no levels, the call itself. Any other takes the call's results after its operands."""
 
     call: Call
     levels: tuple[Level, ...] = ()
@@ -112,7 +118,7 @@ class Derivative:
         """Of the operands."""
         if not self.levels:
             return len(self.call.labels)
-        return self.levels[-1].count + len(self.levels[-1].seeded)
+        return self.levels[-1].below + len(self.levels[-1].seeded)
 
     @property
     def _not_differentiable(self) -> str:
@@ -150,7 +156,10 @@ class Derivative:
         return _like(arrays, found.outputs)
 
     def _drawing_from(self, start: Any, operands: Sequence[Array]) -> Evaluation:
-        with _random_state(self.call, start) if start else nullcontext():
+        if not start:
+            return self.evaluate(operands)
+        with random_state_kept(self.call.framework):
+            self.call.framework.set_random_state(start)
             return self.evaluate(operands)
 
     def _moves(self, start: Any, operands: Sequence[Array], at: int, outputs: list[int]) -> bool:
@@ -166,7 +175,7 @@ class Derivative:
             points.append(np.concatenate([found[each].ravel() for each in outputs]))
             if points[-1].shape != points[0].shape:
                 return False
-            if multiple == 2 and np.array_equal(*points):
+            if multiple == 2 and np.array_equal(points[0], points[1]):
                 return False
         changes = np.diff(points, axis=0)
         is_steady = np.ptp(changes, axis=0) < 0.1 * abs(changes[0])
@@ -221,16 +230,6 @@ class Derivative:
                 f"{self.call.framework.NAME} can differentiate, so that it can be transposed"
             )
         return found
-
-
-@contextmanager
-def _random_state(call: Call, state: Any) -> Iterator[None]:
-    before = call.framework.random_state()
-    try:
-        call.framework.set_random_state(state)
-        yield
-    finally:
-        call.framework.set_random_state(before)
 
 
 def _on_host(arrays: Sequence[Array]) -> list[Array]:

@@ -39,15 +39,19 @@ class ForeignFunction(Wrapper):
         if not callable(f):
             raise TypeError(f"from_{package} takes a function, but got {type(f).__name__}")
         try:
-            framework = calls.framework(package)
+            calls.framework(package)
         except ModuleNotFoundError as error:
             need = f"from_{package} needs {package}, which 'pip install {package}' installs"
             raise ModuleNotFoundError(need, name=package) from error
         super().__init__(f)
+        vars(self).pop("__annotations__", None)  # a module's cannot be pickled
         self._package, self.__name__ = package, _name(f)
-        self.__signature__ = inspect.signature(lambda *inputs: None)
+
+    @property
+    def __signature__(self) -> inspect.Signature:
         with suppress(ValueError):  # a function written in C++ has none
-            self.__signature__ = framework.signature(f)
+            return self.framework.signature(self.__wrapped__)
+        return inspect.signature(lambda *inputs: None)
 
     @property
     def framework(self) -> Framework:

@@ -1,6 +1,5 @@
 """Runs a JAX function and its VJPs."""
 
-import functools
 import inspect
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
@@ -55,9 +54,12 @@ def evaluate(call: Call, arrays: Sequence[Array], levels: Sequence[Level]) -> Ev
         outputs = call.outputs(call.f(*args, **kwargs))
         return outputs, outputs
 
+    f: _Flat = own
+    for level in levels:
+        f = _vjp(f, level)
     # The setting is this thread's, and lasts for the block.
     with jax.enable_x64(True) if any(map(_needs_64_bits, arrays)) else nullcontext():
-        found = functools.reduce(_vjp, levels, own)([*map(jnp.array, arrays)])
+        found = f([*map(jnp.array, arrays)])
         outputs, values = ([*map(foreign_arrays.as_numpy, each)] for each in found)
     return Evaluation(outputs, values)
 
@@ -70,7 +72,7 @@ def _needs_64_bits(array: Array) -> bool:
 
 def _vjp(f: _Flat, level: Level) -> _Flat:
     def gradients(operands: Sequence[Any]) -> tuple[list[Any], list[Any]]:
-        below, dys = operands[: level.count], operands[level.count :]
+        below, dys = operands[: level.below], operands[level.below :]
 
         def of_wanted(*moving: Any) -> tuple[list[Any], list[Any]]:
             given = dict(zip(level.wanted, moving, strict=True))

@@ -68,7 +68,7 @@ def set_random_state(state: Sequence[Array]) -> None:
 def evaluate(call: Call, arrays: Sequence[Array], levels: Sequence[Level]) -> Evaluation:
     tracked = {at for level in levels for at in level.wanted}
     if len(levels) > 1:  # `once_differentiable` leaves its mark only if dy requires grad
-        tracked.update(range(levels[0].count, levels[-1].count))
+        tracked.update(range(levels[0].below, levels[-1].below))
     with torch.inference_mode(False), torch.enable_grad():
         try:
             return _evaluate(call, arrays, levels, tracked)
@@ -144,7 +144,7 @@ def _gradients(
     outputs: Sequence[torch.Tensor], operands: Sequence[torch.Tensor], level: Level, is_last: bool
 ) -> list[torch.Tensor]:
     sources = [operands[at] for at in level.wanted]
-    pairs = zip((outputs[at] for at in level.seeded), operands[level.count :], strict=False)
+    pairs = zip((outputs[at] for at in level.seeded), operands[level.below :], strict=False)
     # Each is a copy, since a backward may write to its dy.
     seeded = [(y, dy.to(y, copy=True)) for y, dy in pairs if y.requires_grad]
     if not seeded:

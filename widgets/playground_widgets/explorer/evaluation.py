@@ -107,7 +107,7 @@ class Exploration:
 def explore(form: Form, rules: Mapping[str, str]) -> Exploration:
     found = Exploration()
     try:
-        with time_allowed(limits.SECONDS_IN_ALL):
+        with time_allowed(limits.SECONDS_IN_ALL), _library.draws_undone():
             _fill(found, form, GuardedRules(rules))
     except _library.Cancelled:
         raise
@@ -128,13 +128,14 @@ def _fill(found: Exploration, form: Form, rules: GuardedRules) -> None:
         planes = layouts.planes(subject.name, arguments, inputs[0].ndim)
         found._planes = dict(zip([*names, None], planes, strict=True))
     kernel = subject.function if isinstance(subject.function, pg.Kernel) else None
+    is_foreign = isinstance(subject.function, _library.ForeignFunction)
     is_users_python = not (subject.is_built_in or kernel)
 
     def f(*tensors: pg.Tensor) -> Any:
         _library.raise_if_cancelled()
         with interruptible() if is_users_python else nullcontext():
             output = subject.function(*tensors, **arguments)
-        if not (kernel or isinstance(output, pg.Tensor)):
+        if not (kernel or is_foreign or isinstance(output, pg.Tensor)):
             raise TypeError(f"{subject.name} must return a Tensor, not {type(output).__name__}")
         return output
 
@@ -143,7 +144,7 @@ def _fill(found: Exploration, form: Form, rules: GuardedRules) -> None:
     with new_tape() as tape:
         tape.watch(floats)
         output = f(*inputs)
-    outputs = by_name(kernel, output) if kernel else {RESULT: output}
+    outputs = by_name(kernel, output) if kernel else _by_place(output)
     for name, each in outputs.items():
         limits.refuse_large(f"the {in_words(name)} has shape", each.shape)
     found.outputs, found._graph = outputs, graph_of(tape, found.inputs, outputs.values())
@@ -169,6 +170,17 @@ def _fill(found: Exploration, form: Form, rules: GuardedRules) -> None:
         found._excuse = _STOPPED_INSIDE
     elif not rows and any(each.size for each in floats.values()):
         _disown_check(found, targets[0], is_windowed=is_windowed)
+
+
+def _by_place(output: Any) -> dict[str, pg.Tensor]:
+    """Several outputs go by their keys or positions."""
+    if isinstance(output, pg.Tensor):
+        return {RESULT: output}
+    pairs = output.items() if isinstance(output, dict) else enumerate(output or ())
+    found = {str(key): each for key, each in pairs if each is not None}
+    if not (found and all(isinstance(each, pg.Tensor) for each in found.values())):
+        raise TypeError("the explorer takes one output, or a flat tuple or dict of them")
+    return found
 
 
 def _disown_check(found: Exploration, output: pg.Tensor, *, is_windowed: bool) -> None:

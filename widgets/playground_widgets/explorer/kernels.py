@@ -64,7 +64,8 @@ def own_inputs(op: object, inputs: Sequence[Any]) -> list[pg.Tensor]:
     """Copies, which a tape can tell apart even if one tensor is given twice."""
     is_int = [name in declared_ints(op) for name in op.inputs] if isinstance(op, pg.Kernel) else []
     typed = (as_ints(x) if any(is_int[at : at + 1]) else x for at, x in enumerate(inputs))
-    return [pg.tensor(each.numpy(), device=each.device) for each in map(pg.tensor, typed)]
+    tensors = (pg.tensor(_library.detached(each)) for each in typed)
+    return [pg.tensor(each.numpy(), device=each.device) for each in tensors]
 
 
 def declared_ints(kernel: pg.Kernel) -> frozenset[str]:

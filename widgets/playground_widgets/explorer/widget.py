@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import ArrayLike
 
 import playground as pg
+from playground_widgets import _library
 from playground_widgets.explorer import kernels, limits, subjects
 from playground_widgets.explorer.display import Display
 from playground_widgets.explorer.evaluation import Exploration, explore
@@ -47,6 +48,8 @@ class OpExplorer(PanelWidget):
     ) -> None:
         if inputs and shapes is not None:
             raise TypeError("give an OpExplorer either inputs or shapes, not both")
+        if callable(op):
+            op = _library.as_foreign(op, inputs, arguments or {}) or op
         tensors = kernels.own_inputs(op, inputs)
         subject = subjects.subject_of(op, tensors, len(shapes or ()), list(arguments or ()))
         form = Form(subject).with_arguments(arguments or {})

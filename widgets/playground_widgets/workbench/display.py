@@ -22,6 +22,7 @@ from playground_widgets.titles import (
     input_title,
     output_error_title,
     output_title,
+    reference_error_title,
 )
 from playground_widgets.workbench import presets
 from playground_widgets.workbench.inputs import Input
@@ -201,6 +202,9 @@ class Display:
                 pictures[error_title(name)] = pg.tensor(reports[name].errors), "error"
             elif name in self._written and not is_judged:
                 pictures[error_title(name)] = None, "error"
+            if result._comparison and name in result._comparison.gradient_errors:
+                errors = result._comparison.gradient_errors[name]
+                pictures[reference_error_title(name)] = errors, "error"
         return pictures
 
 
@@ -237,6 +241,8 @@ def _wrong_elements(result: Result) -> dict[str, Index]:
     }
     for name, index in result._comparison.worst.items() if result._comparison else ():
         found |= dict.fromkeys([output_title(name), output_error_title(name)], index)
+    for name, index in result._comparison.worst_of_gradients.items() if result._comparison else ():
+        found = {gradient_title(name): index} | found | {reference_error_title(name): index}
     return found
 
 

@@ -136,7 +136,7 @@ class Inputs:
 
 def own_copy(x: Any) -> pg.Tensor:
     """One that a tape can tell from the others, even if the same tensor was given twice."""
-    return pg.tensor(x.numpy() if isinstance(x, pg.Tensor) else x, device="cpu")
+    return pg.tensor(x.numpy() if isinstance(x, pg.Tensor) else _library.detached(x), device="cpu")
 
 
 def _plans(

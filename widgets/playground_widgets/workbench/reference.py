@@ -1,23 +1,26 @@
-"""Holds the outputs against the user's NumPy function."""
+"""Holds the outputs against the user's function; and the gradients, if it has its own."""
 
-import inspect
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 import playground as pg
-from playground_widgets import _library
 from playground_widgets.pictures.summary import Array, Index, first_index
 from playground_widgets.titles import in_words
-from playground_widgets.workbench import limits
-from playground_widgets.workbench.run import Run, call_key
-from playground_widgets.worker import interruptible, time_allowed
+from playground_widgets.workbench.expectations import (
+    Expectation,
+    expectation,
+    running_the_reference,
+)
+from playground_widgets.workbench.run import Run, Tensors, call_key
 
 # Relative to each element, and to a typical one: the second allows for sums that cancel.
 _TOLERANCES = {"float32": (1e-4, 1e-4), "float64": (1e-8, 1e-8)}
 _DIGITS_OF_AN_INT = 10
+_NUDGE = 2**-9  # of an element
+_CANCELLED = 1e-5  # of the largest element of any gradient
 
 
 @dataclass(frozen=True)
@@ -28,64 +31,28 @@ class Comparison:
     # By output. An error is infinite where only one side is NaN.
     errors: Mapping[str, pg.Tensor] = field(default_factory=dict)
     worst: Mapping[str, Index] = field(default_factory=dict)
+    # By input, for those whose gradient differs.
+    gradient_errors: Mapping[str, pg.Tensor] = field(default_factory=dict)
+    worst_of_gradients: Mapping[str, Index] = field(default_factory=dict)
 
 
 class Reference:
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
-        self._key: Hashable = None
-        self._expected: Mapping[str, Array] = {}
+        self._last: tuple[Hashable, Expectation] | None = None
 
     def compare(self, run: Run) -> Comparison:
         """The function runs again only when the arguments change."""
-        if (key := (call_key(run.inputs, run.values), run.kernel.outputs)) != self._key:
-            self._expected, self._key = self._call(run), key
-        outputs = run.outputs()
-        found = [_compare(n, np.asarray(outputs[n]), x) for n, x in self._expected.items()]
-        return _joined(found, list(self._expected), len(outputs))
-
-    def _call(self, run: Run) -> dict[str, Array]:
-        arrays = [each.numpy() for each in run.inputs.values()]
-        keywords = _taken(self._function, run.values)
-        try:
-            with time_allowed(limits.SECONDS_TO_CHECK), interruptible(), np.errstate(all="ignore"):
-                result = self._function(*arrays, **keywords)
-            found = _by_name(result, run.kernel.outputs)
-            if not (expected := {n: np.array(x, np.float64) for n, x in found if x is not None}):
-                raise TypeError("it returned None")
-            return expected
-        except _library.Cancelled:
-            raise
-        except (Exception, SystemExit) as error:
-            raise RuntimeError(f"the reference failed: {type(error).__name__}: {error}") from None
-
-
-def _by_name(result: Any, outputs: Sequence[str]) -> list[tuple[str, Any]]:
-    if isinstance(result, Mapping):
-        for name in (each for each in result if each not in outputs):
-            raise ValueError(f"it gives {name!r}, but the outputs are {', '.join(outputs)}")
-        return [(name, result.get(name)) for name in outputs]
-    if len(outputs) == 1:
-        return [(outputs[0], result)]
-    if not isinstance(result, tuple | list) or len(result) != len(outputs):
-        raise TypeError(f"it must give a tuple of {', '.join(outputs)}, or a dict of some of them")
-    return list(zip(outputs, result, strict=True))
-
-
-def _taken(function: Callable[..., Any], values: Mapping[str, Any]) -> dict[str, Any]:
-    """The uniforms and sizes that the function has parameters for."""
-    try:
-        parameters = inspect.signature(function).parameters
-    except ValueError:
-        return {}
-    takes_all = not isinstance(function, np.ufunc) and any(
-        each.kind == each.VAR_KEYWORD for each in parameters.values()
-    )
-    return {
-        name: np.array(value) if isinstance(value, list) else value
-        for name, value in values.items()
-        if takes_all or name in parameters
-    }
+        key = call_key(run.inputs, run.values), run.kernel.outputs, tuple(run.floats)
+        if self._last is None or self._last[0] != key:
+            with running_the_reference():
+                self._last = key, expectation(self._function, run)
+        expected, outputs = self._last[1], run.outputs()
+        found = [_compare(n, np.asarray(outputs[n]), x) for n, x in expected.outputs.items()]
+        joined = _joined(found, list(expected.outputs), len(outputs))
+        if joined.agrees and expected.has_gradients and run.floats:
+            return _with_gradients(joined, run, expected)
+        return joined
 
 
 def excess_errors(got: Array, expected: Array) -> tuple[Array, Array]:
@@ -111,15 +78,19 @@ def _compare(name: str, got: Array, expected: Array) -> Comparison:
     errors = {name: pg.tensor(excess)}
     if not excess.any():
         return Comparison(True, f"{output} agrees with the reference.", [name], errors)
+    text = _complaint(output, got, expected, excess)
+    return Comparison(False, text, [name], errors, {name: first_index(excess)})
+
+
+def _complaint(subject: str, got: Array, expected: Array, excess: Array) -> str:
     worst = first_index(excess)
     ours, theirs = got[worst], expected[worst]
     fewest = 4 if got.dtype.kind == "f" else _DIGITS_OF_AN_INT
     digits = next((n for n in range(fewest, 17) if f"{ours:.{n}g}" != f"{theirs:.{n}g}"), fewest)
-    text = (
-        f"{output} is wrong at {np.count_nonzero(excess):,} of {got.size:,} elements. "
+    return (
+        f"{subject} is wrong at {np.count_nonzero(excess):,} of {got.size:,} elements. "
         f"At {list(worst)} it is {ours:.{digits}g}, but the reference gives {theirs:.{digits}g}."
     )
-    return Comparison(False, text, [name], errors, {name: worst})
 
 
 def _joined(found: Sequence[Comparison], compared: Sequence[str], count: int) -> Comparison:
@@ -135,3 +106,80 @@ def _joined(found: Sequence[Comparison], compared: Sequence[str], count: int) ->
         {name: x for each in found for name, x in each.errors.items()},
         {name: x for each in found for name, x in each.worst.items()},
     )
+
+
+def _with_gradients(outputs: Comparison, run: Run, expected: Expectation) -> Comparison:
+    """The verdict rests on a random dy, and the numbers are for ones wherever ones show a fault."""
+    given = {name for name, each in expected.results.items() if each.dtype.kind == "f"}
+    random = {name: dy for name, dy in run.random_dys().items() if name in given}
+    if not random:
+        return outputs
+    ones = {name: pg.ones_like(dy) for name, dy in random.items()}
+    for_random = _gradients(run, expected, random, "random")
+    is_wrong = {name: each.excess > 0 for name, each in for_random.items()}
+    agreement = "The gradients agree" if len(run.floats) > 1 else "The gradient agrees"
+    agreement += " with the reference's"
+    if any(each.any() for each in is_wrong.values()):
+        # The value exactly on a kink is anyone's choice, so a fault must show beside it too.
+        nudged = [_nudged(run, side) for side in (1, -1)]
+        with running_the_reference():
+            beside = [(each, Expectation(expected.function, each)) for each in nudged]
+        left, right = (_gradients(*pair, random, "random") for pair in beside)
+        is_wrong = {n: x & (left[n].excess + right[n].excess > 0) for n, x in is_wrong.items()}
+        agreement += ", except exactly on kinks or ties"
+    if not (faulty := [name for name, each in is_wrong.items() if each.any()]):
+        return replace(outputs, text=f"{outputs.text} {agreement}.")
+
+    texts, errors, worst = [outputs.text], {}, {}
+    for_ones = _gradients(run, expected, ones, "ones")
+    for name in faulty:
+        # With ones the terms may cancel, and then only rounding is left to differ.
+        least = _TOLERANCES["float32"][1] * np.median(abs(for_random[name].expected))
+        shows = (for_ones[name].excess[is_wrong[name]] > np.nan_to_num(least)).any()
+        got, wanted, excess = (for_ones if shows else for_random)[name]
+        excess = np.where(is_wrong[name], excess, 0)
+        errors[name], worst[name] = pg.tensor(excess), first_index(excess)
+        complaint = _complaint(f"The gradient of {name}", got, wanted, excess)
+        texts.append(complaint if shows else f"{complaint} That is for a random dy.")
+    return replace(
+        outputs,
+        agrees=False,
+        text="\n".join(texts),
+        gradient_errors=errors,
+        worst_of_gradients=worst,
+    )
+
+
+class _Gradient(NamedTuple):
+    got: Array
+    expected: Array
+    excess: Array
+
+
+def _gradients(run: Run, expected: Expectation, dys: Tensors, key: str) -> dict[str, _Gradient]:
+    with running_the_reference():
+        theirs = expected.gradients(run.floats, dys, key)
+    ours = {name: np.asarray(run.gradient_for(name, dys)) for name in run.floats}
+    largest = max(_largest(each) for each in theirs.values())
+    found = {}
+    for name, got in ours.items():
+        excess = excess_errors(got, theirs[name])[1]
+        # A gradient may cancel altogether, as that of a bias before a normalisation does.
+        has_cancelled = _largest(theirs[name]) < (rounding := _CANCELLED * largest)
+        is_rounding = has_cancelled & (excess < rounding)
+        found[name] = _Gradient(got, theirs[name], np.where(is_rounding, 0, excess))
+    return found
+
+
+def _largest(values: Array) -> float:
+    return float(np.abs(values).max(initial=0, where=np.isfinite(values)))
+
+
+def _nudged(run: Run, side: int) -> Run:
+    inputs = dict(run.inputs)
+    for at, name in enumerate(run.floats):
+        x = inputs[name].numpy()
+        sizes = np.maximum(abs(x), _NUDGE * (_largest(x) or 1))
+        offset = _NUDGE * sizes * np.random.default_rng(at).uniform(0.5, 1.5, x.shape)
+        inputs[name] = pg.tensor(np.where(np.isfinite(x), x + side * offset, x), x.dtype)
+    return Run(run.parts, run.kernel, inputs, run.values, run.device)

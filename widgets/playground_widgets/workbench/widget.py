@@ -49,7 +49,8 @@ class Workbench(PanelWidget):
 
     `k` is a Kernel, source text, or the Path of a file that each edit is saved to. `values` is what
     the kernel takes by name, and inputs that are not given are made. The gradients are drawn for
-    `dy`, on which the verdict does not depend. `reference` is a NumPy function for the output.
+    `dy`, on which the verdict does not depend. `reference` is a NumPy function for the output,
+    or one of PyTorch or JAX for the output and the gradients.
     For several outputs, `dy` and what `reference` gives are tuples, or dicts by name. `cases` are
     further tuples of inputs that the verdict covers. With `fingerprint`, the text form also depends
     on where each value lies.
@@ -307,10 +308,13 @@ class Workbench(PanelWidget):
 
 
 def _own_values(values: Mapping[str, Any]) -> dict[str, Any]:
-    return {
-        name: own_copy(each) if isinstance(each, pg.Tensor) else copy.deepcopy(each)
-        for name, each in values.items()
-    }
+    def own(value: Any) -> Any:
+        if isinstance(value, pg.Tensor) or _library.is_cupy(value):
+            return own_copy(value)
+        # It may be an input or a uniform, and NumPy's arrays serve as both.
+        return own_copy(value).numpy() if _library.framework_of(value) else copy.deepcopy(value)
+
+    return {name: own(each) for name, each in values.items()}
 
 
 def _opened(k: object) -> tuple[Draft, Mapping[str, str], BoundFile | None]:
