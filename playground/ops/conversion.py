@@ -117,7 +117,7 @@ def promoted(
     operands: Sequence[TensorLike], at_least: DType = BOOL, default: DType = FLOAT32
 ) -> list[Tensor]:
     """Tensors of one dtype. What is not a tensor yet goes to the device of those that are."""
-    device = next((each.device for each in operands if isinstance(each, Tensor)), None)
+    device = _device_among(operands)
     dtype = shared_dtype(operands, at_least, default)
     return [
         _cast(as_tensor(each), dtype)
@@ -125,6 +125,14 @@ def promoted(
         else as_tensor(from_data(each, dtype, device))
         for each in operands
     ]
+
+
+def _device_among(operands: Sequence[TensorLike]) -> str | None:
+    """That of the first tensor; with none, the GPU if a CuPy array is among them."""
+    for each in operands:
+        if isinstance(each, Tensor):
+            return each.device
+    return devices.CUDA if any(map(foreign_arrays.is_cupy, operands)) else None
 
 
 def shared_dtype(
@@ -154,7 +162,7 @@ def side_by_side(operands: Sequence[TensorLike]) -> list[Tensor]:
 
     What is not a tensor yet goes to the device of those that are.
     """
-    device = next((each.device for each in operands if isinstance(each, Tensor)), None)
+    device = _device_among(operands)
     typed = {
         at: as_tensor(each if isinstance(each, Tensor) else from_data(each, None, device))
         for at, each in enumerate(operands)
