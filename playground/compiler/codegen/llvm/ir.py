@@ -146,7 +146,7 @@ class Reg:
             while (half := wide.lanes // 2) >= _REGISTER_LANES:
                 wide = wide.shuffled(range(half)) | wide.shuffled(range(half, 2 * half))
             mask = wide < 0
-        return mask.cast_whole(f"i{mask.lanes}").differs(0)
+        return mask.bits().differs(0)
 
     @property
     def is_mask(self) -> bool:
@@ -170,8 +170,18 @@ class Reg:
         mask.as_ints = self
         return mask
 
-    def cast_whole(self, kind: str) -> "Reg":
-        return self.function.value(f"bitcast {self} to {kind}", kind)
+    def bits(self) -> "Reg":
+        """A mask as one int.
+
+        With AVX-512, LLVM 22 would fuse making the mask and reading it into a movmsk, even from a
+        register that a movmsk cannot encode (llvm-project issue 191304). An empty asm parts them.
+        """
+        mask, emit = self, self.function.value
+        if self.is_mask and self.function.module.has_avx512 and self.constant is None:
+            if self.lanes < _REGISTER_LANES:  # the fewest that an asm takes
+                mask = self.shuffled(min(lane, self.lanes) for lane in range(_REGISTER_LANES))
+            mask = emit(f'call {mask.type} asm "", "=k,0"({mask}) memory(none)', I1, mask.lanes)
+        return emit(f"bitcast {mask} to i{mask.lanes}", f"i{mask.lanes}")
 
     def shuffled(self, positions: Iterable[int], following: "Reg | None" = None) -> "Reg":
         """These lanes, in this order. Past the last come those of `following`, or else zeros."""
@@ -381,7 +391,9 @@ class Function:
         fixed = arguments[: len(arguments) - len(registers)]
         name = ".".join(map(str, (body.__name__.strip("_"), *fixed, self.lanes)))
         parameters = tuple((each.kind, each.lanes) for each in registers)
-        self.module.library[name] = _routine(name, body, fixed, parameters, self.lanes)
+        self.module.library[name] = _routine(
+            name, body, fixed, parameters, self.lanes, self.module.has_avx512
+        )
         types = ", ".join(each.type for each in registers)
         self.module.definitions[name] = f"declare void @{name}({types}) nounwind"
         self.emit(f"call void @{name}({_list(registers)})")
@@ -449,8 +461,10 @@ def _routine(
     fixed: tuple[object, ...],
     parameters: tuple[tuple[str, int], ...],
     lanes: int,
+    has_avx512: bool,
 ) -> str:
     function = Function(Module(lanes), name, parameters)
+    function.module.has_avx512 = has_avx512
     body(*fixed, *function.parameters)
     function.finish(None)
     return str(function.module)

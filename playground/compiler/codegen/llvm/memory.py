@@ -63,7 +63,7 @@ def apart(vector: Reg) -> Iterator[Reg]:
 def each_lane(mask: Reg, *vectors: Reg) -> Iterator[list[Reg]]:
     """Repeats what is emitted inside for each running lane, with the vectors' values there."""
     slots = [mask.function.slot(each.kind, mask.lanes, each) for each in vectors]
-    with each_bit(mask.cast_whole(f"i{mask.lanes}")) as lane:
+    with each_bit(mask.bits()) as lane:
         yield [slot.address.at(slot.kind, lane).load(slot.kind) for slot in slots]
 
 
