@@ -4,6 +4,7 @@ PYTHON ?= python3
 CUDA ?= 13
 BIN := $(CURDIR)/.venv/bin
 GPU_BIN := $(CURDIR)/.venv/cuda$(CUDA)/bin
+COLAB := $(CURDIR)/.venv/colab
 BUNDLE := widgets/playground_widgets/static/workbench.js
 # In a container people are often root, which JupyterLab refuses unless told.
 AS_ROOT := $(if $(filter 0,$(shell id -u)),--allow-root)
@@ -11,10 +12,10 @@ AS_ROOT := $(if $(filter 0,$(shell id -u)),--allow-root)
 ARM_SLICE := test_gallery.py compiler/test_stopping.py::test_ctrl_c $(patsubst %,compiler/test_%.py,fma semantics symbols)
 export PATH := $(BIN):$(PATH)
 
-.PHONY: lab test test-emulated lint bench bench-widgets gpu notebooks screenshot wheel
+.PHONY: lab test test-colab test-emulated lint bench bench-widgets gpu notebooks screenshot wheel
 
 lab: .venv/lab.installed $(BUNDLE)
-	"$(BIN)/jupyter" lab notebooks --LabApp.default_url=/lab/tree/01_custom_op.ipynb $(AS_ROOT) $(LAB_FLAGS)
+	"$(BIN)/kernel-playground" notebooks/01_custom_op.ipynb $(AS_ROOT) $(LAB_FLAGS)
 
 test: .venv/lab.installed .venv/test.installed .venv/frameworks.installed $(BUNDLE)
 	"$(BIN)/pytest" --numprocesses 3 --dist loadfile
@@ -23,6 +24,9 @@ test: .venv/lab.installed .venv/test.installed .venv/frameworks.installed $(BUND
 ifeq ($(shell uname),Linux)
 test: .venv/nvrtc.installed .venv/mocked-cupy/installed
 endif
+
+test-colab: .venv/lab.installed .venv/test.installed .venv/colab/installed $(BUNDLE)
+	PYTHONPATH="$(COLAB)" JUPYTER_PATH="$(COLAB)/share/jupyter" "$(BIN)/pytest" @tests/colab/tests.args
 
 test-emulated: $(BUNDLE)
 	tests/emulated/run.sh windows @tests/library.args; windows=$$?; \
@@ -49,7 +53,7 @@ gpu: .venv/cuda$(CUDA)/installed
 	"$(GPU_BIN)/python" -m benchmarks.gpu $(BENCH_FLAGS) && exit $$tests
 
 notebooks: .venv/lab.installed $(BUNDLE)
-	"$(BIN)/python" notebooks/refresh.py
+	"$(BIN)/python" tools/refresh_notebooks.py
 
 screenshot: .venv/lab.installed .venv/test.installed $(BUNDLE)
 	"$(BIN)/python" tests/browser/screenshot.py docs/workbench.png
@@ -76,6 +80,12 @@ wheel: .venv/dev.installed
 # Only tests/cuda/real_cupy sees it. It is pinned, as the mock replaces private parts of it.
 .venv/mocked-cupy/installed: | .venv/created
 	"$(BIN)/python" -m pip install --quiet --no-compile --no-deps --target $(@D) cupy-cuda13x==14.2.0
+	touch $@
+
+# Laid over the main environment, which takes seconds where another would take a minute.
+.venv/colab/installed: tests/colab/pins.txt | .venv/created
+	rm -rf $(@D)
+	"$(BIN)/python" -m pip install --quiet --no-compile --no-deps --target $(@D) --requirement $<
 	touch $@
 
 # Installing bundles the front end. This does it again after a change.

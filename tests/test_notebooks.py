@@ -28,8 +28,8 @@ def solution(number):
     return SOLUTIONS[number - 1].read_text("utf-8")
 
 
-def script(name):
-    spec = importlib.util.spec_from_file_location(name, ROOT / "notebooks" / f"{name}.py")
+def script(path):
+    spec = importlib.util.spec_from_file_location(Path(path).stem, ROOT / path)
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
@@ -61,7 +61,7 @@ def test_a_wrong_stored_result_fails(tmp_path):
     cells = [nbformat.v4.new_code_cell(code) for _ in range(3)]
     cells += [nbformat.v4.new_code_cell(MIRROR.format(each)) for each in (False, True)]
     nbformat.write(nbformat.v4.new_notebook(cells=cells), path)
-    script("refresh").refresh(path)
+    script("tools/refresh_notebooks.py").refresh(path)
 
     notebook = nbformat.read(path, as_version=4)
     for cell, true, false in [(1, "[2, 4, 6]", "[2, 4, 7]"), (2, "is right", "is wrong")]:
@@ -84,7 +84,7 @@ def test_a_wrong_stored_result_fails(tmp_path):
 @pytest.fixture
 def puzzles(tmp_path, monkeypatch):
     monkeypatch.setenv("PLAYGROUND_DRAFTS", str(tmp_path))
-    module = script("puzzles")
+    module = script("notebooks/puzzles.py")
     yield module
     for each in module._opened.values():
         each.close()

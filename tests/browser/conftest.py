@@ -1,15 +1,11 @@
-import os
-
 import pytest
 
-from browser.jupyter_lab import find_browser, first_notebook
+from browser.jupyter_lab import first_notebook, require_browser
 
 
 @pytest.fixture(scope="module")
 def lab(tmp_path_factory):
-    if find_browser() is None:
-        reason = "no Chromium or Chrome is on PATH; install one to run the browser tests"
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+    require_browser()
     permissions = ["clipboard-read", "clipboard-write"]
     with first_notebook(tmp_path_factory.mktemp("lab"), permissions=permissions) as page:
         yield page

@@ -1,7 +1,8 @@
 """A real JupyterLab on loopback, and a Chromium to drive it."""
 
-import json
+import html
 import os
+import re
 import secrets
 import shutil
 import subprocess
@@ -10,6 +11,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import pytest
 from playwright.sync_api import expect, sync_playwright
 
 FIRST_NOTEBOOK = Path(__file__).parents[2] / "notebooks" / "01_custom_op.ipynb"
@@ -27,24 +29,26 @@ def find_browser():
     return next(filter(None, map(shutil.which, BROWSERS)), None)
 
 
+def require_browser():
+    if find_browser() is None:
+        reason = "no Chromium or Chrome is on PATH; install one to run the browser tests"
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+
+
 @contextmanager
-def server(folder):
-    """Serves a copy of the first notebook, with none of the user's settings. Yields its address."""
-    shutil.copy(FIRST_NOTEBOOK, folder)
-    home, token = folder / ".jupyter", secrets.token_hex()
+def server(folder, command):
+    """Runs it with none of the user's settings. Yields the address that it would open."""
+    home = folder / ".jupyter"
     places = ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR")
     command = [
-        *(sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root"),
-        *("--ip=127.0.0.1", "--port=0", f"--IdentityProvider.token={token}"),
+        *command,
+        *("--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0"),
         "--LabApp.expose_app_in_browser=True",
         # Nothing here may reach beyond this machine.
         "--LabApp.news_url=None",
         "--LabApp.extension_manager=readonly",
         "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
     ]
-    settings = home / "lab" / "user-settings" / "@jupyterlab" / "apputils-extension"
-    settings.mkdir(parents=True)
-    (settings / "notification.jupyterlab-settings").write_text('{"fetchNews": "false"}')
     log = folder / ".log"
     with log.open("w") as output:
         environment = os.environ | dict.fromkeys(places, str(home))
@@ -52,21 +56,26 @@ def server(folder):
         process = subprocess.Popen(command, cwd=folder, env=environment, stderr=output)
     try:
         deadline = time.monotonic() + PATIENCE_SECONDS
-        while not list(home.glob("jpserver-*-open.html")):
+        while not (link := _link(home)):
             assert process.poll() is None, log.read_text()
             assert time.monotonic() < deadline, log.read_text()
             time.sleep(0.1)
-        port = json.loads(next(home.glob("jpserver-*.json")).read_text())["port"]
-        yield f"http://127.0.0.1:{port}/lab/tree/{FIRST_NOTEBOOK.name}?token={token}"
+        yield link
     finally:
         process.terminate()
         process.wait()
 
 
+def _link(home):
+    pages = "".join(each.read_text("utf-8") for each in home.glob("jpserver-*-open.html"))
+    found = re.search(r'<a href="(http://127\.0\.0\.1:.*?)">', pages)
+    return found and html.unescape(found[1])
+
+
 @contextmanager
-def first_notebook(folder, **page_options):
-    """Yields the page, once the notebook's kernel is ready."""
-    with server(folder) as address, sync_playwright() as playwright:
+def opened(folder, command, **page_options):
+    """Yields the page that a command opens, once its notebook's kernel is ready."""
+    with server(folder, command) as address, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=find_browser(), args=QUIET)
         page = browser.new_page(**{"viewport": {"width": 1366, "height": 900}} | page_options)
         page.set_default_timeout(PATIENCE_SECONDS * 1000)
@@ -74,6 +83,13 @@ def first_notebook(folder, **page_options):
         wait_for_kernel(page)
         yield page
         browser.close()
+
+
+def first_notebook(folder, **page_options):
+    """A copy of it, opened as `make lab` does."""
+    shutil.copy(FIRST_NOTEBOOK, folder)
+    command = [sys.executable, "-m", "playground_widgets", FIRST_NOTEBOOK.name]
+    return opened(folder, command, **page_options)
 
 
 def open_first_workbench(page):

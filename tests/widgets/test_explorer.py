@@ -4,13 +4,13 @@ import gc
 import threading
 import time
 
-import ipywidgets
 import numpy as np
 import pytest
 
 import playground as pg
 from playground_widgets import OpExplorer
 from playground_widgets.explorer import limits, rules, subjects
+from widgets.registry import count_of_widgets
 
 FORGETS_DY = "def rule(dy, result, x):\n    return [result]"
 WITH_GRADIENT = [
@@ -298,7 +298,7 @@ def test_memory_and_the_count_of_widgets_stay_flat(opened):
             explorer.rules = {"exp": f"{FORGETS_DY}  # {number}"}
             explorer.wait()
         gc.collect()
-        return len(gc.get_objects()), len(ipywidgets.widgets.widget._instances)
+        return len(gc.get_objects()), count_of_widgets()
 
     (objects, widgets), (later_objects, later_widgets) = edit(3), edit(60)
     assert later_widgets == widgets

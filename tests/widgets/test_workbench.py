@@ -5,7 +5,6 @@ import gc
 import threading
 import time
 
-import ipywidgets
 import numpy as np
 import pytest
 
@@ -14,6 +13,7 @@ from playground.kernel.runs import Run
 from playground_widgets import Workbench
 from playground_widgets.workbench import limits
 from support import ENDLESS, ITS_GRADIENT, SQUARE_AND_ADD, elementwise, noise
+from widgets.registry import count_of_widgets
 
 WHOLE = f"{SQUARE_AND_ADD}\n#pragma gradient X\n{ITS_GRADIENT}"
 PRODUCT = (
@@ -175,7 +175,7 @@ def test_objects_and_widgets_stay_flat_over_500_edits(view, monkeypatch):
             viewer.bench.wait()
         viewer.pictures.clear()
         gc.collect()
-        return len(gc.get_objects()), len(ipywidgets.widgets.widget._instances)
+        return len(gc.get_objects()), count_of_widgets()
 
     (objects, widgets), (objects_later, widgets_later) = after(40), after(500)
     assert widgets_later == widgets

@@ -21,6 +21,9 @@ class PanelWidget(anywidget.AnyWidget):
     A subclass's `__repr__` is its text form, which nbval compares: keep it the same on every run.
     """
 
+    # ipywidgets 7 displays itself through this, with no still picture and a clipped text form.
+    _ipython_display_ = None
+
     def __init__(self, **traits: Any) -> None:
         self._outbox = Outbox(lambda content, buffers: self.send(content, buffers))
         self._panels = Panels(self._outbox.send)

@@ -1,31 +1,13 @@
 /**
- * A JupyterLab extension. A widget's output also holds a still picture and a text form, but once
- * the kernel is gone, ipywidgets shows an error in their place. This puts them back.
+ * A widget's output also holds a still picture and a text form, but once the kernel is gone,
+ * ipywidgets shows an error in their place. This puts them back.
  */
 
 import { element } from "../common/dom.ts";
+import type { Bundle, NotebookPanel, Renderer } from "./jupyterlab.ts";
 
-const NAME = "kernel-playground"; // as in manifest.json
 const WIDGET_VIEW = "application/vnd.jupyter.widget-view+json";
 const LOADING_MS = 500; // a live widget comes sooner, so that its still does not flash by
-
-// The parts of JupyterLab's interfaces that are used.
-type Bundle = Record<string, string | undefined>;
-
-interface Renderer {
-  node: HTMLElement;
-  renderModel(model: { data: Bundle }): Promise<void>;
-}
-
-interface NotebookPanel {
-  content: { rendermime: { createRenderer(mimeType: string): Renderer } };
-}
-
-interface Application {
-  docRegistry: {
-    addWidgetExtension(factory: string, extension: { createNew(panel: NotebookPanel): void }): void;
-  };
-}
 
 /** Null for an output with nothing to show, which is left to ipywidgets. */
 function stillOf({ "image/png": png, "text/plain": text = "" }: Bundle): HTMLElement | null {
@@ -56,21 +38,9 @@ function withStill(renderer: Renderer): Renderer {
   return renderer;
 }
 
-function activate({ docRegistry }: Application): void {
-  docRegistry.addWidgetExtension("Notebook", {
-    // ipywidgets replaces its renderer's factory for each notebook, so wrap what calls the factory.
-    createNew({ content: { rendermime } }) {
-      const create = rendermime.createRenderer.bind(rendermime);
-      rendermime.createRenderer = (type) =>
-        type === WIDGET_VIEW ? withStill(create(type)) : create(type);
-    },
-  });
+/** ipywidgets replaces its renderer's factory for each notebook, so wrap what calls the factory. */
+export function showStills({ content: { rendermime } }: NotebookPanel): void {
+  const create = rendermime.createRenderer.bind(rendermime);
+  rendermime.createRenderer = (type) =>
+    type === WIDGET_VIEW ? withStill(create(type)) : create(type);
 }
-
-// JupyterLab loads a module federation container. One that shares no modules is only this.
-const plugin = { id: `${NAME}:stills`, autoStart: true, activate };
-const host = globalThis as { _JUPYTERLAB?: Record<string, unknown> };
-(host._JUPYTERLAB ??= {})[NAME] = {
-  init() {},
-  get: () => Promise.resolve(() => ({ __esModule: true, default: plugin })),
-};

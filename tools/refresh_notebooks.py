@@ -8,7 +8,7 @@ from pathlib import Path
 import nbformat
 from nbclient import NotebookClient
 
-FOLDER = Path(__file__).parent
+FOLDER = Path(__file__).parents[1] / "notebooks"
 # Without its kernel, a stored widget would open as "Error displaying widget".
 WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 
@@ -31,7 +31,7 @@ def refresh(path: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "names", nargs="*", help="a path, or the start of a name here, such as 03; by default, all"
+        "names", nargs="*", help="a path, or the start of a name in the course, such as 03; or all"
     )
     course, paths = sorted(FOLDER.glob("*.ipynb")), []
     for name in parser.parse_args().names or [""]:
