@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from types import SimpleNamespace
 
 import numpy as np
 import torch
@@ -34,8 +35,10 @@ def _on_its_stream(device: torch.device) -> Iterator[None]:
     """Puts CuPy on PyTorch's current stream, so that neither reuses memory too early."""
     if device.type != devices.CUDA:
         raise ValueError(f"a kernel runs on 'cpu' or 'cuda', but its inputs are on '{device}'")
-    cuda, stream = devices._cupy().cuda, torch.cuda.current_stream(device).cuda_stream
-    with torch.cuda.device(device), cuda.Device(device.index), cuda.ExternalStream(stream):
+    cuda, handle = devices._cupy().cuda, torch.cuda.current_stream(device).cuda_stream
+    stream = SimpleNamespace(__cuda_stream__=lambda: (0, handle))  # older PyTorch lacks the method
+    with torch.cuda.device(device), cuda.Device(device.index), cuda.Stream.from_external(stream):
+        devices.chosen(devices.CUDA)  # raises if CuPy cannot use this GPU
         yield
 
 

@@ -1,5 +1,7 @@
 """The launch code and an exported module, through real CuPy. Our own kernels give values here."""
 
+from contextlib import nullcontext
+from types import SimpleNamespace
 from unittest import mock
 
 import cupy
@@ -10,6 +12,7 @@ import playground as pg
 from cuda.both import assert_close, on_gpu, value_and_gradients
 from cuda.real_cupy.mocked import gpu, with_capability
 from cuda.test_export import imported
+from export.optional import framework
 from gallery_inputs import gallery_inputs
 from playground.compiler.codegen.cuda import launching
 from playground.export import to_cupy_source
@@ -19,6 +22,13 @@ LOOK_UP = pg.Kernel(
     """#pragma signature X[N] -> [N]
     uniform int shift = 0; uniform float gain = 1.0; uniform bool negates = false;
     void main() { setOutput((negates ? -gain : gain) * getX(getOutputCoords() + shift)); }"""
+)
+BINS = pg.Kernel(
+    """#pragma signature X[N], int Key[N] -> Doubled[N], Totals[7]
+    #pragma output Doubled
+    void main() { setOutput(2.0 * getXAtOutCoords()); }
+    #pragma output Totals over [N]
+    void main() { addOutput(getKeyAtOutCoords(), getXAtOutCoords()); }"""
 )
 SHARES_A_WEIGHT = pg.Kernel(
     """#pragma signature X[..., N], W[] -> [..., N]
@@ -57,14 +67,19 @@ def test_an_endless_kernel_is_stopped():
         pg.Kernel(ENDLESS)(*on_gpu([1]))
 
 
-def test_launches_go_to_the_current_stream():
-    class Foreign:
-        def __cuda_stream__(self):
-            return 0, 0x57
+@pytest.mark.parametrize("handle", [0, 0x57], ids=["default", "other"])
+def test_launches_go_to_pytorchs_stream(handle):
+    torch = framework("torch")
+    from playground.export import torch_arrays
 
-    with cupy.cuda.Stream.from_external(Foreign()):
+    stream = SimpleNamespace(cuda_stream=handle)
+    with (
+        mock.patch.multiple(torch.cuda, current_stream=lambda _: stream, device=nullcontext),
+        torch_arrays.sharing(torch.device("cuda", 0)),
+    ):
         LOOK_UP(*on_gpu(noise(300)))
-    assert gpu.streams[-1] == 0x57
+    LOOK_UP(*on_gpu(noise(300)))
+    assert gpu.streams[-2:] == [handle, 0]
 
 
 def test_a_kernel_and_its_gradient():
@@ -102,6 +117,15 @@ def test_an_exported_module_on_other_batches_and_views(rows):
     assert [(type(each), each.shape, each.dtype) for each in results] == [
         (cupy.ndarray, each.shape, np.float32) for each in (x, x, weight)
     ]
+
+
+def test_an_exported_module_with_named_outputs_and_a_scatter():
+    x, keys = noise(300), np.arange(300, dtype=np.int32) % 7
+    module = imported(to_cupy_source(BINS, x, keys))
+    doubled, totals = module.forward(x, keys)
+    np.testing.assert_array_equal(doubled.get(), 2 * x)
+    gradient, none = module.backward(x, keys, (doubled, totals))
+    assert (totals.shape, totals.dtype, gradient.shape, none) == ((7,), np.float32, x.shape, None)
 
 
 def test_a_card_before_turing_is_told_to_use_cuda_12():

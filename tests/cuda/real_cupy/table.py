@@ -90,5 +90,6 @@ def test_data_goes_there_and_back():
         there = pg.tensor(x, device="cuda")._operand()._array
         np.testing.assert_array_equal(cupy.asnumpy(there), x, strict=True)
         ours, theirs = pg.from_dlpack(there), cupy.from_dlpack(pg.tensor(x, device="cuda"))
-        assert (ours.device, ours.shape, ours.dtype) == ("cuda", x.shape, dtype)
+        for copied in (ours, pg.tensor(there), pg.asarray(there)):
+            assert (copied.device, copied.shape, copied.dtype) == ("cuda", x.shape, dtype)
         assert (theirs.shape, theirs.dtype) == (x.shape, dtype)
