@@ -236,8 +236,11 @@ def from_data(data: ArrayLike, dtype: DTypeLike | None = None, device: str | Non
         dtype = dtypes.FLOAT32 if is_float32 else dtypes.for_array(array.dtype)
     # From Python's numbers, NumPy refuses those that an integer dtype cannot hold.
     source = data if holds_python_numbers(data) else array
-    with np.errstate(all="ignore"):
-        return from_host(np.array(source, dtype=dtypes.checked(dtype), order="C"), device)
+    try:
+        with np.errstate(all="ignore"):
+            return from_host(np.array(source, dtype=dtypes.checked(dtype), order="C"), device)
+    except OverflowError as error:  # on Windows, NumPy speaks only of a C long
+        raise OverflowError(f"a number does not fit in {dtypes.checked(dtype)}: {error}") from None
 
 
 def _from_cupy(array: Array, dtype: DTypeLike | None, device: str | None) -> Tensor:

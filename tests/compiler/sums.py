@@ -8,7 +8,8 @@ import playground as pg
 def in_blocks(terms):
     """The documented order, written out."""
     full = len(terms) // 128 * 128
-    total = sum(float(np.cumsum(block)[-1]) for block in terms[:full].reshape(-1, 128))
+    blocks = [float(np.cumsum(block)[-1]) for block in terms[:full].reshape(-1, 128)]
+    total = np.cumsum([0.0, *blocks])[-1]  # from Python 3.12 on, `sum` compensates for rounding
     return terms.dtype.type(total + float(np.cumsum([terms.dtype.type(0), *terms[full:]])[-1]))
 
 
