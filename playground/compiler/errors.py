@@ -1,6 +1,7 @@
 """Places in a kernel's text, and the errors that point at them."""
 
 import difflib
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -63,17 +64,26 @@ class Derived(Span):
         return cls(span.source, span.start, span.end)
 
 
+_NOWHERE = Span(Source("", "nowhere"), 0, 0)
+_PLACE_IN_A_TRACEBACK = re.compile(r"^[\w.]+Error: .*?line (\d+), column (\d+): ", re.MULTILINE)
+
+
 class KernelError(Exception):
     """Something is wrong in a kernel, at `line` and `column` (both from 1)."""
 
-    def __init__(self, message: str, span: Span) -> None:
+    def __init__(self, message: str, span: Span | None = None) -> None:
         super().__init__(message, span)
         self._message = message
-        self._span = span
-        self.line = span.line
-        self.column = span.column
+        self._span = span or _NOWHERE
+        self.line = self._span.line
+        self.column = self._span.column
+        # A DataLoader raises its worker's error anew, from the type and the traceback's text.
+        if span is None and (places := _PLACE_IN_A_TRACEBACK.findall(message)):
+            self.line, self.column = map(int, places[-1])
 
     def __str__(self) -> str:
+        if self._span == _NOWHERE:
+            return self._message
         return f"{self._span.place()}: {self._message}\n{self._span.excerpt()}"
 
 
