@@ -67,7 +67,8 @@ def test_the_members_of_a_tensor_and_of_the_info():
         (pg.__array_namespace_info__(), strict.__array_namespace_info__()),
     ]:
         names = [x for x in dir(theirs) if x.endswith("__") or not x.startswith("_")]
-        for name in set(names) - {"__buffer__", "__annotations__", "__dict__", "__wrapped__"}:
+        of_python = {"__annotate_func__", "__annotations__", "__annotations_cache__", "__dict__"}
+        for name in set(names) - {"__buffer__", "__wrapped__", *of_python}:
             member = getattr(ours, name)
             if inspect.ismethod(getattr(theirs, name)) and name not in ("__setitem__", "__array__"):
                 assert_takes_the_same_calls(member, getattr(theirs, name))
