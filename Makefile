@@ -41,6 +41,7 @@ lint: .venv/dev.installed
 
 bench: .venv/bench.installed
 	"$(BIN)/python" benchmarks/eager.py; eager=$$?; echo; \
+	"$(BIN)/python" benchmarks/checker.py || exit; echo; \
 	"$(BIN)/python" -m benchmarks.kernels $(BENCH_FLAGS) && exit $$eager
 
 bench-widgets: .venv/lab.installed .venv/test.installed $(BUNDLE)

@@ -14,8 +14,8 @@ def framework(name):
     return importlib.import_module(name) if IN_CI else pytest.importorskip(name)
 
 
-def run_the_manual_s_example(name):
+def run_the_manual_s_example(name, page="export.md"):
     """These are marked `py`, so that the test of all the docs, which has no skips, leaves them."""
-    page = (Path(__file__).parents[2] / "docs" / "export.md").read_text("utf-8")
-    (code,) = re.findall(rf"```py\n(import {name}\n.*?)```", page, re.S)
+    text = (Path(__file__).parents[2] / "docs" / page).read_text("utf-8")
+    (code,) = re.findall(rf"```py\n(import {name}\n.*?)```", text, re.S)
     exec(code, {})

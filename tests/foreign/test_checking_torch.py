@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import playground as pg
+from export.optional import run_the_manual_s_example
 from foreign.test_from_torch import Cube, Scale, function, torch
 from playground.export import to_torch
 from playground.testing import assert_close
@@ -58,6 +59,7 @@ def test_a_module_s_parameters_are_checked_and_named():
     assert {each.input for each in report.failures} == {"parameter 1.weight"}
     assert str(report).startswith("The gradient of parameter 1.weight is wrong")
     assert str(pg.check_gradients(nn.Embedding(4, 2), torch.tensor([1, 3]))) == RIGHT
+    assert str(pg.check_gradients(nn.Linear(2, 2), [1, 3])) == RIGHT
 
 
 def test_a_checkpointed_module_and_one_that_closes_over_itself():
@@ -210,3 +212,7 @@ def test_assert_close_allows_for_their_dtype(dtype):
     )
     with pytest.raises(AssertionError, match="elements differ"):
         assert_close(nn.Parameter(1.03 * x.to(dtype)), x)
+
+
+def test_the_manual_s_example():
+    run_the_manual_s_example("torch", "frameworks.md")

@@ -190,5 +190,5 @@ def test_it_pickles_and_takes_our_own_export():
 def test_what_is_no_function_of_torch_tensors_is_refused():
     with pytest.raises(TypeError, match="from_torch takes a function, but got int"):
         pg.from_torch(3)
-    with pytest.raises(TypeError, match=r"must return PyTorch's arrays.* numpy ndarray"):
+    with pytest.raises(TypeError, match=r"must return PyTorch's arrays.* numpy\.ndarray"):
         pg.from_torch(lambda x: x.numpy())(X)

@@ -67,7 +67,10 @@ def test_a_reference_s_gradient_is_compared(right, wrong):
 
 
 def test_a_numpy_reference_stays_one():
-    for reference in (lambda x: x**3, lambda x: np.power(x, 3)):
+    def through_torch(x):
+        return torch.as_tensor(x).detach() ** 3
+
+    for reference in (lambda x: x**3, lambda x: np.power(x, 3), through_torch):
         found = settled(Workbench(CUBE, noise(3), reference=reference))
         assert str(found).startswith(f"{OUTPUT_AGREES}\nThe gradient is right")
 

@@ -27,7 +27,7 @@ def error_title(name: str) -> str:
 
 
 def reference_error_title(name: str) -> str:
-    return f"Gradient of {name}, against the reference"
+    return f"Reference error of {name}"
 
 
 def difference_title(title: str) -> str:

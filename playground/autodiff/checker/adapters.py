@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from playground.autodiff.checker.gradient import copies
-from playground.autodiff.checker.kernels import input_tensors
+from playground.autodiff.checker.kernels import input_tensors, is_kernel
 from playground.autodiff.checker.outputs import with_named_outputs
 from playground.autodiff.checker.point import Function, Recording, random_weights
 from playground.autodiff.checker.report import Label
@@ -18,10 +18,8 @@ from playground.autodiff.foreign.function import ForeignFunction, applied
 from playground.autodiff.tape import Tape
 from playground.autodiff.wrapper import Wrapper
 from playground.eager import foreign_arrays
-from playground.eager.tensor import Tensor
+from playground.eager.tensor import Tensor, holds_python_numbers
 from playground.ops.conversion import tensor
-
-_OUR_MODULES = "playground."
 
 
 @dataclass(frozen=True)
@@ -39,9 +37,10 @@ def as_foreign(
     """None if f is a function of Tensors. Only trying it can tell, and it may well be both."""
     if isinstance(f, ForeignFunction):
         return f
-    if isinstance(f, Wrapper) or type(f).__module__.startswith(_OUR_MODULES):
+    if isinstance(f, Wrapper) or is_kernel(f):
         return None
-    if not (arrays := _foreign_arrays([*inputs, dict(kwargs)])):
+    held = [each for _, each in getattr(f, "named_parameters", tuple)()]  # of a torch module
+    if not (arrays := _foreign_arrays([*held, *inputs, *kwargs.values()])):
         return None
     theirs = ForeignFunction(f, str(foreign_arrays.framework_of(arrays[0])))
     is_likely = theirs.framework.owns(f) or any(map(foreign_arrays.requires_grad, arrays))
@@ -66,8 +65,13 @@ def _is_theirs(
     return True
 
 
-def _foreign_arrays(nest: Any) -> list[Any]:
-    leaves = (leaf for each in calls.imported() for _, leaf in each.flatten(nest)[0])
+def _foreign_arrays(arguments: Sequence[Any]) -> list[Any]:
+    nests = [
+        each
+        for each in arguments
+        if not (isinstance(each, Tensor | np.ndarray) or holds_python_numbers(each))
+    ]
+    leaves = (x for nest in nests for each in calls.imported() for _, x in each.flatten(nest)[0])
     return [leaf for leaf in leaves if foreign_arrays.framework_of(leaf)]
 
 

@@ -103,6 +103,8 @@ class _Checks:
                 self._function, copies(self._inputs, widened=False), self._labels
             )
         as_given = Point(self._narrow, at, subjects) if self._narrow else None
+        if self.wide.foreign_calls() and point.is_single:  # there is no float64 to hold it against
+            as_given = None
         worry = caveat(label, point, as_given, random_weights(random, point.y.size))
         return replace(found, caveat=worry or found.caveat)
 

@@ -19,6 +19,10 @@ def input_tensors(f: Callable[..., Any], inputs: Sequence[TensorLike]) -> list[T
     ]
 
 
+def is_kernel(f: object) -> bool:
+    return hasattr(type(f), "_int_positions")
+
+
 def output_names(f: Callable[..., Any]) -> Sequence[str]:
     names = getattr(_unwrapped(f), "outputs", ())
     return names if isinstance(names, tuple) else ()

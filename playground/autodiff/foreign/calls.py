@@ -117,7 +117,7 @@ class Call:
             if foreign_arrays.framework_of(each) != self.framework.PACKAGE:
                 raise (NotTheirsError if isinstance(each, Tensor) else TypeError)(
                     f"{self.name} must return {self.framework.NAME}'s arrays, alone or in tuples, "
-                    f"lists and dicts, but it returned a {type(each).__module__.partition('.')[0]} "
+                    f"lists and dicts, but it returned {type(each).__module__}."
                     f"{type(each).__name__}"
                 )
         places, count = list(arrays), len(leaves)

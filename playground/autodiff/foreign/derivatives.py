@@ -188,7 +188,10 @@ class Derivative:
             f"changes with {label}, but {self.call.framework.NAME}'s graph does not tie it to that"
         )
         if len(self.levels) > 1:
-            return ValueError(f"{self._not_differentiable}: its result {cut}")
+            return ValueError(
+                f"{self._not_differentiable}: its result {cut}, as when it uses NumPy, or an "
+                "intermediate value that the forward saved"
+            )
         return CutGraphError(
             f"an output of {self.call.name} {cut}, as after .detach(), .data, no_grad, NumPy or "
             "mark_non_differentiable; if that is meant, use pg.stop_gradient on one of the two"

@@ -36,7 +36,8 @@ class Replicator:
             dtype = self._dtype if self._is_narrower(value) else value.dtype
             return value.detach().to(dtype, copy=True)
         if isinstance(value, torch.jit.ScriptModule):  # its tensors are kept outside Python
-            copied = copy.deepcopy(value)
+            with torch.no_grad():
+                copied = copy.deepcopy(value)
             return copied.double() if self._dtype == torch.float64 else copied
         if isinstance(value, torch.nn.Module):
             return self._module(value)

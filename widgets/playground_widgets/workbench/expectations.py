@@ -33,7 +33,12 @@ class Expectation:
         self.results = {n: x for n, x in _by_name(result, run.kernel.outputs) if x is not None}
         if not self.results:
             raise TypeError("it returned None")
-        self.outputs = {n: np.array(x, np.float64) for n, x in self.results.items()}
+        self.outputs = {n: np.asarray(x, np.float64).copy() for n, x in self.results.items()}
+
+    @property
+    def floats(self) -> Tensors:
+        """The outputs that gradients come through, if it has any."""
+        return {name: each for name, each in self.results.items() if each.dtype.kind == "f"}
 
     def gradients(self, names: Sequence[str], dys: Tensors, key: str) -> dict[str, Array]:
         """`key` stands for these dys."""
@@ -58,9 +63,11 @@ def expectation(function: Callable[..., Any], run: Run) -> Expectation:
     if isinstance(plain, Expectation) and not has_rule:
         packages = {*map(_library.framework_of, plain.results.values())}
         frameworks = [each for each in frameworks if each.PACKAGE in packages]
+    if isinstance(plain, IndexError):  # JAX would hide it, by clamping the index
+        raise plain
     errors = [plain] if isinstance(plain, Exception) else []
     for framework in owners or frameworks:
-        found = _attempt(_library.ForeignFunction(function, framework.PACKAGE), run)
+        found = _attempt(_library.ForeignFunction(function, framework.PACKAGE), run, plain)
         if isinstance(found, Expectation):
             return found
         if not errors or (_is_about_numpy(errors[0]) and not _is_about_numpy(found)):
@@ -70,9 +77,17 @@ def expectation(function: Callable[..., Any], run: Run) -> Expectation:
     raise errors[0]
 
 
-def _attempt(function: Callable[..., Any], run: Run) -> Expectation | Exception:
+def _attempt(
+    function: Callable[..., Any], run: Run, plain: object = None
+) -> Expectation | Exception:
+    """If it has served as a NumPy function, which `plain` tells, it must now give gradients too."""
     try:
-        return Expectation(function, run)
+        found = Expectation(function, run)
+        if isinstance(plain, Expectation):
+            found.gradients(
+                run.floats, {n: pg.ones_like(x) for n, x in found.floats.items()}, "trial"
+            )
+        return found
     except _library.Cancelled:
         raise
     except Exception as error:

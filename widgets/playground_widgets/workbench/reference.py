@@ -110,8 +110,7 @@ def _joined(found: Sequence[Comparison], compared: Sequence[str], count: int) ->
 
 def _with_gradients(outputs: Comparison, run: Run, expected: Expectation) -> Comparison:
     """The verdict rests on a random dy, and the numbers are for ones wherever ones show a fault."""
-    given = {name for name, each in expected.results.items() if each.dtype.kind == "f"}
-    random = {name: dy for name, dy in run.random_dys().items() if name in given}
+    random = {name: dy for name, dy in run.random_dys().items() if name in expected.floats}
     if not random:
         return outputs
     ones = {name: pg.ones_like(dy) for name, dy in random.items()}
