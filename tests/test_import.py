@@ -27,6 +27,7 @@ assert not compiler(), compiler()
 from playground import *
 assert gallery.load("square_and_add")([2]).item() == 6 and Kernel is pg.Kernel
 assert "llvmlite" in compiler()
+assert not {"torch", "jax"} & set(sys.modules)
 """
 
 
