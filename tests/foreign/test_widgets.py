@@ -56,7 +56,9 @@ def test_the_explorer_runs_their_backward():
 )
 def test_a_reference_s_gradient_is_compared(right, wrong):
     found = settled(Workbench(CUBE, [1.0, 2.0], reference=right))
-    assert str(found).startswith(f"{OUTPUT_AGREES} The gradient agrees with the reference's.\n")
+    live = found._words(is_live=True)
+    assert live.startswith(f"{OUTPUT_AGREES} The gradient agrees with the reference's.\n")
+    assert str(found).startswith(f"{OUTPUT_AGREES}\nThe gradient is right")
     assert found._verdict() == "right"
     found = settled(Workbench(CUBE, [1.0, 2.0], reference=wrong))
     assert (
@@ -79,7 +81,7 @@ def test_a_choice_on_a_kink_is_no_fault_but_a_forgotten_dy_is():
     relu = "void main() { setOutput(max(getXAtOutCoords(), 0.0)); }"
     steep = function(torch.relu, lambda x, dy: dy * ((x > 0) + 7 * (x == 0)))
     found = settled(Workbench(relu, [-1.0, 0.0, 1.0], reference=steep))
-    assert "except exactly on kinks" in str(found)
+    assert "except exactly on kinks" in found._words(is_live=True)
     assert found._verdict() == "right"
     forgetful = function(torch.relu, lambda x, dy: 1.0 * (x > 0))
     assert "for a random dy" in str(settled(Workbench(relu, [-1.0, 1.0], reference=forgetful)))
@@ -99,7 +101,7 @@ def test_a_reference_with_several_outputs_and_a_uniform():
         return scale * x.index_select(0, at), at + 1
 
     found = settled(Workbench(source, noise(3), [2, 2, 0], reference=reference))
-    assert "The gradient agrees with the reference's." in str(found)
+    assert "The gradient agrees with the reference's." in found._words(is_live=True)
 
 
 def test_a_reference_s_own_fault_is_the_one_shown():

@@ -209,7 +209,7 @@ class Display:
 
 
 def _verdict(request: Request, result: Result) -> tuple[Verdict, str]:
-    verdict, text = result._verdict(), str(result)
+    verdict, text = result._verdict(), result._words(is_live=True)
     if request.blank and verdict == "right":
         empty = f"The editor for the gradient of {', '.join(request.blank)} is empty"
         return "unchecked", f"{empty}, so the derived one is used.\n{text}"

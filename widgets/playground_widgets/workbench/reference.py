@@ -34,6 +34,7 @@ class Comparison:
     # By input, for those whose gradient differs.
     gradient_errors: Mapping[str, pg.Tensor] = field(default_factory=dict)
     worst_of_gradients: Mapping[str, Index] = field(default_factory=dict)
+    remark: str = ""  # only for the live status line, as stored notebooks compare the text form
 
 
 class Reference:
@@ -127,7 +128,7 @@ def _with_gradients(outputs: Comparison, run: Run, expected: Expectation) -> Com
         is_wrong = {n: x & (left[n].excess + right[n].excess > 0) for n, x in is_wrong.items()}
         agreement += ", except exactly on kinks or ties"
     if not (faulty := [name for name, each in is_wrong.items() if each.any()]):
-        return replace(outputs, text=f"{outputs.text} {agreement}.")
+        return replace(outputs, remark=f" {agreement}.")
 
     texts, errors, worst = [outputs.text], {}, {}
     for_ones = _gradients(run, expected, ones, "ones")

@@ -96,8 +96,11 @@ class Result:
         ]
 
     def __repr__(self) -> str:
+        return self._words(is_live=False)
+
+    def _words(self, *, is_live: bool) -> str:
         if self._drawn:
-            return repr(self._drawn)
+            return self._drawn._words(is_live=is_live)
         if fault := self._faulty_case():
             number, result = fault
             shapes = ", ".join(f"{name} {each.shape}" for name, each in result._inputs.items())
@@ -109,6 +112,8 @@ class Result:
                 return "Checking the other cases…"
             return "Checking the gradient…" if self.gradients else "Running…"
         compared = [each.text for each in (self._comparison, self._difference) if each]
+        if is_live and self._comparison:
+            compared[0] += self._comparison.remark
         checked = " ".join(filter(None, [self._unchecked or str(self.check), self._doubt]))
         hints = [
             f"For a dy of ones the gradient of {name} cancels, but for rounding: try a random dy."
