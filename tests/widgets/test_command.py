@@ -113,7 +113,8 @@ def test_a_files_notebook_opens_a_workbench_on_it(run, tmp_path, name):
 
 
 def test_a_files_notebook_is_valid():
-    pytest.importorskip("nbformat").validate(json.loads(file_notebook.content(Path("op.glsl"))))
+    nbformat = pytest.importorskip("nbformat", exc_type=ImportError)  # it cannot load under Wine 8
+    nbformat.validate(json.loads(file_notebook.content(Path("op.glsl"))))
 
 
 def test_a_notebook_is_opened_as_it_is_and_other_flags_go_to_jupyterlab(run, tmp_path):
