@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from playground.compiler.errors import Span
 from playground.compiler.ir import tree, walk
 from playground.compiler.ir.interface import Interface
-from playground.compiler.ir.symbolic import Size, as_int, least, likely, most
+from playground.compiler.ir.symbolic import Size, as_int, least, most
 from playground.compiler.ir.types import INT, Scalar, wrap
 
 _MOST_TERMS = 8
@@ -74,7 +74,7 @@ class Affine:
             return integer(self.constant)
         parts: list[tuple[int, tree.Expression]] = []
         for atom, factor in (*self.terms.items(), *[(None, self.constant)] * bool(self.constant)):
-            size = integer(factor * (sign := 1 if likely(factor > 0) else -1))
+            size = integer(factor * (sign := 1 if most(factor) > 0 else -1))
             term = size if atom is None else atom if size.value == 1 else apply("*", size, atom)
             parts.append((sign, term))
         (sign, first), *rest = sorted(parts, key=lambda part: part[0] < 0)

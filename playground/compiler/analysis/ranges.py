@@ -315,8 +315,8 @@ class Ranges:
             return known
         low = high = known.form.constant
         for atom, factor in known.form.terms.items():
-            ends = [factor * end for end in self._atom(atom)]
-            low, high = low + lesser(*ends), high + greater(*ends)
+            ends, is_falling = self._atom(atom), factor < 0
+            low, high = low + factor * ends[is_falling], high + factor * ends[not is_falling]
         bounds = _overlap(known.bounds, _fitting(low, high))
         bounds = _overlap(bounds, self._facts.get(known.form, ANY))
         if not known.form.terms and not walk.can_fail(known.expression):

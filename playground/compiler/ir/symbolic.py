@@ -2,7 +2,7 @@
 
 A `Size` stands wherever an int does: in a shape, a constant, a bound or a stride. Arithmetic gives
 sizes again. A comparison gives a bool if the bounds decide it, and else an `Undecided`, which code
-must resolve by saying what it needs: `surely` for a proof, and `likely` for a heuristic. Anything
+must resolve with `surely` or `possibly`. An estimate takes the `most` that a size can be. Anything
 else that needs one number raises `NotConstantError`. So code that knows nothing of this file is
 never wrong: the size just stays a constant.
 
@@ -46,7 +46,7 @@ class NotConstantError(Exception):
     """A number is needed, and these symbols stand in the way."""
 
     def __init__(self, symbols: frozenset[Symbol]) -> None:
-        super().__init__(sorted(each.name for each in symbols))
+        super().__init__(symbols)
         self.symbols = symbols
 
 
@@ -225,13 +225,6 @@ def possibly(comparison: bool) -> bool:
     return isinstance(comparison, Undecided) or comparison
 
 
-def likely(comparison: bool) -> bool:
-    """Whether it holds for the largest sizes. For choices that are right either way."""
-    if isinstance(comparison, Undecided):
-        return bool(comparison.margin.computed(operator.attrgetter("most"), _ON_INTS) >= 0)
-    return comparison
-
-
 def least(size: _Number) -> _Number:
     return size.least if isinstance(size, Size) else size
 
@@ -251,18 +244,16 @@ def as_int(number: float) -> int:
 
 def lesser(*sizes: int) -> int:
     """As `min`."""
-    try:
-        return min(sizes)
-    except NotConstantError:
+    if Size in map(type, sizes):
         return functools.reduce(functools.partial(_extreme, "min"), sizes)
+    return min(sizes)
 
 
 def greater(*sizes: int) -> int:
     """As `max`."""
-    try:
-        return max(sizes)
-    except NotConstantError:
+    if Size in map(type, sizes):
         return functools.reduce(functools.partial(_extreme, "max"), sizes)
+    return max(sizes)
 
 
 def ceil_div(dividend: int, divisor: int) -> int:
@@ -365,6 +356,7 @@ def _call(name: str, left: int, right: int) -> int:
     return _polynomial({(_Call(name, left, right),): 1})
 
 
+@functools.lru_cache(maxsize=_RESULTS_KEPT)
 def _extreme(name: str, left: int, right: int) -> int:
     for small, large in ((left, right), (right, left)):
         if surely(small <= large):

@@ -72,7 +72,7 @@ def type_name(scalar: Scalar, dtype: np.dtype[Any]) -> str:
 def literal(constant: tree.Constant, dtype: np.dtype[Any]) -> Code:
     value = constant.value
     if isinstance(value, Size):
-        return Code(str(value))
+        return Code(str(value)) if constant.type == INT else call("unsigned", value)
     if constant.type == BOOL:
         return Code("true" if value else "false")
     if constant.type == UINT:

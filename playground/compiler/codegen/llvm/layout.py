@@ -16,6 +16,7 @@ from playground.compiler.ir.interface import Shape
 from playground.compiler.ir.interpreter import Uniforms
 from playground.compiler.ir.symbolic import greater, least, value_at
 from playground.compiler.options import Options
+from playground.process import cached_property
 
 _LARGEST_CHUNK = 2**16
 _ALIGNMENT = 16  # elements: a cache line
@@ -65,7 +66,7 @@ class Layout:
     # Whether a row's last vector goes back over the one before, so that no lane is ever idle.
     overlaps: bool = False
 
-    @property
+    @cached_property
     def row_length(self) -> int:
         if self.crosses_items:
             return limits.TENSOR_ELEMENTS

@@ -66,7 +66,7 @@ class Executable:
         output, count = allocation.empty(written, self._output_dtype), math.prod(shape)
         work = self._work(inputs, uniforms, batch, [id(output)], output, output.nbytes)
         try:
-            elements = math.prod(batch) * self._most_elements
+            elements = math.prod(batch) * self._most_elements if self._has_symbols else count
             self._variants.run(elements, variants.Variant.run_all, work, shape, count, uniforms)
         except HistoryFullError:
             return self._with_longer_history().run(inputs, uniforms, batch)

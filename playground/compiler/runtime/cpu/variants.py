@@ -46,7 +46,9 @@ class Variant:
         return math.prod(self.layout.shape)
 
     def run_all(self, work: Work, shape: Shape, elements: int, uniforms: Uniforms) -> None:
-        count = elements // value_at(self.lane_length, uniforms)
+        count = (
+            elements if self.lane_length == 1 else elements // value_at(self.lane_length, uniforms)
+        )
         self.launcher.run(work, self.layout.chunk(count, uniforms), shape, 0, count)
 
 
