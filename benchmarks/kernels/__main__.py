@@ -18,6 +18,7 @@ for _variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
 from tqdm import tqdm
 
 from benchmarks.kernels import timing
+from benchmarks.kernels.lengths import STEP
 from benchmarks.kernels.libraries import PEERS
 from benchmarks.kernels.measures import Settings
 from benchmarks.kernels.results import Row, line
@@ -30,7 +31,7 @@ def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.kernels", description=__doc__)
     add = parser.add_argument
     add("-s", "--sections", nargs="+", choices=SECTIONS, default=list(SECTIONS))
-    add("-w", "--workloads", nargs="+", choices=RECIPES)
+    add("-w", "--workloads", nargs="+", choices=[*RECIPES, STEP])
     add("-p", "--peers", nargs="*", choices=PEERS, default=PEERS, help="give none for only ours")
     add("--rounds", type=int, default=7, help="how many turns each library gets (default: 7)")
     add("--shrink", type=int, default=1, help="divide every size by this, to try things out")

@@ -1,5 +1,6 @@
 """Calls whose lengths change: beside calls that repeat one, and beside code for just one."""
 
+import functools
 import math
 import random
 import statistics
@@ -49,7 +50,7 @@ def training_step(length: int) -> Run:
     """A transformer's block and its loss, from the gallery's kernels, with the gradients."""
     generator, width = np.random.default_rng(length), _HEADS * _DEPTH
     norm, matmul, attention, gelu, cross_entropy = map(
-        in_playground.kernel, ("layer_norm", "matmul", "attention", "gelu", "cross_entropy")
+        _kernel, ("layer_norm", "matmul", "attention", "gelu", "cross_entropy")
     )
     shapes = (_SEQUENCES * length, width), (width,), (width,), (width, width), (width, _WORDS)
     inputs = [pg.tensor(generator.standard_normal(each, np.float32) / 8) for each in shapes]
@@ -113,6 +114,12 @@ def at_run_time(settings: Settings, name: str) -> Reading:
     return Reading(times, times["run time"] / times["exact"])
 
 
+@functools.cache
+def _kernel(name: str) -> pg.Kernel:
+    """With a text of its own, so that the other sections' sizes do not count as changing."""
+    return pg.Kernel(f"{in_playground.source(name)}// of any length\n")
+
+
 def _usual_length(settings: Settings, name: str) -> int:
     if name == STEP:
         return max(_STEP_LENGTH // settings.shrink, 8)
@@ -123,4 +130,4 @@ def _with_gradients(settings: Settings, name: str, length: int) -> Run:
     if name == STEP:
         return training_step(length)
     sizes = {**settings.sizes(name), CHANGING[name]: length}
-    return in_playground.with_gradients(workloads.make(name, sizes))
+    return in_playground.with_gradients(workloads.make(name, sizes), _kernel(name))

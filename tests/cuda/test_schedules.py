@@ -149,7 +149,7 @@ def test_random_stages(seed):
     signature, source, policy, shapes = any_case(chance, scale=8)
     # CUDA's own functions have other bits.
     source = "float f(float x) { return x / (1.0 + x * x); }\n" + re.sub(
-        r"\b(exp|sin|tanh)\(", "f(", source
+        r"\b(exp|sin|cos|tanh)\(", "f(", source
     )
     dtype = chance.choice([np.float32, np.float64])
     inputs = [noise(*each, dtype=dtype, seed=at) for at, each in enumerate(shapes)]
