@@ -2,12 +2,12 @@
 
 import operator
 from collections.abc import Callable, Iterator
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from playground.eager import devices, dtypes, recording
+from playground.eager import devices, dtypes, foreign_arrays, recording
 from playground.eager.dtypes import Array, DType
 from playground.eager.history import serial_numbers
 
@@ -16,6 +16,7 @@ _Unary: TypeAlias = Callable[["Tensor"], "Tensor"]
 _Binary: TypeAlias = Callable[["Tensor", TensorLike], "Tensor"]
 
 _DLPACK_CPU = (1, 0)
+_PLAIN = frozenset([np.ndarray, float, int])
 
 
 class Tensor:
@@ -51,6 +52,7 @@ class Tensor:
     __ge__: ClassVar[_Binary]
     __getitem__: ClassVar[Callable[["Tensor", Any], "Tensor"]]
     to: ClassVar[Callable[["Tensor", str], "Tensor"]]
+    to_device: ClassVar[Callable[["Tensor", str], "Tensor"]]
     T: "Tensor"
     mT: "Tensor"  # noqa: N815
 
@@ -112,15 +114,25 @@ class Tensor:
         view.setflags(write=False)
         return np.array(view, dtype=dtype, copy=copy)
 
-    def __dlpack__(self, *, copy: bool | None = None, **options: Any) -> Any:
+    def __dlpack__(
+        self,
+        *,
+        stream: Any = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
         """Always of a copy, since not every library respects a read-only flag."""
         if copy is False:
             raise BufferError("a tensor is immutable, so it can be exported only as a copy")
-        return (
-            devices.moved(self._released(on_purpose=False), self.device)
-            .copy()
-            .__dlpack__(**options)
-        )
+        array = devices.moved(self._released(on_purpose=False), self.device).copy()
+        options: dict[str, Any] = {
+            "stream": stream,
+            "max_version": max_version,
+            "dl_device": dl_device,
+        }
+        # NumPy 2.0 knows only `stream`.
+        return array.__dlpack__(**{key: x for key, x in options.items() if x is not None})
 
     def __dlpack_device__(self) -> tuple[int, int]:
         if self.device == devices.CPU:
@@ -129,6 +141,9 @@ class Tensor:
 
     def __float__(self) -> float:
         return float(self._only_element("float", on_purpose=False))
+
+    def __complex__(self) -> complex:
+        return complex(self._only_element("complex", on_purpose=False))
 
     def __int__(self) -> int:
         return int(self._only_element("int", on_purpose=True))
@@ -213,14 +228,28 @@ def from_host(array: Array, device: str | None) -> Tensor:
 
 def from_data(data: ArrayLike, dtype: DTypeLike | None = None, device: str | None = None) -> Tensor:
     """A tensor with its own copy of the data."""
+    if foreign_arrays.is_cupy(data):
+        return _from_cupy(cast(Array, data), dtype, device)
     array = host_array(data)
     if dtype is None:
         is_float32 = array.dtype != dtypes.BOOL and holds_python_numbers(data)
         dtype = dtypes.FLOAT32 if is_float32 else dtypes.for_array(array.dtype)
     # From Python's numbers, NumPy refuses those that an integer dtype cannot hold.
     source = data if holds_python_numbers(data) else array
-    with np.errstate(all="ignore"):
-        return from_host(np.array(source, dtype=dtypes.checked(dtype), order="C"), device)
+    try:
+        with np.errstate(all="ignore"):
+            return from_host(np.array(source, dtype=dtypes.checked(dtype), order="C"), device)
+    except OverflowError as error:  # on Windows, NumPy speaks only of a C long
+        raise OverflowError(f"a number does not fit in {dtypes.checked(dtype)}: {error}") from None
+
+
+def _from_cupy(array: Array, dtype: DTypeLike | None, device: str | None) -> Tensor:
+    """It stays on the GPU, whatever this thread's default is."""
+    own = dtypes.for_array(array.dtype)
+    copied = array.astype(own if dtype is None else dtypes.checked(dtype), order="C")
+    result = wrap(devices.moved(copied, devices.chosen(device or devices.CUDA)))
+    result._is_computed = False
+    return result
 
 
 def host_array(data: ArrayLike) -> Array:
@@ -230,7 +259,7 @@ def host_array(data: ArrayLike) -> Array:
     if type(data) is int and not -(2**63) <= data < 2**63:  # such as a factorial
         return np.asarray(float(data))
     try:
-        array = np.asarray(data)
+        array = np.asarray(data) if type(data) in _PLAIN else foreign_arrays.as_numpy(data)
     except ValueError as error:
         raise ValueError(f"a tensor needs rows of one length: {error}") from None
     dtypes.for_array(array.dtype)

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-MEMBERS = "any argmax argmin astype copy cumsum max min reshape sum swapaxes transpose"
+MEMBERS = "any argmax argmin astype copy cumprod cumsum max min reshape sum swapaxes transpose"
 
 
 def as_in_cupy(ufunc, *operands):
@@ -19,6 +19,8 @@ def as_in_cupy(ufunc, *operands):
         return np.floor(x / y) if ufunc is np.floor_divide else x - np.floor(x / y) * y
     if ufunc is np.power and not is_float:
         return np.where(y < 0, 0, x ** np.abs(y)).astype(x.dtype)
+    if ufunc is np.sign:  # before 14.2
+        return (x > 0).astype(x.dtype) - (x < 0)
     return ufunc(*operands)
 
 
@@ -78,13 +80,18 @@ def new_cupy():
         return DeviceArray(array.copy())
 
     strided = SimpleNamespace(as_strided=on_device(np.lib.stride_tricks.as_strided))
-    names = ("broadcast_to", "concatenate", "full", "matmul", "where", "zeros")
+    names = ("argsort", "broadcast_to", "concatenate", "full", "matmul", "searchsorted", "where")
+    names += ("zeros",)
     cupy = SimpleNamespace(
         **{name: on_device(getattr(np, name)) for name in names},
         add=SimpleNamespace(at=on_device(np.add.at)),
         lib=SimpleNamespace(stride_tricks=strided),
+        nonzero=lambda array: tuple(map(DeviceArray, np.nonzero(unwrapped(array)))),
+        may_share_memory=lambda *arrays: np.may_share_memory(*unwrapped(arrays)),
+        cuda=SimpleNamespace(Device=lambda: SimpleNamespace(compute_capability="90")),
         is_available=lambda: True,
         asarray=asarray,
+        ndarray=DeviceArray,
         asnumpy=lambda array: array.values.copy(),
         uploads=[],
     )

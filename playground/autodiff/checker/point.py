@@ -6,10 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from playground.autodiff.checker import narrowness
 from playground.autodiff.checker.foreign import call_refusing_foreign_rules
 from playground.autodiff.checker.outputs import Outputs
 from playground.autodiff.checker.report import Subject
 from playground.autodiff.checker.surrogates import Anchors, Linearising
+from playground.autodiff.foreign.calls import Call
+from playground.autodiff.foreign.derivatives import ForeignOp
 from playground.autodiff.tape import Tape
 from playground.eager.dtypes import Array
 from playground.eager.recording import Recorder, opened
@@ -28,6 +31,7 @@ FINE = 28  # and shorter: only for slopes that longer steps miss, as rounding ca
 
 _NEGLIGIBLE = 1e-10
 _FLAT, _FLAT_IN_FLOAT32, _CANCELLED = 1e-7, 1e-3, 1e-11  # of the natural slope
+_WHOLLY_FLAT_IN_FLOAT32 = 1e-5  # likewise; a function's only output has less rounding behind it
 
 # An index computed from x has jumped out of range, or the function refuses the value.
 _OUTSIDE_THE_DOMAIN = (IndexError, ValueError, ArithmeticError)
@@ -46,6 +50,7 @@ class Function:
         self._f, self.new_tape = f, new_tape
         self.is_linearised = is_linearised  # whether finite differences follow ops' surrogates
         self.evaluations = 0
+        self.is_rounded: dict[tuple[int, Subject], bool] = {}  # by input and output, once known
 
     def __call__(self, inputs: Sequence[Tensor]) -> Outputs:
         self.evaluations += 1
@@ -77,6 +82,9 @@ class Recording:
     def surrogate_notes(self) -> str:
         surrogates = (step.op.surrogate for step in self._tape._steps)
         return " and ".join(dict.fromkeys(each.note for each in surrogates if each))
+
+    def foreign_calls(self) -> list[Call]:
+        return [step.op.call for step in self._tape._steps if isinstance(step.op, ForeignOp)]
 
     def _if_linearised(self, recorder: Recorder) -> AbstractContextManager[None]:
         """Only then, since a second recorder keeps `pg.function` from fusing."""
@@ -116,21 +124,39 @@ class Point:
         """The relative rounding error of one operation: float32's, if the function casts to it."""
         if any(each.dtype == np.float32 for each in self._outputs):
             return _SINGLE
+        if self._recording.foreign_calls() and self._has_rounded_values():
+            return _SINGLE
         # A gradient is linear in dy, but for rounding; and for a faulty rule, as -dy will show.
         dy = random_weights(np.random.default_rng(0), self.y.size) * self.is_finite
         plain, scaled = self.gradient(dy), self.gradient(1.1 * dy)
         lost = abs(scaled - 1.1 * plain) > 2**-35 * abs(plain)
         lost &= abs(plain) >= typical_size(plain)
-        if not self.is_whole:  # what is left of terms that cancel is not linear in float64 either
+        if self._may_be_flat:  # what is left of terms that cancel is not linear in float64 either
             lost &= abs(plain) > _CANCELLED * self._natural_slope
         if lost.sum() <= 0.1 * np.count_nonzero(plain[np.isfinite(plain)]):
             return _DOUBLE
         return _SINGLE if np.array_equal(self.gradient(-dy), -plain, equal_nan=True) else _DOUBLE
 
+    def _has_rounded_values(self) -> bool:
+        known, key = self.function.is_rounded, (self._position, self.subject)
+        if key not in known:
+            spent = self.function.evaluations
+            direction = self.scale * random_weights(np.random.default_rng(0), self.x.size)
+            known[key] = narrowness.is_rounded(self.y, lambda far: self.value_at(far * direction))
+            self.function.evaluations = spent  # the budget is for judging
+        return known[key]
+
     @property
     def is_whole(self) -> bool:
         """Whether this is the function's only output, and not one of several, or a derivative."""
         return self.subject == Subject()
+
+    @property
+    def _may_be_flat(self) -> bool:
+        """Constant in the input but for rounding: as a part of a function often is, such as
+        `s * (x / s)` in s; and as a module is in a bias that a normalisation removes."""
+        recording = self._recording
+        return not self.is_whole or bool(len(recording.inputs) > 1 and recording.foreign_calls())
 
     @property
     def is_single(self) -> bool:
@@ -145,10 +171,10 @@ class Point:
     @cached_property
     def negligible(self) -> float:
         """A slope that counts as none, if no step can say more."""
-        if self.is_whole:
+        if not self._may_be_flat:
             return _NEGLIGIBLE
-        # A part is often constant in an input but for rounding, as `s * (x / s)` is in s.
-        flat = _FLAT_IN_FLOAT32 if self.is_single else _FLAT
+        in_float32 = _WHOLLY_FLAT_IN_FLOAT32 if self.is_whole else _FLAT_IN_FLOAT32
+        flat = in_float32 if self.is_single else _FLAT
         return max(_NEGLIGIBLE, flat * self._natural_slope)
 
     @property
