@@ -82,6 +82,7 @@ if _typing.TYPE_CHECKING:
     from playground.autodiff.foreign.function import from_jax, from_torch
     from playground.kernel.kernel import Kernel
     from playground.kernel.program import Program, compile_and_run
+    from playground.kernel.raw_kernel import RawKernel
     from playground.tracing.function import function
 else:
     _HOMES = {
@@ -90,6 +91,7 @@ else:
         "from_torch": "autodiff.foreign.function",
         "from_jax": "autodiff.foreign.function",
         "Kernel": "kernel.kernel",
+        "RawKernel": "kernel.raw_kernel",
         "Program": "kernel.program",
         "compile_and_run": "kernel.program",
         "function": "tracing.function",
@@ -108,7 +110,7 @@ else:
 __all__ = [
     # Kernels
     "Kernel", "Program", "compile_and_run", "time_limit", "KernelError", "CompileError",
-    "OutOfBoundsError", "TimeLimitError",
+    "OutOfBoundsError", "TimeLimitError", "RawKernel",
     # Gradients
     "Tape", "GradientRegistry", "grad", "value_and_grad", "jvp", "custom_grad", "stop_gradient",
     "broadcast_gradient_args", "check_gradients", "jacobians", "from_torch", "from_jax",

@@ -33,6 +33,19 @@ def stretch_of(memory: Memory, array: NDArray[Any]) -> int:
     return 8 // memory.format.size if is_stretched else 1
 
 
+def declared_stretch(memory: Memory, kernel: GridKernel, dtype: np.dtype[Any]) -> int:
+    """Likewise, of a variable."""
+    if dtype != np.float64:
+        return 1
+    used = [
+        each.format
+        for each in walk.expressions(kernel.module.main)
+        if isinstance(each, tree.Address) and each.memory == memory
+    ]
+    floats = [each.size for each in (memory.format, *used) if each.scalar == FLOAT]
+    return 8 // min(floats, default=8)
+
+
 class Bytes:
     """One `Memory`. Sizes and offsets are in the source's bytes."""
 
@@ -47,13 +60,7 @@ class Bytes:
         cls, memory: Memory, size: int, kernel: GridKernel, dtype: np.dtype[Any]
     ) -> "Bytes":
         """Of a variable. Shared memory starts as zeros too, which only a hazard could see."""
-        used = [
-            each.format
-            for each in walk.expressions(kernel.module.main)
-            if isinstance(each, tree.Address) and each.memory == memory
-        ]
-        floats = [each.size for each in (memory.format, *used) if each.scalar == FLOAT]
-        stretch = 8 // min(floats) if floats and dtype == np.float64 else 1
+        stretch = declared_stretch(memory, kernel, dtype)
         made = cls(np.zeros(size * stretch, np.uint8), stretch)
         for index, value in enumerate(memory.contents):
             made.store(memory.format, index, value)

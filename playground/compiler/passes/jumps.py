@@ -23,6 +23,11 @@ def remove_jumps(module: tree.Module) -> tree.Module:
     return replace(module, functions=functions, main=remover.function(module.main))
 
 
+def without_jumps(block: tree.Block, names: Names, span: Span) -> tree.Block:
+    """A `return` leaves just this block."""
+    return _Remover(names, span).function(block)
+
+
 def _any_set(flags: _Flags, kinds: _Kinds) -> tree.Expression:
     raised: list[tree.Expression] = [flags[kind] for kind in sorted(kinds)]
     return functools.reduce(tree.either, raised)

@@ -18,7 +18,7 @@ from playground.compiler.ir.symbolic import Size, Symbol, with_known_values
 
 F32, F64, I1, I32, I64, PTR = "float", "double", "i1", "i32", "i64", "ptr"
 FLOATS = (F32, F64)
-BYTES = {F32: 4, F64: 8, I32: 4, I64: 8, PTR: 8, I1: 1}
+BYTES = {F32: 4, F64: 8, I32: 4, I64: 8, PTR: 8, I1: 1, "i8": 1, "i16": 2}
 _MANGLED = {F32: "f32", F64: "f64", PTR: "p0"}
 _REGISTER_LANES = 8
 
@@ -124,6 +124,15 @@ class Reg:
     def cast(self, instruction: str, kind: str) -> "Reg":
         target = type_text(kind, self.lanes)
         return self.function.value(f"{instruction} {self} to {target}", kind, self.lanes)
+
+    def resized(self, kind: str, *, signed: bool = False) -> "Reg":
+        """A float as another kind of float, or an int as another kind of int."""
+        if kind == self.kind:
+            return self
+        is_wider = self.kind == I1 or BYTES[kind] > BYTES[self.kind]
+        if kind in FLOATS:
+            return self.cast("fpext" if is_wider else "fptrunc", kind)
+        return self.cast(("sext" if signed else "zext") if is_wider else "trunc", kind)
 
     def splat(self, lanes: int) -> "Reg":
         if self.lanes == lanes:
@@ -321,8 +330,10 @@ class Function:
         return self._sizes[size, kind]
 
     def lane_numbers(self, lanes: int = 0) -> Reg:
-        numbers = ", ".join(f"i32 {lane}" for lane in range(lanes or self.lanes))
-        return Reg(self, f"<{numbers}>", I32, lanes or self.lanes)
+        return self.numbers(I32, range(lanes or self.lanes))
+
+    def numbers(self, kind: str, values: Sequence[int]) -> Reg:
+        return Reg(self, f"<{', '.join(f'{kind} {each}' for each in values)}>", kind, len(values))
 
     def slot(self, kind: str, lanes: int = 1, start: "Operand | None" = None) -> Slot:
         name = f"%v{next(self._numbers)}"

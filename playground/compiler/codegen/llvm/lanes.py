@@ -14,21 +14,31 @@ class Consecutive:
     first: Reg
 
 
-LaneValue: TypeAlias = Reg | Consecutive
+@dataclass(frozen=True, slots=True)
+class Patterned:
+    """The first lane's int, and how much more each lane has."""
+
+    first: Reg
+    offsets: tuple[int, ...]
+
+
+LaneValue: TypeAlias = Reg | Consecutive | Patterned
 
 
 def spread_of(value: LaneValue) -> Spread:
     if isinstance(value, Consecutive):
         return CONSECUTIVE
-    return UNIFORM if value.lanes == 1 else VARYING
+    return UNIFORM if isinstance(value, Reg) and value.lanes == 1 else VARYING
 
 
 def register(value: LaneValue) -> Reg:
     if isinstance(value, Consecutive):
         return value.first + value.first.function.lane_numbers()
+    if isinstance(value, Patterned):
+        return value.first + value.first.function.numbers(value.first.kind, value.offsets)
     return value
 
 
 def first_lane(value: LaneValue) -> Reg:
     """Of a value that is not varying."""
-    return value.first if isinstance(value, Consecutive) else value
+    return value if isinstance(value, Reg) else value.first

@@ -1,12 +1,14 @@
 """The tree's primitives as LLVM instructions, free of the cases that LLVM leaves undefined."""
 
+import functools
 import operator
 from collections.abc import Callable, Sequence
 
 from playground.compiler.codegen.llvm.elementary import Elementary
-from playground.compiler.codegen.llvm.ir import F32, F64, I1, I32, Reg
+from playground.compiler.codegen.llvm.elementary.pieces import in_pieces
+from playground.compiler.codegen.llvm.ir import BYTES, F32, F64, FLOATS, I1, I32, I64, Reg, mangled
 from playground.compiler.ir import builtins, tree
-from playground.compiler.ir.types import BOOL, DOUBLE, FLOAT, INT, UINT, Scalar
+from playground.compiler.ir.types import BOOL, DOUBLE, FLOAT, INT, LONG, UINT, ULONG, Scalar
 
 _OPERATORS: dict[str, Callable[..., Reg]] = {
     "+": operator.add,
@@ -20,12 +22,12 @@ _OPERATORS: dict[str, Callable[..., Reg]] = {
     "^": operator.xor,
     "==": Reg.equals,
     "!=": Reg.differs,
-    "<<": lambda a, b: a << (b & 31),
+    "<<": lambda a, b: a << _shift_count(b),
     "bool": lambda x: x.differs(0),
     "stopGradient": lambda x: x,
 }
 _ORDERINGS = {"<": "lt", "<=": "le", ">": "gt", ">=": "ge"}
-_SIGNEDNESS = {INT: "s", UINT: "u", FLOAT: "o"}
+_SIGNEDNESS = {INT: "s", LONG: "s", FLOAT: "o", DOUBLE: "o"}
 _INTRINSICS = {
     "abs": "fabs",
     "floor": "floor",
@@ -41,6 +43,7 @@ _MULTIPLIED_OUT = (2, 3, 4)  # exponents for which the product is within 2 ulp o
 class Primitives:
     def __init__(self, float_kind: str, elementary: Elementary) -> None:
         self._kinds = {BOOL: I1, INT: I32, UINT: I32, FLOAT: float_kind, DOUBLE: F64}
+        self._kinds |= {LONG: I64, ULONG: I64}
         self._elementary = elementary
 
     def kind(self, scalar: Scalar) -> str:
@@ -49,36 +52,41 @@ class Primitives:
     def apply(self, node: tree.Apply, operands: Sequence[Reg]) -> Reg:
         name, scalar, a, b = node.primitive, node.operands[0].type, operands[0], operands[-1]
         function, sign = a.function, _SIGNEDNESS.get(scalar, "u")
+        is_float, is_signed = a.kind in FLOATS, sign == "s"
         if name in _OPERATORS:
             return _OPERATORS[name](*operands)
         if name in _ORDERINGS:
             return function.compare(sign + _ORDERINGS[name], a, b)
         match name:
-            case "/" if scalar == FLOAT:
+            case "/" if is_float:
                 return a / b
             case "/" | "%":
-                return _divide(a, b, signed=scalar == INT, remainder=name == "%")
+                return _divide(a, b, signed=is_signed, remainder=name == "%")
             case ">>":
-                return function.binary("ashr" if scalar == INT else "lshr", a, b & 31)
-            case "float" | "double" if scalar in (FLOAT, DOUBLE):
-                kind = self._kinds[node.type]
-                return a if a.kind == kind else a.cast("fpext" if kind == F64 else "fptrunc", kind)
-            case "float":
-                return a.cast(f"{sign}itofp", self._kinds[FLOAT])
-            case "int" | "uint" if scalar == FLOAT:
+                return function.binary("ashr" if is_signed else "lshr", a, _shift_count(b))
+            case "float" | "double" if is_float:
+                return a.resized(self._kinds[node.type])
+            case "float" | "double":
+                return a.cast(f"{sign}itofp", self._kinds[node.type])
+            case "long" | "ulong" if is_float:
+                types = f"{mangled(I64, a.lanes)}.{mangled(a.kind, a.lanes)}"
+                return function.call(
+                    f"llvm.fpto{_SIGNEDNESS.get(node.type, 'u')}i.sat.{types}", I64, a.lanes, a
+                )
+            case "int" | "uint" if is_float:
                 return _saturate(a, signed=name == "int")
-            case "int" | "uint":
-                return a.cast("zext", I32) if scalar == BOOL else a
+            case "int" | "uint" | "long" | "ulong":
+                return a.resized(self._kinds[node.type], signed=is_signed)
             case builtins.GUARDED_PRODUCT:
                 return function.select(a.differs(0) & b.differs(0), a * b, 0.0)
             case "fma" | "fmuladd":
                 return function.intrinsic(name, *operands)
             case "randomUniform":
                 return self._elementary.random_uniform(operands, self._kinds[FLOAT])
-            case "abs" if scalar == INT:
+            case "abs" if not is_float:
                 return function.select(a < 0, -a, a)
             case "sign":
-                flat = function.intrinsic("fabs", a) if scalar == FLOAT else a
+                flat = function.intrinsic("fabs", a) if is_float else a
                 return function.select(a > 0, 1, function.select(a < 0, -1, flat))
             case "min" | "max":
                 return _extreme(name, sign, a, b)
@@ -98,8 +106,12 @@ class Primitives:
         return self._elementary.call(name, function.alike(*operands))
 
 
+def _shift_count(count: Reg) -> Reg:
+    return count & (8 * BYTES[count.kind] - 1)
+
+
 def _extreme(name: str, sign: str, a: Reg, b: Reg) -> Reg:
-    if a.kind == I32:
+    if a.kind not in FLOATS:
         return a.function.intrinsic(sign + name, a, b)
     chosen = a.function.select(a < b if name == "min" else a > b, a, b)
     return a.function.select(a.differs(a), a, chosen)
@@ -108,6 +120,10 @@ def _extreme(name: str, sign: str, a: Reg, b: Reg) -> Reg:
 def _divide(a: Reg, b: Reg, *, signed: bool, remainder: bool) -> Reg:
     """The processor traps on a divisor of 0, and on the lowest int over -1, in any lane."""
     function = a.function
+    if a.kind == I64 and max(a.lanes, b.lanes) > 1:  # a loop is less code than each lane's own
+        one = functools.partial(_divide, signed=signed, remainder=remainder)
+        body = functools.partial(in_pieces, one, 1)
+        return function.call_own(f"divide.{signed}.{remainder}", body, *function.alike(a, b))
     by_zero = b.equals(0)
     special = by_zero | b.equals(-1) if signed else by_zero
     sign = "s" if signed else "u"

@@ -22,7 +22,7 @@ def _is_cheap(block: tree.Block) -> bool:
         return False
     nodes = walk.expressions(block)
     return sum(map(elementary.size, nodes)) <= _MOST_NODES_UNBRANCHED and not any(
-        isinstance(each, tree.Access) for each in nodes
+        isinstance(each, tree.Access | tree.Action) for each in nodes
     )
 
 

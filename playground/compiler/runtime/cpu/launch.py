@@ -119,7 +119,7 @@ class Launcher:
         return {n: [*itertools.islice(values, type_.size)] for n, type_ in self._module.uniforms}
 
     def _launch(
-        self, code: jit.MachineCode, work: Work, chunk: int, start: int, end: int
+        self, code: jit.MachineCode, work: Work, chunk: int, start: int, end: int, threads: int = 0
     ) -> Failure | None:
         if start >= end:
             return None
@@ -129,7 +129,7 @@ class Launcher:
             self._serve(launch, work, report, self._scratch(work))
             return self._failure(report) if report[protocol.SITE] else None
         stopping.raise_if_cancelled()
-        launch = launch_slots(code, work[0], chunk, start, end, pool.thread_count())
+        launch = launch_slots(code, work[0], chunk, start, end, threads or pool.thread_count())
         reports = [self._blank_report[:] for _ in range(launch[protocol.PARTS])]
         work = work[0], work[1], (work[2], code)  # another thread may replace the code
         try:
