@@ -79,8 +79,8 @@ def _array(parameter: Parameter, given: Any) -> Any:
         return None
     if isinstance(given, Tensor):
         raise TypeError(
-            f"{name} got a Tensor, which cannot be written in place or tracked through a RawKernel; "
-            "pass a NumPy or CuPy array, or add '#pragma launch' and use pg.Kernel"
+            f"{name} got a Tensor, which cannot be written in place or tracked through a "
+            "RawKernel; pass a NumPy or CuPy array, or add '#pragma launch' and use pg.Kernel"
         )
     if not (isinstance(given, np.ndarray) or is_on_gpu(given)):
         raise TypeError(
@@ -143,9 +143,8 @@ def numbers_for(parameter: Parameter, given: Any) -> tuple[int | float, ...]:
             if isinstance(given, np.ndarray)
             else type(given).__name__
         )
-        raise TypeError(
-            f"{name} takes {wanted}, but got {f'{len(values)} values' if isinstance(given, tuple | list) else got}"
-        )
+        got = counted(len(values), "value") if isinstance(given, tuple | list) else got
+        raise TypeError(f"{name} takes {wanted}, but got {got}")
     return tuple(
         _number(name, each, own) for each, (_, own) in zip(values, parameter.fields, strict=True)
     )

@@ -88,15 +88,18 @@ def test_patterns_of_indices(block, waits):
     __syncthreads(); s[3 * i] = x[i / 8] + x[i % 8 * 4] + x[140 - i] + x[threadIdx.y * 9 + t];
     __syncthreads(); if (i % 7) atomicAdd(&s[i / 4], x[i]); atomicAdd(&s[t + 9], 2.0f);
     atomicAdd(&s[threadIdx.y * 12], x[i]); atomicAdd(&s[i * i % 50], 1.0f); __syncthreads();
-    y[2 * i + blockIdx.x] = s[i] + s[3 * i] + (i - n) / 4 + (i - n) % 8 + (i < 32) + (i - 9u) / 32 % 5;"""
+    y[2 * i + blockIdx.x] = s[i] + s[3 * i] + (i - n) / 4 + (i - n) % 8
+      + (i < 32) + (i - 9u) / 32 % 5;"""
     agree(parsed(body), 2, block, usual(320))
 
 
 def test_wide_and_narrow_types():
     body = """long long a = l[t], b = l[(t + 5) % 32]; unsigned long long u = a, v = b;
     double e = d[t]; float f = e; long long* o = out + 16 * t;
-    o[0] = b && b != -1 ? a / b + a % b : 0; o[1] = v ? u / v ^ u % v : 0; o[2] = a >> t ^ u >> t + 20 ^ a << t;
-    o[3] = __popcll(u) + 100 * __clzll(a); o[4] = __brevll(u); o[5] = __mul64hi(a, b) ^ __umul64hi(u, v);
+    o[0] = b && b != -1 ? a / b + a % b : 0; o[1] = v ? u / v ^ u % v : 0;
+    o[2] = a >> t ^ u >> t + 20 ^ a << t;
+    o[3] = __popcll(u) + 100 * __clzll(a); o[4] = __brevll(u);
+    o[5] = __mul64hi(a, b) ^ __umul64hi(u, v);
     o[6] = __mulhi(a, b) ^ __umulhi(u, v); o[7] = (long long)e; o[8] = (unsigned long long)f;
     o[9] = min(a, b) ^ max(u, v); o[10] = __double_as_longlong(fmax(e, (double)u) + round(e));
     o[11] = __float_as_int(copysignf(fminf(f, a), -f)); o[12] = (int)e; o[13] = c[t] + s[t];
@@ -128,7 +131,8 @@ def test_every_atomic():
     atomicMin(i, v); atomicMax(i + 1, v); atomicOr(i + 2, 1 << t % 20); atomicXor(i + 3, v * t);
     atomicAnd(i + 4, ~t); atomicInc(u, 11); atomicDec(u + 1, 11); atomicMax(u + 2, (unsigned)v);
     atomicExch(i + 8 + t, v); atomicAdd(i + 5, atomicAdd(s, 1)); atomicAdd(y + t % 3, x[t]);
-    int old = i[6], seen; do { seen = old; old = atomicCAS(i + 6, seen, seen + v); } while (old != seen);"""
+    int old = i[6], seen;
+    do { seen = old; old = atomicCAS(i + 6, seen, seen + v); } while (old != seen);"""
     kernel = parsed(body, "float* y, const float* x, int n, int* i, unsigned* u")
     with options.using(THREADED):
         agree(

@@ -11,7 +11,7 @@ _SHARED_BYTES_ON_REQUEST = 227 * 1024  # the most of any GPU
 
 
 def refusal(kernel: GridKernel, geometry: Geometry, dynamic_bytes_allowed: int = 0) -> str | None:
-    """Why, if a GPU would refuse it. A program may ask for more dynamic shared memory than usual."""
+    """Why, if a GPU would refuse it. A program may ask for more shared memory than usual."""
     if (threads := math.prod(geometry.block)) > _MOST_THREADS and min(geometry.block) > 0:
         return f"a block of {threads:,} threads is past a GPU's limit of {_MOST_THREADS:,}"
     sizes = {"gridDim": (geometry.grid, LARGEST_GRID), "blockDim": (geometry.block, _LARGEST_BLOCK)}
@@ -20,13 +20,14 @@ def refusal(kernel: GridKernel, geometry: Geometry, dynamic_bytes_allowed: int =
             if not 1 <= size <= limit:
                 return f"{name}.{axis} is {size:,}, but a GPU takes from 1 to {limit:,}"
     if threads > (kernel.most_threads or threads):
-        return f"a block of {threads:,} threads is past the kernel's __launch_bounds__ of {kernel.most_threads:,}"
+        bound = kernel.most_threads
+        return f"a block of {threads:,} threads is past its __launch_bounds__ of {bound:,}"
     static, constant = (
         sum(each.size or 0 for each in kernel.memories if each.space == space)
         for space in ("shared", "constant")
     )
     if constant > _CONSTANT_BYTES:
-        return f"{constant:,} bytes of __constant__ memory are past a GPU's limit of {_CONSTANT_BYTES:,}"
+        return f"{constant:,} __constant__ bytes are past a GPU's limit of {_CONSTANT_BYTES:,}"
     if (dynamic := geometry.shared_bytes) < 0:
         return f"a launch cannot have {dynamic:,} bytes of shared memory"
     limit = _SHARED_BYTES
@@ -34,7 +35,7 @@ def refusal(kernel: GridKernel, geometry: Geometry, dynamic_bytes_allowed: int =
         limit = min(max(limit, static + dynamic_bytes_allowed), _SHARED_BYTES_ON_REQUEST)
     if static + dynamic > limit:
         return (
-            f"{static + dynamic:,} bytes of shared memory ({static:,} static and {dynamic:,} dynamic) "
-            f"are past a GPU's limit of {limit:,} for a block"
+            f"{static + dynamic:,} bytes of shared memory ({static:,} static and "
+            f"{dynamic:,} dynamic) are past a GPU's limit of {limit:,} for a block"
         )
     return None

@@ -26,8 +26,8 @@ def printed_text(calls: Iterable[tuple[tree.Print, Sequence[Any]]], count: int) 
     text = "".join(parts)
     if len(parts) == count:
         return text
-    return (
-        f"{text.removesuffix(chr(10))}\n[printf: the last {count - len(parts):,} of {count:,} calls "
+    return text.removesuffix("\n") + (
+        f"\n[printf: the last {count - len(parts):,} of {count:,} calls "
         f"are left out; a launch prints up to {limits.PRINTF_CALLS:,} calls and "
         f"{limits.PRINTF_CHARACTERS:,} characters]\n"
     )
@@ -74,4 +74,5 @@ def _field(values: Iterator[Any], flags: str, *rest: Any) -> str:
     if "#" in flags and (kind == "o" or not value):  # where Python's prefixes are not C's
         flags = flags.replace("#", "")
         digits = f".{len(f'{value:o}') + 1}" if value else digits
-    return f"%{flags.replace('0', '') if digits else flags}{width or ''}{digits}{kind}" % value
+    flags = flags.replace("0", "") if digits else flags
+    return f"%{flags}{width or ''}{digits}{kind}" % int(value)

@@ -80,7 +80,7 @@ class GridExecutable:
         work = slots, _NO_UNIFORMS, (arrays, variables, sums, log)
         try:
             launcher.run_grid(
-                work, geometry, sizes, sums and sums.chunk, in_order or log is not None
+                work, geometry, sizes, sums.chunk if sums else None, in_order or log is not None
             )
         finally:
             if log is not None:

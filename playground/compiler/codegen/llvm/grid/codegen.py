@@ -53,7 +53,7 @@ def generate(
 
 
 def _lanes(main: tree.Block, block: tuple[int, int, int]) -> int:
-    """A gang within one row has one threadIdx.y. Only a kernel that cannot tell gets a narrow one."""
+    """A gang within one row has one threadIdx.y. But a kernel that can tell gets warps."""
     sees_warps = any(
         isinstance(each, tree.Shuffle | tree.Ballot) for each in walk.expressions(main)
     ) or any(
@@ -111,8 +111,8 @@ class _Generator:
         reports.finish()
         if scratch.most_used > limits.BLOCK_BYTES:
             raise CompileError(
-                f"a block's threads need {scratch.most_used:,} bytes for their arrays, which is past "
-                f"the limit of {limits.BLOCK_BYTES:,}; use smaller blocks, or smaller arrays",
+                f"a block's threads need {scratch.most_used:,} bytes for their arrays, which is "
+                f"past the limit of {limits.BLOCK_BYTES:,}; use smaller blocks or arrays",
                 self._kernel.module.span,
             )
         generated = Generated(str(function.module), (), scratch.most_used, history_bytes=1)
@@ -203,7 +203,7 @@ class _Generator:
                 state.store(alive.get())
 
     def _layout(self) -> tuple[dict[tree.Storage, tuple[LocalArray, int]], int]:
-        """Of a gang's state, with offsets; and its size. It starts with the lanes that are alive."""
+        """Of a gang's state, with offsets; and its size. It starts with its living lanes."""
         homes = {
             each: LocalArray(
                 self._scratch,

@@ -6,7 +6,7 @@ from playground.compiler.codegen.llvm.ir import I1, I32, Reg, type_text
 def bits_of(mask: Reg) -> Reg:
     if mask.constant:
         return mask.function.constant(I32, 2**mask.lanes - 1)
-    return mask.cast_whole(f"i{mask.lanes}").resized(I32)
+    return mask.bits().resized(I32)
 
 
 def mask_of(bits: Reg, lanes: int) -> Reg:

@@ -38,7 +38,7 @@ class GangRun:
         stays_together: bool,
         starts_full: bool,
     ) -> None:
-        """`homes` hold what is kept while the gang waits. `alive` has a bit for each running lane."""
+        """`homes` hold what is kept while the gang waits. `alive` has a bit for each lane."""
         self._gang, self._cut, self._homes, self._alive = gang, cut, homes, alive
         self._function = function = gang.frame.function
         self._reports, self._liveness = gang.memories.reports, Liveness(cut)

@@ -112,7 +112,7 @@ def update_lanes(
     *reporter: Reg,
 ) -> None:
     """An atomic, lane after lane. The old values replace its first operands."""
-    function, stored = base.function, formats.stored_kind(format_, stretch)
+    stored = formats.stored_kind(format_, stretch)
     _return_unless_inside(count, indices, bits, Reporter(*reporter))
     with memory.each_bit(bits) as lane:
         index = indices.at(I32, lane).load(I32).resized(I64)

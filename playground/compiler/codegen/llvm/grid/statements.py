@@ -139,7 +139,7 @@ class GangStatements(Statements):
             index.set(index.get() + 1)
 
     def _print(self, statement: tree.Print) -> None:
-        """A record has the statement's site, and then its values. Those past the limit just count."""
+        """A record has its site, and then its values. Calls past the limit are just counted."""
         function, log, words = self._function, self._gang.log, []
         for each in statement.arguments:
             value = self._values.register(each)
