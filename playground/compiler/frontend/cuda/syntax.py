@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 # A file ("" for the kernel's own) and a range of its bytes. None in our header.
 Position: TypeAlias = tuple[str, int, int] | None
 
+ASKED = "__asked_"  # starts the names of the variables whose values a request wants
 OUT_OF_TIME, OUT_OF_MEMORY, WRONG_LIBRARY = 71, 72, 73  # the reader's exit codes
 
 
@@ -37,6 +38,7 @@ class Reply:
     error_at: Position = None
     kernel_names: tuple[str, ...] = ()
     missing_includes: tuple[str, ...] = ()
+    values: dict[str, int | float | str | None] = field(default_factory=dict)  # see `ASKED`
 
 
 @dataclass(eq=False, slots=True)

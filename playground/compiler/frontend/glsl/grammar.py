@@ -47,6 +47,8 @@ def _is_start(rule: str, tokens: Sequence[Token]) -> bool:
 
 
 def _for_lark(token: Token) -> lark.Token:
+    if token.type == lexer.FOREIGN_NAME:
+        return cast(lark.Token, token._replace(type=NAME))
     terminal = _terminals().get(token.text, token.type if token.type in (NUMBER, SYMBOL) else NAME)
     return cast(lark.Token, Token(terminal, token.text, token.span))
 

@@ -13,6 +13,7 @@ from playground.compiler import limits
 from playground.compiler.errors import CompileError, Span
 
 NAME, NUMBER, SYMBOL, STRAY = "NAME", "NUMBER", "SYMBOL", "STRAY"
+FOREIGN_NAME = "FOREIGN_NAME"  # from another language, where `in` and `out` are no keywords
 
 _OTHER_SPACES = re.compile(r"[\u00a0\u1680\u2000-\u200a\u202f\u205f\u3000]")
 # Soft hyphens, zero-width spaces and joiners, marks of direction, and byte order marks.

@@ -9,12 +9,14 @@ from playground.compiler.frontend.cuda.reader.libclang import (
     Kind,
     children,
     clang,
+    evaluate,
+    evaluate_string,
     spelling,
 )
 from playground.compiler.frontend.cuda.reader.outline import Outline, contains
 from playground.compiler.frontend.cuda.reader.statements import Statements
 from playground.compiler.frontend.cuda.reader.unit import ENTRY, Diagnostic, Unit, user_files
-from playground.compiler.frontend.cuda.syntax import Position, Reply, Request
+from playground.compiler.frontend.cuda.syntax import ASKED, Position, Reply, Request
 
 _MISSING = re.compile(r"'(.*)' file not found")
 # What our header leaves out, by the words on a line that clang refuses.
@@ -45,6 +47,7 @@ def _answer(request: Request, files: dict[str, bytes], may_try_again: bool) -> R
         if request.kernel is None:
             names = [each.scope + each.name for each in Outline(unit).kernels()]
             reply.kernel_names = tuple(dict.fromkeys(names))
+            reply.values = _asked_values(unit, errors)
             return reply
         if not (cursor := _launched(unit)):
             return _failed(reply, unit, _why_not_found(unit, errors))
@@ -63,6 +66,19 @@ def _answer(request: Request, files: dict[str, bytes], may_try_again: bool) -> R
             # Other code may have made that instance of the template.
             return _answer(request, outline.without_unused_bodies(used), may_try_again=False)
         return _failed(reply, unit, fatal[0]) if fatal else reply
+
+
+def _asked_values(unit: Unit, errors: list[Diagnostic]) -> dict[str, int | float | str | None]:
+    """None on a line with an error, where clang may have guessed at what was meant."""
+    faulty = {unit.line(each.at) for each in errors if each.at}
+    found: dict[str, int | float | str | None] = {}
+    for cursor in reversed(children(unit.root)):
+        if unit.is_in_the_header(cursor):
+            break
+        name, at = spelling(cursor), unit.extent(cursor)
+        if name.startswith(ASKED) and at and unit.line(at) not in faulty:
+            found[name] = evaluate_string(cursor) or evaluate(cursor)
+    return found
 
 
 def _is_in_an_instance(error: Diagnostic) -> bool:

@@ -88,6 +88,7 @@ _SIGNATURES: dict[tuple[Any, ...], str] = {
     (c_ulonglong, _P): "EvalResult_getAsUnsigned",
     (c_double, _P): "EvalResult_getAsDouble",
     (c_char_p, String): "getCString",
+    (c_char_p, _P): "EvalResult_getAsStr",
     (None, String): "disposeString",
     (None, Location, _P, _P, _P, _P): "getFileLocation getSpellingLocation",
     (Location, Range): "getRangeStart getRangeEnd",
@@ -176,6 +177,14 @@ def evaluate(cursor: Cursor) -> int | float | None:
         value = clang.EvalResult_getAsLongLong(result)
     clang.EvalResult_dispose(result)
     return value
+
+
+def evaluate_string(cursor: Cursor) -> str | None:
+    if not (result := clang.Cursor_Evaluate(cursor)):
+        return None
+    data = clang.EvalResult_getAsStr(result) if clang.EvalResult_getKind(result) == 4 else None
+    clang.EvalResult_dispose(result)
+    return None if data is None else str(data.decode(errors="replace"))
 
 
 def is_written(cursor: Cursor) -> bool:
