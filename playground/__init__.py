@@ -21,7 +21,9 @@ from playground.eager import dtypes as _dtypes
 from playground.eager.devices import device
 from playground.eager.tensor import Tensor
 from playground.eager.variable import Variable
-from playground.compiler.errors import CompileError, KernelError, OutOfBoundsError, TimeLimitError
+from playground.compiler.errors import (
+    CompileError, HazardError, KernelError, OutOfBoundsError, TimeLimitError,
+)
 from playground.ops.arithmetic import (
     add, subtract, multiply, divide, floor_divide, remainder, pow, positive, negative, abs, sign,
     copysign, square, reciprocal, sqrt, rsqrt, ceil, floor, round, trunc, nextafter,
@@ -80,6 +82,7 @@ if _typing.TYPE_CHECKING:
     from playground.autodiff.checker.check import check_gradients
     from playground.autodiff.checker.jacobians import jacobians
     from playground.autodiff.foreign.function import from_jax, from_torch
+    from playground.compiler.runtime.cpu.checked_grid import hazard_checks
     from playground.kernel.kernel import Kernel
     from playground.kernel.program import Program, compile_and_run
     from playground.kernel.raw_kernel import RawKernel
@@ -92,6 +95,7 @@ else:
         "from_jax": "autodiff.foreign.function",
         "Kernel": "kernel.kernel",
         "RawKernel": "kernel.raw_kernel",
+        "hazard_checks": "compiler.runtime.cpu.checked_grid",
         "Program": "kernel.program",
         "compile_and_run": "kernel.program",
         "function": "tracing.function",
@@ -110,7 +114,7 @@ else:
 __all__ = [
     # Kernels
     "Kernel", "Program", "compile_and_run", "time_limit", "KernelError", "CompileError",
-    "OutOfBoundsError", "TimeLimitError", "RawKernel",
+    "OutOfBoundsError", "TimeLimitError", "RawKernel", "HazardError", "hazard_checks",
     # Gradients
     "Tape", "GradientRegistry", "grad", "value_and_grad", "jvp", "custom_grad", "stop_gradient",
     "broadcast_gradient_args", "check_gradients", "jacobians", "from_torch", "from_jax",

@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from playground.compiler.analysis.line_counts import Profile
 from playground.compiler.errors import CompileError, Source
 from playground.compiler.frontend.cuda import parse_kernel
 from playground.compiler.ir.grid import Arguments, Geometry, GridKernel
-from playground.compiler.runtime.cpu.grid import GridExecutable
+from playground.compiler.runtime.cpu.checked_grid import CheckedGrid
+from playground.compiler.runtime.cpu.grid_profiler import GridProfiler
 from playground.compiler.runtime.launch_limits import refusal
 from playground.eager import devices
 from playground.kernel import raw_arguments
@@ -50,10 +52,7 @@ class RawKernel:
         shared_mem: int = 0,
         stream: Any = None,
     ) -> None:
-        if not isinstance(args, tuple | list):
-            raise TypeError(
-                f"args is a tuple of the kernel's arguments, but got {type(args).__name__}"
-            )
+        _require_a_tuple(args)
         geometry = raw_arguments.geometry_of(grid, block, shared_mem)
         if any(map(raw_arguments.is_on_gpu, args)) or (
             devices.chosen(None) == devices.CUDA
@@ -73,6 +72,19 @@ class RawKernel:
         else:
             kernel, arguments = self._checked(geometry, args)
             executable(kernel, np.dtype(np.float32)).run(geometry, arguments)
+
+    def profile(
+        self, grid: Sequence[int], block: Sequence[int], args: Sequence[Any], shared_mem: int = 0
+    ) -> Profile:
+        """Counts this launch's memory requests, bank conflicts and more, for each source line.
+
+        It runs on the CPU, also for CuPy's arrays, and leaves them as they are.
+        """
+        _require_a_tuple(args)
+        geometry = raw_arguments.geometry_of(grid, block, shared_mem)
+        on_cpu = [each.get() if raw_arguments.is_on_gpu(each) else each for each in args]
+        kernel, arguments = self._checked(geometry, on_cpu)
+        return profiler(kernel, np.dtype(np.float32)).profile(geometry, arguments)
 
     def _parsed(self) -> GridKernel:
         return _parsed(self.code, self.name, self.options)
@@ -96,14 +108,24 @@ class RawKernel:
             return tuple(args)
 
 
+def _require_a_tuple(args: object) -> None:
+    if not isinstance(args, tuple | list):
+        raise TypeError(f"args is a tuple of the kernel's arguments, but got {type(args).__name__}")
+
+
 @functools.lru_cache(maxsize=128)
 def _parsed(code: str, name: str, options: tuple[str, ...]) -> GridKernel:
     return parse_kernel(Source(code), name, options)
 
 
 @functools.lru_cache(maxsize=128)
-def executable(kernel: GridKernel, dtype: np.dtype[Any]) -> GridExecutable:
-    return GridExecutable(kernel, dtype)
+def executable(kernel: GridKernel, dtype: np.dtype[Any]) -> CheckedGrid:
+    return CheckedGrid(kernel, dtype)
+
+
+@functools.lru_cache(maxsize=16)
+def profiler(kernel: GridKernel, dtype: np.dtype[Any]) -> GridProfiler:
+    return GridProfiler(kernel, dtype)
 
 
 @functools.lru_cache(maxsize=128)
