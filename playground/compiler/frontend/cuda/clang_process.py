@@ -14,6 +14,7 @@ from typing import IO, cast
 from playground import process
 from playground.compiler import limits
 from playground.compiler.frontend.cuda import syntax
+from playground.compiler.stopping import raise_if_cancelled
 
 # A bare stand-in for this package keeps NumPy and the rest of the library from loading there.
 _START = f"""
@@ -26,6 +27,7 @@ serve(sys.argv[2], float(sys.argv[3]), int(sys.argv[4]))
 """
 _INSTALL = "reading CUDA C needs libclang 22: pip install --upgrade 'kernel-playground[cuda-c]'"
 _WALL_SECONDS = 120  # for a reader that gets no processor time, and so never reaches its own limit
+_PATIENT_SECONDS = 1  # a short parse is worth waiting for, to spare starting another reader
 _TURN_SECONDS = 0.05  # Windows delivers Ctrl-C only between waits
 
 
@@ -35,13 +37,13 @@ class ClangStoppedError(Exception):
 
 class _Reader:
     def __init__(self) -> None:
-        arguments = Path(__file__).parent, _library(), limits.CLANG_SECONDS, limits.CLANG_BYTES
+        arguments = Path(__file__).parent, _library(), limits.CUDA_SECONDS, limits.CLANG_BYTES
         self.process = subprocess.Popen(
             [sys.executable, "-I", "-S", "-c", _START, *map(str, arguments)],
             bufsize=0,  # a buffer has a lock, which a fork could leave held
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
+            stderr=None,  # DEBUG
             start_new_session=True,  # so that Ctrl-C is ours alone
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
@@ -52,10 +54,12 @@ class _Reader:
         replies: list[syntax.Reply] = []
         thread = threading.Thread(target=self._exchange, args=(request, replies), daemon=True)
         thread.start()
-        deadline = time.monotonic() + _WALL_SECONDS
+        start = time.monotonic()
         while thread.is_alive():
-            if time.monotonic() > deadline:
+            if time.monotonic() - start > _WALL_SECONDS:
                 raise _stopped(syntax.OUT_OF_TIME)
+            if time.monotonic() - start > _PATIENT_SECONDS:
+                raise_if_cancelled()
             thread.join(_TURN_SECONDS)
         if not replies:
             self.process.kill()
@@ -113,7 +117,7 @@ def _stopped(code: int) -> Exception:
     if code == syntax.WRONG_LIBRARY:
         return ImportError(f"{_INSTALL}. The `libclang` package puts an older one in its place")
     what = {
-        syntax.OUT_OF_TIME: f"went past the limit of {limits.CLANG_SECONDS:g} seconds",
+        syntax.OUT_OF_TIME: f"went past the limit of {limits.CUDA_SECONDS:g} seconds",
         syntax.OUT_OF_MEMORY: f"went past the limit of {limits.CLANG_BYTES >> 20:,} MB",
     }.get(code, "crashed")
     return ClangStoppedError(

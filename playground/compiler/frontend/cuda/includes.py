@@ -23,7 +23,7 @@ def beside(folder: Path, text: str, more_names: Collection[str]) -> tuple[Includ
     for own_directory, own_text in pending:
         for spelling in (*_names(own_text), *sorted(more_names)):
             for directory in dict.fromkeys((own_directory, "")):
-                if (directory, spelling) in tried or len(found) == limits.CUDA_INCLUDES:
+                if (directory, spelling) in tried or len(tried) == limits.CUDA_INCLUDES:
                     continue
                 tried.add((directory, spelling))
                 name = posixpath.normpath(posixpath.join(directory, spelling))

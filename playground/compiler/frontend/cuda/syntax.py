@@ -57,6 +57,7 @@ class Type:
     is_union: bool = False
     is_ours: bool = False  # declared in our header
     has_constructors: bool = False  # that somebody wrote
+    has_constructor_templates: bool = False
     copies_itself: bool = False  # with a copy constructor or an assignment that somebody wrote
     # Those that the reader found, where clang does not say which one it chose.
     constructors: list[Function] = field(default_factory=list, repr=False)

@@ -19,7 +19,8 @@
 #define __align__(n) __attribute__((aligned(n)))
 #define __builtin_align__(n) __align__(n)
 #define __maxnreg__(n)
-#define __launch_bounds__(threads, ...) __attribute__((annotate("launch bounds", int(threads))))
+// libclang shows no attribute's value, but it prints the length of an array as a number.
+#define __launch_bounds__(threads, ...) __attribute__((annotate("launch bounds", sizeof(char[threads]))))
 #define NULL __null
 #define offsetof(type, field) __builtin_offsetof(type, field)
 
@@ -97,6 +98,8 @@ __host__ __device__ void __check(bool, const char*) __IS("assert");
 #define __EXPANDED(...) __QUOTED(__VA_ARGS__)
 #define assert(...) \
   __check(sizeof(__EXPANDED(NDEBUG)) != sizeof("NDEBUG") || bool(__VA_ARGS__), #__VA_ARGS__)
+template <class T, class U> __host__ __device__ T __bit_cast(U) __IS("bits");
+#define __builtin_bit_cast(T, ...) __bit_cast<T>(__VA_ARGS__)
 #define __builtin_expect(value, expected) (value)
 #define __builtin_assume(...) ((void)0)
 #define __builtin_assume_aligned(pointer, ...) ((void*)(pointer))

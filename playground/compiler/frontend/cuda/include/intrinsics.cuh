@@ -9,8 +9,6 @@ __device__ float __tanf(float) __IS("tan");
 __device__ float __tanhf(float) __IS("tanh");
 __device__ float __powf(float, float) __IS("pow");
 __device__ float __fdividef(float, float) __IS("/");
-__device__ inline float __exp10f(float x) { return exp10f(x); }
-__device__ inline void __sincosf(float x, float* s, float* c) { sincosf(x, s, c); }
 __device__ inline float __saturatef(float x) { return fminf(fmaxf(x, 0), 1); }
 __device__ inline float __frsqrt_rn(float x) { return rsqrtf(x); }
 #define __ROUNDED(T, f) \

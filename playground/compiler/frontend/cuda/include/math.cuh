@@ -104,44 +104,7 @@ template <class T> __device__ bool isinf(T x) { return fabs(x) == INFINITY; }
 template <class T> __device__ bool isfinite(T x) { return fabs(x) < INFINITY; }
 template <class T> __device__ bool signbit(T x) { return copysign(T(1), x) < 0; }
 
-// The rest is composed, once for floats and once for doubles.
-#define __COMPOSED(T, f) \
-  __device__ inline T rsqrt##f(T x) { return 1 / sqrt(x); } \
-  __device__ inline T rcbrt##f(T x) { return 1 / cbrt(x); } \
-  __device__ inline T exp10##f(T x) { return pow(T(10), x); } \
-  __device__ inline T fdim##f(T x, T y) { return x <= y ? 0 : x - y; } \
-  __device__ inline T normcdf##f(T x) { return erfc(x * T(-M_SQRT1_2)) / 2; } \
-  __device__ inline T ldexp##f(T x, int n) { return x * exp2(T(n / 2)) * exp2(T(n - n / 2)); } \
-  __device__ inline T scalbn##f(T x, int n) { return ldexp##f(x, n); } \
-  __device__ inline T modf##f(T x, T* whole) { \
-    *whole = trunc(x); \
-    return isinf(x) ? 0 : x - trunc(x); \
-  } \
-  __device__ inline T hypot##f(T x, T y) { \
-    T size = fmax(fabs(x), fabs(y)); \
-    T scale = size > T(1e18) ? T(0x1p-70) : size < T(1e-18) ? T(0x1p90) : 1; \
-    return sqrt(x * scale * (x * scale) + y * scale * (y * scale)) / scale; \
-  } \
-  __device__ inline T rhypot##f(T x, T y) { return 1 / hypot##f(x, y); } \
-  __device__ inline T norm3d##f(T x, T y, T z) { return hypot##f(hypot##f(x, y), z); } \
-  __device__ inline T sinpi##f(T x) { \
-    T n = rint(x), s = sin((x - n) * T(M_PI)); \
-    return fmod(n, T(2)) == 0 ? s : -s; \
-  } \
-  __device__ inline T cospi##f(T x) { return sinpi##f(T(0.5) - fabs(fmod(x, T(2)))); } \
-  __device__ inline void sincos##f(T x, T* s, T* c) { *s = sin(x), *c = cos(x); } \
-  __device__ inline void sincospi##f(T x, T* s, T* c) { *s = sinpi##f(x), *c = cospi##f(x); } \
-  __device__ inline long lrint##f(T x) { return rint(x); } \
-  __device__ inline long lround##f(T x) { return round(x); } \
-  __device__ inline long long llrint##f(T x) { return rint(x); } \
-  __device__ inline long long llround##f(T x) { return round(x); }
-__COMPOSED(float, f)
-__COMPOSED(double, )
-__device__ inline float rsqrt(float x) { return rsqrtf(x); }
-__device__ inline float exp10(float x) { return exp10f(x); }
-__device__ inline float normcdf(float x) { return normcdff(x); }
-__device__ inline float hypot(float x, float y) { return hypotf(x, y); }
-__device__ inline float ldexp(float x, int n) { return ldexpf(x, n); }
-__device__ inline float modf(float x, float* whole) { return modff(x, whole); }
-__device__ inline void sincos(float x, float* s, float* c) { sincosf(x, s, c); }
 __device__ float fdividef(float, float) __IS("/");
+__device__ inline float rsqrtf(float x) { return 1 / sqrtf(x); }
+__device__ inline float rsqrt(float x) { return rsqrtf(x); }
+__device__ inline double rsqrt(double x) { return 1 / sqrt(x); }

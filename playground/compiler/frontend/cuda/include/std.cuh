@@ -18,7 +18,7 @@ using ::abs, ::acos, ::acosh, ::asin, ::asinh, ::atan, ::atan2, ::atanh, ::cbrt,
     ::fmin, ::fmod, ::hypot, ::isfinite, ::isinf, ::isnan, ::ldexp, ::llrint, ::llround, ::log,
     ::log10, ::log1p, ::log2, ::lrint, ::lround, ::memcpy, ::memset, ::modf, ::nearbyint, ::pow,
     ::printf, ::rint, ::round, ::signbit, ::sin, ::sinh, ::sqrt, ::tan, ::tanh, ::trunc,
-    ::expf, ::logf, ::sqrtf, ::powf, ::fabsf, ::fmaxf, ::fminf, ::tanhf, ::sinf, ::cosf;
+    ::frexp, ::lgamma, ::remainder, ::tgamma, ::expf, ::logf, ::sqrtf, ::powf, ::fabsf, ::fmaxf, ::fminf, ::tanhf, ::sinf, ::cosf;
 
 template <class T> constexpr T min(T a, T b) { return b < a ? b : a; }
 template <class T> constexpr T max(T a, T b) { return a < b ? b : a; }
@@ -60,7 +60,7 @@ template <bool holds, class T, class U> using conditional_t = typename condition
 template <class T> T&& declval();
 template <class T> constexpr remove_reference_t<T>&& move(T&& x) { return (remove_reference_t<T>&&)x; }
 template <class T> constexpr T&& forward(remove_reference_t<T>& x) { return (T&&)x; }
-template <class T, class U> constexpr T bit_cast(const U& x) { return __builtin_bit_cast(T, x); }
+template <class T, class U> __device__ T bit_cast(const U& x) { return __builtin_bit_cast(T, x); }
 
 template <class T, class U> struct pair { T first; U second; };
 template <class T, class U> constexpr pair<T, U> make_pair(T a, U b) { return {a, b}; }

@@ -1,1 +1,1 @@
-"""From a kernel's syntax tree to its IR. Every call is inlined, and every struct split into scalars."""
+"""From a kernel's syntax tree to its IR. Calls are inlined, and structs split into scalars."""

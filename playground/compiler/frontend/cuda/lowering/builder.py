@@ -1,6 +1,7 @@
 """Collects statements while expressions are lowered, so that the IR's expressions stay pure."""
 
 import re
+import time
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
@@ -21,6 +22,7 @@ from playground.compiler.frontend.cuda.lowering.values import (
 from playground.compiler.frontend.cuda.syntax import Node, Type
 from playground.compiler.ir import tree, walk
 from playground.compiler.ir.tree import Expression
+from playground.compiler.stopping import raise_if_cancelled
 
 _Target = TypeVar("_Target", bound=Target)
 _ATOMS = (tree.Constant, tree.Uniform, tree.Coordinate)
@@ -39,6 +41,7 @@ class Findings:
         self._nodes: dict[Hashable, Node] = {}
         self.has_news = False
         self.steps = 0
+        self.deadline, self.is_late = time.thread_time() + limits.CUDA_SECONDS, False
 
     def node(self, key: Hashable, made_up: Node) -> Node:
         """The same one in each pass, since findings are kept by node."""
@@ -46,8 +49,8 @@ class Findings:
 
     def target(self, key: Hashable, make: Callable[[], _Target]) -> _Target:
         if key not in self.targets:
-            self.targets[key] = make()
-            self.targets[key].tag = len(self.targets)
+            new = make()
+            self.targets[key], new.tag = new, len(self.targets) + 1
         found: _Target = self.targets[key]
         return found
 
@@ -67,21 +70,26 @@ class Builder:
         self.block: list[tree.Statement] = []
         self.live: list[Target] = []  # the locals that are in scope, in the IR
         self._unchanging: set[tree.Variable] = set()
-        self._names: set[str] = set()
+        self._names: set[str] = set()  # those taken
         self._tries: Counter[str] = Counter()
         self._leaves: dict[Type, tuple[Leaf, ...]] = {}
 
     def spend(self, steps: int) -> None:
-        self.findings.steps += steps
-        if self.findings.steps > limits.CUDA_STEPS:
+        findings = self.findings
+        findings.steps += steps
+        if findings.steps % 256 < steps:
+            raise_if_cancelled()
+            findings.is_late = time.thread_time() > findings.deadline
+        if findings.steps > limits.CUDA_STEPS or findings.is_late:
             raise UnsupportedError(
                 "with its calls inlined and its structs written out, this kernel is past the "
-                f"limit of {limits.CUDA_STEPS:,} operations; use a loop for repeated work"
+                f"limit of {limits.CUDA_STEPS:,} operations, or {limits.CUDA_SECONDS:g} seconds to "
+                "compile; use a loop for repeated work"
             )
 
     def leaves(self, type_: Type) -> tuple[Leaf, ...]:
         if type_ not in self._leaves:
-            self.spend(type_.size // 4)
+            self.spend(type_.size // 2)
             self._leaves[type_] = tuple(leaves_of(type_))
         self.spend(len(self._leaves[type_]) // 2)
         return self._leaves[type_]
@@ -93,6 +101,9 @@ class Builder:
             name = f"{wish}_{self._tries[wish]}"
         self._names.add(name)
         return name
+
+    def reserve(self, name: str) -> None:
+        self._names.add(name)
 
     def emit(self, *statements: tree.Statement) -> None:
         self.block += statements

@@ -69,7 +69,6 @@ class Expressions:
             "choice": self._choice,
             "comma": lambda node: self.value(self._last(node)),
             "convert": self._convert,
-            "bits": lambda node: self.value(node.children[0]),
             "copy": self._copy,
             "statements": self._statements,
             **dict.fromkeys(("assign", "update", "step"), lambda node: self._change(node, True)[1]),

@@ -1,6 +1,5 @@
 """What lives outside a thread: parameters' memory, shared memory, and variables at file scope."""
 
-from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
@@ -141,14 +140,17 @@ class Globals:
                 f"'{variable.name}' holds a pointer, and one that is kept in global or shared "
                 "memory is not supported"
             )
-        memory = Memory(builder.name(variable.name), space, _first_format(type_), size)
-        if size is not None:
-            memory = replace(memory, shape=_shape(type_))
-        if variable.initializer and space != "shared":
-            memory = replace(memory, contents=self._contents(variable, memory.format))
-        buffer = builder.findings.target((variable, "memory"), lambda: Buffer(memory))
-        buffer.memory, buffer.name = memory, memory.name
-        self.memories[memory] = None
+
+        def new() -> Buffer:
+            format_, shape = _first_format(type_), () if size is None else _shape(type_)
+            is_set = variable.initializer and space != "shared"
+            contents = self._contents(variable, format_) if is_set else ()
+            return Buffer(
+                Memory(builder.name(variable.name), space, format_, size, shape, contents)
+            )
+
+        buffer = builder.findings.target((variable, "memory"), new)
+        self.memories[buffer.memory] = None
         return buffer
 
     def _contents(self, variable: Variable, format_: Format) -> tuple[int | float, ...]:

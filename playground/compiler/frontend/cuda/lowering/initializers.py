@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from playground.compiler.frontend.cuda.lowering import access
 from playground.compiler.frontend.cuda.lowering.context import Context
-from playground.compiler.frontend.cuda.lowering.conversions import base_offset
+from playground.compiler.frontend.cuda.lowering.conversions import as_pointer, base_offset
 from playground.compiler.frontend.cuda.lowering.locals import retyped
 from playground.compiler.frontend.cuda.lowering.values import (
     Place,
@@ -80,8 +80,8 @@ class Initializers:
             may_share=may_share,
         )
         if type_.is_reference:
-            (address,) = access.load(self._builder, place, None)
-            place = Place(address.content, type_.target, place.span)  # type: ignore[arg-type]
+            address = as_pointer(self._builder, access.load(self._builder, place, None))
+            place = Place(address, type_.target, place.span)
         elif start is not None and name:
             self._without_copies(start, first)
         context.frame.places[variable] = place
@@ -153,6 +153,8 @@ class Initializers:
             return expressions.for_type(node, part.type)
         if node.kind == "construct" and node.type is part.type:
             return self._context.calls.construct(node, None, self._members_value)
+        if part.type.copies_itself and node.is_lvalue:
+            raise UnsupportedError(f"inside braces, write this copy out: {part.type.spelling}(...)")
         if node.type.kind in ("array", "function") and part.type.kind == "pointer":
             return pointer_value(expressions.place(node).pointer)
         return expressions.conversions.convert(expressions.value(node), node.type, part.type)
@@ -286,7 +288,7 @@ class Initializers:
         ]
         if not given and not fits:  # it is defaulted
             fits = [Function("", None, type_, body=Node("block", type_), owner=type_)]
-        if len(fits) != 1 or fits[0].body is None:
+        if len(fits) != 1 or fits[0].body is None or (given and type_.has_constructor_templates):
             raise UnsupportedError(
                 f"inside braces, name the type to choose its constructor: {type_.spelling}(...)"
             )

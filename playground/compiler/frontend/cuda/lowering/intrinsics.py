@@ -43,6 +43,7 @@ class Intrinsics:
             "printf": self._printf,
             "memcpy": self._memcpy,
             "memset": self._memset,
+            "bits": lambda _, values: values[0],
             "ignored": lambda *_: (),
         }
 

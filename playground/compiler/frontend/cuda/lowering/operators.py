@@ -54,7 +54,7 @@ def binary(
 
 
 def _shifted(builder: Builder, symbol: str, value: Expression, count: Expression) -> Expression:
-    """C leaves a shift by the whole width undefined. A GPU shifts every bit out, and code relies on it."""
+    """C leaves a shift by the whole width undefined, but code relies on what a GPU does."""
     numbers, width = builder.numbers, 64 if value.type in (LONG, ULONG) else 32
     low, high = numbers.range_of(count)
     if 0 <= low <= high < width:

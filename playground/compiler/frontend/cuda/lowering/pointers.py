@@ -48,7 +48,7 @@ def view_of(type_: Type) -> Format | None:
 
 
 def recast(pointer: Pointer, element: Type) -> Pointer:
-    """Dynamic shared memory holds whatever it is carved into, but a vector may be just a carrier."""
+    """Dynamic shared memory holds what it is carved into, but a vector may be just a carrier."""
     is_carved = pointer.view is None or any(
         isinstance(each, Buffer) and each.memory.space == "shared" and each.memory.size is None
         for each in pointer.targets

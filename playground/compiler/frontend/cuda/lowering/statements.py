@@ -11,7 +11,7 @@ from playground.compiler.frontend.cuda.lowering.conversions import member
 from playground.compiler.frontend.cuda.lowering.exits import Region, ends_in_jump
 from playground.compiler.frontend.cuda.lowering.locals import retyped
 from playground.compiler.frontend.cuda.lowering.numbers import LIMITS, constant, integer, select
-from playground.compiler.frontend.cuda.lowering.values import UnsupportedError, pointer_value
+from playground.compiler.frontend.cuda.lowering.values import UnsupportedError, Value, pointer_value
 from playground.compiler.frontend.cuda.syntax import NOTHING, Node, Variable
 from playground.compiler.ir import tree
 from playground.compiler.ir.tree import Expression
@@ -85,7 +85,7 @@ class Statements:
 
     @contextmanager
     def _region(self, jump: str, is_own: bool = True) -> Iterator[None]:
-        """What is emitted inside is what that jump leaves, by a region of its own or the IR's way."""
+        """That jump leaves what is emitted inside: as a region, or else as a loop of the IR's."""
         builder, outer = self._builder, self._regions
         region = Region(builder, "broke" if jump == "break" else "continued")
         self._regions = {**outer, jump: region if is_own else None}
@@ -106,12 +106,12 @@ class Statements:
 
     def _return(self, node: Node) -> None:
         frame, result = self._context.frame, self._context.frame.function.result
-        value = ()
+        value: Value = ()
         for each in node.children:
             if result.kind == "void":
                 self._expressions.effects(each)
             else:
-                value = self._expressions.for_type(each, result)  # type: ignore[assignment]
+                value = self._expressions.for_type(each, result)
         if frame.region:
             frame.returns.append((frame.region.leave(), value))
         else:
@@ -128,7 +128,7 @@ class Statements:
         if isinstance(last, tree.Declare) and not isinstance(last.value, tree.Action):
             counter = cast(tree.Declare, builder.block.pop())
         with builder.capture() as trip:
-            condition = tree.TRUE if test is NOTHING else self._expressions.condition(test)
+            condition = tree.TRUE if test.kind == "block" else self._expressions.condition(test)
             if trip:  # a loop's header holds only an expression
                 builder.emit(
                     tree.If(tree.negation(condition), (tree.Jump("break", span),), (), span)
@@ -202,8 +202,7 @@ class Statements:
         builder.emit(tree.Loop(counter, condition, (step,), tuple(trip), span))
 
     def _switch(self, node: Node) -> None:
-        builder, (start, selector, body) = self._builder, node.children
-        self.lower(start)
+        builder, (selector, body) = self._builder, node.children
         value = builder.snapshot(self._expressions.number(selector))
         labels: dict[int | None, int] = {}
         sections: list[list[Node]] = [[]]  # the first is what no case reaches

@@ -1,5 +1,6 @@
 """What expressions give: scalars at offsets, and pointers whose targets are known."""
 
+import functools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeAlias
@@ -141,6 +142,7 @@ def uniform_leaves(format_: Format, size: int) -> tuple[Leaf, ...]:
     return tuple(Leaf(offset, format_) for offset in range(0, size, SIZES[format_]))
 
 
+@functools.lru_cache(maxsize=1024)
 def formats_in(type_: Type) -> list[Format | None]:
     """Those of its scalars, each once. It is quick for any length of array."""
     match type_.kind:

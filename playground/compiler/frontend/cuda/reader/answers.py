@@ -19,6 +19,7 @@ from playground.compiler.frontend.cuda.reader.unit import ENTRY, Diagnostic, Uni
 from playground.compiler.frontend.cuda.syntax import ASKED, Position, Reply, Request
 
 _MISSING = re.compile(r"'(.*)' file not found")
+_CANDIDATE = re.compile(r"candidate .*?(?:not viable|ignored): (.*)")
 # What our header leaves out, by the words on a line that clang refuses.
 _LEFT_OUT = {
     rb"\bwmma\b|\bnvcuda\b|mma_sync": "tensor cores are",
@@ -30,6 +31,9 @@ _LEFT_OUT = {
     rb"memcpy_async|__pipeline_|cuda::(pipeline|barrier)": "asynchronous copies are",
     rb"\b(malloc|free)\s*\(": "'malloc' and 'free' are",
     rb"\bclock(64)?\s*\(": "a GPU's clock is",
+    rb"\b([jy][01n]f|cyl_bessel_i[01]f?)\s*\(": "Bessel functions are",
+    rb"\b__(f|d)\w+_r[zud]\b|2(half|bfloat16)_r[zud]\b": "rounding in a chosen direction is",
+    rb"\b__(shfl(_up|_down|_xor)?|ballot|any|all)\s*\(": "warp functions without '_sync' are",
     rb"__nv_fp[468]": "floats of under 16 bits are",
 }
 
@@ -60,7 +64,7 @@ def _answer(request: Request, files: dict[str, bytes], may_try_again: bool) -> R
             return reply
         used = [own for _, own in statements.declarations.functions]
         used += [*statements.declarations.globals, *statements.types.declarations]
-        outline = Outline(unit)
+        outline = Outline(unit, statements.declarations.variables.values())
         fatal = outline.concerning(errors, used)
         if may_try_again and fatal and all(_is_in_an_instance(each) for each in fatal):
             # Other code may have made that instance of the template.
@@ -87,8 +91,17 @@ def _is_in_an_instance(error: Diagnostic) -> bool:
 
 def _launched(unit: Unit) -> Cursor | None:
     last = children(unit.root)[-1]
-    if spelling(last) != ENTRY or clang.isInvalidDeclaration(last):
+    if spelling(last) != ENTRY:
         return None
+    if clang.isInvalidDeclaration(last):  # a host function may have the same name
+        own = [
+            each.cursor
+            for each in Outline(unit).kernels()
+            if each.scope + each.name == unit.kernel_name
+        ]
+        found = {each.declaration_id: each for each in map(definition, own)}
+        is_one = len(found) == 1 and own[0].kind == Kind.FUNCTION
+        return found.popitem()[1] if is_one and not clang.isInvalidDeclaration(own[0]) else None
     cursor = clang.Cursor_getVarDeclInitializer(last)
     while cursor.kind in (Kind.UNARY, Kind.UNEXPOSED) and len(inner := children(cursor)) == 1:
         (cursor,) = inner
@@ -149,6 +162,8 @@ def _failed(reply: Reply, unit: Unit, error: Diagnostic) -> Reply:
     left_out = [what for words, what in _LEFT_OUT.items() if re.search(words, line)]
     if left_out:
         reply.error = f"{left_out[0]} not supported ({error.message})"
+    elif len(error.notes) == 1 and (reason := _CANDIDATE.match(error.notes[0][0])):
+        reply.error += f": {reason[1]}"
     elif reply.missing_includes and re.search("undeclared|unknown type|no template", error.message):
         reply.error += f" (these includes were not found: {', '.join(reply.missing_includes)})"
     return reply

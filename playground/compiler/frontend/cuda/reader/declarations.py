@@ -24,35 +24,33 @@ def definition(cursor: Cursor) -> Cursor:
 class Declarations:
     def __init__(self, unit: Unit, types: Types, expression: Callable[[Cursor], Node]) -> None:
         self._unit, self._types, self._expression = unit, types, expression
-        self._variables: dict[int, Variable] = {}
+        self.variables: dict[int, Variable] = {}
         self._functions: dict[int, Function] = {}
         self._constructed: set[Type] = set()
         self.functions: list[tuple[Function, Cursor]] = []  # grows while their bodies are read
         self.globals: list[Cursor] = []
 
     def variable(self, cursor: Cursor) -> Variable:
-        if known := self._variables.get(cursor.declaration_id):
+        if known := self.variables.get(cursor.declaration_id):
             return known
         key = cursor.declaration_id
         if is_global := clang.Cursor_hasVarDeclGlobalStorage(cursor) == 1:
             cursor = definition(cursor)
             self.globals.append(cursor)
-        if cursor.declaration_id not in self._variables:
+        if cursor.declaration_id not in self.variables:
             self._new_variable(cursor, is_global)
-        self._variables[key] = self._variables[cursor.declaration_id]
-        return self._variables[key]
+        self.variables[key] = self.variables[cursor.declaration_id]
+        return self.variables[key]
 
     def _new_variable(self, cursor: Cursor, is_global: bool) -> None:
         written = clang.getCursorType(cursor)
         new = Variable(spelling(cursor), self._types.read(written), self._unit.extent(cursor))
-        self._variables[cursor.declaration_id] = new
+        self.variables[cursor.declaration_id] = new
         new.is_const = is_const(written)
         if cursor.kind == Kind.PARAMETER:
             new.spelling = text(clang.getTypeSpelling(clang.getCanonicalType(written)))
-            if new.type.kind in ("array", "function"):  # libclang gives it as it is written
-                pointer = Type("pointer", new.spelling, 8)
-                pointer.target = new.type.target if new.type.kind == "array" else new.type
-                new.type, new.is_const = pointer, False
+            if new.type.kind in ("array", "function"):
+                new.type, new.is_const = self._types.decayed(new.type), False
         elif is_global:
             self._place(new, cursor)
         if not (initializer := clang.Cursor_getVarDeclInitializer(cursor)).is_null:

@@ -1,4 +1,4 @@
-"""Reads expressions. libclang does not say what a cast does or what is an lvalue; this works it out.
+"""Reads expressions, and works out what libclang leaves unsaid: casts' kinds, and lvalues.
 
 | Kind | Children | Detail |
 |---|---|---|
@@ -10,7 +10,7 @@
 | unary, binary, update | The operands | The operator; `update` is `+=` and its kin |
 | step | The operand | 1 or -1, and whether it gives the old value |
 | assign, comma, and, or, choice | The operands | |
-| convert, bits, view | The operand | Whether it may go to or from a base. `view` casts to a reference |
+| convert, view | The operand | Whether it may go to or from a base. `view` gives a reference |
 | call | The object, if any, and the arguments | The `Function` |
 | call through | The pointer and the arguments | |
 | construct | The arguments | The constructor |
@@ -67,6 +67,20 @@ def refused(what: str) -> Node:
     return Node("refused", VOID, detail=f"{what} is not supported")
 
 
+def _is_really_a_pointer(node: Node) -> bool:
+    """libclang gives a parameter's type as it is written, to every expression that has it."""
+    if node.kind == "variable":
+        return node.detail.type.kind == "pointer" and not node.detail.type.is_reference
+    if node.kind == "dereference":
+        pointer = node.children[0].type
+        return pointer.kind == "pointer" and pointer.target.kind == "pointer"
+    if node.kind in ("choice", "comma"):
+        return node.children[-1].type.kind == "pointer"
+    return node.kind in ("step", "binary", "assign") or (
+        node.kind == "convert" and node.children[0].kind != "list"
+    )
+
+
 class Expressions:
     def __init__(self, unit: Unit, types: Types, statement: Callable[[Cursor], Node]) -> None:
         self._unit, self._types, self._statement = unit, types, statement
@@ -90,7 +104,6 @@ class Expressions:
             Kind.CALL: self._call,
             Kind.LIST: self._list,
             Kind.LAMBDA: self._lambda,
-            Kind.BIT_CAST: self._bit_cast,
             Kind.STATEMENT_EXPRESSION: self._statements,
         }
 
@@ -102,6 +115,8 @@ class Expressions:
             node = reader(cursor, self._types.of(cursor), only_read)
         else:
             node = refused(_NAMED.get(cursor.kind, "this kind of expression"))
+        if node.type.kind in ("array", "function") and _is_really_a_pointer(node):
+            node.type = self._types.decayed(node.type)
         if node.at is None and node.kind not in ("constant", "convert"):
             node.at = self._unit.extent(cursor)
         return node
@@ -156,6 +171,9 @@ class Expressions:
         operand = self.read(operands[0], is_loaded or (is_qualified and own.kind != "array"))
         if operand.kind == "refused":
             return operand
+        own, is_loaded = operand.type, operand.type.kind in ("number", "pointer")
+        if own.kind == "pointer" and type_.kind in ("array", "function"):
+            type_, is_qualified = self._types.decayed(type_), False
         if own is type_ or own.kind == type_.kind == "array":
             if is_loaded and operand.is_lvalue and not is_qualified:
                 return replace(operand, is_lvalue=False)
@@ -172,9 +190,6 @@ class Expressions:
             return Node("view", type_, (operand,), is_base, is_lvalue=True)
         return Node("convert", type_, (operand,), cursor.kind != Kind.REINTERPRET_CAST)
 
-    def _bit_cast(self, cursor: Cursor, type_: Type, _: bool) -> Node:
-        return Node("bits", type_, (self.read(self._operands(cursor)[-1], True),))
-
     def _name(self, cursor: Cursor, type_: Type, only_read: bool) -> Node:
         named = clang.getCursorReferenced(cursor)
         if named.kind in Kind.FUNCTIONS:
@@ -188,12 +203,11 @@ class Expressions:
             return self.read(self._operands(cursor)[-1])
         variable = self.declarations.variable(named)
         variable.changes += not only_read
-        is_fixed = variable.is_const and variable.initializer and type_.kind == "number"
-        if is_fixed and "float" not in type_.format and (value := evaluate(cursor)) is not None:
-            if only_read:
-                return Node("constant", type_, detail=value)
-        elif not (variable.is_const and variable.space != "local" and variable.initializer):
-            self._run_time_uses += 1
+        is_fixed = variable.is_const and variable.initializer and named.kind == Kind.VARIABLE
+        value = evaluate(cursor) if is_fixed and type_.kind == "number" else None
+        if value is not None and only_read and "float" not in type_.format:
+            return Node("constant", type_, detail=value)
+        self._run_time_uses += value is None and not (is_fixed and variable.space != "local")
         return Node("variable", type_, detail=variable, is_lvalue=True)
 
     def _self(self) -> Node:
@@ -246,6 +260,8 @@ class Expressions:
             return refused(f"the operator '{symbol}'")
         if cursor.kind == Kind.COMPOUND_ASSIGNMENT:
             return Node("update", left.type, operands, symbol, is_lvalue=True)
+        if symbol == "assign" and left.type.kind == "pointer":
+            operands = left, Node("convert", left.type, (right,), True)
         if symbol.isalpha():
             is_lvalue = symbol == "assign" or (symbol == "comma" and right.is_lvalue)
             return Node(symbol, type_, operands, is_lvalue=is_lvalue)
@@ -304,7 +320,17 @@ class Expressions:
         operands = *first, *self._arguments(named, arguments)
         if function.is_defaulted and copies(named):
             return Node("assign", type_, (operands[0], self._copy(operands[1])), is_lvalue=True)
-        return Node("call", type_, operands, function, is_lvalue=function.result.is_reference)
+        call = Node("call", type_, operands, function, is_lvalue=function.result.is_reference)
+        if callee.kind == Kind.MEMBER and not function.owner and not self._is_plain(callee):
+            call.at = self._unit.extent(cursor)
+            return Node(
+                "comma", type_, (self._object(callee, True), call), None, None, call.is_lvalue
+            )
+        return call
+
+    def _is_plain(self, member: Cursor) -> bool:
+        """Whether what stands before a static member can be left out."""
+        return all(each.kind == Kind.NAME for each in self._operands(member)[:1])
 
     def _copy(self, original: Node) -> Node:
         return Node("copy", original.type, (original,), at=original.at)

@@ -104,9 +104,10 @@ _SIGNATURES: dict[tuple[Any, ...], str] = {
     (c_int, Cursor): """Cursor_getNumArguments getCursorBinaryOperatorKind isInvalidDeclaration
         getCursorUnaryOperatorKind Cursor_hasVarDeclGlobalStorage Cursor_hasVarDeclExternalStorage
         Cursor_isBitField Cursor_isAnonymousRecordDecl Cursor_isVariadic isVirtualBase
+        getTemplateCursorKind
         CXXMethod_isDefaulted CXXMethod_isDeleted CXXMethod_isStatic CXXMethod_isVirtual
         CXXMethod_isConst CXXMethod_isCopyAssignmentOperator CXXMethod_isMoveAssignmentOperator
-        CXXConstructor_isCopyConstructor CXXConstructor_isMoveConstructor isCursorDefinition""",
+        CXXConstructor_isCopyConstructor CXXConstructor_isMoveConstructor""",
     (c_longlong, Cursor): "Cursor_getOffsetOfField",
     (c_longlong, Cursor, Cursor): "getOffsetOfBase",
     (c_uint, Cursor, _ChildVisitor, _Found): "visitChildren",

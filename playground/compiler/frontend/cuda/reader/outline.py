@@ -7,7 +7,7 @@ as used wherever its name stands in the text of one that is used.
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from playground.compiler.frontend.cuda.reader.libclang import (
@@ -18,11 +18,12 @@ from playground.compiler.frontend.cuda.reader.libclang import (
     spelling,
 )
 from playground.compiler.frontend.cuda.reader.unit import ENTRY, Diagnostic, Unit
-from playground.compiler.frontend.cuda.syntax import Position
+from playground.compiler.frontend.cuda.syntax import Position, Variable
 
 _SCOPES = (Kind.NAMESPACE, Kind.LINKAGE)
 _NOT_CODE = re.compile(rb'//.*|/\*[\s\S]*?\*/|"(?:\\.|[^"\\\n])*"')
 _MACRO = re.compile(rb"#[ \t]*define[ \t]+(\w+)(\([^)\n]*\))?((?:\\\r?\n|.)*)")
+_DIRECTIVE_OR_CODE = re.compile(rb"(?m)(^[ \t]*#(?:\\\r?\n|.)*)|.+")
 _WORD = re.compile(rb"(?<![\w.])(?<!->)[A-Za-z_]\w*")
 
 
@@ -49,8 +50,9 @@ class Declaration:
 
 
 class Outline:
-    def __init__(self, unit: Unit) -> None:
+    def __init__(self, unit: Unit, variables: Iterable[Variable] = ()) -> None:
         self._unit = unit
+        self._locals = [each for each in variables if each.space in ("local", "shared", "dynamic")]
         self.declarations = list(self._declarations(unit.root, ""))
 
     def _declarations(self, scope: Cursor, prefix: str) -> Iterator[Declaration]:
@@ -84,6 +86,7 @@ class Outline:
             if cursor is declaration.cursor:
                 declaration.is_kernel = Kind.CUDA_GLOBAL in parts or b"__global__" in head
                 is_callable = Kind.CUDA_DEVICE in parts or b"__device__" in head or is_constexpr
+                is_callable |= bool(re.search(rb"\b[A-Z_]{4,}\s", head))  # by a missing macro
                 declaration.is_for_the_host = not (is_callable or declaration.is_kernel)
 
     def _text(self, at: Position) -> bytes:
@@ -93,10 +96,10 @@ class Outline:
         return [each for each in reversed(self.declarations) if each.is_kernel]
 
     def concerning(self, errors: list[Diagnostic], used: list[Cursor]) -> list[Diagnostic]:
-        """The errors in these functions, variables and types, or in what their text names."""
+        """The errors in what is used, the kernel first, and in what the text of that names."""
         functions = [self._unit.extent(each) for each in used if each.kind in Kind.FUNCTIONS]
         named = self._named_by(used)
-        names = {each.name for each in named}
+        names = {each.name for each in named if not each.is_kernel}
 
         def is_used(at: Position) -> bool:
             return any(contains(each, at) for each in functions) or any(
@@ -121,8 +124,10 @@ class Outline:
 
     def _named_by(self, used: list[Cursor]) -> set[Declaration]:
         by_name: dict[str, list[Declaration]] = defaultdict(list)
+        on_the_device = {each.name for each in self.declarations if not each.is_for_the_host}
         for each in self.declarations:
-            if not (each.is_kernel or each.is_for_the_host):
+            is_other_kernel = each.is_kernel and each.name != spelling(used[0])
+            if not (is_other_kernel or (each.is_for_the_host and each.name in on_the_device)):
                 for name in (each.name, *each.other_names):
                     by_name[name].append(each)
         macros: dict[str, set[str]] = defaultdict(set)
@@ -145,8 +150,9 @@ class Outline:
         code = bytearray(self._text(at))
         for _, start, end in filter(None, left_out):
             code[start - at[1] : end - at[1]] = b" " * (end - start)
-        count = max(0, clang.Cursor_getNumArguments(cursor))
-        own = {spelling(clang.Cursor_getArgument(cursor, n)) for n in range(count)}
+        own = {spelling(each) for each in children(cursor) if each.kind == Kind.PARAMETER}
+        if cursor.kind in Kind.FUNCTIONS:
+            own |= {each.name for each in self._locals if contains(at, each.at)}
         return _words(bytes(code)) - own
 
     def without_unused_bodies(self, used: list[Cursor]) -> dict[str, bytes]:
@@ -164,6 +170,3 @@ class Outline:
                     blank = _DIRECTIVE_OR_CODE.sub(lambda m: m[1] or b" " * len(m[0]), code[1:-1])
                     files[body[0]][body[1] + 1 : body[2] - 1] = blank
         return {name: bytes(data) for name, data in files.items()}
-
-
-_DIRECTIVE_OR_CODE = re.compile(rb"(?m)(^[ \t]*#(?:\\\r?\n|.)*)|.+")

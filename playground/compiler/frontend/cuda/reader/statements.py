@@ -9,7 +9,7 @@
 | for | What starts it, the condition, the step and the body | |
 | do | The body and the condition | |
 | each | The array and the body | The loop's `Variable`, and the pointer that it is read through |
-| switch | What starts it, the value and the body | |
+| switch | The value and the body | |
 | labelled | A `case`, whose detail is its value or None, and the statement | |
 | break, continue, return | The value, if any | |
 """
@@ -47,6 +47,12 @@ def _block(*statements: Node) -> Node:
     return Node("block", VOID, statements)
 
 
+def _is_inherited(constructor: Cursor) -> bool:
+    """It then has the base's name."""
+    owner = clang.getCursorSemanticParent(constructor)
+    return spelling(constructor).partition("<")[0] != spelling(owner).partition("<")[0]
+
+
 class Statements:
     def __init__(self, unit: Unit) -> None:
         self._unit = unit
@@ -64,9 +70,9 @@ class Statements:
         return kernel
 
     def _most_threads(self, kernel: Cursor) -> int | None:
-        """The header's `__launch_bounds__` spells it so, as libclang shows no attribute's value."""
+        """From what the header makes of `__launch_bounds__`."""
         printed = text(clang.getCursorPrettyPrinted(kernel, None))
-        found = re.search(r'annotate\("launch bounds", (\d+)', printed)
+        found = re.search(r'annotate\("launch bounds", sizeof\(char ?\[(\d+)', printed)
         return int(found[1]) if found else None
 
     def _function(self, function: Function, cursor: Cursor) -> None:
@@ -89,8 +95,12 @@ class Statements:
                 field = None
         function.uses_this = self._expressions.uses_of_this != uses_before
         owner = function.owner
-        if owner and owner.kind == "closure" and not clang.CXXMethod_isConst(cursor):
+        if owner and owner.kind == "closure" and cursor.kind == Kind.CONVERSION:
+            function.body = refused("making a function pointer of a lambda")
+        elif owner and owner.kind == "closure" and not clang.CXXMethod_isConst(cursor):
             function.body = refused("a mutable lambda")
+        elif cursor.kind == Kind.CONSTRUCTOR and _is_inherited(cursor):
+            function.body = refused("an inherited constructor")
         elif function.body and clang.Cursor_isVariadic(cursor):
             function.body = refused("a function with a C-style '...'")
 
@@ -119,8 +129,12 @@ class Statements:
             case Kind.WHILE:
                 condition, body = self._condition(parts), self.read(parts[0])
                 return Node("for", VOID, (NOTHING, condition, NOTHING, body))
-            case Kind.IF | Kind.SWITCH:
-                return self._branching(cursor, parts)
+            case Kind.IF:
+                return self._if(cursor, parts)
+            case Kind.SWITCH if self._clauses(cursor) == [True]:
+                return Node("switch", VOID, (self._condition(parts), self.read(parts[0])))
+            case Kind.SWITCH:  # libclang does not show that statement
+                return refused("a 'switch' with a statement before its value")
             case Kind.FOR:
                 return self._for(cursor, parts)
             case Kind.RANGE_FOR:
@@ -166,7 +180,7 @@ class Statements:
             depth += token[0] in b"({"
         return []
 
-    def _branching(self, cursor: Cursor, parts: list[Cursor]) -> Node:
+    def _if(self, cursor: Cursor, parts: list[Cursor]) -> Node:
         declared = [parts.pop(0)] if parts[0].kind == Kind.VARIABLE else []
         is_plain = len(parts) == 2 or (parts[0].is_expression and not parts[1].is_expression)
         has_start = not is_plain and (
@@ -175,8 +189,6 @@ class Statements:
         start = self.read(parts.pop(0)) if has_start else NOTHING
         parts[:0] = declared
         condition = self._condition(parts)
-        if cursor.kind == Kind.SWITCH:
-            return Node("switch", VOID, (start, condition, self.read(parts[0])))
         return Node("if", VOID, (start, condition, *map(self.read, parts), NOTHING)[:4])
 
     def _for(self, cursor: Cursor, parts: list[Cursor]) -> Node:

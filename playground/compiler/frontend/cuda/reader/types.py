@@ -4,6 +4,7 @@ from playground.compiler.frontend.cuda.reader.libclang import (
     ClangType,
     Cursor,
     Kind,
+    children,
     clang,
     members,
     spelling,
@@ -21,6 +22,7 @@ _FORMATS = {
 _VOID, _NULLPTR, _POINTER, _RECORD, _ENUM, _FUNCTION = 2, 24, 101, 105, 106, 111
 _REFERENCES, _ARRAYS = (103, 104), (112, 114)
 _VARIABLE_ARRAY = 115
+_MOST_FIELDS = 1024
 
 
 def is_const(type_: ClangType) -> bool:
@@ -41,6 +43,8 @@ class Types:
     def __init__(self, unit: Unit) -> None:
         self._unit = unit
         self._known: dict[int, Type] = {}
+        self._decayed: dict[Type, Type] = {}
+        self._counts: dict[Type, int] = {}  # of fields, at any depth
         self.fields: dict[int, Field] = {}  # by their declarations
         self.field_cursors: dict[Field, Cursor] = {}
         self.constructors: dict[Type, list[Cursor]] = {}  # that somebody wrote, but for copies
@@ -50,10 +54,19 @@ class Types:
         return self.read(clang.getCursorType(cursor))
 
     def read(self, written: ClangType) -> Type:
+        if not written.kind:
+            return Type("refused", "this type is not supported")
         if written.id not in self._known:
             plain = clang.getUnqualifiedType(clang.getCanonicalType(written))
             self._known[written.id] = self._known.get(plain.id) or self._new(plain)
         return self._known[written.id]
+
+    def decayed(self, written: Type) -> Type:
+        """The pointer that a parameter is, though it is written as an array or a function."""
+        if written not in self._decayed:
+            pointer = self._decayed[written] = Type("pointer", written.spelling, 8)
+            pointer.target = written.target if written.kind == "array" else written
+        return self._decayed[written]
 
     def _new(self, plain: ClangType) -> Type:
         kind, name = plain.kind, text(clang.getTypeSpelling(plain))
@@ -85,6 +98,9 @@ class Types:
         if kind == _RECORD:
             self._record(new, plain)
         return new
+
+    def _count(self, type_: Type) -> int:
+        return self._count(type_.target) if type_.kind == "array" else self._counts.get(type_, 1)
 
     def _record(self, new: Type, plain: ClangType) -> None:
         declaration = clang.getTypeDeclaration(plain)
@@ -121,6 +137,13 @@ class Types:
             elif method.kind == Kind.CONSTRUCTOR:
                 self.constructors.setdefault(new, []).append(method)
                 new.has_constructors = True
+        pattern = clang.getSpecializedCursorTemplate(declaration)
+        for each in children(declaration if pattern.is_null else pattern):
+            if clang.getTemplateCursorKind(each) == Kind.CONSTRUCTOR:
+                new.has_constructors = new.has_constructor_templates = True
+        self._counts[new] = 1 + sum(self._count(each.type) for each in new.fields)
+        if self._counts[new] > _MOST_FIELDS:
+            refusal, new.fields = f"over {_MOST_FIELDS:,} fields in all", []
         if refusal:
             new.kind = "refused"
             new.spelling = f"'{new.spelling}' has {refusal}, which is not supported"

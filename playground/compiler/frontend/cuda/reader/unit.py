@@ -35,9 +35,11 @@ _ERROR = 3
 _PARTS = {
     "core.cuh": "",
     "math.cuh": "",
-    "intrinsics.cuh": r"__[a-z]\w*\s*\(|atomic|##|cooperative_groups|half|bfloat16",
+    "composed.cuh": r"rcbrt|exp10|fdim|normcdf|ldexp|scalbn|modf|hypot|norm[34]d|(sin|cos)pi|sincos"
+    r"|lrint|lround|gamma[f(]|erfc?inv|frexp|logb|remainder|nextafter|##|\bstd\b|half|bfloat16",
+    "intrinsics.cuh": r"\b__(?!syncthreads\b)[a-z]\w*(?<!_)\b|atomic|##|cooperative_groups",
     "vectors.cuh": r"(?:char|short|int|long|float|double)[1-4]|half|bfloat16|##",
-    "std.cuh": r"\bstd\b|cooperative_groups",
+    "std.cuh": r"\bstd\b",
     "half.cuh": r"half|bfloat16",
     "float16.cuh": r"(?<![a-zA-Z])(half2?(?![a-zA-Z_])|half2float|half_as)|2half",
     "bfloat16.cuh": r"bfloat16",
