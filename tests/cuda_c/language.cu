@@ -23,7 +23,7 @@ KERNEL(order) {
   SAY((i += 2, i * 3)); (n[1] ? i : a[1]) = 9; SAY(i); ++++i; SAY(i); SAY(i--); SAY(--i);
   int j = i = n[4]; SAY(i + j); (i = 3) += 4; SAY(i); SAY(n[0] ? x[1000] : x[1]);
   float2 v = {x[0], x[1]}; v = {v.y, v.x}; SAY(v.x); SAY(v.y); x[n[2]++] += 1; SAY(x[2]); SAY(n[2]);
-  SAY(i = i + 1); SAY(x[3]++); SAY(x[3]); SAY(({ int t = i; t * 2; }));
+  int& same{i}; same++; SAY(i); SAY(i = i + 1); SAY(x[3]++); SAY(x[3]); SAY(({ int t = i; t * 2; }));
 }
 
 __device__ int first_over(const float* p, float limit) {

@@ -43,7 +43,7 @@ class _Reader:
             bufsize=0,  # a buffer has a lock, which a fork could leave held
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            stderr=None,  # DEBUG
+            stderr=subprocess.DEVNULL,
             start_new_session=True,  # so that Ctrl-C is ours alone
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )

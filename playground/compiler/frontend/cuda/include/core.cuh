@@ -19,8 +19,7 @@
 #define __align__(n) __attribute__((aligned(n)))
 #define __builtin_align__(n) __align__(n)
 #define __maxnreg__(n)
-// libclang shows no attribute's value, but it prints the length of an array as a number.
-#define __launch_bounds__(threads, ...) __attribute__((annotate("launch bounds", sizeof(char[threads]))))
+#define __launch_bounds__(threads, ...) __attribute__((annotate("launch bounds", int(threads))))
 #define NULL __null
 #define offsetof(type, field) __builtin_offsetof(type, field)
 

@@ -55,10 +55,10 @@ class Findings:
         return found
 
     def take_news(self) -> bool:
-        has_news = self.has_news or any(each.is_revised for each in self.guesses.values())
+        has_news = self.has_news or any(each.is_stale for each in self.guesses.values())
         self.has_news = False
         for each in self.guesses.values():
-            each.is_revised = False
+            each.is_stale = False
         return has_news
 
 

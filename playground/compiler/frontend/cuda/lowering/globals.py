@@ -24,7 +24,7 @@ from playground.compiler.ir.memory import Format, Memory, Space
 from playground.compiler.ir.types import BOOL, DOUBLE, FLOAT, INT, UINT, wrap
 from playground.compiler.ir.types import Type as UniformType
 
-_POSITIONS = {
+_POSITIONS: dict[str, tuple[tree.Expression, ...]] = {
     "threadIdx": grid.THREAD_INDEX,
     "blockIdx": grid.BLOCK_INDEX,
     "blockDim": grid.BLOCK_SIZE,
@@ -58,7 +58,7 @@ def _evaluated(expression: tree.Expression) -> Any:
         raise UnsupportedError("this variable's first value is too involved; write it as numbers")
     if expression.type in (FLOAT, DOUBLE):
         return (np.float32 if expression.type == FLOAT else np.float64)(value)
-    return bool(value) if expression.type == BOOL else wrap(value, expression.type)
+    return bool(value) if expression.type == BOOL else wrap(int(value), expression.type)
 
 
 class Globals:

@@ -294,5 +294,5 @@ class Initializers:
             )
         defaults = [each.initializer for each in fits[0].parameters[len(given) :]]
         arguments = *given, *filter(None, defaults)
-        node = Node("construct", type_, arguments, fits[0], braces and braces.at)
+        node = Node("construct", type_, arguments, fits[0], braces.at if braces else None)
         return self._builder.findings.node((braces, type_), node)

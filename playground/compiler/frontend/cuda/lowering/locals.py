@@ -141,12 +141,13 @@ class Local(Target):
     def _fitted(self, value: Value, leaves: tuple[Leaf, ...]) -> Value:
         """For storing. If it can, the object takes on the value's format for the next pass."""
         own = {each.offset: each.format for each in leaves}
+        self._guess.is_stale |= any(each.guess.is_stale for each in value if each.guess)
         for offset, format_, content, _ in () if self._has_pointers else value:
             if format_ is None or isinstance(content, Constant) or own.get(offset) == format_:
                 continue
             if format_ in FLOATS or not FLOATS.isdisjoint(own.values()):
                 self._guess.want(format_)
-        if self._guess.is_revised:  # this pass is lost, and must not mislead the value's source
+        if self._guess.is_stale:  # this pass is lost, and must not mislead the value's source
             value = tuple(each._replace(guess=None) for each in value)
         return regrouped(self._builder, value, leaves)
 
@@ -277,7 +278,7 @@ class Local(Target):
     def _refine(self, leaves: tuple[Leaf, ...]) -> dict[Leaf, tree.Element]:
         """Asks the next pass for one array, whose elements are no larger than these leaves."""
         formats = sorted((each.format for each in leaves if each.format), key=SIZES.__getitem__)
-        if formats and not self._guess.is_revised:
+        if formats and not self._guess.is_stale:
             if self._guess.revisions == 0 and formats[0] in FLOATS and len(self._arrays) == 1:
                 self._guess.want(formats[0])
             else:

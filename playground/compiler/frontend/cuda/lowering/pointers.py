@@ -1,6 +1,5 @@
 """Arithmetic on pointers, and the variables that hold one."""
 
-import functools
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -21,7 +20,7 @@ from playground.compiler.frontend.cuda.syntax import Type
 from playground.compiler.ir import grid, tree
 from playground.compiler.ir.memory import Format, Memory
 from playground.compiler.ir.tree import Constant, Expression
-from playground.compiler.ir.types import BOOL, INT, LONG, UINT, ULONG
+from playground.compiler.ir.types import INT, LONG, UINT, ULONG
 
 _TAG_SHIFT = 40  # as a number, a pointer is its target's tag above its offset
 
@@ -134,15 +133,15 @@ def points_to(builder: Builder, pointer: Pointer, target: Target) -> Expression:
 
 
 def _has_no_target(builder: Builder, pointer: Pointer) -> Expression:
-    cases = [
-        both(
-            points_to(builder, pointer, each),
-            grid.is_null(each.memory) if isinstance(each, Buffer) else tree.TRUE,
-        )
-        for each in pointer.targets
-        if each is NULL or (isinstance(each, Buffer) and each.is_parameter)
-    ]
-    return functools.reduce(either, cases, tree.FALSE)
+    found: Expression = tree.FALSE
+    for each in pointer.targets:
+        if each is NULL:
+            found = either(found, points_to(builder, pointer, each))
+        elif isinstance(each, Buffer) and each.is_parameter:
+            found = either(
+                found, both(points_to(builder, pointer, each), grid.is_null(each.memory))
+            )
+    return found
 
 
 def is_null(builder: Builder, pointer: Pointer) -> Expression:
@@ -251,7 +250,7 @@ class PointerCell:
             targets,
             held.get("tag", integer(targets[0].tag)),
             terms=((held["offset"], self.shape.unit),) if "offset" in held else (),
-            is_near=held.get("near", Constant(True, BOOL)),
+            is_near=held.get("near", tree.TRUE),
             view=self.view,
             is_cast=self.shape.is_cast,
         )

@@ -66,16 +66,17 @@ class Guess:
 
     def __init__(self, format_: Format | None = None) -> None:
         self.format = format_  # None: as declared
-        self.is_revised = False  # in this pass
+        # Whether in this pass it has been revised, or its bytes have come from some that have.
+        self.is_stale = False
         self.revisions = 0
 
     def want(self, format_: Format) -> None:
-        if format_ != self.format and self.revisions < 2 and not self.is_revised:
+        if format_ != self.format and self.revisions < 2 and not self.is_stale:
             self.revisions += 1
-            self.format, self.is_revised = format_ if self.revisions == 1 else None, True
+            self.format, self.is_stale = format_ if self.revisions == 1 else None, True
 
     def insist(self, format_: Format) -> None:
-        self.format, self.revisions, self.is_revised = format_, 2, True
+        self.format, self.revisions, self.is_stale = format_, 2, True
 
 
 class Piece(NamedTuple):

@@ -4,6 +4,7 @@ import re
 from contextlib import closing
 
 from playground.compiler.frontend.cuda.reader.declarations import definition
+from playground.compiler.frontend.cuda.reader.launch_bounds import most_threads
 from playground.compiler.frontend.cuda.reader.libclang import (
     Cursor,
     Kind,
@@ -60,6 +61,8 @@ def _answer(request: Request, files: dict[str, bytes], may_try_again: bool) -> R
             reply.kernel = statements.kernel(cursor)
         except (ValueError, LookupError, RecursionError):  # a tree that clang's recovery has left
             errors.append(Diagnostic("this kernel could not be read", unit.extent(cursor), []))
+        if reply.kernel:
+            reply.kernel.most_threads = most_threads(request, unit, cursor, _launched)
         if not errors:
             return reply
         used = [own for _, own in statements.declarations.functions]

@@ -81,6 +81,16 @@ def _is_really_a_pointer(node: Node) -> bool:
     )
 
 
+def _takes_only_values(type_: Type) -> bool:
+    """Whether the items in its braces are sure to be copied, and not referred to."""
+    if type_.kind == "array":
+        return _takes_only_values(type_.target)
+    may_refer = (
+        type_ is VOID or type_.is_reference or (type_.has_constructors and not type_.is_ours)
+    )
+    return not may_refer and all(_takes_only_values(each.type) for each in type_.fields)
+
+
 class Expressions:
     def __init__(self, unit: Unit, types: Types, statement: Callable[[Cursor], Node]) -> None:
         self._unit, self._types, self._statement = unit, types, statement
@@ -356,7 +366,14 @@ class Expressions:
     def _list(self, cursor: Cursor, type_: Type, _: bool) -> Node:
         """As it is written: libclang does not show how its items are converted or grouped."""
         self.declarations.construct(type_)
-        return Node("list", type_, tuple(map(self.read, self._operands(cursor))))
+        items, only_read = self._operands(cursor), _takes_only_values(type_)
+        if len(items) == 1 and self._types.of(items[0]) is type_ is not VOID:
+            return self.read(items[0])  # which a reference may be bound to
+        is_array = [self._types.of(each).kind == "array" for each in items]
+        nodes = (
+            self.read(e, only_read and not own) for e, own in zip(items, is_array, strict=True)
+        )
+        return Node("list", type_, tuple(nodes))
 
     def _lambda(self, cursor: Cursor, type_: Type, _: bool) -> Node:
         closure, copied = clang.getCursorType(cursor), set()

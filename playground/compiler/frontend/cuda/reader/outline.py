@@ -14,7 +14,6 @@ from playground.compiler.frontend.cuda.reader.libclang import (
     Cursor,
     Kind,
     children,
-    clang,
     spelling,
 )
 from playground.compiler.frontend.cuda.reader.unit import ENTRY, Diagnostic, Unit
@@ -79,7 +78,7 @@ class Outline:
             parts = {each.kind: each for each in children(cursor)}
             body = self._unit.extent(parts[Kind.BLOCK]) if Kind.BLOCK in parts else None
             whole = self._unit.extent(cursor)
-            head = self._text(whole and (whole[0], whole[1], (body or whole)[1 if body else 2]))
+            head = self._text((whole[0], whole[1], body[1]) if whole and body else whole)
             is_constexpr = b"constexpr" in head
             if body and not is_constexpr:
                 declaration.bodies.append(body)

@@ -16,7 +16,7 @@ _STACK_BYTES = 64 << 20
 
 
 def serve(library: str, most_seconds: float, most_bytes: int) -> None:
-    """Answers requests until its input closes."""
+    """Answers requests, and ends with an EOFError when its input closes."""
     try:
         libclang.load(library)
     except (OSError, AttributeError):
@@ -26,7 +26,7 @@ def serve(library: str, most_seconds: float, most_bytes: int) -> None:
     peak_bytes = _memory_gauge()
     with os.fdopen(os.dup(1), "wb") as replies:
         os.dup2(2, 1)  # some pragmas make clang print
-        while sys.stdin.buffer.peek(1):
+        while True:
             reply: list[bytes] = []
             request, start = pickle.load(sys.stdin.buffer), time.process_time()
             worker = threading.Thread(target=_work, args=(request, reply), daemon=True)

@@ -24,7 +24,6 @@ from playground.compiler.frontend.cuda.reader.libclang import (
     clang,
     evaluate,
     spelling,
-    text,
 )
 from playground.compiler.frontend.cuda.reader.types import Types
 from playground.compiler.frontend.cuda.reader.unit import Unit
@@ -65,15 +64,7 @@ class Statements:
         kernel = self.declarations.function(cursor)
         for function, own in self.declarations.functions:
             self._function(function, own)
-        if kernel.intrinsic:
-            kernel.most_threads = self._most_threads(cursor)
         return kernel
-
-    def _most_threads(self, kernel: Cursor) -> int | None:
-        """From what the header makes of `__launch_bounds__`."""
-        printed = text(clang.getCursorPrettyPrinted(kernel, None))
-        found = re.search(r'annotate\("launch bounds", sizeof\(char ?\[(\d+)', printed)
-        return int(found[1]) if found else None
 
     def _function(self, function: Function, cursor: Cursor) -> None:
         uses_before, field = self._expressions.uses_of_this, None

@@ -107,7 +107,7 @@ class Unit:
         self._results = ctypes.byref(self._file), None, None, ctypes.byref(self._offset)
 
     def _parse(self, arguments: list[str], flags: int) -> ctypes.c_void_p:
-        files = [(path.encode(), data, len(data)) for path, data in self._contents.items()]
+        files = [UnsavedFile(n.encode(), data, len(data)) for n, data in self._contents.items()]
         handle = ctypes.c_void_p()
         failure = clang.parseTranslationUnit2(
             _index(),
