@@ -1,7 +1,7 @@
 """Cuts a grid kernel at the barriers of its block, so that a thread can stop at one and resume.
 
-The branches and loops around a barrier become exits from one segment to another. All other control
-flow stays nested, and loses its jumps.
+The branches and loops around a barrier, or around a busy wait, become exits from one segment to
+another. All other control flow stays nested, and loses its jumps.
 """
 
 from collections import Counter
@@ -32,11 +32,11 @@ class Segment:
     """Threads enter it only at its start. The last piece's condition is true."""
 
     pieces: list[Piece] = field(default_factory=list)
-    is_in_loop: bool = False
+    repeats: bool = False  # whether a warp's threads may come to it at several times
 
 
 class Cut(NamedTuple):
-    segments: list[Segment]  # in the source's order
+    segments: list[Segment]  # in the source's order, and then the retries of busy waits
     # What several segments use. Such a variable is assigned to, and declared nowhere.
     kept: list[tree.Storage]
 
@@ -55,7 +55,7 @@ def cut_at_barriers(module: tree.Module) -> Cut:
     cutter = _Cutter(Names.of(module))
     cutter.block(module.main, {"return": None})
     cutter.leave(tree.TRUE, None)
-    segments = _reachable(cutter.segments)
+    segments = _reachable(cutter.segments + cutter.retries)
     if len(segments) == 1:
         return Cut(segments, [])
     effects, mentions = Effects(), Counter[tree.Storage]()
@@ -79,7 +79,14 @@ def cut_at_barriers(module: tree.Module) -> Cut:
 
 def _waits(statement: tree.Statement) -> bool:
     inner = walk.statements((statement,))
-    return any(isinstance(each, tree.Barrier) and each.mask is None for each in inner)
+    return any((isinstance(e, tree.Barrier) and not e.mask) or _is_busy_wait(e) for e in inner)
+
+
+def _is_busy_wait(loop: tree.Statement) -> bool:
+    """Such as for a lock: it changes no variable, so only memory can end it."""
+    if not isinstance(loop, tree.Loop) or loop.step or Effects().of(loop).writes:
+        return False
+    return any(isinstance(each, tree.Atomic) for each in walk.expressions(loop.body))
 
 
 class _Cutter:
@@ -87,6 +94,8 @@ class _Cutter:
         self._names = names
         self._code: list[tree.Statement] = []
         self.segments = [Segment()]
+        # These come last, so that a thread that has got a lock runs on and frees it.
+        self.retries: list[Segment] = []
 
     def leave(
         self,
@@ -99,7 +108,7 @@ class _Cutter:
         self._code = []
 
     def _start(self, segment: Segment, targets: _Targets) -> None:
-        segment.is_in_loop = "break" in targets
+        segment.repeats = "break" in targets or bool(self.retries)
         self.segments.append(segment)
 
     def block(self, block: tree.Block, targets: _Targets) -> None:
@@ -142,7 +151,11 @@ class _Cutter:
         self.leave(tree.TRUE, step)
         self._start(step, targets)
         self._code += loop.step
-        self.leave(tree.TRUE, head, loop=loop)
+        if _is_busy_wait(loop):
+            self.retries.append(Segment([Piece((), tree.TRUE, head, loop=loop)]))
+            self.leave(tree.TRUE, self.retries[-1])
+        else:
+            self.leave(tree.TRUE, head, loop=loop)
         self._start(after, outer)
 
     def _nested(self, statement: tree.If | tree.Loop, targets: _Targets) -> None:

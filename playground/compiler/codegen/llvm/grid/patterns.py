@@ -174,6 +174,6 @@ def spreads_of(
         return spreads, True
     # Lanes may meet at a barrier in different trips of a loop, or run on while others wait.
     writes = assignments(module.main)
-    in_loops = assignments(Cut([each for each in cut.segments if each.is_in_loop], []).code)
-    apart = [e for e in cut.kept if isinstance(e, tree.Array) or writes[e] > 1 or e in in_loops]
+    repeated = assignments(Cut([each for each in cut.segments if each.repeats], []).code)
+    apart = [e for e in cut.kept if isinstance(e, tree.Array) or writes[e] > 1 or e in repeated]
     return GangSpreads(module, patterns, apart), False
