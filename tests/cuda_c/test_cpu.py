@@ -140,14 +140,16 @@ def test_every_atomic():
         )
 
 
-def test_the_lanes_of_a_warp_take_a_lock_in_turn():
-    body = """while (atomicCAS(lock, 0, 1)) {}
+@pytest.mark.parametrize("checks", [False, True])
+def test_the_lanes_of_a_warp_take_a_lock_in_turn(checks):
+    code = """__global__ void k(float* y, int* lock) {
+    while (atomicCAS(lock, 0, 1)) {}
     float mine = y[0]; y[0] = mine + 1; __threadfence(); atomicExch(lock, 0);
-    __syncthreads(); y[1 + (int)mine] = 1;"""
-    arguments = {"y": np.zeros(200, np.float32), "lock": np.zeros(1, np.int32)}
-    with pg.time_limit(20):
-        GridExecutable(parsed(body, "float* y, int* lock")).run(geometry_of(3, 40, 0), arguments)
-    assert arguments["y"].tolist() == [120] + [1] * 120 + [0] * 79
+    __syncthreads(); y[1 + (int)mine] = 1; }"""
+    y = np.zeros(200, np.float32)
+    with pg.time_limit(20), pg.hazard_checks(checks):
+        pg.RawKernel(code, "k")((3,), (40,), (y, np.zeros(1, np.int32)))
+    assert y.tolist() == [120] + [1] * 120 + [0] * 79
 
 
 def test_sums_have_the_same_bits_on_any_number_of_threads():

@@ -83,10 +83,15 @@ def _waits(statement: tree.Statement) -> bool:
 
 
 def _is_busy_wait(loop: tree.Statement) -> bool:
-    """Such as for a lock: it changes no variable, so only memory can end it."""
-    if not isinstance(loop, tree.Loop) or loop.step or Effects().of(loop).writes:
+    """For a lock: it tries to swap in a constant, again and again."""
+    if not isinstance(loop, tree.Loop) or loop.step or loop.condition != tree.TRUE:
         return False
-    return any(isinstance(each, tree.Atomic) for each in walk.expressions(loop.body))
+    return any(
+        isinstance(each, tree.Atomic)
+        and each.operation in ("cas", "exch")
+        and all(isinstance(operand, tree.Constant) for operand in each.operands)
+        for each in walk.expressions(loop.body)
+    )
 
 
 class _Cutter:
