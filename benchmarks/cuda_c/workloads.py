@@ -60,8 +60,7 @@ class Workload:
         arguments = ", ".join(["y", *self.inputs, str(self.n)])
         return pg.Kernel(
             f"#pragma signature {signature} -> y{list(self.output)}\n"
-            f"#pragma launch {self.name}<<<{grid}, {block}>>>({arguments})\n"
-            + self.source(".cu")
+            f"#pragma launch {self.name}<<<{grid}, {block}>>>({arguments})\n" + self.source(".cu")
         )
 
     def forward_and_gradient(self) -> tuple[Run, Run]:
