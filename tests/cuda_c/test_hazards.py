@@ -1,5 +1,6 @@
 """Each hazard, and its innocent lookalikes, in the interpreter and in compiled code."""
 
+import functools
 import os
 import random
 
@@ -7,10 +8,13 @@ import numpy as np
 import pytest
 
 import playground as pg
-from cuda_c.interpreting import Interpreted
+from cuda_c.interpreting import Interpreted, geometry_of, named
 from cuda_c.kernels import CASES
 from playground.compiler import limits
+from playground.compiler.passes.hazards.screening import Screener
+from playground.compiler.passes.hazards.shadow import Shadow, scope_of
 from playground.compiler.runtime.cpu.checked_grid import watching
+from playground.compiler.runtime.cpu.grid import GridExecutable
 
 PROGRAMS = int(os.environ.get("RANDOM_PROGRAMS", 60))
 either_way = pytest.mark.parametrize("way", [Interpreted, pg.RawKernel], ids=["oracle", "cpu"])
@@ -174,6 +178,23 @@ def test_checked_runs_give_the_right_values(name):
     case.check(arguments)
 
 
+def test_a_run_that_is_checked_twice_acts_once(capsys):
+    for printing in ("", 'if (t == 0) printf("once");'):
+        y, x = arrays()
+        pg.RawKernel(source(printing, "x[t] += 1; __syncthreads(); y[t] += x[1 - t];"), "k")(
+            (1,), (2,), (y, x)
+        )
+        assert (x[:3].tolist(), y[:3].tolist()) == ([2, 3, 3], [3, 2, 0])
+    assert capsys.readouterr().out == "once"
+
+
+def test_an_index_out_of_range_is_no_hazard():
+    with pytest.raises(pg.OutOfBoundsError, match=r"s\[64\].*thread 63"):
+        pg.RawKernel(source("s[t] = t; __syncthreads(); y[t] = s[t + 1];"), "k")(
+            (1,), (64,), arrays()
+        )
+
+
 def test_a_kernel_is_checked_until_a_run_passes():
     run = pg.RawKernel(source("y[3] = x[t];"), "k")
 
@@ -256,6 +277,25 @@ def random_program(seed, steps=4, blocks=2, threads=40):
     return (blocks,), (threads,), (cells, sums, accesses.view(np.int32), masks, steps)
 
 
+@functools.cache
+def screening_code(kernel, scope):
+    checked = Screener(kernel, scope).checked()
+    return checked, GridExecutable(checked.kernel)
+
+
+def passes_screening(seed):
+    """Once it has raised a false alarm, a `RawKernel` goes without it."""
+    kernel, (grid, block, given) = Interpreted(OBEDIENT, "obey").kernel, random_program(seed)
+    geometry, arguments = geometry_of(grid, block), named(kernel, given)
+    checked, executable = screening_code(kernel, scope_of(kernel, geometry, arguments))
+    shadow = Shadow(checked, geometry, arguments)
+    try:
+        executable.run(geometry, shadow.arguments)
+    except pg.KernelError:
+        return False
+    return not shadow.has_double_claims()
+
+
 def test_compiled_checks_find_just_the_races_that_the_interpreter_does():
     ways = Interpreted(OBEDIENT, "obey"), pg.RawKernel(OBEDIENT, "obey")
 
@@ -270,3 +310,4 @@ def test_compiled_checks_find_just_the_races_that_the_interpreter_does():
         expected, found = ([races(way, seed) for seed in range(PROGRAMS)] for way in ways)
     assert found == expected
     assert 0.2 < np.mean(expected) < 0.8
+    assert not any(passes_screening(seed) for seed in range(PROGRAMS) if expected[seed])

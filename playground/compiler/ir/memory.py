@@ -46,7 +46,8 @@ _WHOLE = {Format.BOOL: BOOL, Format.UINT32: UINT, Format.INT64: LONG, Format.UIN
 class Memory:
     """What a parameter points to, or a `__shared__`, `__constant__` or `__device__` variable.
 
-    It is bytes, which may be accessed in any format. A block's shared memory starts unset.
+    It is bytes, which may be accessed in any format. A block's shared memory starts as zeros,
+    which only the compiler's own code may count on.
     """
 
     name: str  # unique in its kernel, and the source's where it can be

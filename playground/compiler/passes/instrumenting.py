@@ -4,10 +4,14 @@ import functools
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from playground.compiler.ir import grid, tree, walk
 from playground.compiler.ir.c_builtins import PRIMITIVES
-from playground.compiler.ir.grid import WARP_SIZE, GridKernel, Parameter
+from playground.compiler.ir.grid import WARP_SIZE, Arguments, GridKernel, Parameter
 from playground.compiler.ir.memory import Format, Memory
 from playground.compiler.ir.names import Names
 from playground.compiler.ir.tree import Expression
@@ -50,6 +54,12 @@ def changed_memories(kernel: GridKernel) -> set[Memory]:
     return {each.address.memory for each in stores} | {each.address.memory for each in atomics}
 
 
+def changed_arrays(kernel: GridKernel, arguments: Arguments) -> dict[str, NDArray[Any]]:
+    changed = changed_memories(kernel)
+    given = {e.name: arguments[e.name] for e in kernel.parameters if e.memory in changed}
+    return {name: each for name, each in given.items() if isinstance(each, np.ndarray)}
+
+
 def with_plain_headers(block: tree.Block, names: Names) -> tree.Block:
     """With no access to memory in a loop's counter or step, where no code could go beside it."""
 
@@ -90,11 +100,17 @@ class Writer:
         """A new parameter, at its first use. Its name has a space, so that no source has it."""
         return self._tables.setdefault(name, Memory(name, "global", format_))
 
+    def block_table(self, name: str, length: int) -> Memory:
+        """Of longs, in shared memory, which back ends clear for each block."""
+        memory = Memory(name, "shared", Format.INT64, length * Format.INT64.size)
+        return self._tables.setdefault(name, memory)
+
     def finished(self) -> GridKernel:
         kernel, added = self._kernel, tuple(self._tables.values())
         parameters = (
             Parameter(each.name, f"{each.format} *", each, ((0, each.format),), each.format.size)
             for each in added
+            if each.space == "global"
         )
         return replace(
             kernel,

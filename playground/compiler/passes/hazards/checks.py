@@ -6,11 +6,10 @@ and the one farthest from it in the tree of tiles, warps and blocks. Whatever is
 is then ordered after all, as Mellor-Crummey showed for nested parallelism. Atomics have two alike.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias, cast
+from typing import NamedTuple, TypeAlias, cast
 
-from playground.compiler.ir import grid, tree, walk
+from playground.compiler.ir import tree, walk
 from playground.compiler.ir.grid import GridKernel
 from playground.compiler.ir.grid_faults import Verb
 from playground.compiler.ir.memory import Memory
@@ -48,13 +47,16 @@ class CheckedKernel:
     granules: dict[Aliases, int]  # the bytes in a cell
 
 
-def with_checks(kernel: GridKernel, watched: Sequence[Aliases]) -> CheckedKernel:
-    """Accesses to other memories stay as they are."""
-    return _Checker(kernel, watched).checked()
+class Scope(NamedTuple):
+    """What the checks are specialised on."""
+
+    watched: tuple[Aliases, ...]  # accesses to other memories stay as they are
+    threads: int  # of a block
+    shared_bytes: int  # at least the launch's
 
 
 @dataclass(frozen=True)
-class _Cell:
+class Cell:
     site: Site
     address: tree.Address  # of the access, with a variable for its index
     number: Expression
@@ -66,12 +68,13 @@ class _Cell:
         return self.address.memory.space
 
 
-class _Checker:
-    def __init__(self, kernel: GridKernel, watched: Sequence[Aliases]) -> None:
+class Checker:
+    def __init__(self, kernel: GridKernel, scope: Scope) -> None:
+        self._scope, watched = scope, scope.watched
         self._code = code = Writer(kernel)
         self._sites = sites_in(code.original)
         self._site_bits = len(self._sites).bit_length()
-        self._order = Ordering(code, kernel, self._site_bits)
+        self._order = Ordering(code, kernel, self._site_bits, scope.threads)
         self._swapped = compared_and_swapped(kernel)
         self._aliases = {memory: group for group in watched for memory in group}
         self._sites_of = {
@@ -86,8 +89,12 @@ class _Checker:
     def checked(self) -> CheckedKernel:
         for each in walk.rewritten(self._code.original, self._changed):
             self._code.add(each)
+        self._end_thread()
         sites = tuple(self._sites.values())
         return CheckedKernel(self._code.finished(), sites, self._site_bits, self._granules)
+
+    def _end_thread(self) -> None:
+        pass
 
     def _changed(self, statement: tree.Statement) -> tree.Block:
         self._code.span, site = statement.span, self._sites.get(id(statement))
@@ -106,10 +113,7 @@ class _Checker:
         if isinstance(statement, tree.StoreMemory):
             value = code.let("value", statement.value)
             address = replace(site.address, index=code.let("index", site.address.index))
-            old = code.let("old", tree.Load(address))
-            code.add(tree.StoreMemory(address, value, statement.span))
-            for cell in self._cells(site, address):
-                self._write(cell, old, value)
+            self._store(site, tree.StoreMemory(address, value, statement.span))
             return
         assignment = cast(tree.Assign, statement)
         address = replace(site.address, index=code.let("index", site.address.index))
@@ -121,12 +125,12 @@ class _Checker:
         if isinstance(action, tree.Atomic) and address.memory.space == "global":
             self._order.acquire()
 
-    def _cells(self, site: Site, address: tree.Address) -> list[_Cell]:
+    def _cells(self, site: Site, address: tree.Address) -> list[Cell]:
         count = address.format.size // self._granules[self._aliases[address.memory]]
         record, rival = self._order.record(site.number), self._code.let("rival", tree.zero(LONG))
         numbers = [op("+", op("*", address.index, count), each) for each in range(count)]
         return [
-            _Cell(site, address, each, record, rival)
+            Cell(site, address, each, record, rival)
             for each in (numbers if count > 1 else [address.index])
         ]
 
@@ -137,27 +141,29 @@ class _Checker:
             return False
         return any(each.verb == verb and site.may_meet(each) for each in self._sites_of[group])
 
-    def _table(self, cell: _Cell, role: str) -> tuple[Memory, Expression]:
-        return self._code.table(table_name(cell.address.memory, role)), cell.number
+    def _is_contested(self, site: Site) -> bool:
+        return any(self._meets(site, each) for each in ("writes", *PAIRS))
 
-    def _read(self, cell: _Cell, *, needs_value: bool) -> None:
+    def _table(self, cell: Cell, role: str) -> tuple[Memory, Expression]:
+        memory = cell.address.memory
+        if memory.space == "global":
+            return self._code.table(table_name(memory, role)), cell.number
+        size = self._scope.shared_bytes if memory.size is None else memory.size
+        cells = -(-size // self._granules[self._aliases[memory]])
+        return self._code.block_table(table_name(memory, role), cells), cell.number
+
+    def _read(self, cell: Cell, *, needs_value: bool) -> None:
         """Or an atomic."""
-        code, order, site = self._code, self._order, cell.site
-        meets_writes = self._meets(site, "writes")
-        is_contested = meets_writes or any(self._meets(site, each) for each in PAIRS)
+        code, site = self._code, cell.site
+        meets_writes, is_contested = self._meets(site, "writes"), self._is_contested(site)
         if meets_writes or cell.space == "shared":
             write = code.load(*self._table(cell, WRITE))
-        if cell.space == "shared":
-            with code.when(op("<", write, order.block_start)):
-                if needs_value:
-                    self._report_unwritten(cell, goes_on=is_contested)
-                else:
-                    code.store(*self._table(cell, WRITE), order.block_start)
+        if cell.space == "shared" and needs_value:
+            self._report_unwritten(cell, op("==", write, 0))
+        elif cell.space == "shared":  # as if written before the block's first epoch
+            code.store(*self._table(cell, WRITE), op("max", write, self._order.block_start))
         if meets_writes:
-            with code.when(order.is_unordered(write, cell.space)):
-                slot, tag = self._twin_entry(cell, code.thread)
-                seen = code.load(code.table(TWINS), slot)
-                code.set(cell.rival, select(op("==", seen, tag), cell.rival, write))
+            self._compare_with_write(cell, write)
         if is_contested:
             self._compare_with_pairs(cell, tree.TRUE)
             self._report_race(cell)
@@ -165,7 +171,20 @@ class _Checker:
         if is_contested or (cell.space == "global" and site.verb != "reads"):
             self._record_in_pair(cell)
 
-    def _write(self, cell: _Cell, old: Expression, value: Expression) -> None:
+    def _compare_with_write(self, cell: Cell, write: Expression) -> None:
+        code = self._code
+        with code.when(self._order.is_unordered(write, cell.space)):
+            slot, tag = self._twin_entry(cell, code.thread)
+            seen = code.load(code.table(TWINS), slot)
+            code.set(cell.rival, select(op("==", seen, tag), cell.rival, write))
+
+    def _store(self, site: Site, store: tree.StoreMemory) -> None:
+        old = self._code.let("old", tree.Load(store.address))
+        self._code.add(store)
+        for cell in self._cells(site, store.address):
+            self._write(cell, old, store.value)
+
+    def _write(self, cell: Cell, old: Expression, value: Expression) -> None:
         code, order, own, rival = self._code, self._order, cell.record, cell.rival
         before = code.load(*self._table(cell, WRITE))
         code.store(*self._table(cell, WRITE), own)
@@ -191,14 +210,15 @@ class _Checker:
         self._compare_with_pairs(cell, either(changes, negation(is_recent)))
         self._report_race(cell)
 
-    def _twin_entry(self, cell: _Cell, thread: Expression) -> tuple[Expression, Expression]:
+    def _twin_entry(self, cell: Cell, thread: Expression) -> tuple[Expression, Expression]:
         salt = self._sites_of[self._aliases[cell.address.memory]][0].number
-        threads = op("*", grid.BLOCK_SIZE[0], op("*", *grid.BLOCK_SIZE[1:]))
-        slot = op("+", op("*", op("+", cell.number, salt * _ODD_MIXER), threads), thread)
+        slot = op(
+            "+", op("*", op("+", cell.number, salt * _ODD_MIXER), self._scope.threads), thread
+        )
         key = op("+", op("long", cell.number), salt << 32)
         return op("&", slot, TWINS_SIZE - 1), op("^", self._order.epoch, op("*", key, _ODD_MIXER))
 
-    def _compare_with_pairs(self, cell: _Cell, minds_reads: Expression) -> None:
+    def _compare_with_pairs(self, cell: Cell, minds_reads: Expression) -> None:
         for verb, roles in PAIRS.items():
             for role in roles if self._meets(cell.site, verb) else ():
                 other = self._code.load(*self._table(cell, role))
@@ -206,7 +226,7 @@ class _Checker:
                 races = both(races, minds_reads) if verb == "reads" else races
                 self._code.set(cell.rival, select(races, other, cell.rival))
 
-    def _record_in_pair(self, cell: _Cell) -> None:
+    def _record_in_pair(self, cell: Cell) -> None:
         code, order, own = self._code, self._order, cell.record
         near, far = (self._table(cell, role) for role in PAIRS[cell.site.verb])
         with code.when(negation(order.is_unordered(code.load(*near), cell.space))):
@@ -235,18 +255,19 @@ class _Checker:
     def _stop(self) -> None:
         self._code.add(tree.Assert(tree.FALSE, "assertion", STOP, self._code.span))
 
-    def _report_race(self, cell: _Cell) -> None:
+    def _report_race(self, cell: Cell) -> None:
         with self._code.when(op("!=", cell.rival, 0)):
             self._report(RACES, cell.record, cell.address.index, cell.rival)
             self._stop()
 
-    def _report_unwritten(self, cell: _Cell, *, goes_on: bool) -> None:
+    def _report_unwritten(self, cell: Cell, is_unwritten: Expression) -> None:
         """A store may yet come in this epoch, and a race with it is then the better report."""
         code = self._code
-        with code.when(op("==", code.load(code.table(UNWRITTEN), code.thread), 0)):
-            self._report(UNWRITTEN, cell.record, cell.address.index)
-        if not goes_on:
-            self._stop()
+        with code.when(is_unwritten):
+            with code.when(op("==", code.load(code.table(UNWRITTEN), code.thread), 0)):
+                self._report(UNWRITTEN, cell.record, cell.address.index)
+            if not self._is_contested(cell.site):
+                self._stop()
 
 
 def _differ(first: Expression, second: Expression) -> Expression:

@@ -1,7 +1,7 @@
 """Code that keeps each thread's time, and asks whether a record is ordered before it.
 
 A record is a long: from the top, the block's number plus one, a time in the block, the site and the
-thread. So later ones are larger, and zero is none. Tables are never cleared between blocks.
+thread. So later ones are larger, and zero is none.
 """
 
 from collections import Counter
@@ -15,10 +15,9 @@ from playground.compiler.passes.instrumenting import Writer, all_of, op, select
 
 THREAD_BITS = 10
 MOST_THREADS = 2**THREAD_BITS
-# One table has these numbers: where a record's block starts, which the launch sets; the latest time
-# that a barrier with a mask gave out; and the last block that acquired. See `ir/races.py`.
-STATE, BLOCK_SHIFT, _LATEST, _ACQUIRER = "ordering state", 0, 1, 2
-VECTOR_CLOCKS = "vector clocks"
+BLOCK_SHIFT = "block shift"  # a table of one number: the bit at which a record's block starts
+# Of a block: the latest time that a barrier with a mask gave out, and whether any thread acquired.
+_LATEST, _ACQUIRED = "latest time", "has acquired"
 _ALL_LANES = tree.Constant(2**WARP_SIZE - 1, UINT)
 
 
@@ -27,12 +26,12 @@ def thread_of(record: Expression) -> Expression:
 
 
 class Ordering:
-    def __init__(self, code: Writer, kernel: GridKernel, site_bits: int) -> None:
+    def __init__(self, code: Writer, kernel: GridKernel, site_bits: int, threads: int) -> None:
         self._code, self._tick = code, 1 << (site_bits + THREAD_BITS)
-        self._state, self._has_fences = code.table(STATE), kernel.has_fences
+        self._threads, self._has_fences = threads, kernel.has_fences
         masks = _masks_in(code.original)
         self.has_warp_barriers, self._has_tiles = bool(masks), bool(masks - {_ALL_LANES})
-        shift = code.load(self._state, BLOCK_SHIFT)
+        shift = code.load(code.table(BLOCK_SHIFT), 0)
         self.block_start = code.let("start", op("<<", op("+", code.block_number, 1), shift))
         self.epoch = code.let("epoch", op("+", self.block_start, self._tick))
         # The thread's last barrier of any kind: its time, and which lanes of the warp it was for.
@@ -64,7 +63,7 @@ class Ordering:
         if space == "global":
             conditions = [self._is_foreign(record)]
             if self._has_fences:
-                conditions.append(op("!=", code.load(self._state, _ACQUIRER), self.block_start))
+                conditions.append(op("==", code.load(*self._shared(_ACQUIRED)), 0))
             found = either(found, all_of(*conditions))
         return code.let("is_unordered", found)
 
@@ -77,13 +76,17 @@ class Ordering:
         return select(in_group, self._now, older)
 
     def _clock(self, thread: Expression, lane: Expression) -> tuple[Memory, Expression]:
-        return self._code.table(VECTOR_CLOCKS), op("+", op("*", lane, MOST_THREADS), thread)
+        clocks = self._code.block_table("vector clocks", WARP_SIZE * self._threads)
+        return clocks, op("+", op("*", lane, self._threads), thread)
+
+    def _shared(self, name: str) -> tuple[Memory, int]:
+        return self._code.block_table(name, 1), 0
 
     def acquire(self) -> None:
         """After an atomic on global memory."""
         if self._has_fences:
             self._code.set(self._has_acquired, tree.TRUE)
-            self._code.store(self._state, _ACQUIRER, self.block_start)
+            self._code.store(*self._shared(_ACQUIRED), self.block_start)
 
     def barrier(self, barrier: tree.Barrier) -> None:
         code = self._code
@@ -102,7 +105,7 @@ class Ordering:
         code.add(tree.Barrier(code.span))  # so that all have read the latest time before it moves
 
     def _next_time(self) -> Expression:
-        latest = self._code.load(self._state, _LATEST)
+        latest = self._code.load(*self._shared(_LATEST))
         return op("+", op("max", latest, self._now), self._tick)
 
     def _warp_barrier(self, mask: tree.Variable) -> None:
@@ -113,7 +116,7 @@ class Ordering:
             self._join_clocks(mask, leader)
         time = code.let("time", self._next_time())
         with code.when(op("==", code.lane, leader)):
-            code.store(self._state, _LATEST, time)
+            code.store(*self._shared(_LATEST), time)
         code.set(self._now, tree.Shuffle(time, leader, mask, code.span))
 
     def _join_clocks(self, mask: tree.Variable, leader: tree.Variable) -> None:

@@ -10,19 +10,19 @@ from numpy.typing import NDArray
 from playground.compiler import limits
 from playground.compiler.errors import HazardError
 from playground.compiler.ir import grid_faults
-from playground.compiler.ir.grid import WARP_SIZE, Arguments, Geometry, GridKernel
+from playground.compiler.ir.grid import Arguments, Geometry, GridKernel
 from playground.compiler.ir.grid_faults import Thread, Touch
 from playground.compiler.ir.grid_memory import stretch_of
 from playground.compiler.ir.memory import Memory
 from playground.compiler.passes.hazards import checks, ordering
-from playground.compiler.passes.hazards.checks import Aliases, CheckedKernel, table_name
+from playground.compiler.passes.hazards.checks import Aliases, CheckedKernel, Scope, table_name
 from playground.compiler.passes.hazards.ordering import MOST_THREADS, THREAD_BITS
+from playground.compiler.passes.hazards.screening import CLAIMS, OWNER
 from playground.compiler.passes.instrumenting import changed_memories
 
-_ROLES = (checks.WRITE, checks.TWIN, *(role for pair in checks.PAIRS.values() for role in pair))
+_ROLES = (OWNER, checks.WRITE, checks.TWIN, *(e for pair in checks.PAIRS.values() for e in pair))
 _SIZES = {
-    ordering.STATE: 3,
-    ordering.VECTOR_CLOCKS: WARP_SIZE * MOST_THREADS,
+    ordering.BLOCK_SHIFT: 1,
     checks.RACES: 3 * MOST_THREADS,
     checks.UNWRITTEN: 2 * MOST_THREADS,
     checks.TWINS: checks.TWINS_SIZE,
@@ -50,7 +50,12 @@ def _arrays(kernel: GridKernel, arguments: Arguments) -> dict[Memory, NDArray[An
     return {memory: array for memory, array in given if memory and isinstance(array, np.ndarray)}
 
 
-def watched_memories(kernel: GridKernel, arguments: Arguments) -> tuple[Aliases, ...]:
+def scope_of(kernel: GridKernel, geometry: Geometry, arguments: Arguments) -> Scope:
+    room = 1 << max(geometry.shared_bytes - 1, 0).bit_length()  # so that few sizes need new code
+    return Scope(_watched(kernel, arguments), math.prod(geometry.block), room)
+
+
+def _watched(kernel: GridKernel, arguments: Arguments) -> tuple[Aliases, ...]:
     """All shared memory, and the global memory that the kernel changes under any name."""
     arrays, groups, end = _arrays(kernel, arguments), list[list[Memory]](), 0
     for memory, array in sorted(arrays.items(), key=lambda item: item[1].ctypes.data):
@@ -82,7 +87,10 @@ class Shadow:
             n: np.zeros(size, np.int64) for n, size in _SIZES.items() if n in self._used
         }
         self._shift = max(62 - math.prod(geometry.grid).bit_length(), 0)
-        self._tables[ordering.STATE][ordering.BLOCK_SHIFT] = self._shift
+        self._tables[ordering.BLOCK_SHIFT][0] = self._shift
+        if CLAIMS in self._used:
+            self._tables[CLAIMS] = np.zeros(math.prod(geometry.grid + geometry.block), np.int32)
+        self._owners: list[NDArray[Any]] = []
         self._offsets: dict[Memory, int] = {}  # in bytes, from the first of its aliases
         for group, granule in checked.granules.items():
             self._add_records(group, granule)
@@ -93,8 +101,7 @@ class Shadow:
             stretch = stretch_of(memory, array)
             start = array.ctypes.data // stretch
             return _Extent(start, start + array.nbytes // stretch)
-        dynamic = self._geometry.shared_bytes if memory.space == "shared" else 0
-        return _Extent(0, dynamic if memory.size is None else memory.size)
+        return _Extent(0, memory.size or 0)
 
     def _add_records(self, group: Aliases, granule: int) -> None:
         extents = {each: self._extent(each) for each in group}
@@ -102,9 +109,16 @@ class Shadow:
         self._offsets |= {each: extent.start - start for each, extent in extents.items()}
         for role in _ROLES:
             if users := [each for each in group if table_name(each, role) in self._used]:
-                records = np.zeros((end - start) // granule + 1, np.int64)
+                records = np.zeros(
+                    (end - start) // granule + 1, np.int32 if role == OWNER else np.int64
+                )
+                self._owners += [records] * (role == OWNER)
                 for each in users:
                     self._tables[table_name(each, role)] = records[self._offsets[each] // granule :]
+
+    def has_double_claims(self) -> bool:
+        """After screening."""
+        return bool(self._tables[CLAIMS].sum() != sum(map(np.count_nonzero, self._owners)))
 
     def hazard(self) -> HazardError | None:
         race, unwritten = self._first(checks.RACES), self._first(checks.UNWRITTEN)

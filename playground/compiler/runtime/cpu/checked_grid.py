@@ -1,5 +1,6 @@
 """Runs a grid kernel with checks for races when they are due, and else without."""
 
+import math
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
@@ -10,11 +11,14 @@ import numpy as np
 
 from playground.compiler import limits, stopping
 from playground.compiler.errors import KernelError, TimeLimitError
+from playground.compiler.ir import tree, walk
 from playground.compiler.ir.grid import Arguments, Geometry, GridKernel
 from playground.compiler.ir.grid_faults import Thread
 from playground.compiler.ir.grid_tracing import ThreadTrace, trace_thread
-from playground.compiler.passes.hazards.checks import STOP, Aliases, CheckedKernel, with_checks
-from playground.compiler.passes.hazards.shadow import Shadow, Writers, watched_memories
+from playground.compiler.passes.hazards.checks import STOP, CheckedKernel, Checker, Scope
+from playground.compiler.passes.hazards.screening import Screener
+from playground.compiler.passes.hazards.shadow import Shadow, Writers, scope_of
+from playground.compiler.passes.instrumenting import changed_arrays
 from playground.compiler.runtime.cpu.grid import GridExecutable
 from playground.process import cached_property
 
@@ -64,7 +68,10 @@ class CheckedGrid:
 
     def __init__(self, kernel: GridKernel, dtype: np.dtype[Any]) -> None:
         self._kernel, self._dtype = kernel, dtype
-        self._checked: dict[tuple[Aliases, ...], tuple[CheckedKernel, GridExecutable]] = {}
+        self._checked: dict[tuple[type, Scope], tuple[CheckedKernel, GridExecutable]] = {}
+        self._suspected: set[Scope] = set()
+        statements = walk.statements(kernel.module.main)
+        self._may_repeat = not any(isinstance(each, tree.Print) for each in statements)
         self._passed: set[tuple[tuple[int, ...], bool]] = set()
 
     @cached_property
@@ -81,12 +88,40 @@ class CheckedGrid:
             self._plain.run(geometry, arguments)
 
     def _run_checked(self, geometry: Geometry, arguments: Arguments) -> None:
-        watched = watched_memories(self._kernel, arguments)
-        if watched not in self._checked:
+        scope = scope_of(self._kernel, geometry, arguments)
+        may_screen = self._may_repeat and _watched.get() is None and scope not in self._suspected
+        if may_screen and math.prod(geometry.grid) * scope.threads <= limits.CHECKED_ELEMENTS:
+            if self._passes_screening(scope, geometry, arguments):
+                return
+            self._suspected.add(scope)
+        self._run_exactly(scope, geometry, arguments)
+
+    def _code(self, kind: type[Checker], scope: Scope) -> tuple[CheckedKernel, GridExecutable]:
+        if (kind, scope) not in self._checked:
             with limits.deep_stack(self._kernel.module.span):
-                checked = with_checks(self._kernel, watched)
-            self._checked[watched] = checked, GridExecutable(checked.kernel, self._dtype)
-        checked, executable = self._checked[watched]
+                checked = kind(self._kernel, scope).checked()
+            self._checked[kind, scope] = checked, GridExecutable(checked.kernel, self._dtype)
+        return self._checked[kind, scope]
+
+    def _passes_screening(self, scope: Scope, geometry: Geometry, arguments: Arguments) -> bool:
+        """If not, the arrays are as they were."""
+        checked, executable = self._code(Screener, scope)
+        shadow = Shadow(checked, geometry, arguments)
+        saved = [(each, each.copy()) for each in changed_arrays(self._kernel, arguments).values()]
+        try:
+            executable.run(geometry, shadow.arguments)
+            if not shadow.has_double_claims():
+                return True
+        except TimeLimitError:
+            raise
+        except KernelError:  # which fault came first may have been up to the cores
+            pass
+        for array, copy in saved:
+            array[...] = copy
+        return False
+
+    def _run_exactly(self, scope: Scope, geometry: Geometry, arguments: Arguments) -> None:
+        checked, executable = self._code(Checker, scope)
         shadow = Shadow(checked, geometry, arguments)
         if (launches := _watched.get()) is not None:
             before = {k: v.copy() if isinstance(v, np.ndarray) else v for k, v in arguments.items()}

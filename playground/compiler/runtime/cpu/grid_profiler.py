@@ -17,7 +17,7 @@ from playground.compiler.ir.types import DOUBLE, FLOAT
 from playground.compiler.passes import counters
 from playground.compiler.passes.counters import Region
 from playground.compiler.passes.dead_code import pruned
-from playground.compiler.passes.instrumenting import changed_memories
+from playground.compiler.passes.instrumenting import changed_arrays
 from playground.compiler.passes.jumps import remove_jumps
 from playground.compiler.runtime.cpu.grid import GridExecutable
 
@@ -61,12 +61,11 @@ class GridProfiler:
         is_sampled[np.random.default_rng(0).choice(is_sampled.size, sampled, replace=False)] = 1
         counts = np.zeros((len(self._counting.regions), 2), np.int64)
         log = np.zeros(self._counting.log_shape, np.int32)
-        given = {**arguments, counters.IS_SAMPLED: is_sampled, counters.COUNTS: counts}
-        changed = changed_memories(self._kernel)
-        for each in self._kernel.parameters:
-            if each.memory in changed and isinstance(array := given[each.name], np.ndarray):
-                given[each.name] = array.copy()
-        self._executable.run(geometry, {**given, counters.LOG: log}, in_order=True)
+        copies = {
+            name: each.copy() for name, each in changed_arrays(self._kernel, arguments).items()
+        }
+        tables = {counters.IS_SAMPLED: is_sampled, counters.COUNTS: counts, counters.LOG: log}
+        self._executable.run(geometry, {**arguments, **copies, **tables}, in_order=True)
         return counts, log
 
     def _added_up(
