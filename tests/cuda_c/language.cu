@@ -12,6 +12,7 @@ KERNEL(conversions) {
   SAY(x[1] * 0.1); SAY(x[1] * 0.1f); SAY(double(0.1f)); SAY(float(16777217 * n[1])); SAY('a' + n[1]);
   float f = 1e8f; f += 1.0; SAY(f); SAY(uint(n[5]) / 2); SAY((n[1] - 2u) / 2); SAY(1u << n[31]);
   SAY(int((n[1] - 2u) % 7)); SAY(long(n[1] - 2u)); SAY(int(size_t(n[9]) * n[9] / 2)); SAY(!x[0]);
+  char word[4] = "ab"; SAY(word[n[1]]); SAY(word[2]); b = false; b |= n[2]; SAY(b);
   SAY(int((-1l * n[4]) >> 33)); SAY((unsigned short)(-n[1])); SAY(sizeof(float4) + alignof(float2));
 }
 
@@ -150,7 +151,7 @@ KERNEL(bytes) {
 namespace outer { namespace inner { constexpr int base = 3; constexpr float third = 1.f / 3; } }
 enum Plain { A, B = 5, C };
 enum class Small : unsigned char { X = 200, Y };
-constexpr int log2_of(int v) { return v < 2 ? 0 : 1 + log2_of(v / 2); }
+constexpr int log2_of(int v) { assert(v > 0); return v < 2 ? 0 : 1 + log2_of(v / 2); }
 template <int N> __device__ float power(float v) { if constexpr (N == 0) return 1; else return v * power<N - 1>(v); }
 template <class... T> __device__ auto sum_of(T... v) { return (v + ... + sizeof...(v)); }
 template <class T> struct Traits { static constexpr T one = 1; };

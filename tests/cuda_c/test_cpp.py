@@ -15,6 +15,7 @@ CODE = Path(__file__).with_name("language.cu").read_text()
 HOST = """
 #include <algorithm>
 #include <array>
+#include <cassert>
 #include <cfloat>
 #include <climits>
 #include <cmath>

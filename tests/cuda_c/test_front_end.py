@@ -177,7 +177,8 @@ def test_a_maximum_by_compare_and_swap():
         """int *address = (int*)top, old = atomicOr(address, 0), assumed;
         do {
           assumed = old;
-          old = atomicCAS(address, assumed, __float_as_int(fmaxf(x[threadIdx.x], __int_as_float(assumed))));
+          float larger = fmaxf(x[threadIdx.x], __int_as_float(assumed));
+          old = atomicCAS(address, assumed, __float_as_int(larger));
         } while (assumed != old);""",
     )
     run(k, top := np.float32([-9]), np.float32([-3, 2.5, -1, 2]), threads=4)
@@ -226,6 +227,7 @@ def test_halves_round_and_keep_their_bits():
             "__half2float(__float2half(v) * __float2half(3))": h * np.float16(3),
             "__half22float2(__hadd2(__floats2half2_rn(1, v), make_half2(2, 1))).y": h
             + np.float16(1),
+            "({ volatile half a; a = half(v); half b = a; b = a; b++; b; })": h + np.float16(1),
             "__half_as_ushort(v)": h.view(np.uint16),
             "__ushort_as_half(__half_as_ushort(v) ^ 0x8000)": -h,
             "__bfloat16_as_ushort(__float2bfloat16(v))": (x.view(np.uint32) + 0x7FFF) >> 16,

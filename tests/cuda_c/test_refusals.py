@@ -75,8 +75,8 @@ REFUSED = {
     "printf of the wrong type": kernel('printf("%d", x[0]);'),
     "a huge array": kernel("float a[1 << 20];"),
     "calls that double": kernel(
-        "f<30>(x);",
-        "template <int N> __device__ void f(float* x) { if constexpr (N) f<N - 1>(x), f<N - 1>(x); }",
+        "f<30>();",
+        "template <int N> __device__ void f() { if constexpr (N) f<N - 1>(), f<N - 1>(); }",
     ),
     "no such kernel": "__global__ void k1() {}\n__device__ void k() {}",
     "a template with no arguments": "template <int N> __global__ void k() {}",
@@ -118,7 +118,9 @@ def test_errors_elsewhere_do_no_harm():
     }
     __global__ void other(float* x) { wmma::load(x); goto nowhere; }
     void launch(float* x) { k<0><<<1, 1>>>(x); }
-    torch::Tensor forward(torch::Tensor a) { AT_DISPATCH(a.type(), [&] { k<3><<<1, 1>>>(a.data<float>()); }); }
+    torch::Tensor forward(torch::Tensor a) {
+      AT_DISPATCH(a.type(), [&] { k<3><<<1, 1>>>(a.data<float>()); });
+    }
     PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) { m.def("forward", &forward); }
     """
     run(lowered(code, "k<3>"), x := np.zeros(1, np.float32))

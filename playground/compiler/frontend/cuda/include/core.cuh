@@ -91,7 +91,7 @@ __device__ void __syncthreads() __IS("barrier");
 __host__ __device__ int printf(const char*, ...) __IS("printf");
 __host__ __device__ void* memcpy(void*, const void*, unsigned long) __IS("memcpy");
 __host__ __device__ void* memset(void*, int, unsigned long) __IS("memset");
-__host__ __device__ void __check(bool, const char*) __IS("assert");
+__IS("assert") constexpr void __check(bool, const char*) {}  // the body is for constant expressions
 // NDEBUG may be defined after this header. If it is not, the word stays as it is.
 #define __QUOTED(...) #__VA_ARGS__
 #define __EXPANDED(...) __QUOTED(__VA_ARGS__)

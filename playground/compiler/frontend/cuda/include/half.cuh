@@ -27,12 +27,19 @@
   __device__ inline W __##h##2##w##_rz(H a) { return float(a); } \
   __device__ inline H __##w##2##h##_rn(W n) { return n; }
 
+template <class T, class U> using __if_same = typename __only_if<__is_same(T, U), int>::type;
 #define __HALF(H, h, Scalar) \
   struct H { \
     Scalar __value; \
     H() = default; \
     template <class T, class = __as_double<T>> constexpr H(T x) : __value(Scalar(x)) {} \
     constexpr operator float() const { return __value; } \
+    __device__ operator float() const volatile { return __value; } \
+    template <class T, __if_same<T, H> = 0> __device__ H(const volatile T& h) : __value(h.__value) {} \
+    template <class T, __if_same<T, H> = 0> __device__ void operator=(const volatile T& h) { \
+      __value = h.__value; \
+    } \
+    template <int = 0> __device__ void operator=(const H& h) volatile { __value = h.__value; } \
   }; \
   struct alignas(4) H##2 { \
     H x, y; \
@@ -49,6 +56,11 @@
   __MATH(H, floor) __MATH(H, ceil) __MATH(H, trunc) __MATH(H, rint) \
   __PAIRWISE(H, __hmax, fmaxf) __PAIRWISE(H, __hmin, fminf) \
   __WHOLE(H, h, int, int) __WHOLE(H, h, unsigned, uint) __WHOLE(H, h, long long, ll) \
+  __device__ inline H operator+(H a) { return a; } \
+  __device__ inline H& operator++(H& a) { return a += 1; } \
+  __device__ inline H& operator--(H& a) { return a -= 1; } \
+  __device__ inline H operator++(H& a, int) { const H old = a; return ++a, old; } \
+  __device__ inline H operator--(H& a, int) { const H old = a; return --a, old; } \
   __device__ inline H operator-(H a) { return __hneg(a); } \
   __device__ inline H##2 operator-(H##2 a) { return __hneg2(a); } \
   __device__ inline H##2 __h2div(H##2 a, H##2 b) { return a / b; } \

@@ -62,7 +62,7 @@ class Calls:
 
     def _call(self, node: Node, function: Function, operands: Sequence[Node]) -> Value:
         builder = self._builder
-        if function.intrinsic and not function.body:
+        if function.intrinsic and not (function.body and function.at):  # unless the user defines it
             return self._intrinsics.call(node, function)
         values = self._arguments(function, operands, function.owner)
         if not (owner := function.owner):

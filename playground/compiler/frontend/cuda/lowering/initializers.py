@@ -10,6 +10,7 @@ from playground.compiler.frontend.cuda.lowering import access
 from playground.compiler.frontend.cuda.lowering.context import Context
 from playground.compiler.frontend.cuda.lowering.conversions import as_pointer, base_offset
 from playground.compiler.frontend.cuda.lowering.locals import retyped
+from playground.compiler.frontend.cuda.lowering.operators import INT_TYPE
 from playground.compiler.frontend.cuda.lowering.values import (
     Place,
     UnsupportedError,
@@ -223,6 +224,11 @@ class Initializers:
             self._builder.spend(count := type_.size // (element := _element(type_)).size)
             one = self._builder.findings.node((node, "element"), replace(node, type=element))
             return [_Part(offset + at * element.size, element, one) for at in range(count)]
+        if node.kind == "string" and type_.kind == "array":
+            return [
+                _Part(offset + at, type_.target, Node("constant", INT_TYPE, detail=byte))
+                for at, byte in enumerate(node.detail.encode())
+            ]
         if node.kind != "list" or type_.is_reference:
             return [_Part(offset, type_, node)]
         items = deque(node.children)
@@ -267,7 +273,11 @@ class Initializers:
         if not items:
             return self._unwritten(type_, offset)
         item = items[0]
-        is_whole = item.kind in ("list", "refused") or item.type is type_
+        is_whole = (
+            (item.kind == "string" and type_.kind == "array" and type_.target.kind == "number")
+            or item.kind in ("list", "refused")
+            or item.type is type_
+        )
         is_whole |= item.type.kind == "record" and base_offset(item.type, type_) is not None
         if is_whole or type_.kind not in ("array", "record"):
             return self._parts(items.popleft(), type_, offset)

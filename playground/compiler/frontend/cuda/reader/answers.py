@@ -35,6 +35,7 @@ _LEFT_OUT = {
     rb"\b([jy][01n]f|cyl_bessel_i[01]f?)\s*\(": "Bessel functions are",
     rb"\b__(f|d)\w+_r[zud]\b|2(half|bfloat16)_r[zud]\b": "rounding in a chosen direction is",
     rb"\b__(shfl(_up|_down|_xor)?|ballot|any|all)\s*\(": "warp functions without '_sync' are",
+    rb"\bfor\s*\([^;]*:\s*\{|\b(min|max)\(\{": "'std::initializer_list' is",
     rb"__nv_fp[468]": "floats of under 16 bits are",
 }
 
