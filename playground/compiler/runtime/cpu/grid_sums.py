@@ -16,6 +16,7 @@ from playground.compiler.runtime.cpu import allocation
 _FEWEST_CHUNKS, _MOST_CHUNKS = 2, 32
 # Copies cost time to clear and to add up, which a small launch would not repay.
 _BYTES_FOR_COPIES, _BYTES_FOR_A_THREAD = 2**23, 64
+_MOST_BYTES_FOR_A_THREAD = 1024  # past which a launch adds to so little that it gets no copy
 
 
 class Sums:
@@ -23,7 +24,9 @@ class Sums:
         self, arrays: Mapping[str, NDArray[Any]], geometry: Geometry, *, may_copy: bool
     ) -> None:
         blocks, size = math.prod(geometry.grid), sum(each.nbytes for each in arrays.values())
-        room = min(_BYTES_FOR_COPIES, _BYTES_FOR_A_THREAD * blocks * math.prod(geometry.block))
+        threads = blocks * math.prod(geometry.block)
+        room = min(_BYTES_FOR_COPIES, _BYTES_FOR_A_THREAD * threads)
+        may_copy = may_copy and size <= _MOST_BYTES_FOR_A_THREAD * threads
         chunks = min(max(room // max(size, 1), _FEWEST_CHUNKS), _MOST_CHUNKS) if may_copy else 1
         self.chunk = -(-blocks // chunks)
         count = -(-blocks // self.chunk) - 1
