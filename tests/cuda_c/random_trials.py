@@ -36,10 +36,11 @@ def check_values(kernel, on_host):
             np.testing.assert_allclose(arrays[name], expected[name], 1e-4, 1e-4, err_msg=way)
 
 
-def check_barriers(kernel, most=None):
-    """The interpreter has each taken out in turn, and the CPU the first `most`."""
+def check_barriers(kernel):
+    """The interpreter has each taken out in turn. The CPU, which must compile it, has one."""
     broken = kernel.each_without_a_barrier()
-    for way, codes in ((Interpreted, broken), (pg.RawKernel, broken[:most])):
+    one = [broken[kernel.seed % len(broken)]] if broken else []
+    for way, codes in ((Interpreted, broken), (pg.RawKernel, one)):
         for code in codes:
             with pytest.raises(pg.HazardError, match="a race in"):
                 launched(way(code, kernel.name), kernel)
@@ -54,7 +55,8 @@ def main(count, first=0):
         for kernel in kernels:
             try:
                 check_values(kernel, on_host)
-                done["barriers"] += check_barriers(kernel)
+                done["barriers"] += (barriers := check_barriers(kernel))
+                done["barriers on the CPU"] += barriers > 0
                 done["passed"] += 1
             except (Exception, pytest.fail.Exception) as error:
                 done["failed"] += 1
