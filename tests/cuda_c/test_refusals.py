@@ -39,6 +39,9 @@ REFUSED = {
     "a host function that failed": kernel("f(x);", "lost_t f(float* p) { *p = 1; }"),
     "a variable that failed": kernel("x[0] = scale;", "__device__ lost_t scale;"),
     "a kernel that failed": "__global__ void k(floatX* x) {}",
+    "an operator that failed": kernel(
+        "float2 v; v + v;", "__device__ lost_t operator+(float2, float2);"
+    ),
     "a field that failed": kernel("x[0] = sizeof(S);", "struct S { float a; lost_t b; };"),
     "a constant that failed": kernel("x[0] = M;", "enum { N = LOST, M };"),
     "a second definition": kernel("", kernel("")),

@@ -69,7 +69,7 @@ def _answer(request: Request, files: dict[str, bytes], may_try_again: bool) -> R
         used = [own for _, own in statements.declarations.functions]
         used += [*statements.declarations.globals, *statements.types.declarations]
         outline = Outline(unit, statements.declarations.variables.values())
-        fatal = outline.concerning(errors, used)
+        fatal = outline.concerning(errors, used, statements.expressions.has_unread)
         if may_try_again and fatal and all(_is_in_an_instance(each) for each in fatal):
             # Other code may have made that instance of the template.
             return _answer(request, outline.without_unused_bodies(used), may_try_again=False)

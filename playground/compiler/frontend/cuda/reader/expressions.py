@@ -96,6 +96,7 @@ class Expressions:
         self._unit, self._types, self._statement = unit, types, statement
         self.declarations = Declarations(unit, types, self.read)
         self.uses_of_this = 0
+        self.has_unread = False  # such as what clang leaves of a call to a function that failed
         self._run_time_uses = 0  # of variables that are not constants
         self._readers: dict[int, Callable[[Cursor, Type, bool], Node]] = {
             **dict.fromkeys((*_LITERALS, Kind.CONCEPT, Kind.REQUIRES), self._constant),
@@ -174,6 +175,7 @@ class Expressions:
             if type_.kind == "number" and (not operands or is_query):
                 return self._constant(cursor, type_)  # `T()`, or a question about types
             is_null = type_.kind == "pointer" and not operands
+            self.has_unread |= not is_null
             return Node("zero", type_) if is_null else refused("this kind of expression")
         is_qualified = is_const(clang.getCursorType(cursor))
         own = self._types.of(operands[0])

@@ -94,10 +94,14 @@ class Outline:
     def kernels(self) -> list[Declaration]:
         return [each for each in reversed(self.declarations) if each.is_kernel]
 
-    def concerning(self, errors: list[Diagnostic], used: list[Cursor]) -> list[Diagnostic]:
+    def concerning(
+        self, errors: list[Diagnostic], used: list[Cursor], with_operators: bool = False
+    ) -> list[Diagnostic]:
         """The errors in what is used, the kernel first, and in what the text of that names."""
         functions = [self._unit.extent(each) for each in used if each.kind in Kind.FUNCTIONS]
         named = self._named_by(used)
+        if with_operators:  # which no text names
+            named.update(each for each in self.declarations if each.name.startswith("operator"))
         names = {each.name for each in named if not each.is_kernel}
 
         def is_used(at: Position) -> bool:

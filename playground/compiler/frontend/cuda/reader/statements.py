@@ -56,8 +56,8 @@ class Statements:
     def __init__(self, unit: Unit) -> None:
         self._unit = unit
         self.types = Types(unit)
-        self._expressions = Expressions(unit, self.types, self.read)
-        self.declarations = self._expressions.declarations
+        self.expressions = Expressions(unit, self.types, self.read)
+        self.declarations = self.expressions.declarations
 
     def kernel(self, cursor: Cursor) -> Function:
         """With all that it calls."""
@@ -67,7 +67,7 @@ class Statements:
         return kernel
 
     def _function(self, function: Function, cursor: Cursor) -> None:
-        uses_before, field = self._expressions.uses_of_this, None
+        uses_before, field = self.expressions.uses_of_this, None
         parts = children(cursor)
         if function.is_defaulted and cursor.kind == Kind.CONSTRUCTOR:
             function.body = NOTHING
@@ -80,11 +80,11 @@ class Statements:
             elif cursor.kind == Kind.CONSTRUCTOR and each.kind == Kind.MEMBER_REF:
                 field = self.types.fields.get(clang.getCursorReferenced(each).declaration_id)
             elif cursor.kind == Kind.CONSTRUCTOR and each.is_expression:
-                node = self._expressions.read(each)
+                node = self.expressions.read(each)
                 if field or node.type.kind != "number":  # else it is a base's template argument
                     function.initializers.append((field or node.type, node))
                 field = None
-        function.uses_this = self._expressions.uses_of_this != uses_before
+        function.uses_this = self.expressions.uses_of_this != uses_before
         owner = function.owner
         if owner and owner.kind == "closure" and cursor.kind == Kind.CONVERSION:
             function.body = refused("making a function pointer of a lambda")
@@ -97,7 +97,7 @@ class Statements:
 
     def read(self, cursor: Cursor) -> Node:
         if cursor.is_expression:
-            return self._expressions.read(cursor)
+            return self.expressions.read(cursor)
         node = self._statement(cursor, children(cursor))
         if node is not NOTHING and node.at is None:
             node.at = self._unit.extent(cursor)
@@ -197,7 +197,7 @@ class Statements:
     def _range_for(self, cursor: Cursor, parts: list[Cursor]) -> Node:
         if len(parts) != 3 or parts[0].kind != Kind.VARIABLE or len(self._clauses(cursor)) > 1:
             return refused("this form of a range-based 'for'")
-        array = self._expressions.read(parts[1])
+        array = self.expressions.read(parts[1])
         if array.type.kind != "array":
             return refused("a range-based 'for' over anything but an array")
         variable = self.declarations.variable(parts[0])
