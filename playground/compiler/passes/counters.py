@@ -30,7 +30,7 @@ class CountingKernel:
 
 
 def with_counters(kernel: GridKernel) -> CountingKernel:
-    """Its blocks must run one after another."""
+    """It prints nothing, and its blocks must run one after another."""
     return _Counter(kernel).counting()
 
 
@@ -70,6 +70,8 @@ class _Counter:
             for each in block:
                 if region is None:
                     region, row = self._start_region(header if each is block[0] else ())
+                if isinstance(each, tree.Print):
+                    continue
                 region.statements.append(each)
                 if address := _request_in(each):
                     region.requests[self._requests] = address
