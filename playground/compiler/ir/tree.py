@@ -192,7 +192,7 @@ class Atomic:
 class Shuffle:
     """The `value` of another lane of the warp. It waits for the mask's lanes, and orders no memory.
 
-    To take it from a lane that does not take part is a hazard only where the result matters.
+    From a lane that does not take part it gives zero, where a GPU's result is undefined.
     """
 
     value: "Expression"
