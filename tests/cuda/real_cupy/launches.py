@@ -128,6 +128,16 @@ def test_an_exported_module_with_named_outputs_and_a_scatter():
     assert (totals.shape, totals.dtype, gradient.shape, none) == ((7,), np.float32, x.shape, None)
 
 
+def test_cupy_takes_a_raw_kernels_arguments():
+    """It refuses what it cannot pack, as it does the last call's tuple. The mock runs nothing."""
+    code = "template <int N> __global__ void k(float* y, int* none, half a, float3 b, bool c) {}"
+    y = cupy.asarray(noise(8))
+    pg.RawKernel(code, "k<2>", ("-DA",))((2,), (3, 4), (y, None, 1, (1, 2, 3), True), shared_mem=8)
+    only_for_gpus = '__global__ void k(float* y, float3 b) { asm("trap;"); }'
+    with pytest.raises(TypeError, match="Unsupported type"):
+        pg.RawKernel(only_for_gpus, "k")((1,), (1,), (y, (1, 2, 3)))
+
+
 def test_a_card_before_turing_is_told_to_use_cuda_12():
     with with_capability(7, 0):
         if cupy.cuda.nvrtc.getVersion() < (13, 0):
