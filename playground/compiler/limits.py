@@ -33,7 +33,7 @@ CUDA_NESTING = 400  # of statements and expressions, with calls inlined
 CUDA_STEPS = 300_000  # in lowering, over all its passes
 CUDA_SECONDS = 5.0  # of processor time: for clang, and again for lowering
 CLANG_BYTES = 1 << 30
-BLOCK_BYTES = 1 << 28  # for the arrays and variables of all of a block's threads
+BLOCK_BYTES = 1 << 30  # for the arrays and variables of all of a block's threads
 PRINTF_CALLS, PRINTF_CHARACTERS = 4096, 1_000_000  # that one launch prints
 
 # The compiler walks trees by recursion, a few Python frames to a level of nesting.

@@ -1,6 +1,7 @@
 """Grid kernels on the CPU, held to the interpreter."""
 
 import functools
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from cuda_c.kernels import CASES
 from playground.compiler import options
 from playground.compiler.errors import HazardError, Source
 from playground.compiler.frontend.cuda import parse_kernel
+from playground.compiler.ir import tree, walk
 from playground.compiler.ir.grid_interpreter import interpret_grid
 from playground.compiler.runtime.cpu.grid import GridExecutable
 from playground.kernel.raw_arguments import geometry_of
@@ -126,6 +128,27 @@ def test_wide_and_narrow_types():
     agree(kernel, 1, 32, arguments)
 
 
+def test_exchanges_in_shared_memory():
+    body = """__shared__ float s[64]; s[t] = x[t]; __syncthreads();
+    float v = atomicExch(s + t, 1.0f * t); __syncthreads();
+    v += 10 * atomicExch(s + (t + n) % 64, v); __syncthreads();
+    if (t < 40) v += 100 * atomicExch(s + t / 2, 0.0f); __syncthreads();
+    y[t] = v + s[t];"""
+    agree(parsed(body), 1, 64, usual())
+
+
+def test_a_stack_has_its_declared_length_and_leaves_shared_memory_alone():
+    kernel = parsed("""extern __shared__ float s[]; s[t] = x[t]; float a[40], b[9];
+    for (int i = 0; i < 9; i++) b[i] = t * i;
+    for (int i = 0; i < 40; i++) a[i] = b[i % 9];
+    __syncthreads(); y[t] = a[t % 40] + s[63 - t];""")
+    arrays = [each for each in walk.declared(kernel.module.main) if isinstance(each, tree.Array)]
+    stacks = {each: tree.Stack(each.name, each.type, each.length, each.size) for each in arrays}
+    assert len(stacks) == 2
+    module = replace(kernel.module, main=walk.renamed(kernel.module.main, stacks))
+    agree(replace(kernel, module=module), 1, 64, usual(), shared=256)
+
+
 def test_every_atomic():
     body = """__shared__ int s[2]; if (t < 2) s[t] = 0; __syncthreads(); int v = x[t];
     atomicMin(i, v); atomicMax(i + 1, v); atomicOr(i + 2, 1 << t % 20); atomicXor(i + 3, v * t);
@@ -216,6 +239,6 @@ def test_time_limits(body, grid, ending):
 
 
 def test_a_blocks_arrays_have_a_limit():
-    kernel = parsed("float a[100000]; a[t] = 1; __syncthreads(); y[t] = a[t];")
-    with pytest.raises(pg.CompileError, match="past the limit of 268,435,456"):
+    kernel = parsed("double a[150000]; a[t] = 1; __syncthreads(); y[t] = a[t];")
+    with pytest.raises(pg.CompileError, match="past the limit of 1,073,741,824"):
         GridExecutable(kernel).run(geometry_of(1, 1024, 0), usual())

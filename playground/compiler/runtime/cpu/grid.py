@@ -181,7 +181,7 @@ class _GridLauncher(Launcher):
         threads = (
             1
             if in_order
-            else min(pool.thread_count(), 4 * limits.BLOCK_BYTES // self.scratch_bytes)
+            else min(pool.thread_count(), 2 * limits.BLOCK_BYTES // self.scratch_bytes)
         )
         chunk = chunk or -(-blocks // max(options.current().chunks_wanted, 4 * threads))
         start = time.perf_counter()

@@ -82,14 +82,14 @@ class Access:
 
     def store(self, value: Reg) -> None:
         """Of several lanes with one index, the highest wins."""
-        value, index = formats.encoded(value, self._address.format, self._kind), self._index
+        value = formats.encoded(value, self._address.format, self._kind)
         if self._is_uniform:
             last = value if value.lanes == 1 else in_lane(value, highest_bit(bits_of(self._mask)))
             self._only_place().store(last)
-        elif isinstance(index, Patterned) and len(set(index.offsets)) < len(index.offsets):
-            self._call("store", value)
-        else:
+        elif self._are_distinct():
             self._write("store", value)
+        else:
+            self._call("store", value)
 
     def add(self, value: Reg) -> None:
         """An atomic addition whose old value is not wanted."""
@@ -106,7 +106,18 @@ class Access:
             self._write("add", value)
 
     def update(self, operation: str, operands: Sequence[Reg]) -> Reg:
-        return self._update(operation, operands, bits_of(self._mask))
+        value = operands[0]
+        if operation != "exch" or self._region.is_contended or value.kind != self._kind:
+            return self._update(operation, operands, bits_of(self._mask))
+        if not self._are_distinct():
+            return self._call("exch", value).get()
+        old = self.load(value.kind)
+        self.store(value)
+        return old
+
+    def _are_distinct(self) -> bool:
+        index = self._index
+        return isinstance(index, Patterned) and len(set(index.offsets)) == len(index.offsets)
 
     def _update(self, operation: str, operands: Sequence[Reg], bits: Reg) -> Reg:
         region, cell = self._region, self._memories.cell

@@ -47,7 +47,7 @@ def access_lanes(
     bits: Reg,
     *reporter: Reg,
 ) -> None:
-    """Does "load", "store" or "add". Indices often turn out to be consecutive, or all one."""
+    """Does "load", "store", "add" or "exch". Indices often prove consecutive, or all one."""
     function, width = base.function, min(base.function.lanes, _PIECE)
     _return_unless_inside(count, indices, bits, Reporter(*reporter))
     left = function.slot(I32, start=bits)
@@ -67,7 +67,7 @@ def access_lanes(
         if scale == 1:
             with function.when(all_are(origin + function.lane_numbers(width)), then=done):
                 _consecutive(verb, kind, place, base.at(kind, origin), mask)
-        if verb != "store":
+        if verb in ("load", "add"):
             with function.when(all_are(first), then=done):
                 old = (address := base.at(kind, _scaled(first, scale))).load(kind)
                 if verb == "load":
@@ -82,19 +82,19 @@ def access_lanes(
             with memory.each_bit(own << start) as each:
                 address = base.at(kind, _scaled(indices.at(I32, each).load(I32), scale))
                 value = values.at(kind, each).load(kind)
+                if verb == "exch":
+                    values.at(kind, each).store(address.load(kind))
                 address.store(address.load(kind) + value if verb == "add" else value)
         function.jump(done)
         function.start(done)
 
 
 def _consecutive(verb: str, kind: str, place: Reg, address: Reg, mask: Reg) -> None:
-    if verb == "load":
-        place.store(memory.load_masked(address, kind, mask))
-        return
-    value = place.load(kind, mask.lanes)
-    if verb == "add":
-        value += memory.load_masked(address, kind, mask)
-    memory.store_masked(address, value, mask)
+    value, old = place.load(kind, mask.lanes), memory.load_masked(address, kind, mask)
+    if verb in ("load", "exch"):
+        place.store(old)
+    if verb != "load":
+        memory.store_masked(address, old + value if verb == "add" else value, mask)
 
 
 def update_lanes(

@@ -114,6 +114,11 @@ class GangStatements(Statements):
                 )
             case tree.Print():
                 self._print(statement)
+            case tree.DeclareArray(tree.Stack() as stack):  # its length is known, and it is unset
+                if stack not in self._gang.kept:
+                    kind = self._frame.primitives.kind(stack.type)
+                    own = self._frame.scratch.array(kind, stack.length, self._lanes(stack))
+                    self._frame.arrays[stack] = own, values.mask
             case tree.DeclareArray(array) if array in self._gang.kept:
                 self._clear(array)
             case _:
