@@ -184,3 +184,31 @@ KERNEL(library) {
   SAY(std::pow(n[2], 3)); SAY(ldexpf(x[2], n[4])); SAY(hypotf(3e30f * n[1], 4e30f) > 4.9e30f); SAY(lroundf(-x[2])); SAY(copysignf(2, -x[2]));
   SAY(std::is_same_v<float, decltype(x[0] + 1)>); std::array<int, 3> three = {1, 2, 3}; SAY(three[n[2]]); SAY(std::signbit(-0.f * x[2]));
 }
+
+struct Span { float* data; int count; };
+struct Heap { float values[3]; int indices[3]; int size; };
+struct Tail { int a; char b; __device__ Tail() : a(1), b(2) {} };
+struct Inside : Tail { char c = 3; };
+__device__ void set(volatile float& to, float v) { to = v; }
+__device__ const float& smaller(const float& a, const float& b) { return a < b ? a : b; }
+__device__ float2 turned(float2 v, int times) { for (;;) { if (!times--) return v; v = {-v.y, v.x}; } }
+__device__ int early(int v, int& steps) {
+  do { steps++; if (v == 1) break; if (v == 2) return 20; while (v > 3) { if (--v == 5) return 50; } steps++; } while (0);
+  return v;
+}
+__device__ void rows_of(float m[][2], float v[2]) { m++; v = m[0]; v[1] = m[-1][1] + 1; }
+KERNEL(corners) {
+  Span s{}; SAY(!s.data); float* two[2] = {}; SAY(!two[1]); Span t = Span(); SAY(!t.data);
+  s.data = two[1] = t.data = x; SAY(!s.data); SAY(two[1][1] + t.data[2]);
+  float f = 0; set(f, x[2]); SAY(f); static_cast<volatile float&>(f) = 4; SAY(f); SAY(smaller(f, x[9] * 2));
+  Heap h = {}; for (int i = 0; i < 3; i++) { h.values[h.size] = x[i]; h.indices[h.size++] = -i; }
+  Heap copy = h; h.values[n[1]] = 0; SAY(copy.values[n[1]]); SAY(copy.indices[2]); SAY(copy.size);
+  Inside in; in.c = n[9]; static_cast<Tail&>(in) = Tail(); SAY(in.c); Tail only = in; SAY(only.b);
+  SAY(turned({x[1], x[2]}, n[3]).x); int steps = 0; for (int v = 0; v < 8; v++) SAY(early(n[v], steps)); SAY(steps);
+  float m[2][2] = {1, 2, 3, 4}; rows_of(m, x); SAY(m[1][1]);
+  for (unsigned i = n[3]; i-- > 0;) SAY(i);
+  for (int i = 0; i < 4; i++) { SAY(i < 3); if (n[i] == 1) i += 2; SAY(i < 4 && i < 3); }
+  for (unsigned char c = 254; c != 1; c++) SAY(c);
+  int a = 1, b = 2; a ^= b; b ^= a; a ^= b; SAY(a); int& r = n[1] ? a : b; r = 9; SAY(a);
+  float* p = x; const float* q = p++; SAY(*q + *p); p += p - q; SAY(*p); float before = *p++ * 2; SAY(before + *p);
+}

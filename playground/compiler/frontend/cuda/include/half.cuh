@@ -18,6 +18,7 @@
 #define __FUNCTION(H, one, two, function) \
   __device__ inline H one(H a) { return function(float(a)); } \
   __device__ inline H##2 two(H##2 a) { return {one(a.x), one(a.y)}; }
+#define __TEN_TO(x) powf(10, x)
 #define __MATH(H, name) __FUNCTION(H, h##name, h2##name, name##f)
 #define __PAIRWISE(H, name, function) \
   __device__ inline H name(H a, H b) { return function(a, b); } \
@@ -50,8 +51,8 @@ template <class T, class U> using __if_same = typename __only_if<__is_same(T, U)
   __COMPARISON(H, ==, eq) __COMPARISON(H, !=, ne) __COMPARISON(H, <, lt) \
   __COMPARISON(H, <=, le) __COMPARISON(H, >, gt) __COMPARISON(H, >=, ge) \
   __FUNCTION(H, __hneg, __hneg2, -) __FUNCTION(H, __habs, __habs2, fabsf) \
-  __FUNCTION(H, hrcp, h2rcp, 1 /) \
-  __MATH(H, exp) __MATH(H, exp2) __MATH(H, exp10) __MATH(H, log) __MATH(H, log2) __MATH(H, log10) \
+  __FUNCTION(H, hrcp, h2rcp, 1 /) __FUNCTION(H, hexp10, h2exp10, __TEN_TO) \
+  __MATH(H, exp) __MATH(H, exp2) __MATH(H, log) __MATH(H, log2) __MATH(H, log10) \
   __MATH(H, sqrt) __MATH(H, rsqrt) __MATH(H, sin) __MATH(H, cos) __MATH(H, tanh) \
   __MATH(H, floor) __MATH(H, ceil) __MATH(H, trunc) __MATH(H, rint) \
   __PAIRWISE(H, __hmax, fmaxf) __PAIRWISE(H, __hmin, fminf) \

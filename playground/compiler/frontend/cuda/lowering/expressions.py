@@ -259,6 +259,8 @@ class Expressions:
         """The right side is evaluated first."""
         builder, target = self._builder, node.children[0]
         places: list[Place] = []
+        if not target.is_lvalue and target.kind != "refused" and target.type.kind != "record":
+            raise UnsupportedError("this kind of assignment is not supported")
 
         def find_place() -> Value:
             places.append(self.place(target))

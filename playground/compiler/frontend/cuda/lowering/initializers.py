@@ -40,8 +40,10 @@ def _element(type_: Type) -> Type:
 
 
 def _is_trivial(type_: Type) -> bool:
-    """Whether zeros are all that it needs to start."""
+    """Whether it can be left out of a value. A null pointer cannot: it is one of the targets."""
     type_ = _element(type_)
+    if type_.kind == "pointer":
+        return False
     if any(not each.parameters or each.parameters[0].initializer for each in type_.constructors):
         return False
     return all(each.default is None and _is_trivial(each.type) for each in type_.fields)
@@ -264,9 +266,8 @@ class Initializers:
                     parts += self._default(field, type_, offset)
         elif items:
             parts += self._parts(items.popleft(), type_, offset)
-        else:
-            zero = Node("zero", type_)
-            parts += [_Part(offset, type_, zero)] if braces else []
+        elif braces or type_.kind == "pointer":
+            parts.append(_Part(offset, type_, Node("zero", type_)))
         return parts
 
     def _item(self, items: deque[Node], type_: Type, offset: int) -> list[_Part]:

@@ -209,19 +209,23 @@ class Local(Target):
         held = [Piece(at, None, cell.pointer()) for at, cell in self._pointers.items()]
         return tuple(sorted([*self._cells.values(), *held], key=lambda each: each.offset))
 
+    def _overlapping(self, type_: Type, offset: int) -> list[Piece]:
+        """Not in the padding at its end, where a derived struct may keep fields."""
+        if not (leaves := self._builder.leaves(type_)):
+            return []
+        last = leaves[-1]
+        return overlapping(
+            self._pieces(), offset, last.offset + (SIZES[last.format] if last.format else 1)
+        )
+
     def _read_at(self, type_: Type, offset: int) -> Value:
-        if not self._builder.leaves(type_):  # an empty base shares its place with a field
-            return ()
-        value = shifted(tuple(overlapping(self._pieces(), offset, type_.size)), -offset)
+        value = shifted(tuple(self._overlapping(type_, offset)), -offset)
         if all(0 <= at <= type_.size - (SIZES[own] if own else 1) for at, own, *_ in value):
             return value
         return regrouped(self._builder, value, self._builder.leaves(type_))
 
     def _write_at(self, type_: Type, value: Value, offset: int) -> Value:
-        builder = self._builder
-        if not builder.leaves(type_):
-            return ()
-        old = overlapping(self._pieces(), offset, type_.size)
+        builder, old = self._builder, self._overlapping(type_, offset)
         value = shifted(value, offset)
         for at, format_, *_ in old:  # the rest of a scalar that is written in part
             others = range(at, at + (SIZES[format_] if format_ else 0))

@@ -63,7 +63,7 @@ class Declarations:
             variable.space = "dynamic" if is_extern else "shared"
         elif Kind.CUDA_CONSTANT in attributes:
             variable.space = "constant"
-        elif variable.is_const:
+        elif variable.is_const and Kind.CUDA_DEVICE not in attributes:
             variable.space = "fixed"
         elif Kind.CUDA_DEVICE in attributes or (
             clang.getCursorSemanticParent(cursor).kind in Kind.FUNCTIONS

@@ -162,7 +162,7 @@ class Expressions:
         data = codecs.decode(quoted[1:-1], "unicode_escape").encode("latin-1", errors="replace")
         return Node("string", type_, detail=data.decode(errors="replace"), is_lvalue=True)
 
-    def _implicit(self, cursor: Cursor, type_: Type, only_read: bool) -> Node:
+    def _implicit(self, cursor: Cursor, type_: Type, _: bool) -> Node:
         """What libclang has no kind for: mostly casts and temporaries."""
         parts = children(cursor)
         operands = [each for each in parts if each.is_expression]
@@ -177,10 +177,12 @@ class Expressions:
             is_null = type_.kind == "pointer" and not operands
             self.has_unread |= not is_null
             return Node("zero", type_) if is_null else refused("this kind of expression")
-        is_qualified = is_const(clang.getCursorType(cursor))
+        written = clang.getCanonicalType(clang.getCursorType(cursor))
+        is_volatile = clang.isVolatileQualifiedType(written)
+        is_qualified = is_const(written) or is_volatile  # which a loaded value never is
         own = self._types.of(operands[0])
-        is_loaded = own.kind in ("number", "pointer")
-        operand = self.read(operands[0], is_loaded or (is_qualified and own.kind != "array"))
+        only_read = own.kind in ("number", "pointer") or (is_qualified and own.kind != "array")
+        operand = self.read(operands[0], only_read and not is_volatile)
         if operand.kind == "refused":
             return operand
         own, is_loaded = operand.type, operand.type.kind in ("number", "pointer")

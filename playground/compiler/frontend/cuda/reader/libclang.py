@@ -116,7 +116,7 @@ _SIGNATURES: dict[tuple[Any, ...], str] = {
     (ClangType, ClangType): """getCanonicalType getUnqualifiedType getPointeeType
         getArrayElementType""",
     (c_longlong, ClangType): "Type_getSizeOf Type_getAlignOf getArraySize",
-    (c_int, ClangType): "isConstQualifiedType",
+    (c_int, ClangType): "isConstQualifiedType isVolatileQualifiedType",
     (String, ClangType): "getTypeSpelling",
     (Cursor, ClangType): "getTypeDeclaration",
 }

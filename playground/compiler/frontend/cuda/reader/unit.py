@@ -36,7 +36,7 @@ _PARTS = {
     "core.cuh": "",
     "math.cuh": "",
     "composed.cuh": r"rcbrt|exp10|fdim|normcdf|ldexp|scalbn|modf|hypot|norm[34]d|(sin|cos)pi|sincos"
-    r"|lrint|lround|gamma[f(]|erfc?inv|frexp|logb|remainder|nextafter|##|\bstd\b|half|bfloat16",
+    r"|lrint|lround|gamma[f(]|erfc?inv|frexp|logb|remainder|nextafter|##|\bstd\b",
     "intrinsics.cuh": r"\b__(?!syncthreads\b)[a-z]\w*(?<!_)\b|atomic|##|cooperative_groups",
     "vectors.cuh": r"(?:char|short|int|long|float|double)[1-4]|half|bfloat16|##",
     "std.cuh": r"\bstd\b",
