@@ -2,19 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 from playground.compiler.derive.derivatives import has_derivative
 from playground.compiler.ir import tree, walk
-from playground.compiler.ir.types import FLOAT
+from playground.compiler.ir.types import FLOATS
 
 Node: TypeAlias = tree.Storage | str  # a str is an input's name, or one of these:
 HISTORY, _OUTPUT = "the history", "the output"
+_Node = TypeVar("_Node")
 
 
 def smooth_operands(expression: tree.Expression) -> tuple[tree.Expression, ...]:
     """The operands that a small change passes through."""
-    if expression.type != FLOAT:
+    if expression.type not in FLOATS:
         return ()
     match expression:
         case tree.Apply() if has_derivative(expression):
@@ -27,7 +28,7 @@ def smooth_operands(expression: tree.Expression) -> tuple[tree.Expression, ...]:
 
 
 def _sources(expression: tree.Expression) -> Iterator[Node]:
-    pending = [expression] if expression.type == FLOAT else []
+    pending = [expression] if expression.type in FLOATS else []
     while pending:
         match each := pending.pop():
             case tree.Variable():
@@ -42,7 +43,7 @@ def _sources(expression: tree.Expression) -> Iterator[Node]:
                 pending += smooth_operands(each)
 
 
-def _reached(start: Iterable[Node], edges: Mapping[Node, list[Node]]) -> set[Node]:
+def reached(start: Iterable[_Node], edges: Mapping[_Node, list[_Node]]) -> set[_Node]:
     pending, seen = list(start), set()
     while pending:
         if (node := pending.pop()) not in seen:
@@ -74,7 +75,7 @@ def find_active(
             for source in _sources(walk.own_expressions(statement)[0]):
                 forwards[source].append(target)
                 backwards[target].append(source)
-    return _reached(inputs, forwards) & _reached([output], backwards)
+    return reached(inputs, forwards) & reached([output], backwards)
 
 
 def is_active(expression: tree.Expression, active: Collection[Node]) -> bool:

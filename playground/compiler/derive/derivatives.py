@@ -7,9 +7,10 @@ from playground.compiler.errors import Source, Span
 from playground.compiler.frontend.glsl.checking import check
 from playground.compiler.frontend.glsl.parser import parse_unit
 from playground.compiler.ir import tree, walk
-from playground.compiler.ir.builtins import GUARDED_PRODUCT, PRIMITIVES
+from playground.compiler.ir.builtins import GUARDED_PRODUCT
+from playground.compiler.ir.c_builtins import PRIMITIVES
 from playground.compiler.ir.interface import Interface
-from playground.compiler.ir.types import FLOAT, Type
+from playground.compiler.ir.types import FLOAT, FLOATS, Type
 
 _NAMES = ("d", "result", "x", "y", "z")
 _D = tree.Uniform("<d>", 0, FLOAT)  # no kernel can spell this name
@@ -18,7 +19,7 @@ _OF_A_RECIPROCAL = "-d * result * result"
 
 
 def has_derivative(apply: tree.Apply) -> bool:
-    return apply.operands[0].type == FLOAT and bool(PRIMITIVES[apply.primitive].derivatives)
+    return apply.operands[0].type in FLOATS and bool(PRIMITIVES[apply.primitive].derivatives)
 
 
 def cotangent(

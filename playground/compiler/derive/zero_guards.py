@@ -86,7 +86,7 @@ class _Guards:
             each.variable: each.value
             for each in every
             if isinstance(each, tree.Declare)
-            and not isinstance(each.value, tree.Pop)
+            and not isinstance(each.value, tree.Action)
             and all(
                 isinstance(own, tree.Variable) and not changes[own]
                 for own in walk.used(each.variable, each.value)
@@ -142,7 +142,7 @@ class _Guards:
                 case _:
                     return None
             values[place] = value = walk.substituted(value, {**zeros, **values})
-            if isinstance(value, tree.Pop) or len(walk.subexpressions(value)) > _LONGEST_VALUE:
+            if isinstance(value, tree.Action) or len(walk.subexpressions(value)) > _LONGEST_VALUE:
                 return None
             evaluates.append(value)
         lasting = self._read.difference(walk.declared(block))

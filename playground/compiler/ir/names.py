@@ -78,6 +78,9 @@ class Names:
         inner._taken, inner._tries = set(self._taken), self._tries.copy()
         return inner
 
+    def reserve(self, names: Iterable[str]) -> None:
+        self._taken.update(names)
+
     def fresh(self, wish: str) -> str:
         """GLSL keeps names with `__`, or that start with `gl_`, to itself."""
         wish = re.sub(r"_(?=_)|(?<=^gl)_+", "", wish[:_LONGEST_WISH])

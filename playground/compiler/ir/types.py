@@ -26,6 +26,7 @@ BOOL, INT, UINT, FLOAT = Scalar.BOOL, Scalar.INT, Scalar.UINT, Scalar.FLOAT
 DOUBLE, LONG, ULONG = Scalar.DOUBLE, Scalar.LONG, Scalar.ULONG
 SCALARS = (BOOL, INT, UINT, FLOAT)
 INTEGERS = (INT, UINT)
+FLOATS = (FLOAT, DOUBLE)
 NUMBERS = (INT, UINT, FLOAT)  # each converts implicitly to those after it
 BUFFER_TYPES = (FLOAT, INT)
 

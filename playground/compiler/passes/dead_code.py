@@ -5,22 +5,33 @@ only, which repeats a forward run that did neither.
 """
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from typing import TypeAlias
 
 from playground.compiler.analysis.effects import Effects, evaluated
 from playground.compiler.ir import tree, walk
 
+_Test: TypeAlias = Callable[[tree.Statement], bool]
 _ACTING = (
     *(tree.SetOutput, tree.Write, tree.Push, tree.Accumulate),
-    *(tree.StoreMemory, tree.Barrier, tree.Assert, tree.Print),
+    *(tree.StoreMemory, tree.Barrier, tree.Assert, tree.Print, tree.Jump),
 )
 
 
-def pruned(block: tree.Block, wanted: Collection[tree.Storage] = ()) -> tree.Block:
-    """`wanted` is what later code reads."""
-    block = _only(block, _Needs(block, wanted).statements)
-    block = _Liveness().block(block, set(wanted))
-    return _only(block, _Needs(block, wanted).statements)
+def pruned(
+    block: tree.Block, wanted: Collection[tree.Storage] = (), *, is_convergent: bool = False
+) -> tree.Block:
+    """`wanted` is what later code reads. In convergent code, all lanes reach each shuffle."""
+    acts = _acts_in_convergent_code if is_convergent else _acts
+    block = _only(block, _Needs(block, wanted, acts).statements)
+    block = _Liveness(acts).block(block, set(wanted))
+    return _only(block, _Needs(block, wanted, acts).statements)
+
+
+def _acts_in_convergent_code(statement: tree.Statement) -> bool:
+    if isinstance(statement, tree.Declare | tree.Assign):
+        return isinstance(statement.value, tree.Pop | tree.Atomic)
+    return _acts(statement)
 
 
 def _acts(statement: tree.Statement) -> bool:
@@ -34,7 +45,7 @@ def _acts(statement: tree.Statement) -> bool:
 class _Needs:
     """Ignores order, and so sees that a sum which feeds only itself is of no use."""
 
-    def __init__(self, block: tree.Block, wanted: Collection[tree.Storage]) -> None:
+    def __init__(self, block: tree.Block, wanted: Collection[tree.Storage], acts: _Test) -> None:
         self._stores: dict[tree.Storage, list[tree.Statement]] = defaultdict(list)
         self._around: dict[int, list[tree.Statement]] = defaultdict(list)
         pending: list[tree.Statement] = []
@@ -43,7 +54,7 @@ class _Needs:
                 self._stores[stored].append(statement)
             for inner in walk.inner_statements(statement):
                 self._around[id(inner)].append(statement)
-            if _acts(statement):
+            if acts(statement):
                 pending.append(statement)
         for each in wanted:
             pending += self._stores.pop(each, ())
@@ -76,7 +87,8 @@ def _only(block: tree.Block, needed: set[int]) -> tree.Block:
 class _Liveness:
     """Goes backwards, and drops assignments that are overwritten or never read again."""
 
-    def __init__(self) -> None:
+    def __init__(self, acts: _Test) -> None:
+        self._acts = acts
         self._effects = Effects()
 
     def block(self, block: tree.Block, live: set[tree.Storage]) -> tree.Block:
@@ -84,7 +96,7 @@ class _Liveness:
         kept: list[tree.Statement] = []
         for each in reversed(block):
             if isinstance(each, tree.Declare | tree.Assign):
-                if each.variable not in live and not _acts(each):
+                if each.variable not in live and not self._acts(each):
                     if isinstance(each, tree.Assign):
                         continue
                     each = tree.Declare(each.variable, tree.zero(each.variable.type), each.span)

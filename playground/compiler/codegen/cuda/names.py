@@ -8,7 +8,7 @@ from collections.abc import Hashable
 
 from playground.compiler.ir.builtins import PRIMITIVES
 
-_KEYWORDS = """
+KEYWORDS = """
 alignas alignof and and_eq asm auto bitand bitor bool break case catch char char8_t char16_t
 char32_t class co_await co_return co_yield compl concept const const_cast consteval constexpr
 constinit continue decltype default delete do double dynamic_cast else enum explicit export extern
@@ -18,7 +18,7 @@ signed sizeof static static_assert static_cast struct switch template this threa
 try typedef typeid typename typeof union unsigned using virtual void volatile wchar_t while xor
 xor_eq
 """
-_MACROS = """
+MACROS = """
 alloca assert offsetof va_arg va_copy va_end va_start
 CUDARTAPI INFINITY NAN NOMINMAX NULL STD THROWBADALLOC
 """
@@ -27,7 +27,7 @@ _OURS = """
 pg capacity count entry first guard host item memory offset output position report result scratch
 site thread threads turn uniforms
 """
-_RESERVED = frozenset(" ".join([_KEYWORDS, _MACROS, _CUDA, _OURS, *PRIMITIVES]).split())
+_RESERVED = frozenset(" ".join([KEYWORDS, MACROS, _CUDA, _OURS, *PRIMITIVES]).split())
 # Our numbered names, and then the forms of the hundreds of other macros that NVRTC defines.
 _RESERVED_FORMS = re.compile(r"(at|index|loop|size)\d+|cuda[A-Z]\w*|[A-Z]\w*_[A-Z]\w*")
 

@@ -17,7 +17,7 @@ from playground.compiler.ir.types import FLOAT
 from playground.compiler.passes.dead_code import pruned
 from playground.compiler.passes.history import uses_history
 
-__all__ = ["derive_adjoint", "ready_to_reverse"]
+__all__ = ["derive_adjoint", "ready_to_reverse", "refuse_deep_loops"]
 
 
 def derive_adjoint(
@@ -25,7 +25,7 @@ def derive_adjoint(
 ) -> tree.Module:
     """From a flat module."""
     module = ready_to_reverse(module)
-    _refuse_deep_loops(module.main, limits.DERIVED_LOOP_NESTING)
+    refuse_deep_loops(module.main)
     names, span = Names.of(module), module.span
     output = tree.Variable(names.fresh("result"), FLOAT)
     main = tree.Declare(output, ZERO, span), *_with_output_in(output, module.main)
@@ -67,15 +67,15 @@ def ready_to_reverse(module: tree.Module) -> tree.Module:
     return with_narrow_zero_guards(module)
 
 
-def _refuse_deep_loops(block: tree.Block, room: int) -> None:
+def refuse_deep_loops(block: tree.Block, depth: int = 0) -> None:
     for each in block:
-        if (left := room - isinstance(each, tree.Loop)) < 0:
+        if (inner := depth + isinstance(each, tree.Loop)) > limits.DERIVED_LOOP_NESTING:
             raise CompileError(
                 f"loops nest past the limit of {limits.DERIVED_LOOP_NESTING} levels for a derived "
                 "gradient; write the gradient by hand",
                 each.span,
             )
-        _refuse_deep_loops(walk.inner_statements(each), left)
+        refuse_deep_loops(walk.inner_statements(each), inner)
 
 
 def _with_output_in(output: tree.Variable, block: tree.Block) -> tree.Block:

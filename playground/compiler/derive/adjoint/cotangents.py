@@ -9,7 +9,6 @@ from playground.compiler.derive import algebra
 from playground.compiler.derive.algebra import ONE
 from playground.compiler.errors import Span
 from playground.compiler.ir import tree
-from playground.compiler.ir.types import FLOAT
 
 Homes: TypeAlias = dict[tree.Variable, tree.Variable]
 _MOST_TERMS = 6
@@ -51,7 +50,7 @@ class Cotangents:
 
     def new(self, like: tree.Variable, value: tree.Expression) -> tree.Variable:
         label = like.label and f"d_{like.label}"
-        variable = tree.Variable(self._fresh(f"d_{like.name}"), FLOAT, label)
+        variable = tree.Variable(self._fresh(f"d_{like.name}"), like.type, label)
         self.code.append(tree.Declare(variable, value, self.span))
         return variable
 
@@ -86,7 +85,7 @@ class Cotangents:
     def reopen(self, variable: tree.Variable, home: tree.Variable) -> None:
         """After the branch or the loop."""
         if variable in self._homes:  # it will change again, so terms hold a copy
-            copy = tree.Variable(self._fresh(home.name), FLOAT)
+            copy = tree.Variable(self._fresh(home.name), home.type)
             self.code.append(tree.Declare(copy, home, self.span))
             self._in_home[variable], home = Term(copy), copy
         self._terms[variable] = [Term(home)]

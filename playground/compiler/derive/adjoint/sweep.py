@@ -70,7 +70,7 @@ class Sweeper:
             effect = self._effects.of(statement)
             before = {k: versions[k] for k in (*effect.reads, *effect.writes) if k in versions}
             if self._is_reversed(statement):
-                restored |= {each for each in effect.reads if isinstance(each, tree.Array)}
+                restored |= self._arrays_needed(statement)
             for each in effect.writes:
                 if isinstance(each, tree.Variable) or isinstance(statement, tree.DeclareArray):
                     versions[each] = self.fresh(each)
@@ -108,6 +108,10 @@ class Sweeper:
         return isinstance(statement, tree.If | tree.Loop) and any(
             each in self._active for each in self._effects.of(statement).writes
         )
+
+    def _arrays_needed(self, statement: tree.Statement) -> set[tree.Storage]:
+        """Those that its reverse must find as the statement found them."""
+        return {each for each in self._effects.of(statement).reads if isinstance(each, tree.Array)}
 
     def _simple(self, step: Step, cotangents: Cotangents) -> None:
         statement, span = step.statement, step.statement.span
@@ -207,9 +211,7 @@ class Sweeper:
         body = self._body(loop.body, versions, step, homes, to_the_end=True)
 
         changed = self._effects.of_block(body).writes
-        if any(homes.get(each) in changed for each in carried) or any(
-            each in self._active or each in step.restored for each in writes if each not in carried
-        ):
+        if any(homes.get(each) in changed for each in carried) or self._hands_on(loop, step):
             return self._last_trip_first(loop, step, carried | counter, body)
         # Each trip gets the same cotangents, as in a sum, so they can go in their own order.
         start = [tree.Declare(new, step.before[old], loop.span) for old, new in carried.items()]
@@ -217,6 +219,11 @@ class Sweeper:
         (header,) = walk.renamed((replace(loop, body=()),), step.before | carried | counter)
         assert isinstance(header, tree.Loop)
         return *start, replace(header, body=(*body, *onward))
+
+    def _hands_on(self, loop: tree.Loop, step: Step) -> bool:
+        """Whether the trips' order matters for more than variables."""
+        arrays = [each for each in self._effects.of(loop).writes if isinstance(each, tree.Array)]
+        return any(each in self._active or each in step.restored for each in arrays)
 
     def _last_trip_first(
         self, loop: tree.Loop, step: Step, at_start: Versions, body: tree.Block

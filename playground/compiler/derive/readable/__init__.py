@@ -16,13 +16,18 @@ from playground.compiler.ir.names import Names
 from playground.compiler.passes.dead_code import pruned
 
 
-def readable(module: tree.Module, reserved: Iterable[str]) -> tree.Module:
-    """Variables in different blocks may now share a name, and none has a reserved one."""
+def readable(
+    module: tree.Module, reserved: Iterable[str], upstreams: Iterable[str] = ()
+) -> tree.Module:
+    """Variables in different blocks may now share a name, and none has a reserved one.
+
+    `upstreams` names the memories that hold a grid kernel's upstream gradients.
+    """
     main = module.main
     for _ in range(2):
         copies = Copies(main, len(module.interface.output_shape))
         main = pruned(walk.renamed(copies.block(merged(main)), copies.adopted))
-    upstreams = [upstream_of(each) for each in module.interface.named_outputs or (RESULT,)]
+    upstreams = [*upstreams, *map(upstream_of, module.interface.named_outputs or (RESULT,))]
     main = inlined(without_needless_guards(main, upstreams))
     main = walk.rewritten(main, _with_plain_products)
     names = Names(module.interface, [*reserved, *dict(module.uniforms)])

@@ -7,7 +7,7 @@ from playground.compiler.analysis.affine import assignments
 from playground.compiler.derive import algebra
 from playground.compiler.derive.algebra import ZERO
 from playground.compiler.ir import builtins, tree, walk
-from playground.compiler.ir.types import FLOAT
+from playground.compiler.ir.types import FLOATS
 
 _STAY_FINITE = {
     *("+", "-", "*", "unary -", builtins.GUARDED_PRODUCT, "fma", "stopGradient", "randomUniform"),
@@ -28,12 +28,14 @@ def without_needless_guards(block: tree.Block, upstreams: Collection[str]) -> tr
 
     def is_finite(value: tree.Expression) -> bool:
         match value:
-            case _ if value.type != FLOAT:
+            case _ if value.type not in FLOATS:
                 return True
             case tree.Constant(number):
                 return math.isfinite(number)
             case tree.Variable() | tree.Element():
                 return unbounded.isdisjoint(walk.used(value))
+            case tree.Load(address):
+                return address.memory.space != "shared"  # which holds what the kernel computed
             case tree.Apply("/", (top, bottom)):
                 return is_finite(top) and _is_never_zero(bottom)
             case tree.Apply("pow", (base, tree.Constant(2.0 | 3.0 | 4.0))):
@@ -46,6 +48,8 @@ def without_needless_guards(block: tree.Block, upstreams: Collection[str]) -> tr
         match value:
             case tree.Read(name):
                 return name in upstreams
+            case tree.Load(address) | tree.Atomic(_, address):
+                return address.memory.name in upstreams
             case tree.Apply("+" | "-" | "unary -", operands):
                 return all(map(is_undiscarded, operands))
             case tree.Apply("*" | "/", operands):

@@ -1,0 +1,178 @@
+import numpy as np
+import pytest
+
+from cuda_c.gradients import Trial, compiled, interpreted
+from cuda_c.kernels import CASES
+from cuda_c.random_kernels import random_kernel
+from playground.compiler.codegen.cuda.backward import backward_pragma, backward_source
+from playground.compiler.errors import CompileError, HistoryLimitError
+
+START = """__global__ void k(float* y, float* x, const int* keys, int n) {
+int t = threadIdx.x, i = blockIdx.x * blockDim.x + t; __shared__ float s[80];
+"""
+BODIES = {
+    "in place": "x[i] = sinf(x[i]); y[i] = 2.0f * x[i] * y[i] + 0.5f * y[i];",
+    "in place with a stride": "for (int j = i; j < n; j += gridDim.x * blockDim.x) x[j] *= x[j];",
+    "stored again and again": "for (int j = 0; j < 3; j++) y[i] = x[i + j] * j;",
+    "overwritten with a number": "y[i] = x[i]; if (t % 2) y[i] = 1.0f; x[i] = 0.0f;",
+    "equal stores": "y[0] = x[3] * x[4]; s[0] = sinf(x[1]); y[i + 1] = s[0] * x[i];",
+    "a neighbour's global": """y[i] = sinf(x[i]); __syncthreads();
+        float v = y[i ^ 1]; __syncthreads(); y[i] *= v;""",
+    "returns between barriers": """s[t] = x[i] * x[i]; if (t >= 35) return; __syncthreads();
+        float v = s[t + 5]; if (t % 3 == 0) return; __syncthreads();
+        s[t] = sinf(v); __syncthreads(); y[i] = s[t / 2] * v;""",
+    "returns from a loop of barriers": """float v = x[i];
+        for (int j = 0; j < 4; j++) {
+          s[t] = v; __syncthreads(); v = sinf(v * s[(t + 1) % 40]); y[i] = v;
+          if (keys[i] % 5 == j) return;
+          __syncthreads();
+        }""",
+    "a tile that stays stale": """float sum = 0.0f; s[t] = 1.0f;
+        for (int j = 0; j < 3; j++) {
+          __syncthreads(); if (t % 3 == j) s[t] = x[i + j];
+          __syncthreads(); sum += s[(t + 1) % 40] * s[t];
+        }
+        y[i] = sum;""",
+    "a tile that moves": """float sum = 0.0f;
+        for (int j = 0; j < 3; j++) {
+          s[t + 40 * (j % 2)] = x[i + j]; __syncthreads();
+          if (j > 0) sum += s[39 - t] * s[79 - t];
+          __syncthreads();
+        }
+        y[i] = sum;""",
+    "a tile filled either way": """float sum = 0.0f; const float* p = x + i;
+        for (int j = 0; j < 3; j++) {
+          if (i + j * 40 < 130) s[t] = *p; else s[t] = 0.5f;
+          __syncthreads(); sum = sinf(sum + s[39 - t] * s[t]); __syncthreads(); p += 40;
+        }
+        y[i] = sum;""",
+    "a tree of maxima": """s[t] = x[i]; __syncthreads();
+        for (int h = 16; h; h >>= 1) { if (t < h) s[t] = fmaxf(s[t], s[t + h]); __syncthreads(); }
+        y[i] = expf(x[i] - s[0]);""",
+    "lanes that return between shuffles": """float v = __shfl_xor_sync(~0u, x[i] * x[i], 1);
+        if (t % 32 >= 4) return;
+        y[i] = v * __shfl_sync(~0u, sinf(v), 2);""",
+    "a loop of shuffles for each warp": """float v = x[i];
+        for (int j = t / 32; j < 3; j++) v = sinf(v + __shfl_xor_sync(~0u, v, j + 1));
+        y[i] = v;""",
+    "local arrays": """float a[3] = {}, b[3];
+        for (unsigned j = 0; j < 4; j++) {
+          for (unsigned m = 0; m < 3; m++) b[m] = x[i + j + m];
+          for (unsigned m = 0; m < 3; m++) a[m] = fmaf(b[m], b[2 - m], a[m]);
+        }
+        for (int j = 0; j < 3; j++) a[keys[i + j] % 3] *= sinf(a[j]);
+        y[i] = a[0] + a[1] * a[2];""",
+    "doubles": """__shared__ double d[40]; double v = 0.3 * x[i];
+        for (int j = 0; j < 2; j++) v = exp(v) / (1.5 + v * v);
+        d[t] = v; __syncthreads(); y[i] = d[39 - t] * __shfl_xor_sync(~0u, v, 1) + fabsf(x[i]);""",
+    "halves": """__shared__ __half h[40]; h[t] = __float2half(x[i]); __syncthreads();
+        y[i] = __half2float(h[39 - t]) * x[i];""",
+    "dynamic memory": """extern __shared__ float e[]; e[t] = x[i]; __syncthreads();
+        y[i] = e[39 - t] * e[t];""",
+    "more than fits": """__shared__ float big[8000]; big[t * 200] = x[i]; __syncthreads();
+        y[i] = big[(39 - t) * 200] * x[i];""",
+    "atomic sums that are read": """if (t < 4) s[t] = 0.0f; __syncthreads();
+        atomicAdd(&s[keys[i] % 4], x[i]); __syncthreads(); atomicAdd(y + t % 7, s[t % 4] * x[i]);""",
+    "a loop that the data end": """float v = x[i];
+        for (int j = 0; j < (i == 3 ? 40 * keys[9] : 2); j++) v = 0.99f * v + 0.01f * sinf(v);
+        y[i] = v;""",
+    "a skipped zero": "float w = x[i] - x[0], v = x[i + 1]; y[i] = w == 0.0f ? 0.0f : w * v;",
+    "a discarded NaN": "float root = sqrtf(x[i]); y[i] = x[i] > 0.1f ? root : -INFINITY < root;",
+    "rows that overlap": "for (int j = 0; j < 3; j++) y[i] += x[2 * i + j] * x[i];",
+}
+REFUSED = {
+    "y[i] = atomicAdd(x, 1.0f);": "value that an atomic returns",
+    "y[atomicAdd((int*)keys, 1)] = x[i];": "value that an atomic returns",
+    "atomicExch(y, x[i]);": "atomicExch on y",
+    "atomicMax((int*)y, __float_as_int(x[i]));": "atomicMax on y",
+    "atomicCAS((int*)y, 0, __float_as_int(x[i]));": "atomicCAS on y",
+    "y[i] = __int_as_float(__float_as_int(x[i]) & 0x7fffffff);": "bits of a float",
+    "y[i] = x[i]; ((short*)y)[2 * i] = 0;": "accessed here as int16",
+    "y[i] = x[i]; __threadfence(); x[i] = y[0];": "fence",
+}
+
+
+def trial_of(body, **options):
+    random = np.random.default_rng(0)
+    arguments = {"y": random.normal(size=200), "x": random.normal(size=200)}
+    arguments |= {"keys": np.arange(200, dtype=np.int32), "n": 170}
+    if "aliases" in options:
+        del arguments["y"]
+    return Trial(f"{START}{body}\n}}", "k", (2,), (40,), arguments, 160, **options)
+
+
+def trial_of_case(name):
+    case = CASES[name]
+    arguments = case.arguments(np.float64)
+    return Trial(case.code, case.name, case.grid, case.block, arguments, case.shared_bytes)
+
+
+@pytest.mark.parametrize("name", [each for each in CASES if each != "hash"])
+def test_the_usual_kernels(name):
+    trial = trial_of_case(name)
+    trial.check(interpreted, compiled, trial.pasted)
+
+
+@pytest.mark.parametrize("name", BODIES)
+def test_what_is_hard_to_reverse(name):
+    trial = trial_of(BODIES[name])
+    trial.check(interpreted, compiled, trial.pasted)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_random_kernels(seed):
+    made = random_kernel(seed)
+    trial = Trial(made.code, made.name, (made.blocks,), made.block, made.arguments(np.float64))
+    trial.check(interpreted, compiled, trial.pasted)
+
+
+def test_one_array_for_two_parameters():
+    trial_of("y[i] = sinf(x[i]); y[i] *= x[i];", aliases=(("y", "x"),)).check(interpreted)
+
+
+@pytest.mark.parametrize("body", REFUSED)
+def test_what_has_no_derivative_is_refused_at_its_line(body):
+    with pytest.raises(CompileError, match=REFUSED[body]) as caught:
+        trial_of(body)
+    assert caught.value.line == 3
+
+
+def test_the_forward_arrays_stay_as_they_were():
+    trial = trial_of(BODIES["in place"])
+    before = trial.arguments["x"].copy()
+    trial.gradients(interpreted)
+    assert trial.backward.overwrites == ("x",)
+    np.testing.assert_array_equal(trial.arguments["x"], before)
+
+
+def test_a_history_past_the_limit_is_an_error():
+    trial = trial_of("float v = x[i]; for (int j = 0; j < n * 400; j++) v *= v; y[i] = v;")
+    with pytest.raises(HistoryLimitError, match="65,536"):
+        trial.gradients(compiled)
+
+
+@pytest.mark.parametrize("name", ["gelu", "tiled_matmul", "tree_sum", "transpose", "axpy4"])
+def test_tiles_and_sums_need_no_history(name):
+    assert not trial_of_case(name).backward.derivation.history
+
+
+@pytest.mark.parametrize("name", ["gelu", "axpy4"])
+def test_a_thread_that_owns_its_elements_needs_no_atomics(name):
+    trial, launches = trial_of_case(name), []
+    trial.gradients(launches.append)
+    assert "Atomic(" not in repr(launches[0].kernel.module.main)
+
+
+def test_the_text_has_the_users_names_and_lines():
+    text = backward_source(trial_of_case("gelu").backward)
+    assert "// line 5: float v = x[i];" in text
+    assert "atomicAdd(&d_x[i], d_v);" in text
+
+
+def test_the_pragma_sizes_the_history():
+    backward = trial_of(BODIES["in place with a stride"]).backward
+    texts = {"y": "out", "x": "a", "keys": "keys", "n": "N * C"}
+    assert backward_pragma(backward, ["N + 1"], ["64"], "", texts) == (
+        "#pragma backward k_backward<max(1, (N * C) / max((N + 1) * 64, 1) + 1)>"
+        "<<<N + 1, 64>>>(grad(a), a, N * C)"
+    )
