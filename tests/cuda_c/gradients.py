@@ -32,7 +32,7 @@ class Trial:
         self.geometry = Geometry((*grid, 1, 1)[:3], (*block, 1, 1)[:3], shared_bytes)
         self.arguments = {k: (v,) if np.isscalar(v) else v for k, v in arguments.items()}
         self._random = np.random.default_rng(1)
-        floats = [k for k, v in arguments.items() if getattr(v, "dtype", None) == FLOAT64]
+        floats = [k for k, v in arguments.items() if np.ndim(v) and v.dtype == FLOAT64]
         self.upstream = {k: self._random.normal(size=arguments[k].shape) for k in floats}
         self.backward = derive_backward(self.kernel, frozenset(floats), None, aliases)
 
