@@ -11,10 +11,13 @@ import pytest
 
 import playground as pg
 from cuda_c import host
-from cuda_c.interpreting import Interpreted
+from cuda_c.interpreting import Interpreted, geometry_of, named
 from cuda_c.random_kernels import OUTPUTS, random_kernel
+from playground.compiler.derive.backward import derive_backward
+from playground.compiler.ir.grid_interpreter import interpret_grid
+from playground.compiler.runtime.cpu.grid import GridExecutable
 
-_IN_A_BUILD = 25
+_IN_A_BUILD, _STEP = 25, 1e-7
 
 
 def launched(run, kernel):
@@ -47,6 +50,33 @@ def check_barriers(kernel):
     return len(broken)
 
 
+def check_gradient(kernel):
+    """In float64, along random directions. The interpreter also finds any hazard in the backward."""
+    parsed = Interpreted(kernel.code, kernel.name).kernel
+    geometry, draw = geometry_of((kernel.blocks,), kernel.block), np.random.default_rng(kernel.seed)
+    forward, start = GridExecutable(parsed, np.float64), kernel.arguments(np.float64)
+    weights = {name: draw.normal(size=start[name].shape) for name in ("y", "totals", "scratch")}
+
+    def loss(x):
+        arguments = kernel.arguments(np.float64) | {"x": x}
+        forward.run(geometry, named(parsed, arguments.values()))
+        return sum(arguments[name] @ weight for name, weight in weights.items())
+
+    directions = draw.normal(size=(3, start["x"].size))
+    steps = _STEP * directions
+    slopes = [(loss(start["x"] + e) - loss(start["x"] - e)) / (2 * _STEP) for e in steps]
+    backward = derive_backward(parsed, frozenset(["x"]))
+    for execute in (
+        lambda e: interpret_grid(e.kernel, e.geometry, e.arguments, np.float64),
+        lambda e: GridExecutable(e.kernel, np.float64).run(e.geometry, e.arguments),
+    ):
+        cotangents = {name: each.copy() for name, each in weights.items()}
+        cotangents["x"] = np.zeros_like(start["x"])
+        arguments = named(parsed, kernel.arguments(np.float64).values())
+        backward.run(execute, geometry, arguments, cotangents)
+        np.testing.assert_allclose(directions @ cotangents["x"], slopes, 1e-5, 1e-5)
+
+
 def main(count, first=0):
     done = Counter()
     for start in range(first, first + count, _IN_A_BUILD):
@@ -57,6 +87,7 @@ def main(count, first=0):
                 check_values(kernel, on_host)
                 done["barriers"] += (barriers := check_barriers(kernel))
                 done["barriers on the CPU"] += barriers > 0
+                check_gradient(kernel)
                 done["passed"] += 1
             except (Exception, pytest.fail.Exception) as error:
                 done["failed"] += 1

@@ -21,5 +21,10 @@ def test_the_interpreter_the_cpu_and_gxx_agree(kernel):
     random_trials.check_values(kernel, on_host())
 
 
+@each_kernel
+def test_the_gradient_matches_finite_differences(kernel):
+    random_trials.check_gradient(kernel)
+
+
 def test_taking_out_any_barrier_is_caught():
     assert random_trials.check_barriers(KERNELS[3]) > 2
