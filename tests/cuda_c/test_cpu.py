@@ -13,6 +13,7 @@ from playground.compiler.errors import HazardError, Source
 from playground.compiler.frontend.cuda import parse_kernel
 from playground.compiler.ir import tree, walk
 from playground.compiler.ir.grid_interpreter import interpret_grid
+from playground.compiler.runtime.cpu import pool
 from playground.compiler.runtime.cpu.grid import GridExecutable
 from playground.kernel.raw_arguments import geometry_of
 
@@ -173,6 +174,17 @@ def test_the_lanes_of_a_warp_take_a_lock_in_turn(checks):
     with pg.time_limit(20), pg.hazard_checks(checks):
         pg.RawKernel(code, "k")((3,), (40,), (y, np.zeros(1, np.int32)))
     assert y.tolist() == [120] + [1] * 120 + [0] * 79
+
+
+def test_a_block_that_fails_with_a_lock_frees_those_that_wait_for_it():
+    body = """if (blockIdx.x == 0) while (!atomicAdd(lock, 0)) {}
+    while (atomicCAS(lock, 0, 1)) {}
+    y[-1] = 0;"""
+    arguments = {"y": np.zeros(1, np.float32), "lock": np.zeros(1, np.int32)}
+    if pool.thread_count() < 2:
+        pytest.skip("needs two threads")
+    with pg.time_limit(20), pytest.raises(pg.OutOfBoundsError, match="block 1"):
+        GridExecutable(parsed(body, "float* y, int* lock")).run(geometry_of(2, 1, 0), arguments)
 
 
 def test_sums_have_the_same_bits_on_any_number_of_threads():

@@ -79,10 +79,10 @@ def cut_at_barriers(module: tree.Module) -> Cut:
 
 def _waits(statement: tree.Statement) -> bool:
     inner = walk.statements((statement,))
-    return any((isinstance(e, tree.Barrier) and not e.mask) or _is_busy_wait(e) for e in inner)
+    return any((isinstance(e, tree.Barrier) and not e.mask) or is_busy_wait(e) for e in inner)
 
 
-def _is_busy_wait(loop: tree.Statement) -> bool:
+def is_busy_wait(loop: tree.Statement) -> bool:
     """For a lock: it tries to swap in a constant, again and again."""
     if not isinstance(loop, tree.Loop) or loop.step or loop.condition != tree.TRUE:
         return False
@@ -156,7 +156,7 @@ class _Cutter:
         self.leave(tree.TRUE, step)
         self._start(step, targets)
         self._code += loop.step
-        if _is_busy_wait(loop):
+        if is_busy_wait(loop):
             self.retries.append(Segment([Piece((), tree.TRUE, head, loop=loop)]))
             self.leave(tree.TRUE, self.retries[-1])
         else:

@@ -30,6 +30,8 @@ from playground.compiler.runtime.printing import printed_text
 
 # In such a grid, the code may rely on it that a thread's number along x fits an int.
 _USUAL_GRID = 2**20, *LARGEST_GRID[1:]
+# Most of a grid kernel's nodes are constants and indices that a whole gang shares.
+_NODES_IN_AN_OPERATION = 16
 _OPERATIONS_A_SECOND = 2**33  # roughly, of code that is not optimised
 _NO_UNIFORMS = array("d")
 
@@ -165,7 +167,7 @@ class _GridLauncher(Launcher):
     """Its elements are blocks."""
 
     def __init__(self, module: tree.Module, code: codegen.GridCode, blocks: int) -> None:
-        super().__init__(module, code.generated, code.likely_work, blocks)
+        super().__init__(module, code.generated, code.likely_work / _NODES_IN_AN_OPERATION, blocks)
         self.places, self._is_sure_to_end = code.places, code.most_work < math.inf
         self._callers_cost = max(self._callers_cost, code.most_work)
         self._last_seconds = 0.0

@@ -67,6 +67,13 @@ class GridReports(Reports):
         with self._function.when(self.has_failed(), rare=True, then=self._give_up):
             pass
 
+    def stop_if_any_failed(self, loop: tree.Loop) -> None:
+        """Even a later block, which may have held the lock that this loop waits for."""
+        function, end = self._function, self._launch.at(I64, protocol.END).load(I64)
+        limit = function.value(f"load atomic i64, {self._limit} monotonic, align 8", I64)
+        with function.when(limit < end, rare=True, then=self._give_up):
+            self._report.at(I32, protocol.SITE).store(self.site(loop))
+
     def fail_if(self, failed: Reg, access: Place, indices: Sequence[Reg]) -> None:
         self.fail_where(failed, None, access, *indices)
 

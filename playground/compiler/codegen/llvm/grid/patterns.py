@@ -16,7 +16,7 @@ from playground.compiler.codegen.llvm.uniformity import (
     Spreads,
 )
 from playground.compiler.ir import grid, tree, walk
-from playground.compiler.ir.types import INT, LONG, UINT, ULONG, wrap
+from playground.compiler.ir.types import INT, LONG, UINT, ULONG
 from playground.compiler.passes.segments import Cut
 
 _BITS = {INT: 32, UINT: 32, LONG: 64, ULONG: 64}
@@ -132,13 +132,15 @@ def _applied(node: tree.Apply, operands: list[Pattern]) -> Pattern | None:
     number, bits = int(right.value) if isinstance(right, tree.Constant) else None, _BITS[left.type]
 
     def wrapped(offsets: list[int], multiple_of: int) -> Pattern:
-        signed = INT if _BITS[node.type] == 32 else LONG
-        return Pattern.of([wrap(each, signed) for each in offsets], multiple_of)
+        half = 2 ** (_BITS[node.type] - 1)
+        return Pattern.of([(each + half) % (2 * half) - half for each in offsets], multiple_of)
 
     match name:
+        case "+" | "-" if not b.offsets:
+            return Pattern(a.offsets, min(a.alignment, b.alignment))
         case "+" | "-":
-            combine, zeros = operator.add if name == "+" else operator.sub, [0] * grid.WARP_SIZE
-            offsets = list(map(combine, a.offsets or zeros, b.offsets or zeros))
+            combine = operator.add if name == "+" else operator.sub
+            offsets = list(map(combine, a.offsets or [0] * len(b.offsets), b.offsets))
             return wrapped(offsets, min(a.alignment, b.alignment))
         case "*" if number is not None or not (a.offsets or b.offsets):
             return wrapped([each * (number or 0) for each in a.offsets], a.alignment * b.alignment)

@@ -16,7 +16,7 @@ from playground.compiler.codegen.llvm.grid.statements import Gang, GangStatement
 from playground.compiler.codegen.llvm.ir import I1, I32, Reg, Slot
 from playground.compiler.codegen.llvm.uniformity import UNIFORM
 from playground.compiler.ir import tree
-from playground.compiler.passes.segments import Cut, Liveness, Piece, Segment
+from playground.compiler.passes.segments import Cut, Liveness, Piece, Segment, is_busy_wait
 
 
 class Round(NamedTuple):
@@ -135,7 +135,9 @@ class GangRun:
 
     def _send(self, piece: Piece, bits: Reg) -> str:
         """Lets these lanes leave. Gives the label at which to go on, if no others are left."""
-        if piece.loop:
+        if piece.loop and is_busy_wait(piece.loop):
+            self._reports.stop_if_any_failed(piece.loop)
+        elif piece.loop:
             self._reports.stop_if_unwanted(self._reports.site(piece.loop))
         if not piece.barrier:
             return self._go_to(piece.target, bits)

@@ -61,7 +61,8 @@ def access_lanes(
         index, first = indices.at(I32, start).load(I32, width), indices.at(I32, lane).load(I32)
 
         def all_are(expected: Reg) -> Reg:
-            return (bits_of(index.differs(expected)) & own).equals(0)
+            differing: Reg = bits_of(index.differs(expected)) & own
+            return differing.equals(0)
 
         done, origin = function.label(), first - (lane - start)
         if scale == 1:
