@@ -150,6 +150,13 @@ def test_a_stack_has_its_declared_length_and_leaves_shared_memory_alone():
     agree(replace(kernel, module=module), 1, 64, usual(), shared=256)
 
 
+def test_warps_keep_in_step_from_trip_to_trip_where_a_barrier_is_missing():
+    body = """__shared__ float s[64];
+    for (int i = 0; i < 3; i++) { s[t] = x[64 * i + t]; __syncthreads(); y[t] += s[63 - t]; }"""
+    GridExecutable(parsed(body)).run(geometry_of(1, 64, 0), given := usual())
+    np.testing.assert_array_equal(given["y"][:64], given["x"][:192].reshape(3, 64).sum(0)[::-1])
+
+
 def test_every_atomic():
     body = """__shared__ int s[2]; if (t < 2) s[t] = 0; __syncthreads(); int v = x[t];
     atomicMin(i, v); atomicMax(i + 1, v); atomicOr(i + 2, 1 << t % 20); atomicXor(i + 3, v * t);

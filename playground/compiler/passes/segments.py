@@ -4,6 +4,7 @@ The branches and loops around a barrier, or around a busy wait, become exits fro
 another. All other control flow stays nested, and loses its jumps.
 """
 
+import itertools
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -94,6 +95,21 @@ def is_busy_wait(loop: tree.Statement) -> bool:
     )
 
 
+def _kept_in_step(loop: tree.Loop) -> tree.Block:
+    """Its body, with one more barrier if its end reads shared memory and all threads get there.
+
+    Without it a warp could overwrite, in its next trip, what others have yet to read. That is a
+    race, but one that a GPU's warps seldom lose, so with checks off people expect a GPU's values.
+    """
+    tail = tuple(itertools.takewhile(lambda each: not _waits(each), reversed(loop.body)))
+    is_straight = len(tail) < len(loop.body) and isinstance(loop.body[-1 - len(tail)], tree.Barrier)
+    jumps = {each.kind for each in walk.statements(tail) if isinstance(each, tree.Jump)}
+    reads = (each.address.memory for each in walk.expressions(tail) if isinstance(each, tree.Load))
+    if is_straight and jumps <= {"return"} and any(each.space == "shared" for each in reads):
+        return (*loop.body, tree.Barrier(loop.span))
+    return loop.body
+
+
 class _Cutter:
     def __init__(self, names: Names) -> None:
         self._names = names
@@ -152,7 +168,7 @@ class _Cutter:
         self.leave(tree.TRUE, head)
         self._start(head, targets)
         self.leave(tree.negation(loop.condition), after)
-        self.block(loop.body, targets)
+        self.block(_kept_in_step(loop), targets)
         self.leave(tree.TRUE, step)
         self._start(step, targets)
         self._code += loop.step
