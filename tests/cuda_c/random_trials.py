@@ -51,7 +51,7 @@ def check_barriers(kernel):
 
 
 def check_gradient(kernel):
-    """In float64, along random directions. The interpreter also finds any hazard in the backward."""
+    """In float64, along random directions. The interpreter also checks the backward for races."""
     parsed = Interpreted(kernel.code, kernel.name).kernel
     geometry, draw = geometry_of((kernel.blocks,), kernel.block), np.random.default_rng(kernel.seed)
     forward, start = GridExecutable(parsed, np.float64), kernel.arguments(np.float64)

@@ -240,6 +240,19 @@ def test_who_wrote_each_element():
     assert [each.value for each in launch.trace(1, 5).steps if each.verb] == [3]
 
 
+@pytest.mark.parametrize("name", ["tiled_matmul", "warp_softmax", "warp_scan"])
+def test_a_watched_launch_traces_a_thread_to_the_value_that_it_wrote(name):
+    case = CASES[name]
+    arguments = case.arguments()
+    with watching() as launches:
+        pg.RawKernel(case.code, case.name)(case.grid, case.block, tuple(arguments.values()))
+    output = next(iter(arguments))
+    block, thread, _ = (each.flat[-1] for each in launches[0].writers(output))
+    *_, last = (each for each in launches[0].trace(block, thread).steps if each.verb == "writes")
+    assert last.scalar == (output, arguments[output].size - 1)
+    assert last.value == pytest.approx(arguments[output].flat[-1], 1e-5)
+
+
 # Each step of a thread is an access and then a barrier, both from tables.
 OBEDIENT = """
 __global__ void obey(int* cells, int* sums, const int* accesses, const unsigned* masks, int steps) {

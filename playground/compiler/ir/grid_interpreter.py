@@ -83,7 +83,7 @@ class GridRun:
         self._deadline = time.monotonic() + stopping.seconds_allowed()
 
     def start(self, thread: Thread) -> "ThreadRun":
-        return ThreadRun(self, thread)
+        return ThreadRun(self, thread, self.kernel.module.main)
 
     def poll(self, span: Span) -> None:
         stopping.raise_if_cancelled()
@@ -166,11 +166,11 @@ def _in_mask(lanes: Iterable["ThreadRun"], mask: int) -> list["ThreadRun"]:
 
 
 class ThreadRun(Run):
-    def __init__(self, launch: GridRun, thread: Thread) -> None:
+    def __init__(self, launch: GridRun, thread: Thread, main: tree.Block) -> None:
         position = (*thread.block_index[::-1], *thread.thread_index[::-1])
         super().__init__(launch.kernel.module, (), launch.uniforms, launch.dtype, position)
         self._launch, self.thread, self.lane = launch, thread, thread.number % WARP_SIZE
-        self._steps = self._block(self._module.main)
+        self._steps = self._block(main)
         self._trips_made = 0
         self.wait: _Wait | None = None
         self.reply: Any = None

@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from playground.compiler.errors import KernelError, Span
 from playground.compiler.ir import tree
-from playground.compiler.ir.grid import Arguments, Geometry, GridKernel
+from playground.compiler.ir.grid import Arguments, GridKernel
 from playground.compiler.ir.grid_faults import Thread, Touch, Verb, element_name
 from playground.compiler.ir.grid_interpreter import GridRun, ThreadRun
 from playground.compiler.ir.interpreter import Number
@@ -50,11 +50,19 @@ class _EnoughError(Exception):
 
 
 def trace_thread(
-    kernel: GridKernel, thread: Thread, arguments: Arguments, dtype: DTypeLike = np.float32
+    kernel: GridKernel,
+    thread: Thread,
+    arguments: Arguments,
+    dtype: DTypeLike = np.float32,
+    others: tree.Block | None = None,
 ) -> ThreadTrace:
-    """Runs its block alone, on copies, so that what other blocks would write is not seen."""
+    """Runs its block alone, on copies, so that what other blocks would write is not seen.
+
+    The block's other threads run `others`, which may leave out what this one cannot notice.
+    """
     copies = {k: v.copy() if isinstance(v, np.ndarray) else v for k, v in arguments.items()}
-    launch = _TracedGrid(kernel, thread.geometry, copies, dtype, thread)
+    others = kernel.module.main if others is None else others
+    launch = _TracedGrid(kernel, thread, copies, dtype, others)
     error, truncated = None, False
     try:
         launch.run_block(thread.block)
@@ -69,13 +77,13 @@ class _TracedGrid(GridRun):
     def __init__(
         self,
         kernel: GridKernel,
-        geometry: Geometry,
+        thread: Thread,
         arguments: Arguments,
         dtype: DTypeLike,
-        thread: Thread,
+        others: tree.Block,
     ) -> None:
-        super().__init__(kernel, geometry, arguments, dtype, finds_races=False)
-        self._traced = thread
+        super().__init__(kernel, thread.geometry, arguments, dtype, finds_races=False)
+        self._traced, self._others = thread, others
         self.steps: list[ThreadStep] = []
         self.snapshots: list[Snapshot] = []
         self.written = {
@@ -85,7 +93,9 @@ class _TracedGrid(GridRun):
         }
 
     def start(self, thread: Thread) -> ThreadRun:
-        return (_Traced if thread == self._traced else _Neighbour)(self, thread)
+        if thread == self._traced:
+            return _Traced(self, thread, self.kernel.module.main)
+        return _Neighbour(self, thread, self._others)
 
     def picture(self, memory: Memory) -> np.ma.MaskedArray[Any, Any]:
         values: NDArray[Any] = self.memories[memory.name].values(memory.format)

@@ -3,7 +3,7 @@
 A cell has up to six records, each in a table of its own. `WRITE` is the last store, and `TWIN` an
 unordered store of the same value. Reads have two: the first that is not ordered before the others,
 and the one farthest from it in the tree of tiles, warps and blocks. Whatever is ordered after both
-is then ordered after all, as Mellor-Crummey showed for nested parallelism. Atomics have two alike.
+is then ordered after all. Atomics have two alike.
 """
 
 from dataclasses import dataclass, replace
@@ -94,7 +94,7 @@ class Checker:
         return CheckedKernel(self._code.finished(), sites, self._site_bits, self._granules)
 
     def _end_thread(self) -> None:
-        pass
+        """For a subclass to write what a thread does last."""
 
     def _changed(self, statement: tree.Statement) -> tree.Block:
         self._code.span, site = statement.span, self._sites.get(id(statement))
@@ -195,9 +195,8 @@ class Checker:
         with code.when(either(is_recent, has_lost)):
             twin = code.load(*self._table(cell, TWIN))
             clashes = order.is_unordered(before, cell.space)
-            code.set(
-                rival, select(both(changes, order.is_unordered(twin, cell.space)), twin, rival)
-            )
+            twin_clashes = order.is_unordered(twin, cell.space)
+            code.set(rival, select(both(changes, twin_clashes), twin, rival))
             code.set(rival, select(both(changes, clashes), before, rival))
             stayed = code.let("stayed", tree.Load(cell.address))
             code.set(rival, select(both(has_lost, _differ(stayed, value)), winner, rival))
@@ -212,9 +211,8 @@ class Checker:
 
     def _twin_entry(self, cell: Cell, thread: Expression) -> tuple[Expression, Expression]:
         salt = self._sites_of[self._aliases[cell.address.memory]][0].number
-        slot = op(
-            "+", op("*", op("+", cell.number, salt * _ODD_MIXER), self._scope.threads), thread
-        )
+        row = op("+", cell.number, salt * _ODD_MIXER)
+        slot = op("+", op("*", row, self._scope.threads), thread)
         key = op("+", op("long", cell.number), salt << 32)
         return op("&", slot, TWINS_SIZE - 1), op("^", self._order.epoch, op("*", key, _ODD_MIXER))
 

@@ -109,10 +109,10 @@ class Shadow:
         self._offsets |= {each: extent.start - start for each, extent in extents.items()}
         for role in _ROLES:
             if users := [each for each in group if table_name(each, role) in self._used]:
-                records = np.zeros(
-                    (end - start) // granule + 1, np.int32 if role == OWNER else np.int64
-                )
-                self._owners += [records] * (role == OWNER)
+                dtype = np.int32 if role == OWNER else np.int64
+                records = np.zeros((end - start) // granule + 1, dtype)
+                if role == OWNER:
+                    self._owners.append(records)
                 for each in users:
                     self._tables[table_name(each, role)] = records[self._offsets[each] // granule :]
 

@@ -15,10 +15,12 @@ from playground.compiler.ir import tree, walk
 from playground.compiler.ir.grid import Arguments, Geometry, GridKernel
 from playground.compiler.ir.grid_faults import Thread
 from playground.compiler.ir.grid_tracing import ThreadTrace, trace_thread
+from playground.compiler.passes.dead_code import pruned
 from playground.compiler.passes.hazards.checks import STOP, CheckedKernel, Checker, Scope
 from playground.compiler.passes.hazards.screening import Screener
 from playground.compiler.passes.hazards.shadow import Shadow, Writers, scope_of
 from playground.compiler.passes.instrumenting import changed_arrays
+from playground.compiler.passes.jumps import remove_jumps
 from playground.compiler.runtime.cpu.grid import GridExecutable
 from playground.process import cached_property
 
@@ -51,8 +53,22 @@ class WatchedLaunch:
         return self.shadow.writers(memory)
 
     def trace(self, block: int, thread: int) -> ThreadTrace:
-        traced = Thread(self.geometry, block, thread)
-        return trace_thread(self.kernel, traced, self.before, self.dtype)
+        traced = Thread(self.geometry, int(block), int(thread))
+        return trace_thread(self.kernel, traced, self.before, self.dtype, self._seen_by_others)
+
+    @cached_property
+    def _seen_by_others(self) -> tree.Block:
+        """The kernel without the results that no thread reads, and the work that goes into them."""
+        with limits.deep_stack(self.kernel.module.span):
+            main = remove_jumps(self.kernel.module).main
+            actions = (e for e in walk.expressions(main) if isinstance(e, tree.Load | tree.Atomic))
+            read = {each.address.memory for each in actions}
+
+            def if_seen(each: tree.Statement) -> tree.Block:
+                memory = each.address.memory if isinstance(each, tree.StoreMemory) else None
+                return () if memory and memory.space == "global" and memory not in read else (each,)
+
+            return pruned(walk.rewritten(main, if_seen))
 
 
 @contextmanager
