@@ -1,7 +1,7 @@
 """Loads, stores and atomics. No address outside a memory is touched, whatever the indices are.
 
 Where the lanes' indices follow a pattern, one comparison shows that all are in range, and a few
-plain vectors reach them. Everything else is left to `routines`.
+plain vectors reach them. So too where they turn out consecutive. The rest is left to `routines`.
 """
 
 from collections import defaultdict
@@ -86,7 +86,7 @@ class Access:
         if self._is_uniform:
             last = value if value.lanes == 1 else in_lane(value, highest_bit(bits_of(self._mask)))
             self._only_place().store(last)
-        elif self._are_distinct():
+        elif self._are_distinct() or isinstance(self._index, Reg):
             self._write("store", value)
         else:
             self._call("store", value)
@@ -165,8 +165,11 @@ class Access:
     ) -> None:
         """`quickly` is given the lowest lane's address, and each lane's offset from it."""
         index, function = self._index, self._function
-        if not isinstance(index, Patterned) or self._scale > 1:
+        if self._scale > 1:
             otherwise()
+            return
+        if not isinstance(index, Patterned):
+            self._if_consecutive(register(index), quickly, otherwise)
             return
         lowest = min(index.offsets)
         offsets = [each - lowest for each in index.offsets]
@@ -184,6 +187,21 @@ class Access:
             function.either(
                 memory.is_outside(start, room), otherwise, lambda: quickly(address, offsets)
             )
+
+    def _if_consecutive(
+        self,
+        index: Reg,
+        quickly: Callable[[Reg, Sequence[int]], object],
+        otherwise: Callable[[], object],
+    ) -> None:
+        """Indices that cannot be proved so often are, as with `i % n`."""
+        function, lanes = self._function, index.lanes
+        origins = index - function.lane_numbers()
+        start = in_lane(origins, function.constant(I32, 0))
+        room = function.intrinsic("smax", self._count() - (lanes - 1), 0)
+        is_other = bits_of(origins.differs(start)).differs(0) | memory.is_outside(start, room)
+        address = self._region.base.at(self._kind, start)
+        function.either(is_other, otherwise, lambda: quickly(address, range(lanes)))
 
     def _call(self, verb: str, value: Reg) -> Slot:
         values, arguments = (
