@@ -31,6 +31,7 @@ class Trial:
         self.kernel, self.aliases = parse_kernel(Source(code), name), aliases
         self.geometry = Geometry((*grid, 1, 1)[:3], (*block, 1, 1)[:3], shared_bytes)
         self.arguments = {k: (v,) if np.isscalar(v) else v for k, v in arguments.items()}
+        self._forward = GridExecutable(self.kernel, FLOAT64)
         self._random = np.random.default_rng(1)
         floats = [k for k, v in arguments.items() if np.ndim(v) and v.dtype == FLOAT64]
         self.upstream = {k: self._random.normal(size=arguments[k].shape) for k in floats}
@@ -45,7 +46,7 @@ class Trial:
         """Runs the printed text, which has atomics throughout."""
         kernel = parse_kernel(Source(backward_source(self.backward)), launch.instance)
         given = zip(kernel.parameters, launch.arguments.values(), strict=True)
-        interpreted(launch._replace(kernel=kernel, arguments={p.name: v for p, v in given}))
+        compiled(launch._replace(kernel=kernel, arguments={p.name: v for p, v in given}))
 
     def _loss(self, name, change):
         arguments = {
@@ -53,7 +54,7 @@ class Trial:
         }
         arguments[name] += change
         arguments |= {alias: arguments[other] for alias, other in self.aliases}
-        interpret_grid(self.kernel, self.geometry, arguments, FLOAT64, finds_races=False)
+        self._forward.run(self.geometry, arguments)
         return sum(np.vdot(arguments[each], d) for each, d in self.upstream.items())
 
     def check(self, *runners):

@@ -77,7 +77,14 @@ BODIES = {
         for (int j = 0; j < (i == 3 ? 40 * keys[9] : 2); j++) v = 0.99f * v + 0.01f * sinf(v);
         y[i] = v;""",
     "a skipped zero": "float w = x[i] - x[0], v = x[i + 1]; y[i] = w == 0.0f ? 0.0f : w * v;",
-    "a discarded NaN": "float root = sqrtf(x[i]); y[i] = x[i] > 0.1f ? root : -INFINITY < root;",
+    "a discarded NaN": "float r = sqrtf(x[i]); y[i] = x[i] > 0.1f ? r : -INFINITY < r;",
+    "a window that starts below zero": """float v = 1.0f;
+        for (int j = max(-n / 8, -i); j <= min(1, n - i); j++) v = sinf(v + x[i + j]);
+        y[i] = v;""",
+    "vectors": """if (i < 50) { float4 v = ((float4*)x)[i];
+        for (int j = 0; j < 2; j++)
+          ((float4*)x)[i] = v = make_float4(v.y * v.x, v.x, 1, v.z); }""",
+    "nothing to derive": "",
     "rows that overlap": "for (int j = 0; j < 3; j++) y[i] += x[2 * i + j] * x[i];",
 }
 REFUSED = {

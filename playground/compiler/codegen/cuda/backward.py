@@ -1,4 +1,4 @@
-"""A derived backward kernel as readable CUDA C, and the `#pragma backward` line that launches it."""
+"""A derived backward kernel as readable CUDA C, and its `#pragma backward` line."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -70,8 +70,8 @@ def backward_pragma(
         f"dim3({', '.join(own)})" if len(own) > 1 else own[0] for own in (grid_size, block_size)
     ]
     sizes += [str(spelled.code(layout.total.expression()))] * bool(layout.offsets)
-    texts = {own: f"grad({arguments[of]})" for own, of in backward.cotangent_of.items()}
-    given = {**arguments, **texts, layout.unit.name: known[layout.unit].text}
+    gradients = {own: f"grad({arguments[of]})" for own, of in backward.cotangent_of.items()}
+    given = {**arguments, **gradients, layout.unit.name: known[layout.unit].text}
     instance = (name or backward.name) + f"<{lengths}>" * bool(lengths)
     listed = ", ".join(given[each.name] for each in backward.parameters)
     return f"#pragma backward {instance}<<<{', '.join(sizes)}>>>({listed})"
@@ -142,7 +142,8 @@ class _Printer:
     def _parameter(self, each: Parameter) -> str:
         name = self._parameters[each.name]
         if each.memory:
-            return f"{'const ' * (each.memory not in self._written)}{FORMATS[each.memory.format]}* {name}"
+            constness = "const " * (each.memory not in self._written)
+            return f"{constness}{FORMATS[each.memory.format]}* {name}"
         return f"{FORMATS[each.fields[0][1]] if len(each.fields) == 1 else each.spelling} {name}"
 
     def _tables(self) -> list[str]:
@@ -157,9 +158,8 @@ class _Printer:
                 values = ", ".join(
                     str(literal(tree.Constant(v, format_.scalar))) for v in memory.contents
                 )
-                lines.append(
-                    f"__{space}__ {FORMATS[format_]} {name}[{_count(memory, format_)}] = {{{values}}};"
-                )
+                table = f"{FORMATS[format_]} {name}[{_count(memory, format_)}]"
+                lines.append(f"__{space}__ {table} = {{{values}}};")
         return lines
 
     def _shared(self) -> list[str]:
@@ -184,12 +184,9 @@ class _Printer:
 
     def _quote(self, span: Span) -> list[str]:
         """Of the forward line, above each group of statements that reverses it."""
-        before, self._quoted = (
-            self._quoted,
-            (span.source, span.line) if isinstance(span, Derived) else None,
-        )
-        if self._quoted in (None, before):
+        if not isinstance(span, Derived) or self._quoted == (span.source, span.line):
             return []
+        self._quoted = span.source, span.line
         text = " ".join(span.source.text.split("\n")[span.line - 1].split())
         text = text if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE]}..."
         where = f"{span.source.label}, " * bool(span.source.label)
@@ -237,7 +234,8 @@ class _Printer:
             case tree.Apply("+" | "-" as sign, (left, tree.Constant(int(1)))) if left == target:
                 return f"{place}{sign * 2}"
             case tree.Apply("+" | "-" | "*" | "/" as sign, (left, right)) if left == target:
-                return f"{place} {sign}= {self._spelled.code(right)}"
+                spell = self._spelled.code if sign == "/" else self._spelled.modular
+                return f"{place} {sign}= {spell(right)}"
         return f"{place} = {self._spelled.implicit(each.value)}"
 
 

@@ -39,21 +39,17 @@ _INTRINSICS = {
 }
 _ON_BITS = {"popcount": "__popc", "clz": "__clz", "bitReverse": "__brev"}
 _HIGH_PRODUCTS = {INT: "__mulhi", UINT: "__umulhi", LONG: "__mul64hi", ULONG: "__umul64hi"}
-_POSITIONS: dict[tree.Expression, str] = {
-    each: f"{name}.{axis}"
-    for name, own in (
-        ("blockIdx", grid.BLOCK_INDEX),
-        ("threadIdx", grid.THREAD_INDEX),
-        ("gridDim", grid.GRID_SIZE),
-        ("blockDim", grid.BLOCK_SIZE),
+_BUILT_IN = ("blockIdx", "threadIdx", "gridDim", "blockDim")
+_POSITIONS: dict[tree.Expression, str] = dict(
+    zip(
+        grid.BLOCK_INDEX + grid.THREAD_INDEX + grid.GRID_SIZE + grid.BLOCK_SIZE,
+        (f"{name}.{axis}" for name in _BUILT_IN for axis in "xyz"),
+        strict=True,
     )
-    for each, axis in zip(own, "xyz", strict=True)
-}
+)
 _MATH = [*c_builtins.PRIMITIVES, *_LIBRARY.values()]
 # What a variable of this name would hide from the printed code.
-USED_NAMES = frozenset(
-    [*_MATH, *(f"{each}f" for each in _MATH), "blockIdx", "threadIdx", "gridDim", "blockDim"]
-)
+USED_NAMES = frozenset([*_MATH, *(f"{each}f" for each in _MATH), *_BUILT_IN])
 
 
 def cast(spelling: str, value: Code) -> Code:
@@ -101,6 +97,13 @@ class Expressions:
                 inner.type not in FLOATS
             ):
                 return Code(_POSITIONS[inner]) if inner in _POSITIONS else self.code(inner)
+        return self.modular(value)
+
+    def modular(self, value: tree.Expression) -> Code:
+        """Where an int may be an unsigned with the same bits, so `threadIdx.x` needs no cast."""
+        match value:
+            case tree.Apply("+" | "-" | "*" as symbol, (left, right), Scalar.INT):
+                return infix(self.modular(left), symbol, self.modular(right))
         return Code(_POSITIONS[value]) if self._is_position(value) else self.code(value)
 
     def _is_position(self, value: tree.Expression) -> bool:
@@ -148,9 +151,9 @@ class Expressions:
             case tree.Select():
                 return choice(*operands)
             case tree.Pick():
-                *options, chosen, index = operands
+                *options, chosen, selector = operands
                 for at, option in reversed(list(enumerate(options))):
-                    chosen = choice(infix(index, "==", Code(str(at))), option, chosen)
+                    chosen = choice(infix(selector, "==", Code(str(at))), option, chosen)
                 return chosen
         assert isinstance(value, tree.Apply), value
         return _applied(value.primitive, value.operands[0].type, value.type, operands)
@@ -173,6 +176,9 @@ class Expressions:
 def _applied(name: str, scalar: Scalar, result: Scalar, operands: Sequence[Code]) -> Code:
     """`scalar` is the operands' type."""
     first, last, zero = operands[0], operands[-1], literal(tree.zero(scalar))
+    if name in ("&", "|", "^", "<<", ">>"):  # whose precedence few remember
+        left, right = (Code(each.tighter_than(syntax.INFIXES["*"])) for each in operands)
+        return infix(left, name, right)
     if name in syntax.INFIXES:
         return infix(first, name, last)
     if name in _PREFIXES:

@@ -169,7 +169,7 @@ class _Converger:
         return taken, skipped, *(own for branch in branches for own in self.block(*branch))
 
     def _loop(self, loop: tree.Loop, predicate: tree.Expression) -> tree.Block:
-        header = (loop.counter, *loop.step) if loop.counter else loop.step
+        header = walk.inner_statements(replace(loop, body=()))
         if self._is_uniform(loop.condition):
             if predicate == tree.TRUE or all(map(self._is_common, header)):
                 return (replace(loop, body=self.block(loop.body, predicate)),)

@@ -3,7 +3,6 @@
 These are estimates, which take no argument to be negative. Each store to a stack is checked.
 """
 
-import functools
 import operator
 from collections import Counter
 from collections.abc import Callable, Mapping
@@ -16,7 +15,7 @@ from playground.compiler.derive.backward.loops import WHOLE, Trip, uncast
 from playground.compiler.errors import Span
 from playground.compiler.ir import grid, tree, walk
 from playground.compiler.ir.names import Names
-from playground.compiler.ir.types import INT
+from playground.compiler.ir.types import INT, INTEGERS
 
 GUESS = tree.Extent("<trips>")  # stands for those of loops that the data decide
 MOST_VALUES = 2**16  # in each of one thread's stacks
@@ -31,6 +30,7 @@ _OPERATORS: dict[str, Callable[[int, int], int]] = {
     "*": operator.mul,
     "/": operator.floordiv,
     "max": max,
+    "min": min,
 }
 _LONGEST_BOUND = 60  # in nodes
 _Bound: TypeAlias = tree.Expression | None
@@ -116,9 +116,9 @@ class _Ranges:
         first, end = self._of(start) if start else (None, None), self._of(limit)
         if counter not in trip.strides:
             match uncast(trip.updates[counter]):
-                case tree.Apply("*" | "/" | "<<" | ">>" as scaling):
+                case tree.Apply("*" | "/" | "<<" | ">>" as scaling, (a, _)) if uncast(a) == counter:
                     self._ranges[counter] = _ONE, (end if scaling in ("*", "<<") else first)[1]
-                    return integer(32)
+                    return integer(32 if counter.type in INTEGERS else 64)
             return None
         stride = trip.strides[counter]
         size = self._of(stride.size)[0]
@@ -157,7 +157,8 @@ class _Ranges:
             case tree.Apply(name, (a, b)):
                 return _combined(name, self._of(a), self._of(b))
             case tree.Select(_, a, b):
-                return _combined("max", self._of(a), self._of(b))
+                first, second = self._of(a), self._of(b)
+                return _if_known("min", first[0], second[0]), _if_known("max", first[1], second[1])
         return None, None
 
 
@@ -172,9 +173,9 @@ def _combined(
         case "%" | "&":
             return _ZERO, b[1] or a[1]
         case "min":
-            return _ZERO, a[1] if isinstance(a[1], tree.Constant) else b[1] or a[1]
+            return _if_known(name, a[0], b[0]), _if_known(name, a[1], b[1]) or a[1] or b[1]
         case "max":
-            return _ZERO, _if_known("max", a[1], b[1])
+            return _if_known(name, a[0], b[0]) or a[0] or b[0], _if_known(name, a[1], b[1])
     return None, None
 
 
@@ -184,13 +185,12 @@ def sized(main: tree.Block, names: Names) -> tuple[tree.Block, dict[tree.Extent,
     stacks: dict[tree.Array, tree.Array] = {}
     for stack in walk.declared(main):
         if isinstance(stack, tree.Stack):
-            terms = (
-                functools.reduce(
-                    functools.partial(_joined, "*"), factors, tree.Constant(count, INT)
-                )
-                for factors, count in _stores(main, stack).items()
-            )
-            size = functools.reduce(functools.partial(_joined, "+"), terms, _ZERO)
+            size: tree.Expression = _ZERO
+            for factors, count in _stores(main, stack).items():
+                term: tree.Expression = tree.Constant(count, INT)
+                for factor in factors:
+                    term = _joined("*", term, factor)
+                size = _joined("+", size, term)
             if isinstance(size, tree.Constant) and size.value <= 1024:
                 stacks[stack] = replace(
                     stack, length=(n := max(1, int(size.value))), size=integer(n)

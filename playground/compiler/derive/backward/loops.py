@@ -41,11 +41,12 @@ class Trip:
         self.changing = {walk.stored(each) for each in walk.statements(statements)}
         self._definitions: dict[tree.Variable, tree.Expression] = {}
         for each in walk.statements(loop.body):
-            if isinstance(each, tree.Declare) and each.variable not in assigned:
-                if each.variable.type in WHOLE and not isinstance(each.value, tree.Action):
-                    value = self.expanded(each.value)
-                    if len(walk.subexpressions(value)) <= _LONGEST_DEFINITION:
-                        self._definitions[each.variable] = value
+            if not isinstance(each, tree.Declare) or isinstance(each.value, tree.Action):
+                continue
+            if each.variable.type in WHOLE and each.variable not in assigned:
+                value = self.expanded(each.value)
+                if len(walk.subexpressions(value)) <= _LONGEST_DEFINITION:
+                    self._definitions[each.variable] = value
         # The new value of each integer that every trip sets exactly once.
         self.updates = {
             each.variable: self.expanded(each.value)

@@ -48,9 +48,8 @@ def _with_arrays_sunk(block: tree.Block) -> tree.Block:
 
 def _with_inner_arrays_sunk(each: tree.Statement) -> tree.Statement:
     if isinstance(each, tree.If):
-        return tree.If(
-            each.condition, *map(_with_arrays_sunk, (each.if_true, each.if_false)), each.span
-        )
+        if_true, if_false = map(_with_arrays_sunk, (each.if_true, each.if_false))
+        return replace(each, if_true=if_true, if_false=if_false)
     return replace(each, body=_with_arrays_sunk(each.body)) if isinstance(each, tree.Loop) else each
 
 
@@ -151,9 +150,10 @@ class _Filling:
             if isinstance(each, tree.If | tree.Loop):
                 moves = is_controlled or self._moves(each.condition)
                 self._spread(walk.inner_statements(each), is_controlled=moves)
-            elif isinstance(each, tree.Declare | tree.Assign):
-                if self._moves(each.value) or (is_controlled and isinstance(each, tree.Assign)):
-                    self._moving.add(each.variable)
+            elif isinstance(each, tree.Declare | tree.Assign) and (
+                self._moves(each.value) or (is_controlled and isinstance(each, tree.Assign))
+            ):
+                self._moving.add(each.variable)
 
     def is_steady(self, block: tree.Block) -> bool:
         return all(self._is_steady(each) for each in block if _stores((each,), self._place))

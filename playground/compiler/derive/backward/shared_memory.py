@@ -61,22 +61,23 @@ class Layout:
         span: Span,
     ) -> tree.Block:
         """Code that fills these with zeros; of `slots`, only those of the block's warps."""
+        threads = tree.Variable(names.fresh("threads"), INT, "threads")
         code: list[tree.Statement] = []
         for memory in memories:
             count = self.in_scalars(self.sizes[memory], memory.format)
             if memory in slots:
-                count = apply("&", apply("+", _THREADS, integer(31)), integer(-grid.WARP_SIZE))
+                count = apply("&", apply("+", threads, integer(31)), integer(-grid.WARP_SIZE))
             index = tree.Variable(names.fresh("i"), INT, "i")
             address = tree.Address(memory, memory.format, index, span)
             store = tree.StoreMemory(address, tree.zero(address.type), span)
-            step = tree.Assign(index, apply("+", index, _THREADS), span)
+            step = tree.Assign(index, apply("+", index, threads), span)
             start = tree.Declare(index, thread, span)
             code.append(tree.Loop(start, compare("<", index, count), (step,), (store,), span))
-        return (*code, tree.Barrier(span)) if code else ()
+        return (tree.Declare(threads, _THREADS, span), *code, tree.Barrier(span)) if code else ()
 
 
 def lay_out(memories: Iterable[Memory], doubled: Collection[Memory], names: Names) -> Layout:
-    """Those `doubled` are floats for halves, and so twice as large as the forward launch's array."""
+    """Those `doubled` are floats for halves, and so twice the size of the dynamic array."""
     unit = tree.Uniform(names.fresh("shared_bytes"), 0, INT)
     offsets, sizes, total, static = {}, {}, Affine({}), 0
     for memory in memories:

@@ -92,10 +92,12 @@ class _Barriers:
                 kept.append(replace(each, if_true=if_true, if_false=if_false))
                 is_pending = first or second
             elif isinstance(each, tree.Loop):
-                if is_pending and any(map(is_block_barrier, walk.statements(each.body))):
+                ends_pending = self._ends_pending(each.body)
+                has_barrier = any(map(is_block_barrier, walk.statements(each.body)))
+                if is_pending and has_barrier and not ends_pending:
                     kept.append(tree.Barrier(each.span))  # once, so that trips need not
                     is_pending = False
-                is_pending |= self._ends_pending(each.body)
+                is_pending |= ends_pending
                 kept.append(replace(each, body=self.block(each.body, is_pending=is_pending)[0]))
             else:
                 kept.append(each)
