@@ -8,9 +8,8 @@ from playground.compiler.ir.interface import Shape
 from playground.eager import dtypes
 from playground.eager.dtypes import Array
 from playground.kernel import arguments
-from playground.kernel.definition import Definition, may_read
 from playground.kernel.kernel import Kernel
-from playground.kernel.running import Launch
+from playground.kernel.language import AnyDefinition, AnyLaunch
 
 _widened = functools.cache(dtypes.for_array)
 
@@ -21,29 +20,16 @@ def require_kernel(kernel: object, caller: str) -> None:
 
 
 def launch_for(
-    definition: Definition, shapes: Sequence[Shape], values: Mapping[str, Any]
-) -> Launch:
+    definition: AnyDefinition, shapes: Sequence[Shape], values: Mapping[str, Any]
+) -> AnyLaunch:
     """`values` holds the unbound sizes, and the uniforms that are not left at their defaults."""
     uniforms = {
         name: arguments.uniform_value(name, each.type, values.get(name, each.default))
         for name, each in definition.uniforms.items()
     }
-    return Launch(definition, definition.signature.bind(shapes, values), uniforms)
+    return definition.launch(definition.signature.bind(shapes, values), uniforms)
 
 
 def widened(array: Array) -> Array:
     """In a dtype that kernels take; the same memory if it has one already."""
     return array.astype(_widened(array.dtype), copy=False)
-
-
-def worth_keeping(definition: Definition) -> tuple[int, ...]:
-    """The outputs that a section or a hand-written gradient reads, which a derivative will need.
-
-    To keep others would hold memory, and would forbid changing them in place.
-    """
-    own, unknown = definition.signature, definition.signature.provisional()
-    units = [definition.forward(unknown, at) for at in definition.order]
-    units += [definition.gradient(name, unknown) for name in definition.texts.gradients]
-    return tuple(
-        at for at, name in enumerate(own.outputs) if any(may_read(u.sections, name) for u in units)
-    )

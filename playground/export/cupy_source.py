@@ -16,9 +16,11 @@ from playground.compiler.ir.types import BOOL, FLOAT, INT, UINT
 from playground.compiler.runtime import slicing
 from playground.eager import dtypes
 from playground.eager.tensor import TensorLike
-from playground.export import calls, cupy_op
+from playground.export import calls, cupy_launch_op, cupy_launches, cupy_op
 from playground.export.cupy_parts import PartWriter
 from playground.kernel import arguments, integers
+from playground.kernel.cuda_c import steps
+from playground.kernel.cuda_c.op import CudaLaunch
 from playground.kernel.internals import Internals
 from playground.kernel.kernel import Call, Kernel
 
@@ -57,6 +59,10 @@ def backward({backward_parameters}):
 
 {runtime}
 
+{op}
+'''
+
+_GLSL_OP = """\
 _op = Op(
     inputs={declared!r},
     outputs={outputs!r},
@@ -67,8 +73,7 @@ _op = Op(
     backward={backward},
     uniforms={uniform_types!r},
     most_elements={most_elements},
-)
-'''
+)"""
 
 
 def to_cupy_source(kernel: Kernel, /, *inputs: TensorLike, **named: Any) -> str:
@@ -79,17 +84,20 @@ def to_cupy_source(kernel: Kernel, /, *inputs: TensorLike, **named: Any) -> str:
     """
     calls.require_kernel(kernel, "to_cupy_source")
     call = Internals(kernel).bind(inputs, named)
-    dtype = arguments.float_dtype(call.bound.inputs, call.arrays)
-    definition, values = call.launch.definition, call.launch.uniforms
-    floats = [name for name, each in call.inputs.items() if dtypes.is_float(each.dtype)]
-    writer = PartWriter(dtype, math.prod(call.bound.batch))
-    forward, backward = writer.forward(call.launch), writer.backward(call.launch, floats)
+    if isinstance(call.launch, CudaLaunch):
+        dtype, carried = dtypes.FLOAT32, [integers, steps, cupy_launch_op]
+        sources, op = cupy_launches.described(call.launch, call.arrays)
+    else:
+        dtype = arguments.float_dtype(call.bound.inputs, call.arrays)
+        carried = [launching, slicing, integers, cupy_op]
+        sources, op = _described(call, dtype)
 
+    values = call.launch.uniforms
     names = _python_names([*call.inputs, *values])
     arrays = [names[name] for name in call.inputs]
     keywords = [f"{names[name]}={_literal(value)}" for name, value in values.items()]
     keywords = ["*", *keywords] if keywords else []
-    imports, runtime = _carried([launching, slicing, integers, cupy_op])
+    imports, runtime = _carried(carried)
     return _MODULE.format(
         dtype=dtype,
         shapes="\n".join(_shapes(call)),
@@ -98,8 +106,20 @@ def to_cupy_source(kernel: Kernel, /, *inputs: TensorLike, **named: Any) -> str:
         backward_parameters=", ".join([*arrays, "dy", "result=None", *keywords]),
         inputs=", ".join(arrays),
         uniforms=", ".join(f"{name!r}: {names[name]}" for name in values),
-        sources="\n".join(writer.sources),
+        sources=sources,
         runtime=runtime,
+        op=op,
+    )
+
+
+def _described(call: Call[Any], dtype: dtypes.DType) -> tuple[str, str]:
+    """For GLSL: the statements that have the kernels' texts, and the one that makes the op."""
+    definition = call.launch.definition
+    floats = [name for name, each in call.inputs.items() if dtypes.is_float(each.dtype)]
+    writer = PartWriter(dtype, math.prod(call.bound.batch))
+    forward, backward = writer.forward(call.launch), writer.backward(call.launch, floats)
+    return "\n".join(writer.sources), _GLSL_OP.format(
+        dtype=dtype,
         declared=[(x.name, x.shape, x.batched, x.type == INT) for x in call.bound.inputs],
         outputs=[(x.name, x.shape, True, x.type == INT) for x in call.bound.outputs],
         floats=floats,
@@ -114,7 +134,7 @@ def to_cupy_source(kernel: Kernel, /, *inputs: TensorLike, **named: Any) -> str:
     )
 
 
-def _shapes(call: Call) -> Iterator[str]:
+def _shapes(call: Call[Any]) -> Iterator[str]:
     has_batch = any(each.batched for each in call.bound.inputs)
     outputs = (Input(x.name, x.shape, has_batch, x.type) for x in call.bound.outputs)
     for each in (*call.bound.inputs, *outputs):

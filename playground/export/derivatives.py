@@ -13,9 +13,8 @@ from playground.autodiff.functional import grad
 from playground.eager import recording
 from playground.eager.dtypes import Array
 from playground.eager.tensor import Tensor, wrap
-from playground.kernel.call_op import Rules
+from playground.kernel.language import AnyLaunch
 from playground.kernel.run_ops import Sparse, dense
-from playground.kernel.running import Launch
 from playground.ops.creation import zeros
 from playground.process import cached_property
 
@@ -85,13 +84,13 @@ class Derivative:
         given = inner.results if last.mode == "jvp" else inner.operands
         return tuple(given[at] for at in last.gives)
 
-    def evaluate(self, launch: Launch, operands: Sequence[Array]) -> list[Array]:
+    def evaluate(self, launch: AnyLaunch, operands: Sequence[Array]) -> list[Array]:
         if not self.steps:
             return launch.forward(*operands)
         with recording.paused():
             return [each._array for each in self._on_tensors(launch, *map(wrap, operands))]
 
-    def _on_tensors(self, launch: Launch, *operands: Tensor) -> Sequence[Tensor]:
+    def _on_tensors(self, launch: AnyLaunch, *operands: Tensor) -> Sequence[Tensor]:
         last, count = self.steps[-1], len(self.inner.operands)
         own, seeds = operands[:count], dict(zip(last.seeds, operands[count:], strict=False))
         if len(self.steps) == 1:
@@ -109,11 +108,11 @@ class Derivative:
         return gradients
 
     def _first(
-        self, launch: Launch, inputs: Sequence[Tensor], seeds: Sparse, kept: Sequence[Tensor]
+        self, launch: AnyLaunch, inputs: Sequence[Tensor], seeds: Sparse, kept: Sequence[Tensor]
     ) -> list[Tensor]:
         """By the kernel's rules alone, as a tape would run the call again."""
         (step,), like = self.steps, next(iter(seeds.values()))
-        rules = Rules(launch, inputs, dense(dict(zip(self.kept, kept, strict=True)), self.outputs))
+        rules = launch.rules(inputs, dense(dict(zip(self.kept, kept, strict=True)), self.outputs))
         found = rules.jvp(seeds) if step.mode == "jvp" else rules.vjp(seeds, step.operands)
         if all(at in found for at in step.gives):
             return [found[at] for at in step.gives]

@@ -17,23 +17,23 @@ from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
 from playground.compiler import stopping
-from playground.compiler.ir.interface import Shape, dtype_of
+from playground.compiler.ir.interface import Shape
 from playground.eager import dtypes
 from playground.eager.dtypes import Array
 from playground.export import calls, mapping
 from playground.export.derivatives import Derivative, Step
-from playground.kernel.running import Launch
+from playground.kernel.language import AnyLaunch
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Settings:
     """The primitive's operands are the traced uniforms, and then the derivative's."""
 
-    launch: Launch
+    launch: AnyLaunch
     derivative: Derivative
     worth_keeping: tuple[int, ...]
     traced: tuple[str, ...]
-    dtype: Any  # of the float outputs
+    dtypes: tuple[Any, ...]  # of the outputs
     seconds: float  # the caller's time limit, which the thread of a callback does not have
     leading: Shape = ()  # the axes that `vmap` has given the operands
 
@@ -52,7 +52,7 @@ def _abstract(*operands: Any, settings: Settings) -> list[Any]:
     bound, (_, own) = settings.launch.bound, settings.split(operands)
     kinds = [(each.shape, each.dtype) for each in own[: len(bound.inputs)]]
     batch = settings.leading + bound.batch
-    kinds += [(batch + each.shape, dtype_of(each.type, settings.dtype)) for each in bound.outputs]
+    kinds += zip((batch + each.shape for each in bound.outputs), settings.dtypes, strict=True)
     manual = {}
     if operands and (mesh := operands[0].sharding.mesh).manual_axes:  # under `shard_map`
         whole = jax.sharding.NamedSharding(mesh, jax.sharding.PartitionSpec())
@@ -64,7 +64,12 @@ def _on_host(settings: Settings, *operands: Any) -> list[Array]:
     uniforms, own = settings.split([calls.widened(np.asarray(each)) for each in operands])
     mapped = mapping.MappedCall(settings.launch, settings.derivative, settings.leading)
     with stopping.time_limit(settings.seconds):
-        return mapped.evaluate(own, dict(zip(settings.traced, uniforms, strict=True)))
+        results = mapped.evaluate(own, dict(zip(settings.traced, uniforms, strict=True)))
+    if not settings.derivative.steps:
+        for result, dtype in zip(results, settings.dtypes, strict=True):
+            if result.dtype == dtypes.INT64 and (result.astype(dtype) != result).any():
+                raise ValueError(f"an output does not fit {dtype}; turn on jax_enable_x64")
+    return results
 
 
 def _eagerly(*operands: Any, settings: Settings) -> list[jax.Array]:

@@ -19,7 +19,7 @@ from playground.kernel.kernel import Kernel
 def function(kernel: Kernel) -> Callable[..., Any]:
     internals = Internals(kernel)
     definition, itself = internals.definition, Derivative(len(kernel.inputs), len(kernel.outputs))
-    worth_keeping = calls.worth_keeping(definition)
+    worth_keeping = definition.worth_keeping
 
     def exported(*positional: Any, **named: Any) -> Any:
         given = internals.by_name(positional, named)
@@ -33,8 +33,10 @@ def function(kernel: Kernel) -> Callable[..., Any]:
         launch = calls.launch_for(definition, [each.shape for each in inputs], values)
         floats = [each.dtype for each in inputs if jnp.issubdtype(each.dtype, jnp.floating)]
         dtype = functools.reduce(jnp.promote_types, floats or [np.dtype(np.float32)])
+        declared = definition.output_dtypes([each.dtype.name for each in inputs])
+        dtypes = tuple(jax.dtypes.canonicalize_dtype(jnp.dtype(x or dtype)) for x in declared)
         seconds = stopping.seconds_allowed()
-        settings = Settings(launch, itself, worth_keeping, tuple(traced), dtype, seconds)
+        settings = Settings(launch, itself, worth_keeping, tuple(traced), dtypes, seconds)
         outputs = call.bind(*_varying_alike([*traced.values(), *inputs]), settings=settings)
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
 

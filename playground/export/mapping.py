@@ -9,14 +9,16 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from playground.compiler import limits
-from playground.compiler.ir.interface import Shape, dtype_of
+from playground.compiler.ir.interface import Shape
 from playground.eager import devices
 from playground.eager.dtypes import Array
 from playground.export.derivatives import Derivative
 from playground.kernel import arguments
-from playground.kernel.running import Launch
+from playground.kernel.cuda_c.steps import tensor_dtype
+from playground.kernel.language import AnyDefinition, AnyLaunch
 
 # In elements. An input without `...` is repeated for each item of the kernel's own batch.
 _MOST_REPEATED = 2**24
@@ -34,7 +36,7 @@ def varying(derivative: Derivative, mapped: Collection[int]) -> list[bool]:
 
 @dataclass(frozen=True)
 class MappedCall:
-    launch: Launch  # of one call, unmapped
+    launch: AnyLaunch  # of one call, unmapped
     derivative: Derivative
     leading: Shape
 
@@ -66,7 +68,7 @@ class MappedCall:
         )
 
     def _at_once(
-        self, operands: Sequence[Array], launch: Launch, batched: Sequence[bool]
+        self, operands: Sequence[Array], launch: AnyLaunch, batched: Sequence[bool]
     ) -> list[Array]:
         bound, depth = launch.bound, len(self.leading)
         inputs = tuple(replace(a, batched=b) for a, b in zip(bound.inputs, batched, strict=True))
@@ -89,7 +91,7 @@ class MappedCall:
 
         pairs = zip(operands, self.derivative.operands, strict=True)
         given = [_spread(aligned(array, primal), shapes[primal]) for array, primal in pairs]
-        mapped = _MappedLaunch(launch.definition, whole, launch.uniforms, launch)
+        mapped = launch.mapped(whole)
         return [*map(folded, self.derivative.evaluate(mapped, given), self.derivative.results)]
 
     def _one_by_one(self, operands: Sequence[Array], uniforms: Mapping[str, Array]) -> list[Array]:
@@ -97,13 +99,14 @@ class MappedCall:
         xp = devices.namespace(inputs[0]) if inputs else np
         dtype = arguments.float_dtype(bound.inputs, inputs)
         # A gradient that the calls share is summed in float64.
-        kinds = [
+        kinds: list[tuple[Shape, DTypeLike]] = [
             (x.shape, dtype if x.shape[: len(self.leading)] == self.leading else np.float64)
             for x in inputs
         ]
+        declared = self.launch.definition.output_dtypes([each.dtype.name for each in inputs])
         kinds += [
-            (self.leading + bound.batch + each.shape, dtype_of(each.type, dtype))
-            for each in bound.outputs
+            (self.leading + bound.batch + each.shape, tensor_dtype(own) if own else dtype)
+            for each, own in zip(bound.outputs, declared, strict=True)
         ]
         totals = [xp.zeros(*kinds[primal]) for primal in self.derivative.results]
         for at in np.ndindex(self.leading):
@@ -113,25 +116,16 @@ class MappedCall:
                 place[...] = result if total.shape[: len(at)] == self.leading else place + result
         return totals
 
-    def _launch_at(self, at: Shape, uniforms: Mapping[str, Array]) -> Launch:
+    def _launch_at(self, at: Shape, uniforms: Mapping[str, Array]) -> AnyLaunch:
         if not uniforms:
             return self.launch
-        declared = self.launch.definition.uniforms
+        definition: AnyDefinition = self.launch.definition
+        declared = definition.uniforms
         values = {
             name: arguments.uniform_value(name, declared[name].type, _item(each, at))
             for name, each in uniforms.items()
         }
-        return replace(self.launch, uniforms={**self.launch.uniforms, **values})
-
-
-@dataclass(frozen=True)
-class _MappedLaunch(Launch):
-    """Each of the calls that it stands for counts its own batch from 0."""
-
-    each: Launch
-
-    def hidden(self, like: Array) -> list[Array]:
-        return [_spread(own, self.bound.batch) for own in self.each.hidden(like)]
+        return definition.launch(self.launch.bound, {**self.launch.uniforms, **values})
 
 
 def _is_shared(array: Array, depth: int) -> bool:

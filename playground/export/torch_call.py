@@ -18,10 +18,9 @@ from playground.compiler.ir.interface import Shape
 from playground.compiler.ir.types import FLOAT
 from playground.export import calls, mapping, torch_arrays, torch_shapes
 from playground.export.derivatives import Derivative, Step
-from playground.kernel.definition import Definition
 from playground.kernel.internals import Internals
 from playground.kernel.kernel import Kernel
-from playground.kernel.running import Launch
+from playground.kernel.language import AnyDefinition, AnyLaunch
 
 # A run waits for its kernel, to see its errors, which a CUDA graph cannot record.
 TAGS = (torch.Tag.cudagraph_unsafe, torch.Tag.pt2_compliant_tag)
@@ -53,13 +52,13 @@ class _Settings(NamedTuple):
 
 
 @functools.cache
-def definition_of(kernel: str) -> Definition:
+def definition_of(kernel: str) -> AnyDefinition:
     return Internals(Kernel(**json.loads(kernel))).definition
 
 
 @functools.cache
 def _worth_keeping(kernel: str) -> tuple[int, ...]:
-    return calls.worth_keeping(definition_of(kernel))
+    return definition_of(kernel).worth_keeping
 
 
 @functools.lru_cache(maxsize=_KEPT)
@@ -74,7 +73,9 @@ def _derivative(kernel: str, text: str) -> Derivative:
     return Derivative(len(signature.inputs), len(signature.outputs), tuple(steps), tuple(kept))
 
 
-def _by_name(definition: Definition, ints: Sequence[Any], floats: Sequence[Any]) -> dict[str, Any]:
+def _by_name(
+    definition: AnyDefinition, ints: Sequence[Any], floats: Sequence[Any]
+) -> dict[str, Any]:
     left = {False: iter(ints), True: iter(floats)}
     values = dict(zip(definition.signature.keywords, left[False], strict=False))
     for name, each in definition.uniforms.items():
@@ -86,7 +87,7 @@ def _by_name(definition: Definition, ints: Sequence[Any], floats: Sequence[Any])
 @functools.lru_cache(maxsize=_KEPT)
 def _launch(
     kernel: str, shapes: tuple[Shape, ...], ints: tuple[int, ...], floats: tuple[str, ...]
-) -> Launch:
+) -> AnyLaunch:
     """The floats come as text, which tells -0.0 from 0.0."""
     definition = definition_of(kernel)
     return calls.launch_for(definition, shapes, _by_name(definition, ints, [*map(float, floats)]))
@@ -101,8 +102,9 @@ def _result_dtypes(kernel: str, text: str, *given: torch.dtype) -> Sequence[torc
     derivative = _derivative(kernel, text)
     floats = [each for each in given[: derivative.inputs] if each.is_floating_point]
     widest = functools.reduce(torch.promote_types, floats or [torch.float32])
-    types = definition_of(kernel).signature.output_types
-    found = [*given[: derivative.inputs], *(widest if x == FLOAT else torch.int32 for x in types)]
+    names = [str(each).removeprefix("torch.") for each in given[: derivative.inputs]]
+    declared = definition_of(kernel).output_dtypes(names)
+    found = [*given[: derivative.inputs], *(getattr(torch, x) if x else widest for x in declared)]
     return [found[primal] for primal in derivative.results]
 
 

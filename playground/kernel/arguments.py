@@ -8,7 +8,7 @@ import numpy as np
 
 from playground.compiler.ir.interface import Input
 from playground.compiler.ir.interpreter import Number
-from playground.compiler.ir.types import BOOL, FLOAT, INTEGERS, Matrix, Type, wrap
+from playground.compiler.ir.types import BOOL, FLOAT, Matrix, Type, wrap
 from playground.eager import devices, dtypes
 from playground.eager.dtypes import Array, DType
 from playground.eager.tensor import Tensor, TensorLike, holds_python_numbers, host_array
@@ -16,9 +16,9 @@ from playground.kernel.integers import inexact
 from playground.ops.conversion import side_by_side
 
 
-def tensors(inputs: Mapping[str, TensorLike], ints: Collection[str] = ()) -> dict[str, Tensor]:
-    """Python's ints stay ints for the inputs that are named in `ints`."""
-    given = [_typed(each) if name in ints else each for name, each in inputs.items()]
+def tensors(inputs: Mapping[str, TensorLike], exact: Collection[str] = ()) -> dict[str, Tensor]:
+    """Python's numbers keep their type and all their bits for the inputs named in `exact`."""
+    given = [_typed(each) if name in exact else each for name, each in inputs.items()]
     return dict(zip(inputs, side_by_side(given), strict=True))
 
 
@@ -108,6 +108,6 @@ def _flattened(name: str, value: Any, shape: tuple[int, ...]) -> list[Any] | Non
 def _fits(number: object, type_: Type) -> bool:
     if not isinstance(number, int | float | np.integer | np.floating | np.bool_):
         return False
-    if type_.scalar in INTEGERS:
-        return -(2**32) < cast(float, number) < 2**32 and wrap(int(number), type_.scalar) == number
+    if type_.scalar not in (FLOAT, BOOL):
+        return -(2**64) < cast(float, number) < 2**64 and wrap(int(number), type_.scalar) == number
     return type_.scalar != BOOL or number in (0, 1)

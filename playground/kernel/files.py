@@ -14,7 +14,7 @@ from playground.kernel.texts import GradientText, Texts
 def read(path: FilePath) -> str:
     try:
         with Path(path).open(encoding="utf-8-sig") as file:
-            return file.read(limits.SOURCE_CHARACTERS + 1)  # enough to be refused
+            return file.read(limits.CUDA_CHARACTERS + 1)  # enough for either language to refuse
     except UnicodeDecodeError:
         raise ValueError(f"{path} is not UTF-8 text; save it again as UTF-8") from None
 

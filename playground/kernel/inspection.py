@@ -28,14 +28,17 @@ from playground.kernel import (
     tracing,
 )
 from playground.kernel.costs import Costs
+from playground.kernel.cuda_c.pragmas import looks_like_cuda
 from playground.kernel.definition import Definition, may_need_format_2
 from playground.kernel.elements import GradientElement, ScatterElement
-from playground.kernel.kernel import Kernel
+from playground.kernel.glsl import GlslLaunch
+from playground.kernel.internals import Internals
+from playground.kernel.kernel import Call, Kernel
 from playground.kernel.outline import Axes, Outline, Uniform, outline_of
 from playground.kernel.parts import gradient_parts
 from playground.kernel.signature import Bound
 from playground.kernel.terms import Terms
-from playground.kernel.texts import Texts, read
+from playground.kernel.texts import Texts, as_source, read
 
 __all__ = [
     "OUTPUTS",
@@ -57,15 +60,25 @@ __all__ = [
 ]
 
 Values = Mapping[str, Any]
+ONLY_GLSL = "the widgets take kernels in GLSL only; call this CUDA C as a pg.Kernel, in a cell"
+
+
+def refuse_cuda(source: str, overrides: Mapping[str, str]) -> None:
+    """Before it goes to clang, or is told of pragmas that would not help here."""
+    if looks_like_cuda(source):
+        try:
+            Definition(read(source, overrides.get("signature"), {}, None))
+        except CompileError:
+            raise CompileError(ONLY_GLSL, Span(as_source(source), 0, 0)) from None
 
 
 def outline(kernel: Kernel) -> Outline:
-    return outline_of(kernel._definition)
+    return outline_of(_definition(kernel))
 
 
 def texts_of(kernel: Kernel) -> Texts:
     """As they were given: `Kernel.source` has them joined, and the overrides written in."""
-    return kernel._definition.texts
+    return _definition(kernel).texts
 
 
 def overrides(kernel: Kernel) -> dict[str, str]:
@@ -92,7 +105,7 @@ def as_file(text: str) -> str | None:
 
 def stop_gradient_call(kernel: Kernel) -> Span | None:
     """The first, which the checker's caveat names."""
-    definition = kernel._definition
+    definition = _definition(kernel)
     if not definition.stop_note:
         return None
     units = (definition.forward(definition.signature.provisional(), at) for at in definition.order)
@@ -102,7 +115,7 @@ def stop_gradient_call(kernel: Kernel) -> Span | None:
 
 def refuse_positional(kernel: Kernel, count: int, named: Values) -> None:
     """Raises what a call with that many inputs by position would, but for missing values."""
-    takes, by_position = kernel._definition.arguments, kernel.inputs[:count]
+    takes, by_position = _definition(kernel).arguments, kernel.inputs[:count]
     rest = dict.fromkeys(name for name in takes if name in named or name not in by_position)
     kernel._by_name([0.0] * count, rest)
 
@@ -111,8 +124,8 @@ def fits(kernel: Kernel, shapes: Mapping[str, Shape], values: Values) -> bool:
     """Whether the kernel's code is valid for inputs of these shapes."""
     with suppress(CompileError):
         bound = _bound(kernel, shapes, values)
-        for at in kernel._definition.order:
-            cache.checked(kernel._definition.forward(bound, at))
+        for at in _definition(kernel).order:
+            cache.checked(_definition(kernel).forward(bound, at))
         return True
     return False
 
@@ -122,18 +135,18 @@ def int_ranges(
 ) -> Mapping[str, tuple[int, int]] | None:
     """The lowest and highest values that suit its int inputs. None if it does not fit."""
     with suppress(CompileError, TypeError):
-        return index_ranges.index_ranges(kernel._definition, _bound(kernel, shapes, values))
+        return index_ranges.index_ranges(_definition(kernel), _bound(kernel, shapes, values))
     return None
 
 
 def output_shapes(kernel: Kernel, values: Values) -> dict[str, Shape]:
-    bound = kernel._bind((), values).bound
+    bound = _bind(kernel, (), values).bound
     return {each.name: bound.batch + each.shape for each in bound.outputs}
 
 
 def compile_forward(kernel: Kernel, values: Values, device: str) -> None:
     """So that the call which follows only runs."""
-    call = kernel._bind((), values)
+    call = _bind(kernel, (), values)
     (_, dtype), batch = call.launch.converted(call.arrays), call.bound.batch
     if (joint := call.launch.joint()) and sharing.planned(joint, batch, dtype, device):
         return  # the sections do not run apart
@@ -143,7 +156,7 @@ def compile_forward(kernel: Kernel, values: Values, device: str) -> None:
 
 def failing_output(kernel: Kernel, values: Values) -> str:
     """Of a call that fails, the output whose section does. A helper's line cannot tell."""
-    call = kernel._bind((), values)
+    call = _bind(kernel, (), values)
     *earlier, last = call.launch.sections
     for name in earlier:
         try:
@@ -161,15 +174,15 @@ def runs_per_output(kernel: Kernel, name: str) -> bool:
 
 def derived_source(kernel: Kernel, name: str, inputs: Sequence[TensorLike], values: Values) -> str:
     """One input's derived gradient, starting with its pragma; even if it has a hand-written one."""
-    bound = kernel._bind(inputs, values).launch.bound
-    return printing.derived_source(kernel._definition, bound, (name,)).lstrip()
+    bound = _bind(kernel, inputs, values).launch.bound
+    return printing.derived_source(_definition(kernel), bound, (name,)).lstrip()
 
 
 def costs_by_section(
     kernel: Kernel, values: Values, device: str
 ) -> Iterator[tuple[tuple[str, ...], Costs]]:
     """Of each output, and then of each hand-written gradient, with the names of its inputs."""
-    call = kernel._bind((), values)
+    call = _bind(kernel, (), values)
     (_, dtype), batch = call.launch.converted(call.arrays), call.bound.batch
     for section in call.launch.sections.values():
         yield (), costs.estimate(section.run.unit, batch, dtype, device)
@@ -181,12 +194,12 @@ def trace_forward(
     kernel: Kernel, element: Sequence[Any], inputs: Sequence[TensorLike], values: Values
 ) -> Inspection:
     """`element` is as `Kernel.trace` takes it."""
-    call = kernel._bind(inputs, values)
+    call = _bind(kernel, inputs, values)
     return tracing.trace_forward(call.launch, element, call.host_arrays)
 
 
 def scatter_element(kernel: Kernel, element: Reading, values: Values) -> ScatterElement:
-    call = kernel._bind((), values)
+    call = _bind(kernel, (), values)
     return ScatterElement(call.launch, element, call.host_arrays)
 
 
@@ -194,7 +207,7 @@ def gradient_element(
     kernel: Kernel, element: Reading, values: Values, dys: Values, outputs: Values
 ) -> GradientElement:
     """`dys` and `outputs` are by name."""
-    call, upstream = kernel._bind((), values), {name: _on_host(x) for name, x in dys.items()}
+    call, upstream = _bind(kernel, (), values), {name: _on_host(x) for name, x in dys.items()}
     results = [_on_host(outputs[name]) for name in kernel.outputs]
     return GradientElement(call.launch, element, call.host_arrays, upstream, results)
 
@@ -203,12 +216,20 @@ def slopes(
     kernel: Kernel, element: Reading, values: Values, outputs: Values, *, is_derived: bool
 ) -> dict[str, Array]:
     """As `elements.slopes`."""
-    call, results = kernel._bind((), values), [_on_host(outputs[name]) for name in kernel.outputs]
+    call, results = _bind(kernel, (), values), [_on_host(outputs[name]) for name in kernel.outputs]
     return elements.slopes(call.launch, element, call.host_arrays, results, is_derived=is_derived)
 
 
+def _definition(kernel: Kernel) -> Definition:
+    return Internals(kernel).glsl(ONLY_GLSL)
+
+
+def _bind(kernel: Kernel, inputs: Sequence[TensorLike], values: Values) -> Call[GlslLaunch]:
+    return Internals(kernel).bind_glsl(inputs, values, ONLY_GLSL)
+
+
 def _bound(kernel: Kernel, shapes: Mapping[str, Shape], values: Values) -> Bound:
-    return kernel._definition.signature.bind([shapes[name] for name in kernel.inputs], values)
+    return _definition(kernel).signature.bind([shapes[name] for name in kernel.inputs], values)
 
 
 def _on_host(tensor: TensorLike) -> Array:

@@ -2,29 +2,26 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from playground.compiler.errors import counted, suggestion
 from playground.compiler.ir.tracing import Trace
-from playground.compiler.ir.types import FLOAT
-from playground.compiler.runtime import cpu, cuda
-from playground.eager import devices, dtypes
+from playground.eager import devices
 from playground.eager.dtypes import Array
 from playground.eager.tensor import Tensor, TensorLike
-from playground.kernel import arguments, cache, files, plans, printing, saving, texts, tracing
-from playground.kernel.call_op import as_op
-from playground.kernel.definition import Definition
-from playground.kernel.printed_tangent import tangent_source
-from playground.kernel.running import Launch
+from playground.kernel import arguments, reading, saving
+from playground.kernel.language import AnyLaunch
 from playground.kernel.signature import Bound
+
+_Launch = TypeVar("_Launch", bound=AnyLaunch)
 
 
 @dataclass(frozen=True)
-class Call:
+class Call(Generic[_Launch]):
     """A call's arguments, matched to the kernel's names and checked."""
 
     inputs: Mapping[str, Tensor]
-    launch: Launch
+    launch: _Launch
 
     @property
     def bound(self) -> Bound:
@@ -48,7 +45,7 @@ def _repeat_key(inputs: Sequence[object], named: Mapping[str, object]) -> object
 
 
 class Kernel:
-    """A custom op, written in the kernel language. `main` runs once per output element.
+    """A custom op, in GLSL, where `main` runs once per output element, or in CUDA C with pragmas.
 
     `signature`, `gradients` (source by input name) and `out_of_bounds` each override their pragma.
     Errors that need no shapes are raised here, and the rest when that code first runs.
@@ -63,19 +60,13 @@ class Kernel:
         out_of_bounds: str | None = None,
     ) -> None:
         self._last_call: tuple[object, Callable[..., Any] | None] = None, None
-        self._definition = Definition(texts.read(source, signature, gradients or {}, out_of_bounds))
-        self._made_from = {
-            "source": source,
-            "signature": signature,
-            "gradients": dict(gradients or {}),
-            "out_of_bounds": out_of_bounds,
-        }
+        self._definition = reading.definition(source, signature, gradients or {}, out_of_bounds)
         self._takes_dy = "dy" in self._definition.arguments  # `grad` looks for this
 
     @property
     def source(self) -> str:
         """The whole op as one text, with what was passed as arguments in pragmas."""
-        return files.as_one_text(self._definition.texts)
+        return self._definition.source
 
     @property
     def inputs(self) -> tuple[str, ...]:
@@ -99,14 +90,19 @@ class Kernel:
             at for at, name in enumerate(self.inputs) if name in self._definition.signature.ints
         ]
 
+    @property
+    def _untaken_outputs(self) -> tuple[str, ...]:
+        """The checker looks for this too."""
+        return self._definition.untaken_outputs
+
     @classmethod
     def load(cls, path: saving.FilePath) -> "Kernel":
-        """The op in a kernel file."""
-        return cls(files.read(path))
+        """The op in a kernel file. CUDA C may include the files beside it."""
+        return cls(reading.file_text(path))
 
     def save(self, path: saving.FilePath) -> None:
         """Writes the whole op as a kernel file, with what was passed as arguments in pragmas."""
-        saving.write(path, files.as_file(self._definition.texts, self._definition.format))
+        saving.write(path, self._definition.as_file(path))
 
     def __call__(self, /, *inputs: TensorLike, **named: Any) -> Any:
         """Takes inputs by position or name, and uniforms and unbound sizes by name.
@@ -118,7 +114,7 @@ class Kernel:
         if op and key is not None and key == last_key:
             return op(*inputs)
         call = self._bind(inputs, named)
-        op = as_op(call.launch)
+        op = call.launch.as_op()
         self._last_call = key if len(inputs) == len(call.inputs) else None, op
         return op(*call.inputs.values())
 
@@ -129,28 +125,14 @@ class Kernel:
         and those with a hand-written gradient have none. "tangent" gives the derived JVP as a
         kernel of its own, which also takes a tangent for each float input. "plan" lists the
         launches, with their lines, work and memory.
-        "llvm", "asm" and "cuda" are of the kernel unsplit, and need no GPU.
+        "llvm", "asm" and "cuda" are of the kernel unsplit, and need no GPU. CUDA C has "gradient",
+        "plan" and "cuda".
         """
         if what not in ("gradient", "tangent", "plan", "llvm", "asm", "cuda"):
             choices = "'gradient', 'tangent', 'plan', 'llvm', 'asm' or 'cuda'"
             raise ValueError(f"emit gives {choices}, but got {what!r}")
-        call, definition = self._bind(inputs, named), self._definition
-        pairs = zip(call.bound.inputs, call.arrays, strict=True)
-        floats = [own.name for own, x in pairs if own.type == FLOAT and dtypes.is_float(x.dtype)]
-        derived = tuple(name for name in floats if name not in definition.texts.gradients)
-        if what == "gradient":
-            return printing.derived_source(definition, call.bound, derived)
-        if what == "tangent":
-            return tangent_source(definition, call.bound, tuple(floats))
-        dtype = arguments.float_dtype(call.bound.inputs, call.arrays)
-        if what == "plan":
-            device = arguments.device_of(call.arrays)
-            return plans.described(call.launch, floats, dtype, device)
-        modules = [cache.prepared(each.run.unit) for each in call.launch.sections.values()]
-        if what == "cuda":
-            return "\n".join(cuda.generate(each, dtype).plan.source for each in modules)
-        batch, is_assembly = call.bound.batch, what == "asm"
-        return "\n".join(cpu.emit(each, dtype, batch, assembly=is_assembly) for each in modules)
+        call = self._bind(inputs, named)
+        return call.launch.emit(what, call.arrays)
 
     def trace(self, element: int | Sequence[Any], /, *inputs: TensorLike, **named: Any) -> Trace:
         """What happens for one output element: its `steps`, its `reads` and its `output`.
@@ -159,29 +141,26 @@ class Kernel:
         a point of its domain, and `adds` has what it added where.
         """
         call = self._bind(inputs, named)
-        found = tracing.trace_forward(call.launch, element, call.host_arrays)
-        if found.error:
-            raise found.error
-        return Trace(found.steps, found.reads, found.output, adds=found.adds)
+        return call.launch.trace(element, call.arrays)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_last_call": (None, None)}  # which refers to compiled code
 
     def __repr__(self) -> str:
-        signature = self._definition.texts.signature
-        inputs = ", ".join(self._definition.signature.inputs)
-        return f"Kernel({signature.text if signature else inputs})"
+        return f"Kernel({self._definition.title})"
 
-    def _bind(self, positional: Sequence[TensorLike], named: Mapping[str, Any]) -> Call:
+    def _bind(self, positional: Sequence[TensorLike], named: Mapping[str, Any]) -> Call[AnyLaunch]:
         signature, declared = self._definition.signature, self._definition.uniforms
         given = self._by_name(positional, named)
-        inputs = arguments.tensors({name: given[name] for name in signature.inputs}, signature.ints)
+        inputs = arguments.tensors(
+            {name: given[name] for name in signature.inputs}, signature.exact
+        )
         bound = signature.bind([each.shape for each in inputs.values()], given)
         uniforms = {
             name: arguments.uniform_value(name, each.type, given.get(name, each.default))
             for name, each in declared.items()
         }
-        return Call(inputs, Launch(self._definition, bound, uniforms))
+        return Call(inputs, self._definition.launch(bound, uniforms))
 
     def _by_name(
         self, positional: Sequence[TensorLike], named: Mapping[str, Any]
@@ -190,7 +169,7 @@ class Kernel:
         if len(positional) > len(signature.inputs):
             takes = counted(len(signature.inputs), "input")
             raise TypeError(f"{self} takes {takes}, but got {len(positional)}")
-        if positional and len(signature.inputs) > 1 and self._definition.texts.signature is None:
+        if positional and len(signature.inputs) > 1 and not self._definition.has_order:
             raise TypeError(
                 f"{self} has no signature to give its inputs an order; pass them by name, or add "
                 f"'#pragma signature {', '.join(signature.inputs)}'"

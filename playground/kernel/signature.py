@@ -71,10 +71,11 @@ class Signature:
         self.outputs = self.named_outputs or (RESULT,)
         self.input_types = tuple(map(_type, node.inputs))
         self.ints = {n for n, own in zip(self.inputs, self.input_types, strict=True) if own == INT}
+        self.exact = set(self.ints)  # the inputs whose Python numbers are not taken as float32
         self.output_types = tuple(map(_type, node.outputs)) or (FLOAT,)
         self.output_axes = tuple(each.axes for each in node.outputs) or (None,)
         self.has_batch = any(operand.axes and operand.axes.batched for operand in node.inputs)
-        refuse_clashing_inputs([each.name for each in (*node.inputs, *node.outputs)])
+        self._refuse_clashes()
         bound = [
             size
             for operand in node.inputs
@@ -99,6 +100,9 @@ class Signature:
     def any_shapes(cls, names: Sequence[str], span: Span) -> "Signature":
         operands = (syntax.Operand(span, syntax.Name(span, name), None) for name in names)
         return cls(syntax.Signature(span, tuple(operands), ()), {})
+
+    def _refuse_clashes(self) -> None:
+        refuse_clashing_inputs([each.name for each in (*self.node.inputs, *self.node.outputs)])
 
     def _validate(self) -> None:
         span, domains = self.span, self.domains.values()

@@ -77,6 +77,7 @@ class Parts:
     overrides: Mapping[str, str]  # the Kernel's other arguments
 
     def kernel(self, *, with_gradients: bool = True) -> pg.Kernel:
+        inspection.refuse_cuda(self.source, self.overrides)
         gradients = self.gradients if with_gradients else {}
         for heading in _headings(self.source):
             for name in set(_names(heading)) & set(gradients):

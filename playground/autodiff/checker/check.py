@@ -9,7 +9,7 @@ import numpy as np
 
 from playground.autodiff.checker import adapters
 from playground.autodiff.checker.gradient import Findings, Settings
-from playground.autodiff.checker.kernels import input_tensors, output_names
+from playground.autodiff.checker.kernels import input_tensors, output_names, without_untaken
 from playground.autodiff.checker.orders import Derivative
 from playground.autodiff.checker.outputs import with_named_outputs
 from playground.autodiff.checker.report import GradientReport, Label, merged
@@ -47,8 +47,9 @@ def check_gradients(
         return replace(report, _left_out=found.notes)
     tensors = input_tensors(f, inputs)
     labels = {at: at for at in float_positions("check_gradients", tensors)}
-    return check_inputs(
-        lambda *xs: f(*xs, **kwargs or {}),
+    checked, notes = without_untaken(f)
+    report = check_inputs(
+        lambda *xs: checked(*xs, **kwargs or {}),
         tensors,
         labels,
         rtol,
@@ -56,6 +57,7 @@ def check_gradients(
         outputs=output_names(f),
         order=order,
     )
+    return replace(report, _left_out=notes)
 
 
 @draws_undone()

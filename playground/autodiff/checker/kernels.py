@@ -28,5 +28,18 @@ def output_names(f: Callable[..., Any]) -> Sequence[str]:
     return names if isinstance(names, tuple) else ()
 
 
+def without_untaken(f: Callable[..., Any]) -> tuple[Callable[..., Any], list[str]]:
+    """With None for the outputs that a backward kernel leaves out, and a sentence on each."""
+    if not (untaken := getattr(_unwrapped(f), "_untaken_outputs", ())):
+        return f, []
+
+    def taken(*inputs: Tensor, **named: Any) -> tuple[Tensor | None, ...]:
+        pairs = zip(output_names(f), f(*inputs, **named), strict=True)
+        return tuple(None if name in untaken else each for name, each in pairs)
+
+    why = "'#pragma backward' does not take its gradient"
+    return taken, [f"The output {name} was left out: {why}." for name in untaken]
+
+
 def _unwrapped(f: Any) -> Any:
     return f.__wrapped__ if getattr(f, "_is_transparent", False) else f
