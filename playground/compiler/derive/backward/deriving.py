@@ -1,5 +1,6 @@
 """The order of the steps from a forward kernel's code to the backward kernel's."""
 
+import itertools
 from collections.abc import Collection
 from dataclasses import replace
 from typing import NamedTuple
@@ -7,6 +8,7 @@ from typing import NamedTuple
 from playground.compiler.analysis import accesses
 from playground.compiler.derive.adjoint import refuse_deep_loops
 from playground.compiler.derive.backward import history, shared_memory
+from playground.compiler.derive.backward.aligning import with_aligned_trips
 from playground.compiler.derive.backward.convergence import converged
 from playground.compiler.derive.backward.flow import OLD_VALUE, find_activity, refusal
 from playground.compiler.derive.backward.preparing import without_copies
@@ -20,7 +22,7 @@ from playground.compiler.ir.memory import Format, Memory
 from playground.compiler.ir.names import Names
 from playground.compiler.ir.types import DOUBLE, FLOAT, INT
 from playground.compiler.passes.dead_code import pruned
-from playground.compiler.passes.history import lower_history
+from playground.compiler.passes.history import has_history, lower_history
 
 _FORMATS = {FLOAT: Format.FLOAT32, DOUBLE: Format.FLOAT64}
 _MOST_THREADS = 1024
@@ -40,7 +42,7 @@ def derived(
     refuse_deep_loops(module.main)
     names, span = Names.of(module), module.span
     names.reserve(each.name for group in (kernel.memories, kernel.parameters) for each in group)
-    main = converged(history.with_trips(module.main), names)
+    main = converged(history.with_trips(with_aligned_trips(module.main, names)), names)
     activity = find_activity(kernel, main, wanted, given)
     main, refilled = with_refills(main)
     replayer = Replayer(main, names, activity, refilled)
@@ -64,7 +66,7 @@ def derived(
     start = layout.cleared([m for m in shared if m in own], slots.values(), thread, names, span)
     main = tree.Declare(thread, shared_memory.THREAD_NUMBER, span), *start, *main
     main = accesses.readdressed(main, lambda address: replace(address, part=0, width=1))
-    main = lower_history(replace(module, main=main), capacity=1).main
+    main = _with_stacks(replace(module, main=main))
     main, estimates = history.sized(pruned(without_copies(main), is_convergent=True), names)
     return Derivation(main, cotangents, layout, estimates)
 
@@ -90,6 +92,14 @@ def _after_recording(sweep: tree.Block, replayer: Replayer) -> tree.Block:
     reused = accesses.touched(recording) & accesses.written(sweep)
     barrier = [tree.Barrier(declarations[0].span)] * bool(reused)
     return *declarations, *recording, *barrier, *sweep
+
+
+def _with_stacks(module: tree.Module) -> tree.Block:
+    """They start where first used: after idle threads have returned, the others agree on depths."""
+    before = list(itertools.takewhile(lambda each: not has_history((each,)), module.main))
+    taken = tuple(walk.declared(module.main))  # as globals, for their names
+    rest = replace(module, main=module.main[len(before) :], globals=taken)
+    return *before, *lower_history(rest, capacity=1).main
 
 
 def _refuse_old_values(main: tree.Block) -> None:
