@@ -12,7 +12,6 @@ import numpy as np
 from playground.kernel.cuda_c.steps import Program, Run, run_program, stored
 
 _Shape = tuple[int, ...]
-_USUAL_SHARED_BYTES = 48 * 1024
 
 
 class Function(NamedTuple):
@@ -103,14 +102,14 @@ class Op:
             code = self._sources[own.source]
             module = self._cupy.RawModule(code=code, options=(), name_expressions=(own.name,))
             self._functions[own] = module.get_function(own.name)
-        if shared_bytes > _USUAL_SHARED_BYTES:
+        if shared_bytes:  # a block gets over 48 KiB in all only on request
             self._functions[own].max_dynamic_shared_size_bytes = shared_bytes
         pairs = zip(own.parameters, given, strict=True)
-        passed = tuple(_packed(*layout, each) if layout else each for layout, each in pairs)
+        passed = tuple(_packed(each, *layout) if layout else each for layout, each in pairs)
         self._functions[own](grid, block, passed, shared_mem=shared_bytes)
 
 
-def _packed(name: str, size: int, fields: Sequence[tuple[int, str]], given: Sequence[Any]) -> Any:
+def _packed(given: Sequence[Any], name: str, size: int, fields: Sequence[tuple[int, str]]) -> Any:
     """CuPy passes a NumPy array of one struct by value."""
     if len(given) != len(fields):
         raise TypeError(f"{name} takes {len(fields)} number(s), but got {len(given)}")

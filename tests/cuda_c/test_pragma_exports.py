@@ -17,7 +17,7 @@ from ops.stand_in import DeviceArray
 from playground import export
 from playground.kernel import raw_kernel
 
-SOURCES = {"written": NORM + NORM_BACK}
+SOURCES = {"written": NORM + NORM_BACK, "derived": NORM}
 DY = random(5, 6, seed=1)
 TYPED = """
 #pragma signature x[N], n[N] -> y[N], bytes[N]

@@ -71,12 +71,12 @@ class CudaText:
 
         inputs, outputs = self.signature.inputs, self.signature.outputs
         self.taken = {each.buffer for line in self.backward for _, each in line.pointers}
-        stored = {name for line in self.backward for name in line.stored}
+        self.stored_by_backward = {name for line in self.backward for name in line.stored}
         # For a name on both sides, a `grad` that is only read is the upstream gradient.
         self.covered = [
             name
             for name in inputs
-            if buffer_of(name, GRAD) in (stored if name in outputs else self.taken)
+            if buffer_of(name, GRAD) in (self.stored_by_backward if name in outputs else self.taken)
         ]
         self.untaken_outputs = tuple(
             name
@@ -208,6 +208,10 @@ class CudaText:
         known = {*self.signature.inputs, *(each.tensor for each in passed)}
         for output in (each.name for each in node.outputs if each.name.text not in known):
             raise CompileError(f"no '#pragma launch' takes the output {output.text}", output.span)
+        for each in (x for line in self.backward for _, x in line.pointers):
+            if not 0 <= each.launch < len(self.forward):
+                message = f"launches count from 1, and the last is {len(self.forward)}"
+                raise CompileError(message, each.span)
         gradients = [x for line in self.backward for _, x in line.pointers if x.role == GRAD]
         for each in gradients:
             for name in (name for name in (each.tensor, each.buffer) if not self.is_float(name)):

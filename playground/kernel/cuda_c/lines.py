@@ -17,7 +17,7 @@ from playground.compiler.passes.instrumenting import changed_memories
 from playground.kernel.cuda_c.file_names import plain_names
 from playground.process import cached_property
 
-GRAD, INITIAL = "grad", "initial"
+GRAD, BEFORE = "grad", "before"
 _NULLS = (["nullptr"], ["NULL"], ["0"])
 _LIKELY_SIZES = (1, 32, 256, 1024)
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
@@ -25,20 +25,21 @@ _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 Tokens: TypeAlias = Sequence[Token]
 
 
-def buffer_of(tensor: str, role: str = "") -> str:
-    """As a launch line spells it."""
-    return f"{role}({tensor})" if role else tensor
+def buffer_of(tensor: str, role: str = "", launch: int = 0) -> str:
+    """As a launch line spells it, which counts launches from 1."""
+    return f"{role}({tensor}{f', {launch + 1}' * bool(launch)})" if role else tensor
 
 
 class Pointer(NamedTuple):
     tensor: str
-    role: str  # GRAD, INITIAL or nothing
+    role: str  # GRAD, BEFORE or nothing
     offset: Tokens  # in the tensor's elements; empty for 0
     span: Span
+    launch: int = 0  # the position of the one that BEFORE refers to
 
     @property
     def buffer(self) -> str:
-        return buffer_of(self.tensor, self.role)
+        return buffer_of(self.tensor, self.role, self.launch)
 
 
 class Number(NamedTuple):
@@ -152,7 +153,12 @@ def kernel_name(tokens: Tokens, variables: Collection[str]) -> KernelName:
     if "<" not in texts or texts[-1] != ">":
         return KernelName(tokens, [], [])
     pieces = _pieces(tokens[texts.index("<") + 1 : -1], ",")
-    computed = [each for each in pieces if any(x.text in variables for x in plain_names(each))]
+    computed = [
+        each
+        for each in pieces
+        if any(x.text in variables for x in plain_names(each))
+        or _texts(each[:2]) in (["min", "("], ["max", "("])  # which are not constexpr
+    ]
     return KernelName(tokens, pieces, computed)
 
 
@@ -181,8 +187,10 @@ def _pointer(whole: Tokens, parameter: Parameter, tensors: Collection[str]) -> P
     if (texts := _texts(tokens)) in _NULLS:
         return None
     is_address = texts[0] == "&"
-    tokens, texts, role = tokens[is_address:], texts[is_address:], ""
-    if texts[:2] in ([GRAD, "("], [INITIAL, "("]) and texts[3:4] == [")"]:
+    tokens, texts, role, launch = tokens[is_address:], texts[is_address:], "", 0
+    if texts[:2] + texts[3:4] + texts[5:6] == [BEFORE, "(", ",", ")"] and texts[4].isdecimal():
+        launch, tokens, texts = int(texts[4]) - 1, [*tokens[:3], *tokens[5:]], texts[:3] + texts[5:]
+    if texts[:2] in ([GRAD, "("], [BEFORE, "("]) and texts[3:4] == [")"]:
         role, tokens, texts = texts[0], [tokens[2], *tokens[4:]], [texts[2], *texts[4:]]
     if is_address:
         is_plain = texts[1:2] == ["["] and _closer(tokens, 1) == len(tokens) - 1 > 2
@@ -201,7 +209,7 @@ def _pointer(whole: Tokens, parameter: Parameter, tensors: Collection[str]) -> P
             f"'{texts[0]}'{hint}",
             tokens[0].span,
         )
-    return Pointer(texts[0], role, tokens[2:-1] if is_address else tokens[2:], span)
+    return Pointer(texts[0], role, tokens[2:-1] if is_address else tokens[2:], span, launch)
 
 
 def _without_casts(tokens: Tokens) -> Tokens:
@@ -217,6 +225,15 @@ def _without_casts(tokens: Tokens) -> Tokens:
             tokens = tokens[end + 1 :]
         else:
             return tokens
+
+
+def axes_of(tokens: Tokens) -> list[str] | None:
+    """The sizes in `dim3(x, y)` or `{x, y}`."""
+    start = int(tokens[0].text == "dim3" and len(tokens) > 1)
+    is_list = tokens[start].text in ("{", "(")[: start + 1]
+    if not (is_list and _closer(tokens, start) == len(tokens) - 1):
+        return None
+    return [text_of(each) or "1" for each in _pieces(tokens[start + 1 : -1], ",")]
 
 
 def _is_one(tokens: Tokens) -> bool:

@@ -115,7 +115,7 @@ class CudaLaunch:
         if what == "cuda":
             return self.definition.source
         if what == "gradient":
-            return printing.derived_source(self.definition, names)
+            return printing.derived_source(self.planner(inputs))
         if what == "plan":
             return printing.described(self.planner(inputs), names)
         raise ValueError(f"for CUDA C, emit gives 'gradient', 'plan' or 'cuda', but not {what!r}")

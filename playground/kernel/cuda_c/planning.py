@@ -2,20 +2,22 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from playground.compiler.derive.backward import Backward
 from playground.compiler.errors import ShapeError
 from playground.compiler.ir.grid import GridKernel, Parameter
 from playground.compiler.ir.interpreter import Uniforms
 from playground.compiler.runtime.launch_limits import refusal
+from playground.kernel.cuda_c.arithmetic import Numbers
 from playground.kernel.cuda_c.definition import CudaText, held_as
 from playground.kernel.cuda_c.lines import (
+    BEFORE,
     GRAD,
-    INITIAL,
     Argument,
     Line,
     Pointer,
@@ -23,7 +25,7 @@ from playground.kernel.cuda_c.lines import (
     declaration,
     text_of,
 )
-from playground.kernel.cuda_c.steps import Buffer, Keyword, Place, Program, Run
+from playground.kernel.cuda_c.steps import Buffer, Copy, Keyword, Place, Program, Run
 from playground.kernel.signature import Bound
 
 _VECTOR = re.compile(r"\b[a-z_]*(char|short|int|long|float|double|half|bfloat16)[24]\b")
@@ -31,7 +33,14 @@ _VECTOR = re.compile(r"\b[a-z_]*(char|short|int|long|float|double|half|bfloat16)
 
 class Code(NamedTuple):
     kernel: GridKernel
-    is_derived: bool = False
+    # If so, it is this that runs. Its cotangents follow the kernel's own arguments.
+    backward: Backward | None = None
+
+
+class Replay(NamedTuple):
+    buffers: list[Buffer]
+    steps: list[Run | Copy]
+    names: dict[tuple[str, int], str]  # by tensor and launch, a buffer that must not be changed
 
 
 def output_value(name: str) -> str:
@@ -56,16 +65,52 @@ class Planner:
         buffers = [
             self.initial(name, name, name in changed) for name in dict.fromkeys([*taken, *outputs])
         ]
-        return Program(buffers, [*map(self.run, lines)], [(name, False) for name in outputs])
+        return Program(
+            buffers, [self.run(each, {}) for each in lines], [(name, False) for name in outputs]
+        )
 
     def written(self, wanted: Iterable[str]) -> Program:
-        lines = self.lines(self.text.backward)
-        changed = {name for line in lines for name in line.stored}
-        taken = {each.buffer: each for line in self.text.backward for _, each in line.pointers}
-        results = self.gradients(wanted)
-        changed.update(name for name, _ in results)
+        lines, results = self.lines(self.text.backward), self.gradients(wanted)
+        changed = {name for line in lines for name in line.stored} | {name for name, _ in results}
+        pointers = [each for line in self.text.backward for _, each in line.pointers]
+        replay = self.replay({(x.tensor, x.launch) for x in pointers if x.role == BEFORE})
+        taken = {each.buffer: each for each in pointers if each.role != BEFORE}
         buffers = [self._of_backward(each, name in changed) for name, each in taken.items()]
-        return Program(buffers, [*map(self.run, lines)], results)
+        buffers, steps = [*replay.buffers, *buffers], [*replay.steps]
+        for number, line in enumerate(lines):
+            earlier = {each.buffer: each for _, each in line.pointers if each.role == BEFORE}
+            names = {name: replay.names[x.tensor, x.launch] for name, x in earlier.items()}
+            for name in sorted(line.stored & earlier.keys()):
+                steps.append(Copy(f"{name} for {number + 1}", names[name]))
+                names[name] = f"{name} for {number + 1}"
+                buffers.append(self.empty(names[name], earlier[name].tensor))
+            steps.append(self.run(line, names))
+        return Program(buffers, steps, results)
+
+    def replay(self, states: Collection[tuple[str, int]]) -> Replay:
+        """Runs what is needed to know these tensors before the launches at these positions."""
+        needed: set[str] = set()
+        again: dict[int, Line] = {}
+        for at, written in reversed([*enumerate(self.text.forward)]):
+            for line in (each for each in self.lines([written]) if each.stored & needed):
+                again[at] = line
+                needed.update(each.tensor for _, each in line.pointers)
+            needed.update(tensor for tensor, launch in states if launch == at)
+        own = {name: f"{name} again" for name in sorted(needed)}
+        changed = {name for line in again.values() for name in line.stored}
+        buffers = [self.initial(own[name], name, name in changed) for name in own]
+        replay = Replay(buffers, [], {})
+        for at in range(len(self.text.forward)):
+            for tensor in sorted(tensor for tensor, launch in states if launch == at):
+                name = own[tensor]
+                if any(tensor in line.stored for later, line in again.items() if later >= at):
+                    name = buffer_of(tensor, BEFORE, at)
+                    buffers.append(self.empty(name, tensor))
+                    replay.steps.append(Copy(name, own[tensor]))
+                replay.names[tensor, at] = name
+            if at in again:
+                replay.steps.append(self.run(again[at], own))
+        return replay
 
     def gradients(self, inputs: Iterable[str]) -> list[tuple[str, bool]]:
         """As a program's results."""
@@ -75,6 +120,9 @@ class Planner:
         """A buffer with what the tensor holds before the first launch."""
         start = tensor if tensor in self.text.signature.inputs else None
         return Buffer(buffer, self._format(tensor), self.shapes[tensor], start, is_changed)
+
+    def empty(self, buffer: str, tensor: str) -> Buffer:
+        return Buffer(buffer, self._format(tensor), self.shapes[tensor], None, True)
 
     def lines(self, written: Iterable[Line]) -> list[Line]:
         """With their templates' instances. An empty tensor may leave one nothing to do."""
@@ -88,16 +136,26 @@ class Planner:
                 kernel = line.name.instance(template_arguments, self.text.includes)
             if [x.fields for x in kernel.parameters] != [x.fields for x in line.kernel.parameters]:
                 raise ShapeError("a parameter's type cannot depend on a size", line.span)
-            if reason := refusal(kernel, geometry):
+            # A derived kernel may need twice the shared memory, so that is asked for.
+            asked = geometry.shared_bytes * (line in self.text.backward)
+            if reason := refusal(kernel, geometry, asked):
                 raise ShapeError(f"cannot launch {kernel.name}: {reason}", line.span)
             found.append(replace(line, kernel=kernel))
             self._numbers[found[-1]] = numbers
         return found
 
-    def run(self, line: Line) -> Run:
+    def numbers(self, line: Line) -> Numbers:
+        return self._numbers[line]
+
+    def run(self, line: Line, names: Mapping[str, str]) -> Run:
+        """`names` has the buffers that stand in for those that the line spells."""
         pairs = zip(line.kernel.parameters, line.arguments, strict=True)
         arguments = [self._passed(line, *each) for each in pairs]
-        return Run(Code(line.kernel), self._numbers[line].geometry, arguments)
+        renamed = [
+            x._replace(buffer=names.get(x.buffer, x.buffer)) if isinstance(x, Place) else x
+            for x in arguments
+        ]
+        return Run(Code(line.kernel), self._numbers[line].geometry, renamed)
 
     def _format(self, name: str) -> str:
         return held_as(self.text.formats[name], self.is_wide)
@@ -109,8 +167,7 @@ class Planner:
             start = name if is_output else None
             return Buffer(name, self._format(name), self.shapes[tensor], start, is_changed)
         buffer = self.initial(name, tensor, is_changed)
-        is_final = is_output and pointer.role != INITIAL
-        return buffer._replace(start=output_value(tensor)) if is_final else buffer
+        return buffer._replace(start=output_value(tensor)) if is_output else buffer
 
     def _passed(
         self, line: Line, parameter: Parameter, argument: Argument

@@ -37,8 +37,7 @@ class Run(NamedTuple):
 
 class Copy(NamedTuple):
     to: str
-    source: str | None  # None is zeros
-    adds: bool = False
+    source: str
 
 
 class Program(NamedTuple):
@@ -106,8 +105,7 @@ def _run_item(
         if isinstance(step, Run):
             launch(step, [*map(passed, step.arguments)])
         else:
-            source = memory[step.source] if step.source else 0
-            memory[step.to][...] = memory[step.to] + source if step.adds else source
+            memory[step.to][...] = memory[step.source]
     buffers = {each.name: each for each in program.buffers}
     return [_loaded(buffers[name], memory[name]) for name, _ in program.results]
 
