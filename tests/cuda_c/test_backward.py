@@ -6,6 +6,7 @@ from cuda_c.kernels import CASES
 from cuda_c.random_kernels import random_kernel
 from playground.compiler.codegen.cuda.backward import backward_pragma, backward_source
 from playground.compiler.errors import CompileError, HistoryLimitError
+from playground.compiler.ir import tree, walk
 
 START = """__global__ void k(float* y, float* x, const int* keys, int n) {
 int t = threadIdx.x, i = blockIdx.x * blockDim.x + t; __shared__ float s[80];
@@ -72,7 +73,8 @@ BODIES = {
     "more than fits": """__shared__ float big[8000]; big[t * 200] = x[i]; __syncthreads();
         y[i] = big[(39 - t) * 200] * x[i];""",
     "atomic sums that are read": """if (t < 4) s[t] = 0.0f; __syncthreads();
-        atomicAdd(&s[keys[i] % 4], x[i]); __syncthreads(); atomicAdd(y + t % 7, s[t % 4] * x[i]);""",
+        atomicAdd(&s[keys[i] % 4], x[i]); __syncthreads();
+        atomicAdd(y + t % 7, s[t % 4] * x[i]);""",
     "a loop that the data end": """float v = x[i];
         for (int j = 0; j < (i == 3 ? 40 * keys[9] : 2); j++) v = 0.99f * v + 0.01f * sinf(v);
         y[i] = v;""",
@@ -163,11 +165,34 @@ def test_tiles_and_sums_need_no_history(name):
     assert not trial_of_case(name).backward.derivation.history
 
 
-@pytest.mark.parametrize("name", ["gelu", "axpy4"])
+def updated_atomically(trial):
+    trial.gradients((launches := []).append)
+    parts = walk.expressions(launches[0].kernel.module.main)
+    return {each.address.memory.name for each in parts if isinstance(each, tree.Atomic)}
+
+
+@pytest.mark.parametrize("name", ["gelu", "axpy4", "transpose", "warp_softmax"])
 def test_a_thread_that_owns_its_elements_needs_no_atomics(name):
-    trial, launches = trial_of_case(name), []
-    trial.gradients(launches.append)
-    assert "Atomic(" not in repr(launches[0].kernel.module.main)
+    assert updated_atomically(trial_of_case(name)) <= {"d_lanes"}
+
+
+@pytest.mark.parametrize(
+    ("read", "is_shared"),
+    [
+        ("x[i / 8 + 10 * (i % 8)]", False),
+        ("x[i / 8 + 9 * (i % 8)]", True),
+        ("t < 30 ? x[blockIdx.x * 30 + t] : 0.0f", False),
+        ("t <= 30 ? x[blockIdx.x * 30 + t] : 0.0f", True),
+        ("x[2 * i] * x[2 * i + 1]", False),
+        ("x[2 * i] * x[2 * i + 2]", True),
+        ("x[i] * x[79 - i]", True),
+        ("x[t]", True),
+        ("x[i * 0x10000000u >> 28]", True),
+        ("x[keys[i]]", True),
+    ],
+)
+def test_an_element_that_two_threads_may_read_keeps_its_atomics(read, is_shared):
+    assert ("d_x" in updated_atomically(trial_of(f"y[i] = {read};"))) == is_shared
 
 
 def test_the_text_has_the_users_names_and_lines():

@@ -173,8 +173,10 @@ class _Prover:
         low, high = (bound(form, {}) // divisor for bound in (self._least, self._most))
         if low == high:
             return Affine({}, low), form + -low * divisor
-        if divisor == 1:
-            return form, Affine({})
+        whole = Affine({a: f // divisor for a, f in form.terms.items() if f % divisor == 0})
+        if whole.terms and self._least(others := form - whole * divisor, {}) >= 0:
+            share, left = self._divided(others, divisor)
+            return whole + share, left
         quotient, rest = self._divisions.setdefault(
             (form, divisor),
             (
