@@ -42,7 +42,8 @@ lint: .venv/dev.installed
 bench: .venv/bench.installed
 	"$(BIN)/python" benchmarks/eager.py; eager=$$?; echo; \
 	"$(BIN)/python" benchmarks/checker.py || exit; echo; \
-	"$(BIN)/python" -m benchmarks.kernels $(BENCH_FLAGS) && exit $$eager
+	"$(BIN)/python" -m benchmarks.cuda_c; cuda_c=$$?; echo; \
+	"$(BIN)/python" -m benchmarks.kernels $(BENCH_FLAGS) && exit $$((eager | cuda_c))
 
 bench-widgets: .venv/lab.installed .venv/test.installed $(BUNDLE)
 	"$(BIN)/python" benchmarks/repaint.py; repaint=$$?; echo; \
