@@ -30,6 +30,7 @@ CHECKED_ELEMENTS = 2**26  # of an array that is checked for races, at up to 48 b
 CUDA_CHARACTERS = 1_000_000  # in a kernel's text, and again in all the files that it includes
 CUDA_INCLUDES = 4096  # names that are looked for
 CUDA_LAUNCHES = 64  # lines in one file, forward and backward
+CUDA_PRAGMA_CHARACTERS = 20_000
 CUDA_NESTING = 400  # of statements and expressions, with calls inlined
 CUDA_STEPS = 300_000  # in lowering, over all its passes
 CUDA_SECONDS = 5.0  # of processor time: for clang, and again for lowering

@@ -102,6 +102,14 @@ def test_a_module_for_cupy_stands_alone(cupy, source):
         op.forward(x[:2], w)
 
 
+def test_a_module_reverses_launches_that_work_in_place(cupy):
+    text = CHAIN.replace("{ y[threadIdx.x] *=", "{ for (int i = 0; i < 2; i++) y[threadIdx.x] *=")
+    k, inputs = pg.Kernel(text), (W, random(6, seed=2))
+    op = module_of(export.to_cupy_source(k, *inputs, by=3))
+    found = op.backward(*inputs, (random(6, seed=1), None))
+    assert_close(map(cupy.asnumpy, found), gradients(lambda x, out: 9 * x**4 * out, *inputs))
+
+
 def test_a_module_refuses_what_it_was_not_exported_for(cupy):
     k = pg.Kernel(SOURCES["written"].replace("C, epsilon)", "C, epsilon / 2)"))
     op = module_of(export.to_cupy_source(k, X, W, epsilon=0.1))

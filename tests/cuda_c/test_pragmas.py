@@ -1,6 +1,7 @@
 """CUDA C with pragmas, as a `Kernel`: its launches, its tensors and its files."""
 
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ REPORT = """
 #define TILE (1 << 2)
 #define CEIL_DIV(a, b) (((a) + (b) - 1) / (b))
 constexpr int kWarp = 32;
-constexpr int twice(int n) { return 2 * n; }
+inline int twice(int n) { return 2 * n; }
 typedef double wide;
 template <int K, typename T> __global__ void report(double* y, const float* x, T value) {
   if (threadIdx.x + threadIdx.y + blockIdx.x + blockIdx.y) return;
@@ -180,6 +181,7 @@ def test_faults_of_a_run_name_their_line():
         ("x[N] -> y[N]", "copy<<<1, x>>>(y, x)", "x is a tensor"),
         ("x[N] -> y[N]", "copy<<<1, N>>>(y, grad(x))", "only '#pragma backward'"),
         ("x[N] -> y[N], z[N]", "copy<<<1, N>>>(y, x)", "takes the output z"),
+        pytest.param("x[N] -> y[N]", "(" * 30_000, "past the limit", id="long"),
         ("x[N] -> [N]", "copy<<<1, N>>>(y, x)", "name each output"),
         ("x[N], x[N] -> y[N]", "copy<<<1, N>>>(y, x)", "named twice"),
         ("int x[N] -> y[N]", "copy<<<1, N>>>(y, x)", "x is float32"),
@@ -240,6 +242,13 @@ def test_a_file_includes_those_beside_it_and_keeps_them_when_it_moves(tmp_path):
     copies = pg.Kernel.load(tmp_path / "moved.cu"), pickle.loads(pickle.dumps(k))
     for each in (k, pg.Kernel(k.source), *copies):
         assert each([1.0, 2.0, 3.0]).numpy().tolist() == [1, 2, 0]
+
+
+def test_a_stored_file_opens():
+    k = pg.Kernel.load(Path(__file__).with_name("format_2.cu"))
+    assert k([1.0, 2.0], [10.0, 20.0], a=3).numpy().tolist() == [13, 26]
+    gradient = pg.grad(lambda x: pg.sum(k(x, [10.0, 20.0], a=3)))([1.0, 2.0])
+    assert gradient.numpy().tolist() == [3, 3]
 
 
 def test_what_only_glsl_has_is_refused():

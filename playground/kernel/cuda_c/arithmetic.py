@@ -32,6 +32,7 @@ C_TYPES = {
     **dict.fromkeys((Format.FLOAT16, Format.BFLOAT16, Format.FLOAT32), "float"),
     Format.FLOAT64: "double",
 }
+_AS_DEVICE_CODE = "#pragma clang force_cuda_host_device begin\n"  # so that it may call host code
 _KERNEL = "__launch_lines"
 _ONE_THREAD = Geometry((1, 1, 1), (1, 1, 1))
 
@@ -74,15 +75,16 @@ class Arithmetic:
                 text += f"{{ {statement} }}\n"
         self.keywords_used = [name for name in keywords if name in used]
         try:
-            self._kernel = parse_kernel(Source(text + "}\n"), _KERNEL, (), includes)
+            self._kernel = parse_kernel(
+                Source(_AS_DEVICE_CODE + text + "}\n"), _KERNEL, (), includes
+            )
         except CompileError as error:
-            span, message = error._span, error._message
-            if not span.source.label:
-                at = bisect.bisect(starts, span.start)
-                span = spans[at - 1] if at else Span(source, span.start, span.end)
-            if "__host__" in message or "no matching function" in message:
-                message += "; what a launch line uses must be a macro, constexpr or __device__"
-            raise CompileError(message, span) from None
+            if (span := error._span).source.label:  # in an included file
+                raise
+            start, end = (max(each - len(_AS_DEVICE_CODE), 0) for each in (span.start, span.end))
+            at = bisect.bisect(starts, start)
+            span = spans[at - 1] if at else Span(source, start, end)
+            raise CompileError(error._message, span) from None
 
     def evaluate(self, values: Mapping[str, Sequence[Any]], dtype: DType) -> dict[Line, Numbers]:
         """`values` has the sizes and the keywords."""

@@ -142,6 +142,9 @@ class CudaText:
             given = texts.as_source(signature, "signature")
             spans.append(Span(given, 0, len(given.text)))
         self._pragmas = pragmas.candidates(source)
+        for span in (*spans, *(each.span for each in self._pragmas)):
+            if span.end - span.start > (limit := limits.CUDA_PRAGMA_CHARACTERS):
+                raise CompileError(f"this is past the limit of {limit:,} characters", span)
         self._refuse_missing(bool(spans))  # before clang is needed
         names = FileNames(source, self.includes, self._pragmas, spans)
         self._pragmas = names.live_pragmas

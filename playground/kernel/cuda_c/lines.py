@@ -20,6 +20,7 @@ from playground.process import cached_property
 GRAD, BEFORE = "grad", "before"
 _NULLS = (["nullptr"], ["NULL"], ["0"])
 _LIKELY_SIZES = (1, 32, 256, 1024)
+_MOST_CASTS = 16
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 
 Tokens: TypeAlias = Sequence[Token]
@@ -214,7 +215,7 @@ def _pointer(whole: Tokens, parameter: Parameter, tensors: Collection[str]) -> P
 
 def _without_casts(tokens: Tokens) -> Tokens:
     """Only those of the whole argument: after a cast, `+ 1` would count other elements."""
-    while True:
+    for _ in range(_MOST_CASTS):
         texts, last = _texts(tokens), len(tokens) - 1
         start = texts.index("(") if "(" in texts else 0
         end = _closer(tokens, start) if "(" in texts else 0
@@ -224,7 +225,8 @@ def _without_casts(tokens: Tokens) -> Tokens:
         elif not start and 0 < end < last and texts[end - 1] == "*" and _is_one(tokens[end + 1 :]):
             tokens = tokens[end + 1 :]
         else:
-            return tokens
+            break
+    return tokens
 
 
 def axes_of(tokens: Tokens) -> list[str] | None:
