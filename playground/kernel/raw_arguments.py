@@ -33,7 +33,8 @@ def _sizes(name: str, given: Any) -> tuple[int, int, int]:
 
 
 def is_on_gpu(value: object) -> bool:
-    return "cupy" in sys.modules and isinstance(value, sys.modules["cupy"].ndarray)
+    cupy = sys.modules.get("cupy")
+    return cupy is not None and isinstance(value, cupy.ndarray)
 
 
 def checked(kernel: GridKernel, args: Sequence[Any]) -> dict[str, Any]:
