@@ -5,8 +5,11 @@ from cuda_c.gradients import Trial, compiled, interpreted
 from cuda_c.kernels import CASES
 from cuda_c.random_kernels import random_kernel
 from playground.compiler.codegen.cuda.backward import backward_pragma, backward_source
-from playground.compiler.errors import CompileError, HistoryLimitError
+from playground.compiler.derive.backward import derive_backward
+from playground.compiler.errors import CompileError, HistoryLimitError, Source
+from playground.compiler.frontend.cuda import parse_kernel
 from playground.compiler.ir import tree, walk
+from playground.compiler.ir.grid_interpreter import interpret_grid
 
 START = """__global__ void k(float* y, float* x, const int* keys, int n) {
 int t = threadIdx.x, i = blockIdx.x * blockDim.x + t; __shared__ float s[80];
@@ -86,6 +89,14 @@ BODIES = {
     "vectors": """if (i < 50) { float4 v = ((float4*)x)[i];
         for (int j = 0; j < 2; j++)
           ((float4*)x)[i] = v = make_float4(v.y * v.x, v.x, 1, v.z); }""",
+    "a row shared out": """float v = 1.0f;
+        for (int c = t; c < n; c += blockDim.x) if (c % 7) v = tanhf(v * x[c] + 1.0f);
+        y[i] = v;""",
+    "a vote of the block": """float v = x[i];
+        for (int j = 0; __syncthreads_or(fabsf(v) > 0.8f) && j < 4; j++) {
+          s[t] = v; __syncthreads(); v = 0.4f * (v + sinf(s[(t + 1) % 40]));
+        }
+        y[i] = v;""",
     "nothing to derive": "",
     "rows that overlap": "for (int j = 0; j < 3; j++) y[i] += x[2 * i + j] * x[i];",
 }
@@ -208,3 +219,20 @@ def test_the_pragma_sizes_the_history():
         "#pragma backward k_backward<max(1, (N * C) / max((N + 1) * 64, 1) + 1)>"
         "<<<N + 1, 64>>>(grad(a), a, N * C)"
     )
+
+
+def test_halves_get_floats_for_gradients_and_a_null_pointer_gets_none():
+    code = """__global__ void k(__half* y, const __half* x, const float* bias, float2 scale) {
+      y[threadIdx.x] = (float)x[0] * (float)x[threadIdx.x] * scale.y + (bias ? bias[0] : 0.0f);
+    }"""
+    x = np.array([3, 1, 2], np.float16)
+    arguments = {"y": np.zeros_like(x), "x": x, "bias": None, "scale": (7.0, 0.5)}
+    trial = Trial(code, "k", (1,), (3,), {})
+    backward = derive_backward(trial.kernel, frozenset({"x", "bias"}))
+    printed = parse_kernel(Source(backward_source(backward)), backward.name)
+    assert backward.cotangents == dict.fromkeys(["y", "x", "bias"], "float32")
+    for is_printed in (False, True):
+        d = {"y": np.array([1, 2, 4096], np.float32), "x": np.zeros(3, np.float32), "bias": None}
+        launch = backward.launch(trial.geometry, arguments, d)
+        interpret_grid(printed if is_printed else launch.kernel, launch.geometry, launch.arguments)
+        assert (d["x"].tolist(), d["y"].tolist()) == ([4100, 3, 6144], [0, 0, 0])
