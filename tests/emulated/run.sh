@@ -33,6 +33,8 @@ windows() {
   install_python win-64
   rm -f "$folder/python/DLLs/_wmi.pyd" # it crashes Wine 8, and Python can do without
   install_wheels --platform win_amd64 colorama
+  # Wine 8 lacks this function, and shutil copies without it.
+  echo 'import _winapi; del _winapi.CopyFile2' >"$folder/wheels/sitecustomize.py"
   # Wine's own C runtime lacks functions that NumPy calls, so Microsoft's comes first.
   export WINEDLLOVERRIDES="mscoree,mshtml=;ucrtbase=n,b;winedbg.exe=d"
   export WINEPREFIX=$folder/prefix WINEDEBUG=-all
