@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 import time
 from pathlib import Path
 
@@ -157,15 +158,21 @@ def test_each_edit_is_saved_to_a_bound_file(view, file, drafts):
     assert set(file.parent.iterdir()) == {file, drafts}
 
 
-def test_opening_changes_nothing_and_saving_keeps_the_files_form(view, file, tmp_path):
+def test_opening_changes_nothing_and_saving_keeps_the_files_form(view, file):
     content = b"\xef\xbb\xbf" + f"\n// é\n{WHOLE}".replace("\n", "\r\n").encode()
     file.write_bytes(content)
-    file.chmod(0o640)
-    (link := tmp_path / "link.glsl").symlink_to(file)
-    viewer = view(link)
+    viewer = view(file)
     assert (viewer.bench.source, file.read_bytes()) == (f"// é\n{SQUARE_AND_ADD}", content)
     viewer.type(source="// é\nnew", gradients=[])
     assert file.read_bytes() == "\ufeff// é\r\nnew\r\n".encode()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs links and modes")
+def test_saving_keeps_a_link_and_the_mode(view, file, tmp_path):
+    file.chmod(0o640)
+    (link := tmp_path / "link.glsl").symlink_to(file)
+    view(link).type(source="new", gradients=[])
+    assert file.read_text() == "new\n"
     assert (link.is_symlink(), file.stat().st_mode & 0o777) == (True, 0o640)
 
 
