@@ -59,7 +59,7 @@ def test_time_limit_stops_a_derived_gradient():
     )
     launch = kernel._bind([noise(100)], {"n": 2**31 - 1}).launch
     with pg.time_limit(0.03), pytest.raises(pg.TimeLimitError):
-        launch.gradients(("X",), *[noise(100)] * 3)
+        launch.sections["Result"].run.gradients([0], *[noise(100)] * 3)
     assert pg.grad(kernel)([1], n=3).item() == 3
 
 

@@ -143,7 +143,7 @@ def test_time_limit_stops_a_gradient_of_which_only_some_threads_loop():
     launch = kernel._bind([x], {"stride": 0}).launch
     arrays = [each._operand()._array for each in on_gpu(x, x, x)]
     with pg.time_limit(0.03), pytest.raises(pg.TimeLimitError, match="line 6"):
-        launch.gradients(("X",), *arrays)
+        launch.sections["Result"].run.gradients([0], *arrays)
     assert_as_on_the_cpu(kernel, x)
 
 
