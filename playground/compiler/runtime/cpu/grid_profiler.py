@@ -64,7 +64,11 @@ class GridProfiler:
         copies = {
             name: each.copy() for name, each in changed_arrays(self._kernel, arguments).items()
         }
-        tables: Arguments = {counters.IS_SAMPLED: is_sampled, counters.COUNTS: counts, counters.LOG: log}
+        tables: Arguments = {
+            counters.IS_SAMPLED: is_sampled,
+            counters.COUNTS: counts,
+            counters.LOG: log,
+        }
         self._executable.run(geometry, {**arguments, **copies, **tables}, in_order=True)
         return counts, log
 
