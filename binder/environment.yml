@@ -10,13 +10,14 @@ dependencies:
   - ipywidgets=8.1.7
   # The base has 7.0.1, in which a widget's thread cannot send a message.
   - ipykernel=7.4.0
-  # For the last notebook. This build needs neither CUDA nor MKL, so the image stays small.
+  # For the notebooks on PyTorch. This build needs neither CUDA nor MKL, so the image stays small.
   - pytorch=2.13.0=cpu_generic*
   - numpy=2.4.6
   - pip
   - pip:
       - anywidget==0.11.0
       - lark==1.3.1
+      - libclang-ng==22.1.4.2
       - llvmlite==0.50.0
       - matplotlib==3.11.2
       - pillow==13.0.0

@@ -10,12 +10,14 @@ from packaging.requirements import Requirement
 
 ROOT = Path(__file__).parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+EXTRAS = PROJECT["optional-dependencies"]
 ENVIRONMENT = (ROOT / "binder" / "environment.yml").read_text("utf-8")
 PINS = dict(re.findall(r"^ *- ([\w-]+)==?([\d.]+)$", ENVIRONMENT, re.MULTILINE))
 NEEDED = [
     f"python{PROJECT['requires-python']}",
     *PROJECT["dependencies"],
-    *PROJECT["optional-dependencies"]["lab"],
+    *(each for each in EXTRAS["lab"] if each != "kernel-playground[cuda-c]"),
+    *EXTRAS["cuda-c"],
 ]
 
 

@@ -71,6 +71,10 @@ _PLACE_IN_A_TRACEBACK = re.compile(r"^[\w.]+Error: .*?line (\d+), column (\d+): 
 class KernelError(Exception):
     """Something is wrong in a kernel, at `line` and `column` (both from 1)."""
 
+    # In CUDA C, of the one or two threads at fault: where each is, and its block and its number.
+    _spans: tuple[Span, ...] = ()
+    _threads: tuple[tuple[int, int], ...] = ()
+
     def __init__(self, message: str, span: Span | None = None) -> None:
         super().__init__(message, span)
         self._message = message
@@ -112,9 +116,6 @@ class HistoryLimitError(ElementError):
 class HazardError(KernelError):
     """A CUDA kernel's threads race, wait at different barriers, or use memory wrongly."""
 
-    # Of the one or two threads: where each is, and its block's number and its own.
-    _spans: tuple[Span, ...] = ()
-    _threads: tuple[tuple[int, int], ...] = ()
     _scalar: tuple[str, int] | None = None  # the memory's name, and the flat index in it
 
     def __str__(self) -> str:

@@ -41,15 +41,12 @@ __all__ = ["forward", "backward"]
 
 
 def forward({forward_parameters}):
-    """The op's output, or a tuple of several."""
+    """The op's output{or_several}."""
     return _op.forward([{inputs}], {{{uniforms}}})
 
 
 def backward({backward_parameters}):
-    """For each input its gradient, or None for integers. `result` saves running `forward`.
-
-    For several outputs `dy` has an entry for each, where None stands for zeros.
-    """
+    """For each input its gradient, or None for integers. `result` saves running `forward`.{dys}"""
     return _op.backward([{inputs}], dy, result, {{{uniforms}}})
 
 
@@ -61,6 +58,8 @@ def backward({backward_parameters}):
 
 {op}
 '''
+
+_DYS = "\n\n    `dy` has an entry for each output, where None stands for zeros.\n    "
 
 _GLSL_OP = """\
 _op = Op(
@@ -98,7 +97,10 @@ def to_cupy_source(kernel: Kernel, /, *inputs: TensorLike, **named: Any) -> str:
     keywords = [f"{names[name]}={_literal(value)}" for name, value in values.items()]
     keywords = ["*", *keywords] if keywords else []
     imports, runtime = _carried(carried)
+    has_several = len(kernel.outputs) > 1
     return _MODULE.format(
+        or_several="s, as a tuple" * has_several,
+        dys=_DYS * has_several,
         dtype=dtype,
         shapes="\n".join(_shapes(call)),
         imports=imports,

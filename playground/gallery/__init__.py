@@ -7,19 +7,21 @@ from playground.kernel.kernel import Kernel
 
 __all__ = ["names", "load"]
 
-_SUFFIX = ".glsl"
+_SUFFIXES = {"glsl": ".glsl", "cuda": ".cu"}
 
 
-def names() -> list[str]:
-    """What `load` takes, in alphabetical order."""
-    files = (file.name for file in resources.files(__name__).iterdir())
-    return sorted(file.removesuffix(_SUFFIX) for file in files if file.endswith(_SUFFIX))
+def names(language: str = "glsl") -> list[str]:
+    """What `load` takes, in alphabetical order: the kernels in "glsl", or those in "cuda"."""
+    if language not in _SUFFIXES:
+        raise ValueError(f"language is 'glsl' or 'cuda', but got {language!r}")
+    files, suffix = (file.name for file in resources.files(__name__).iterdir()), _SUFFIXES[language]
+    return sorted(file.removesuffix(suffix) for file in files if file.endswith(suffix))
 
 
 def load(name: str) -> Kernel:
     """The gallery's kernel of this name."""
-    known = names()
-    if name not in known:
+    known = {each: suffix for language, suffix in _SUFFIXES.items() for each in names(language)}
+    if name not in list(known):
         hint = suggestion(str(name), known) or f"; it has {', '.join(known)}"
         raise ValueError(f"the gallery has no kernel {name!r}{hint}")
-    return Kernel((resources.files(__name__) / (name + _SUFFIX)).read_text("utf-8"))
+    return Kernel((resources.files(__name__) / (name + known[name])).read_text("utf-8"))

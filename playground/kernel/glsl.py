@@ -31,6 +31,7 @@ class GlslDefinition(Definition):
     ) -> None:
         super().__init__(texts.read(source, signature, gradients, out_of_bounds))
         self.has_order = self.texts.signature is not None
+        self.covered = tuple(self.texts.gradients)
         self.made_from = {
             "source": source,
             "signature": signature,

@@ -1,6 +1,7 @@
 """What the widgets ask of a kernel beyond its public methods.
 
-`values` has all of a call's arguments, by name.
+`values` has all of a call's arguments, by name. From `texts_of` on it is for GLSL alone, and
+`cuda_c/inspection.py` has what is for CUDA C.
 """
 
 import functools
@@ -28,7 +29,7 @@ from playground.kernel import (
     tracing,
 )
 from playground.kernel.costs import Costs
-from playground.kernel.cuda_c.pragmas import looks_like_cuda
+from playground.kernel.cuda_c import inspection as cuda
 from playground.kernel.definition import Definition, may_need_format_2
 from playground.kernel.elements import GradientElement, ScatterElement
 from playground.kernel.glsl import GlslLaunch
@@ -38,7 +39,7 @@ from playground.kernel.outline import Axes, Outline, Uniform, outline_of
 from playground.kernel.parts import gradient_parts
 from playground.kernel.signature import Bound
 from playground.kernel.terms import Terms
-from playground.kernel.texts import Texts, as_source, read
+from playground.kernel.texts import Texts, read
 
 __all__ = [
     "OUTPUTS",
@@ -60,20 +61,61 @@ __all__ = [
 ]
 
 Values = Mapping[str, Any]
-ONLY_GLSL = "the widgets take kernels in GLSL only; call this CUDA C as a pg.Kernel, in a cell"
-
-
-def refuse_cuda(source: str, overrides: Mapping[str, str]) -> None:
-    """Before it goes to clang, or is told of pragmas that would not help here."""
-    if looks_like_cuda(source):
-        try:
-            Definition(read(source, overrides.get("signature"), {}, None))
-        except CompileError:
-            raise CompileError(ONLY_GLSL, Span(as_source(source), 0, 0)) from None
+_ONLY_GLSL = "this is for a kernel in GLSL"
 
 
 def outline(kernel: Kernel) -> Outline:
-    return outline_of(_definition(kernel))
+    return outline_of(Internals(kernel).definition)
+
+
+@functools.lru_cache(maxsize=4)
+def as_file(text: str) -> str | None:
+    """With the line that says its format, if it needs one. None if it is too broken to tell."""
+    if cuda.looks_like_cuda(text):
+        return cuda.as_file(text)
+    with suppress(CompileError, ValueError):
+        if not may_need_format_2(own := read(text, None, {}, None)):
+            return text
+        definition = Definition(own)
+        return (
+            text if definition.format == 1 else files.as_file(definition.texts, definition.format)
+        )
+    return None
+
+
+def refuse_positional(kernel: Kernel, count: int, named: Values) -> None:
+    """Raises what a call with that many inputs by position would, but for missing values."""
+    takes, by_position = Internals(kernel).definition.arguments, kernel.inputs[:count]
+    rest = dict.fromkeys(name for name in takes if name in named or name not in by_position)
+    kernel._by_name([0.0] * count, rest)
+
+
+def fits(kernel: Kernel, shapes: Mapping[str, Shape], values: Values) -> bool:
+    """Whether the kernel's code is valid for inputs of these shapes."""
+    if outline(kernel).is_cuda:
+        return cuda.fits(kernel, shapes, values)
+    with suppress(CompileError):
+        bound = _bound(kernel, shapes, values)
+        for at in _definition(kernel).order:
+            cache.checked(_definition(kernel).forward(bound, at))
+        return True
+    return False
+
+
+def int_ranges(
+    kernel: Kernel, shapes: Mapping[str, Shape], values: Values
+) -> Mapping[str, tuple[int, int]] | None:
+    """The lowest and highest values that suit its int inputs. None if it does not fit."""
+    if outline(kernel).is_cuda:
+        return cuda.int_ranges(kernel, shapes)
+    with suppress(CompileError, TypeError):
+        return index_ranges.index_ranges(_definition(kernel), _bound(kernel, shapes, values))
+    return None
+
+
+def output_shapes(kernel: Kernel, values: Values) -> dict[str, Shape]:
+    bound = Internals(kernel).bind((), values).bound
+    return {each.name: bound.batch + each.shape for each in bound.outputs}
 
 
 def texts_of(kernel: Kernel) -> Texts:
@@ -90,19 +132,6 @@ def overrides(kernel: Kernel) -> dict[str, str]:
     return found | ({"out_of_bounds": own.out_of_bounds} if own.is_policy_given else {})
 
 
-@functools.lru_cache(maxsize=4)
-def as_file(text: str) -> str | None:
-    """With the line that says its format, if it needs one. None if it is too broken to tell."""
-    with suppress(CompileError, ValueError):
-        if not may_need_format_2(own := read(text, None, {}, None)):
-            return text
-        definition = Definition(own)
-        return (
-            text if definition.format == 1 else files.as_file(definition.texts, definition.format)
-        )
-    return None
-
-
 def stop_gradient_call(kernel: Kernel) -> Span | None:
     """The first, which the checker's caveat names."""
     definition = _definition(kernel)
@@ -111,37 +140,6 @@ def stop_gradient_call(kernel: Kernel) -> Span | None:
     units = (definition.forward(definition.signature.provisional(), at) for at in definition.order)
     calls = (reached_calls(each.sections).get("stopGradient") for each in units)
     return min(filter(None, calls), key=lambda span: span.start)
-
-
-def refuse_positional(kernel: Kernel, count: int, named: Values) -> None:
-    """Raises what a call with that many inputs by position would, but for missing values."""
-    takes, by_position = _definition(kernel).arguments, kernel.inputs[:count]
-    rest = dict.fromkeys(name for name in takes if name in named or name not in by_position)
-    kernel._by_name([0.0] * count, rest)
-
-
-def fits(kernel: Kernel, shapes: Mapping[str, Shape], values: Values) -> bool:
-    """Whether the kernel's code is valid for inputs of these shapes."""
-    with suppress(CompileError):
-        bound = _bound(kernel, shapes, values)
-        for at in _definition(kernel).order:
-            cache.checked(_definition(kernel).forward(bound, at))
-        return True
-    return False
-
-
-def int_ranges(
-    kernel: Kernel, shapes: Mapping[str, Shape], values: Values
-) -> Mapping[str, tuple[int, int]] | None:
-    """The lowest and highest values that suit its int inputs. None if it does not fit."""
-    with suppress(CompileError, TypeError):
-        return index_ranges.index_ranges(_definition(kernel), _bound(kernel, shapes, values))
-    return None
-
-
-def output_shapes(kernel: Kernel, values: Values) -> dict[str, Shape]:
-    bound = _bind(kernel, (), values).bound
-    return {each.name: bound.batch + each.shape for each in bound.outputs}
 
 
 def compile_forward(kernel: Kernel, values: Values, device: str) -> None:
@@ -221,11 +219,11 @@ def slopes(
 
 
 def _definition(kernel: Kernel) -> Definition:
-    return Internals(kernel).glsl(ONLY_GLSL)
+    return Internals(kernel).glsl(_ONLY_GLSL)
 
 
 def _bind(kernel: Kernel, inputs: Sequence[TensorLike], values: Values) -> Call[GlslLaunch]:
-    return Internals(kernel).bind_glsl(inputs, values, ONLY_GLSL)
+    return Internals(kernel).bind_glsl(inputs, values, _ONLY_GLSL)
 
 
 def _bound(kernel: Kernel, shapes: Mapping[str, Shape], values: Values) -> Bound:

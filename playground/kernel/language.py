@@ -51,6 +51,10 @@ class AnyDefinition(Protocol):
         """
 
     @property
+    def covered(self) -> Collection[str]:
+        """The inputs whose gradient is hand-written."""
+
+    @property
     def untaken_outputs(self) -> tuple[str, ...]:
         """The float outputs that no gradient may reach."""
 

@@ -7,6 +7,7 @@ from typing import Any
 from playground.compiler.frontend.glsl import syntax
 from playground.compiler.ir.types import INT
 from playground.kernel.definition import Definition
+from playground.kernel.language import AnyDefinition
 
 
 @dataclass(frozen=True)
@@ -38,26 +39,33 @@ class Outline:
     scatters: frozenset[str]
     sizes: tuple[str, ...]  # those that no input binds
     uniforms: Mapping[str, Uniform]
+    covered: tuple[str, ...]  # the inputs whose gradient is hand-written
+    untaken: tuple[str, ...]  # the outputs whose gradient that does not take
+    is_cuda: bool
 
     @property
     def float_outputs(self) -> list[str]:
-        return [name for name in self.outputs if name not in self.ints]
+        """Those that a gradient may reach."""
+        return [name for name in self.outputs if name not in (*self.ints, *self.untaken)]
 
 
-def outline_of(definition: Definition) -> Outline:
+def outline_of(definition: AnyDefinition) -> Outline:
     signature, uniforms = definition.signature, {}
     for name, each in definition.uniforms.items():
         components = tuple(map(each.type.selector, range(each.type.size)))
         uniforms[name] = Uniform(str(each.type.scalar), components, each.default, each.range)
     typed = zip(signature.outputs, signature.output_types, strict=True)
     return Outline(
-        definition.texts.forward.text,
+        definition.texts.forward.text if isinstance(definition, Definition) else definition.source,
         {each.name.text: _axes(each.axes) for each in signature.node.inputs},
         dict(zip(signature.outputs, map(_axes, signature.output_axes), strict=True)),
         frozenset([*signature.ints, *(name for name, type_ in typed if type_ == INT)]),
         frozenset(signature.domains),
         signature.keywords,
         uniforms,
+        tuple(definition.covered),
+        definition.untaken_outputs,
+        not isinstance(definition, Definition),
     )
 
 

@@ -17,8 +17,13 @@ class _FileText(str):
 
 
 def file_text(path: FilePath) -> str:
-    text = _FileText(files.read(path))
-    text.folder = Path(path).parent
+    return in_folder(files.read(path), Path(path).parent)
+
+
+def in_folder(source: str, folder: Path) -> str:
+    """For a Kernel, whose includes are then found there."""
+    text = _FileText(source)
+    text.folder = folder
     return text
 
 

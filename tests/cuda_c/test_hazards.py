@@ -13,7 +13,7 @@ from cuda_c.kernels import CASES
 from playground.compiler import limits
 from playground.compiler.passes.hazards.screening import Screener
 from playground.compiler.passes.hazards.shadow import Shadow, scope_of
-from playground.compiler.runtime.cpu.checked_grid import watching
+from playground.compiler.runtime.cpu.checked_grid import CheckedGrid
 from playground.compiler.runtime.cpu.grid import GridExecutable
 
 PROGRAMS = int(os.environ.get("RANDOM_PROGRAMS", 60))
@@ -226,31 +226,13 @@ def test_an_array_too_large_to_check_is_named():
 
 
 def test_who_wrote_each_element():
-    code = source(
-        "if (t < 2) y[blockIdx.x * 3 + t] = 1;", "if (t == 5) atomicAdd(&x[blockIdx.x], 1);"
-    )
-    with watching() as launches:
-        pg.RawKernel(code, "k")((2,), (8,), (np.zeros((2, 3), np.float32), arrays()[1][:3]))
-    (launch,) = launches
-    assert np.array_equal(
-        launch.writers("y"),
-        [[[0, 0, -1], [1, 1, -1]], [[0, 1, -1], [0, 1, -1]], [[2, 2, -1], [2, 2, -1]]],
-    )
-    assert np.array_equal(launch.writers("x"), [[0, 1, -1], [5, 5, -1], [3, 3, -1]])
-    assert [each.value for each in launch.trace(1, 5).steps if each.verb] == [3]
-
-
-@pytest.mark.parametrize("name", ["tiled_matmul", "warp_softmax", "warp_scan"])
-def test_a_watched_launch_traces_a_thread_to_the_value_that_it_wrote(name):
-    case = CASES[name]
-    arguments = case.arguments()
-    with watching() as launches:
-        pg.RawKernel(case.code, case.name)(case.grid, case.block, tuple(arguments.values()))
-    output = next(iter(arguments))
-    block, thread, _ = (each.flat[-1] for each in launches[0].writers(output))
-    *_, last = (each for each in launches[0].trace(block, thread).steps if each.verb == "writes")
-    assert last.scalar == (output, arguments[output].size - 1)
-    assert last.value == pytest.approx(arguments[output].flat[-1], 1e-5)
+    lines = "if (t < 2) y[blockIdx.x * 3 + t] = 1;", "if (t == 5) atomicAdd(&x[blockIdx.x], 1);"
+    kernel = Interpreted(source(*lines), "k").kernel
+    arguments = named(kernel, [np.zeros((2, 3), np.float32), arrays()[1][:3]])
+    shadow = CheckedGrid(kernel, np.dtype(np.float32)).watch(geometry_of((2,), (8,)), arguments)
+    y, x = (shadow.writers(each.memory) for each in kernel.parameters)
+    assert np.array_equal(y, [[[0, 0, -1], [1, 1, -1]], [[0, 1, -1], [0, 1, -1]]])
+    assert np.array_equal(x, [[0, 1, -1], [5, 5, -1]])
 
 
 # Each step of a thread is an access and then a barrier, both from tables.

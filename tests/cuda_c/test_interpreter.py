@@ -77,7 +77,8 @@ def test_a_trace_has_the_threads_steps_and_shared_memory_at_each_barrier():
         (11, "sums[1]", 22),
     ]
     assert [each.value for each in trace.steps if each.name == "stride"] == [2, 1, 0]
-    assert not arguments["sums"].any()
+    assert arguments["sums"].tolist() == [0, 22]
+    assert trace.unset["partial"].mask.all()
 
 
 def test_a_long_trace_ends_at_its_limit():

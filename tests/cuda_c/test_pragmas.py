@@ -261,11 +261,3 @@ def test_what_only_glsl_has_is_refused():
         k.emit("tangent", W)
     with pytest.raises(TypeError, match="#pragma backward"):
         pg.Kernel(k.source, gradients={"x": "void main() {}"})
-
-
-def test_the_widgets_refuse_it():
-    widgets = pytest.importorskip("playground_widgets")
-    for widget in (widgets.Workbench, widgets.OpExplorer):
-        with pytest.raises(TypeError, match="the widgets take kernels in GLSL only"):
-            widget(copying("float"), W)
-    assert "the widgets take kernels in GLSL only" in repr(widgets.Workbench(NORM).wait())

@@ -6,6 +6,7 @@ import { FullWindow } from "./common/full_window.ts";
 import { Requests } from "./common/waiting.ts";
 import { BindingView } from "./workbench/binding.ts";
 import { CostNotes } from "./workbench/cost_notes.ts";
+import { CountsView } from "./workbench/counts.ts";
 import { Gallery } from "./workbench/gallery.ts";
 import { HeldEdits } from "./workbench/held.ts";
 import { banner, KeepingView } from "./workbench/keeping.ts";
@@ -59,6 +60,13 @@ class View {
     select: this.#select,
     showNotes: (notes) => this.#tabs.showNotes(notes),
     goTo: (editor, line) => this.#tabs.open(editor, line),
+    showStop: (stop, line) => {
+      this.#gallery.stop = stop;
+      if (line) {
+        this.#tabs.reveal(...line);
+        this.refresh();
+      }
+    },
     close: () => this.#send({ type: "select", index: null }),
   });
   readonly #verdict = new Verdict(this.#send, (editor, line) => this.#tabs.open(editor, line));
@@ -66,6 +74,11 @@ class View {
     (editor, line) => this.#tabs.open(editor, line),
     () => this.#tabs.openPlan(),
   );
+  readonly #counts = new CountsView(() => {
+    this.#shownCosts = undefined;
+    this.#showCosts();
+  });
+  readonly #printed = { root: element("pre", "pg-printed") };
   readonly #knobs = new Knobs(this.#send);
   readonly #keeping = new KeepingView(this.#send);
   readonly #held = new HeldEdits(this.#send);
@@ -82,8 +95,10 @@ class View {
     const code = [
       this.#tabs,
       this.#costNotes,
+      this.#counts,
       this.#knobs,
       this.#stepper,
+      this.#printed,
       this.#pin,
       this.#binding,
       this.#verdict,
@@ -104,6 +119,7 @@ class View {
         this.#gallery.root,
       ),
     );
+    this.#printed.root.ariaLabel = "Printed";
     keepKeysInside(this.#root);
     host.append(this.#root);
     this.#send({ type: "resend" });
@@ -133,8 +149,9 @@ class View {
     } else {
       Object.assign(this.#state, { [message.type]: message });
       const { status, tracing, keeping } = this.#state;
-      if (message.type === "status") {
-        this.#gallery.panels.keep([...status!.forward, ...status!.backward]);
+      if (status && (message.type === "status" || message.type === "tracing")) {
+        const shared = tracing?.trace?.thread?.shared ?? [];
+        this.#gallery.panels.keep([...status.forward, ...status.backward, ...shared]);
       }
       if (message.type === "keeping") this.#held.hand(keeping!, this.model.get("_draft"));
       this.refresh();
@@ -144,7 +161,7 @@ class View {
 
   refresh = (): void => {
     const draft = this.model.get("_draft");
-    const { status, setup, tracing, keeping, pinned } = this.#state;
+    const { status, setup, tracing, keeping, pinned, printed } = this.#state;
     const current = this.#isAnswer(status) ? status : undefined;
     this.#root.dataset.current = String(!!current);
     this.#tabs.refresh();
@@ -152,6 +169,11 @@ class View {
     this.#knobs.show(setup?.knobs ?? []);
     this.#stepper.show(tracing?.trace ?? null);
     this.#stepper.stale = !this.#isAnswer(tracing);
+    this.#printed.root.hidden = !printed?.text;
+    setText(
+      this.#printed.root,
+      `${printed?.text}${printed?.isCut ? "\n[The rest is left out.]" : ""}`,
+    );
     this.#verdict.show(current, !this.#isHeard);
     this.#pin.show(status, !!current, pinned);
     this.#binding.show(keeping?.binding ?? null, draft.id !== keeping?.draft);
@@ -181,7 +203,8 @@ class View {
     this.#root.dataset.costsStale = String(!this.#isAnswer(costs));
     if (costs === this.#shownCosts || costs?.draft !== this.model.get("_draft").id) return;
     this.#shownCosts = costs;
-    this.#tabs.showCosts(costs);
+    this.#counts.show(costs.counts);
+    this.#tabs.showCosts(costs, this.#counts.column);
     this.#costNotes.show(costs);
   }
 

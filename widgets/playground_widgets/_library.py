@@ -3,7 +3,8 @@
 import re
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import playground as pg
 from playground import export
@@ -11,6 +12,7 @@ from playground.autodiff.checker.adapters import as_foreign
 from playground.autodiff.checker.check import check_inputs
 from playground.autodiff.checker.foreign import call_noticing_rules
 from playground.autodiff.checker.jacobians import jacobians_on
+from playground.autodiff.checker.kernels import without_untaken
 from playground.autodiff.checker.report import GradientReport, InputReport
 from playground.autodiff.foreign.calls import imported as imported_frameworks
 from playground.autodiff.foreign.derivatives import draws_undone
@@ -21,11 +23,13 @@ from playground.compiler.frontend.glsl import directives
 from playground.compiler.ir import builtins
 from playground.compiler.ir.interface import accessor, adder
 from playground.compiler.ir.types import TYPES
+from playground.compiler.runtime.printing import printing_to
 from playground.compiler.stopping import Cancelled, cancel_when, raise_if_cancelled
 from playground.eager.foreign_arrays import detached, framework_of, is_cupy
 from playground.eager.recording import NoDerivativeError, Rule, Step
 from playground.eager.tensor import holds_python_numbers
-from playground.kernel import inspection, texts
+from playground.kernel import inspection, reading, texts
+from playground.kernel.cuda_c import inspection as cuda
 from playground.kernel.inspection import Axes, Outline, Uniform, outline
 from playground.kernel.saving import write as write_atomically
 from playground.kernel.texts import checked_gradients
@@ -39,6 +43,7 @@ __all__ = [
     "InputReport",
     "NoDerivativeError",
     "Outline",
+    "Span",
     "Uniform",
     "accessor",
     "adder",
@@ -47,6 +52,7 @@ __all__ = [
     "cancel_when",
     "check_inputs",
     "checked_gradients",
+    "cuda",
     "detached",
     "draws_undone",
     "export",
@@ -58,13 +64,15 @@ __all__ = [
     "jacobians_on",
     "outline",
     "primitives_of",
+    "printing_to",
     "raise_if_cancelled",
     "suggestion",
+    "without_untaken",
     "write_atomically",
 ]
 
 OPS = {name: op for name, op in FUNCTIONS.items() if name in pg.__all__}
-LONGEST_FILE = 4 * limits.SOURCE_CHARACTERS  # in bytes
+LONGEST_FILE = 4 * max(limits.SOURCE_CHARACTERS, limits.CUDA_CHARACTERS)  # in bytes
 KERNEL_EDITOR = ""  # the other editors go by their input's name
 
 
@@ -75,15 +83,29 @@ class Parts:
     source: str
     gradients: Mapping[str, str]
     overrides: Mapping[str, str]  # the Kernel's other arguments
+    folder: Path | None = None  # where its includes are
 
     def kernel(self, *, with_gradients: bool = True) -> pg.Kernel:
-        inspection.refuse_cuda(self.source, self.overrides)
         gradients = self.gradients if with_gradients else {}
         for heading in _headings(self.source):
             for name in set(_names(heading)) & set(gradients):
                 message = f"the gradient of {name} is in two editors; delete one of them"
                 raise pg.CompileError(message, heading.span)
-        return pg.Kernel(self.source, gradients=gradients, **self.overrides)
+        source = reading.in_folder(self.source, self.folder) if self.folder else self.source
+        try:
+            return pg.Kernel(source, gradients=gradients, **self.overrides)
+        except TypeError:
+            if not (gradients and cuda.looks_like_cuda(self.source)):
+                raise
+        raise pg.CompileError(
+            f"the kernel is CUDA C, but the gradient of {', '.join(gradients)} has a tab for GLSL; "
+            "press 'Use derived' there, and launch your own with '#pragma backward'"
+        )
+
+    def standing_alone(self) -> "Parts":
+        """With its includes written out."""
+        source = cuda.with_includes(self.source, self.folder) if self.folder else self.source
+        return replace(self, source=source, folder=None)
 
     def editors(self) -> dict[str, str]:
         """For each input whose gradient is hand-written, the editor that holds it."""
@@ -125,6 +147,8 @@ def split_source(source: str) -> tuple[str, dict[str, str]]:
 
 
 def parts_of(kernel: pg.Kernel) -> Parts:
+    if outline(kernel).is_cuda:
+        return Parts(kernel.source, {}, {})
     found = inspection.texts_of(kernel)
     source, sections = split_source(found.forward.source.text)
     given = [each for each in found.sections if each.code.source != found.forward.source]
@@ -178,6 +202,23 @@ def locate(error: Exception | None, parts: Parts) -> Place | None:
     if not isinstance(error, pg.KernelError) or error._span.source.label not in labels:
         return None
     return place_of(error._span, error._message)
+
+
+def other_places(error: Exception | None) -> list[Place]:
+    """Of a hazard, the second thread's."""
+    if not isinstance(error, pg.KernelError):
+        return []
+    spans = (each for each in error._spans if each != error._span and not each.source.label)
+    return [place_of(each, error._message) for each in spans]
+
+
+def places_of_threads(error: pg.KernelError) -> tuple[Span, ...]:
+    """Where each is, of those that the error names."""
+    return error._spans
+
+
+def disputed_scalar(error: pg.KernelError) -> tuple[str, int] | None:
+    return error._scalar if isinstance(error, pg.HazardError) else None
 
 
 def place_of(span: Span, message: str) -> Place:

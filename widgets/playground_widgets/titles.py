@@ -22,6 +22,10 @@ def gradient_title(name: str) -> str:
     return f"Gradient of {name}"
 
 
+def shared_title(name: str) -> str:
+    return f"Shared {name}"
+
+
 def error_title(name: str) -> str:
     return f"Gradient error of {name}"
 

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from types import FrameType
 from typing import Any, Generic, TypeVar
 
+import playground as pg
 from playground_widgets import _library
 
 _Result = TypeVar("_Result")
@@ -70,7 +71,12 @@ class Worker(Generic[_Result]):
         outcome: _Result | Exception | None = None
         while job := self._next_job(outcome):
             try:
-                with _library.cancel_when(self._is_superseded), _library.compiling_quickly():
+                with (
+                    _library.cancel_when(self._is_superseded),
+                    _library.compiling_quickly(),
+                    pg.hazard_checks(True),
+                    _library.printing_to(len),  # or each of a check's runs would print in some cell
+                ):
                     outcome = job()
             except _library.Cancelled:
                 outcome = None

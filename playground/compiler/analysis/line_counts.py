@@ -1,7 +1,7 @@
 """What a CUDA kernel's warps do, line by line, and its table."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
 
 from playground.compiler.errors import Source
 from playground.compiler.ir.grid import WARP_SIZE
@@ -32,6 +32,7 @@ class Counts:
     shared_bytes: int = 0
     operations: int = 0  # on floats, by all lanes
     active_lanes: float = 0.0  # their share, from 0 to 1
+    _warps: float = field(default=0.0, compare=False, repr=False)  # that the share is of
 
     @property
     def sectors_per_request(self) -> float:
@@ -57,7 +58,16 @@ def counts_from(tally: Mapping[str, float], scale: float) -> Counts:
     """The tally has the fields of `Counts`, but "warps" and "lanes" in place of their ratio."""
     sums = {name: round(n * scale) for name, n in tally.items() if name not in ("warps", "lanes")}
     share = tally["lanes"] / (WARP_SIZE * tally["warps"]) if tally.get("warps") else 0.0
-    return Counts(**sums, active_lanes=share)
+    return Counts(**sums, active_lanes=share, _warps=tally.get("warps", 0) * scale)
+
+
+def added_up(several: Sequence[Counts]) -> Counts:
+    """Of several launches."""
+    names = (each.name for each in fields(Counts) if each.type is int)
+    tally: dict[str, float] = {name: sum(getattr(x, name) for x in several) for name in names}
+    tally["warps"] = sum(each._warps for each in several)
+    tally["lanes"] = sum(WARP_SIZE * each._warps * each.active_lanes for each in several)
+    return counts_from(tally, 1)
 
 
 @dataclass(frozen=True, repr=False)

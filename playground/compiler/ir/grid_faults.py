@@ -1,7 +1,7 @@
 """The words for what goes wrong in a grid kernel, the same for the interpreter and the CPU."""
 
 import math
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from playground.compiler.ir.memory import Memory
 
 Verb: TypeAlias = Literal["reads", "writes", "atomically updates"]
 Waiting: TypeAlias = tree.Barrier | tree.Shuffle | tree.Ballot
+
+_Error = TypeVar("_Error", bound=KernelError)
 
 
 class Thread(NamedTuple):
@@ -77,7 +79,8 @@ def outside_memory(
         problem = f"{element} is outside {memory.name}, of {size // memory.format.size:,} elements"
     is_dynamic = memory.space == "shared" and memory.size is None
     advice = f"; the launch gave {size:,} bytes of dynamic shared memory" if is_dynamic else ""
-    return OutOfBoundsError(f"{problem} (first in {thread}){advice}", address.span)
+    message = f"{problem} (first in {thread}){advice}"
+    return _blaming(OutOfBoundsError, message, [(thread, address.span)])
 
 
 def outside_array(access: tree.Pick | tree.Element, index: int, thread: Thread) -> OutOfBoundsError:
@@ -86,12 +89,14 @@ def outside_array(access: tree.Pick | tree.Element, index: int, thread: Thread) 
     else:
         name = access.array.label.partition("[")[0] or "an array"
         array = f"{name}, of {access.array.length:,} elements"
-    return OutOfBoundsError(f"index {index} is outside {array} (first in {thread})", access.span)
+    message = f"index {index} is outside {array} (first in {thread})"
+    return _blaming(OutOfBoundsError, message, [(thread, access.span)])
 
 
 def failed(check: tree.Assert, thread: Thread) -> KernelError:
     kinds = {"assertion": KernelError, "bounds": OutOfBoundsError, "alignment": HazardError}
-    return kinds[check.kind](f"{check.message} (first in {thread})", check.span)
+    message = f"{check.message} (first in {thread})"
+    return _blaming(kinds[check.kind], message, [(thread, check.span)])
 
 
 def misaligned(address: tree.Address, index: int, thread: Thread) -> HazardError:
@@ -154,12 +159,17 @@ def outside_own_mask(thread: Thread, here: Waiting, mask: int) -> HazardError:
     return _hazard(message, [(thread, here.span)])
 
 
+def _blaming(kind: type[_Error], message: str, parties: list[tuple[Thread, Span]]) -> _Error:
+    error = kind(message, parties[0][1])
+    error._spans = tuple(span for _, span in parties)
+    error._threads = tuple((each.block, each.number) for each, _ in parties)
+    return error
+
+
 def _hazard(
     message: str, parties: list[tuple[Thread, Span]], place: tuple[tree.Address, int] | None = None
 ) -> HazardError:
-    error = HazardError(message, parties[0][1])
-    error._spans = tuple(span for _, span in parties)
-    error._threads = tuple((each.block, each.number) for each, _ in parties)
+    error = _blaming(HazardError, message, parties)
     if place:
         address, index = place
         memory = address.memory

@@ -43,6 +43,7 @@ class ThreadTrace:
     snapshots: tuple[Snapshot, ...]
     error: KernelError | None  # of any thread in the block
     truncated: bool
+    unset: dict[str, np.ma.MaskedArray[Any, Any]]  # the shared memory as the block starts
 
 
 class _EnoughError(Exception):
@@ -56,21 +57,20 @@ def trace_thread(
     dtype: DTypeLike = np.float32,
     others: tree.Block | None = None,
 ) -> ThreadTrace:
-    """Runs its block alone, on copies, so that what other blocks would write is not seen.
+    """Runs its block alone, in place, so that what other blocks would write is not seen.
 
     The block's other threads run `others`, which may leave out what this one cannot notice.
     """
-    copies = {k: v.copy() if isinstance(v, np.ndarray) else v for k, v in arguments.items()}
     others = kernel.module.main if others is None else others
-    launch = _TracedGrid(kernel, thread, copies, dtype, others)
-    error, truncated = None, False
+    launch = _TracedGrid(kernel, thread, arguments, dtype, others)
+    error, truncated, unset = None, False, launch.pictures()
     try:
         launch.run_block(thread.block)
     except KernelError as stopped:
         error = stopped
     except _EnoughError:
         truncated = True
-    return ThreadTrace(tuple(launch.steps), tuple(launch.snapshots), error, truncated)
+    return ThreadTrace(tuple(launch.steps), tuple(launch.snapshots), error, truncated, unset)
 
 
 class _TracedGrid(GridRun):
@@ -97,7 +97,10 @@ class _TracedGrid(GridRun):
             return _Traced(self, thread, self.kernel.module.main)
         return _Neighbour(self, thread, self._others)
 
-    def picture(self, memory: Memory) -> np.ma.MaskedArray[Any, Any]:
+    def pictures(self) -> dict[str, np.ma.MaskedArray[Any, Any]]:
+        return {each.name: self._picture(each) for each in self.written if self.written[each].size}
+
+    def _picture(self, memory: Memory) -> np.ma.MaskedArray[Any, Any]:
         values: NDArray[Any] = self.memories[memory.name].values(memory.format)
         is_unset = ~self.written[memory][:: memory.format.size][: values.size]
         shape = memory.shape if memory.shape and math.prod(memory.shape) == values.size else (-1,)
@@ -155,6 +158,7 @@ class _Traced(_Neighbour):
         launch = self._launch
         if len(launch.snapshots) == MOST_BARRIERS:
             raise _EnoughError
-        shared = {memory.name: launch.picture(memory) for memory in launch.written}
-        launch.snapshots.append(Snapshot(self.waiting.at.span, len(launch.steps), shared))
+        launch.snapshots.append(
+            Snapshot(self.waiting.at.span, len(launch.steps), launch.pictures())
+        )
         super().pass_barrier()

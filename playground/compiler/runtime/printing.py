@@ -1,11 +1,14 @@
-"""The text that a kernel's calls of `printf` give."""
+"""The text that a kernel's calls of `printf` give, and where it goes."""
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from contextvars import ContextVar
 from typing import Any
 
-from playground.compiler import limits
+from playground.compiler import limits, stopping
 from playground.compiler.ir import tree
 
 _CONVERSION = re.compile(
@@ -13,6 +16,17 @@ _CONVERSION = re.compile(
 )
 _BITS = {"hh": 8, "h": 16, "": 32}
 _WIDEST = 999  # characters in a field
+
+_sink: ContextVar[Callable[[str], object] | None] = ContextVar("printf", default=None)
+
+
+def printing_to(sink: Callable[[str], object]) -> AbstractContextManager[None]:
+    """Inside this block, it gets each launch's text in place of `sys.stdout`."""
+    return stopping.setting(_sink, sink)
+
+
+def write(text: str) -> None:
+    (_sink.get() or sys.stdout.write)(text)
 
 
 def printed_text(calls: Iterable[tuple[tree.Print, Sequence[Any]]], count: int) -> str:

@@ -105,10 +105,7 @@ class CudaText:
         text = self._own_text()
         if self.includes and included_files(Source(text), Path(path).parent) != self.includes:
             text = self.source
-        for old in pragmas.candidates(Source(text)):
-            if old.name == "format":
-                return f"{text[: old.span.start]}#pragma format 2{text[old.span.end :]}"
-        return f"#pragma format 2\n{text}"
+        return pragmas.with_format(text)
 
     def is_float(self, name: str) -> bool:
         return "float" in self.formats[name]

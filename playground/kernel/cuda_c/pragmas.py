@@ -51,6 +51,13 @@ def candidates(source: Source) -> list[Pragma]:
     return found
 
 
+def with_format(text: str) -> str:
+    for old in candidates(Source(text)):
+        if old.name == "format":
+            return f"{text[: old.span.start]}#pragma format 2{text[old.span.end :]}"
+    return f"#pragma format 2\n{text}"
+
+
 def refuse_wrong(pragmas: list[Pragma]) -> None:
     for each in pragmas:
         if each.name in _OF_GLSL:

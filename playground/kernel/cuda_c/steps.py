@@ -71,18 +71,19 @@ def run_program(
     for name, is_summed in program.results:
         dtype = "float64" if is_summed else tensor_dtype(buffers[name].format)
         totals.append(xp.zeros(batch * (not is_summed) + buffers[name].shape, dtype))
-    ranks = {each.start: len(each.shape) for each in program.buffers}
     for at in np.ndindex(batch):
-        own = {
-            n: x[(*at, ...)] if x.ndim > ranks[n] else x for n, x in values.items() if n in ranks
-        }
-        results = _run_item(program, own, keywords, xp, launch)
+        results = _run_item(program, item_of(program, values, at), keywords, xp, launch)
         for total, result, (_, is_summed) in zip(totals, results, program.results, strict=True):
             total[... if is_summed else at] = total + result if is_summed else result
     return [
         total.astype(tensor_dtype(buffers[name].format), copy=False)
         for total, (name, _) in zip(totals, program.results, strict=True)
     ]
+
+
+def item_of(program: Program, values: Mapping[str, Any], at: tuple[int, ...]) -> dict[str, Any]:
+    ranks = {each.start: len(each.shape) for each in program.buffers}
+    return {n: x[(*at, ...)] if x.ndim > ranks[n] else x for n, x in values.items() if n in ranks}
 
 
 def _run_item(

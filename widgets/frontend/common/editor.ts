@@ -107,14 +107,20 @@ export class Editor {
   }
 
   /** `version` tells the same error apart from one that has since moved with the typing. */
-  underline(place: Place | null, version: string, severity: Severity = "error"): void {
-    const key = JSON.stringify(place && [place, version]);
+  underline(places: Place[], version: string, severity: Severity = "error"): void {
+    const key = JSON.stringify(places.length ? [places, version] : null);
     if (key === this.#shownError) return;
     this.#shownError = key;
     const { state } = this.view;
-    this.view.dispatch(
-      setDiagnostics(state, place ? [diagnostic(place, state.doc, severity)] : []),
-    );
+    const diagnostics = places.map((each) => diagnostic(each, state.doc, severity));
+    this.view.dispatch(setDiagnostics(state, diagnostics));
+  }
+
+  /** Scrolls only if the line is out of sight. */
+  reveal(line: number): void {
+    const { state: { doc }, scrollDOM: { scrollTop, clientHeight } } = this.view;
+    const { top, height } = this.view.lineBlockAt(doc.line(Math.min(line, doc.lines)).from);
+    if (top < scrollTop || top + 2 * height > scrollTop + clientHeight) this.scrollTo(line);
   }
 
   scrollTo(line: number): void {

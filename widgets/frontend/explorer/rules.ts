@@ -47,7 +47,7 @@ export class Rules {
       const { tab, editor } = this.#tabs.get(op) ?? this.#add(op);
       if (edited || isNew) editor.setText(edited?.get(op) ?? builtIn);
       const place = scene.place?.rule === op ? { ...scene.place, length: 200 } : null;
-      if (edited) editor.underline(place, scene.edit);
+      if (edited) editor.underline(place ? [place] : [], scene.edit);
       tab.ariaSelected = String(op === this.opened);
       tab.dataset.status = place ? "error" : editor.text === builtIn ? "" : "edited";
     }

@@ -20,8 +20,10 @@ export class Grid {
   readonly columns: number;
   readonly planes: number;
   readonly lone: Lone[];
+  readonly unwritten?: Uint8Array;
 
-  constructor(readonly header: PictureHeader, [values, colours]: DataView[]) {
+  constructor(readonly header: PictureHeader, [values, colours, unwritten]: DataView[]) {
+    this.unwritten = unwritten && new Uint8Array(aligned(unwritten));
     [this.rows, this.columns, this.planes] = header.grid;
     const isSingle = values.byteLength === 4 * this.rows * this.columns * this.planes;
     this.values = header.isRough
@@ -161,6 +163,7 @@ export class Grid {
     const values = this.valuesAt(cell).map((each) => this.format(each, kind === "rgb" ? 3 : 6));
     if (values.includes("NaN") && this.header.role === "error") return `${index} not known`;
     if ((bottom - top) * (right - left) === 1) {
+      if (this.unwritten?.[cell[0] * this.columns + cell[1]]) return `${index} is not written`;
       return `${index} = ${kind === "line" ? values[0] : values.join(", ")}`;
     }
     if (kind === "line") return `${index} ${values.join(" to ")}`;

@@ -13,6 +13,19 @@ const MOST_RINGS = 24;
 
 /** Paints the canvas, and returns the layers to lay over it. */
 export function paint(canvas: HTMLCanvasElement, grid: Grid, room: Size): Element[] {
+  return [...paintValues(canvas, grid, room), ...grid.unwritten ? [hatching(grid)] : []];
+}
+
+/** The stylesheet has the stripes, and this canvas is the stencil for them. */
+function hatching({ unwritten, columns }: Grid): HTMLElement {
+  const stencil = element("canvas", "");
+  paintPixels(stencil, Uint32Array.from(unwritten!, (each) => each && 0xff000000), columns);
+  const result = element("div", "pg-unwritten");
+  result.style.maskImage = `url(${stencil.toDataURL()})`;
+  return result;
+}
+
+function paintValues(canvas: HTMLCanvasElement, grid: Grid, room: Size): Element[] {
   const { kind, numbers } = grid.header;
   if ((kind === "map" || kind === "rgb") && !grid.showsNoError) {
     const size: Size = numbers.length ? [grid.rows, grid.columns] : canvasSize(grid, room);

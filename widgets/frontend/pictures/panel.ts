@@ -16,6 +16,8 @@ import { AxisSliders } from "./sliders.ts";
 export interface Marks {
   selected?: Index;
   wrong?: Index;
+  /** What a thread reads or writes at the step that is shown. */
+  touched?: Index[];
   /** All else is veiled, so an empty list veils the whole picture. */
   lit?: Region[];
 }
@@ -159,7 +161,7 @@ export class Panel {
   /** Turns to the slice of a mark that is new. */
   mark(marks: Marks): void {
     const isSame = (key: keyof Marks) => marks[key] === this.#marks[key];
-    if (isSame("selected") && isSame("wrong") && isSame("lit")) return;
+    if ((["selected", "wrong", "touched", "lit"] as const).every(isSame)) return;
     this.#marks = marks;
     this.#cursor.answer(marks.selected);
     this.#refreshMarks();
@@ -274,7 +276,7 @@ export class Panel {
   }
 
   #refreshChips(grid: Grid): void {
-    const { specials, outliers, scale, channelAxis, kind, role } = grid.header;
+    const { specials, outliers, scale, channelAxis, kind, role, unwritten } = grid.header;
     const leadingTo = (index: Index, label: string) =>
       button(label, `Go to ${formatIndex(index)}`, () => {
         if (this.onPick) this.onPick(index, grid.colourAxis);
@@ -286,6 +288,10 @@ export class Panel {
       chip.dataset.special = kind;
       return chip;
     });
+    if (unwritten) {
+      chips.push(leadingTo(unwritten.first, `${unwritten.count.toLocaleString("en")} unwritten`));
+      chips.at(-1)!.dataset.special = "unwritten";
+    }
     for (const [value, index] of kind === "map" ? outliers : []) {
       chips.push(leadingTo(index, `${value > scale[1] ? "max" : "min"} ${grid.format(value, 3)}`));
     }
@@ -303,8 +309,12 @@ export class Panel {
 
   #refreshRings(): void {
     const grid = this.#grid;
-    const marks = { "pg-wrong": this.#marks.wrong, "pg-selected": this.#cursor.index };
-    const rings = Object.entries(marks).flatMap(([className, index]) => {
+    const marks = [
+      ["pg-wrong", this.#marks.wrong],
+      ["pg-selected", this.#cursor.index],
+      ...this.#marks.touched?.map((index) => ["pg-touched", index] as const) ?? [],
+    ] as const;
+    const rings = marks.flatMap(([className, index]) => {
       const cell = index && grid?.hasCells && grid.cellOf(index);
       return cell ? [ring(grid!, cell, className)] : [];
     });

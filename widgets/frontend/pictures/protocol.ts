@@ -49,6 +49,8 @@ export interface PictureHeader extends Look {
   lone: [value: string, index: Index][];
   /** Whether the values are only bytes, from 0 to 255 along the scale. The true ones will follow. */
   isRough: boolean;
+  /** Elements that nothing has written. A third buffer then has a byte for each cell: 1 if it has any. */
+  unwritten?: { count: number; first: Index };
 }
 
 /** Slopes to draw over a picture. Its buffers are as a picture's, with the values in float64. */

@@ -1,10 +1,11 @@
-/** The pictures, in two groups: the forward pass, and the gradients. */
+/** The pictures, in groups: the forward pass, the gradients, and a traced block's shared memory. */
 
 import { Choice } from "../common/choice.ts";
-import { button, element, setChildren } from "../common/dom.ts";
+import { button, element, setChildren, setText } from "../common/dom.ts";
 import { Panels } from "../pictures/panels.ts";
 import { InputForm } from "./input_form.ts";
 import type { Device, Input, Send, State, Status, Trace } from "./protocol.ts";
+import type { Stop } from "./thread_steps.ts";
 import type { Kind, Selection } from "./trace_protocol.ts";
 import { UpstreamView } from "./upstream.ts";
 
@@ -15,6 +16,9 @@ export class Gallery {
   readonly notices = element("div", "pg-notices");
   readonly #forward = element("div", "pg-pictures");
   readonly #backward = element("div", "pg-pictures");
+  readonly #shared = element("div", "pg-pictures");
+  readonly #moment = element("span", "pg-note");
+  readonly #sharedGroup: HTMLElement;
   readonly #hint = element("span", "pg-note", "Click to trace, drag to zoom");
   readonly #backwardHead: HTMLElement;
   readonly #casesHead: HTMLElement;
@@ -23,10 +27,13 @@ export class Gallery {
   readonly #device: Choice<Device>;
   readonly #form: InputForm;
   #changing: string | null = null;
+  #stop: Stop | null = null;
+  /** What the shared memory was last asked for. */
+  #asked?: [trace: Trace, passed: number];
 
   constructor(
     readonly state: State,
-    send: Send,
+    readonly send: Send,
     readonly select: (selection: Selection) => void,
   ) {
     this.panels = new Panels(send);
@@ -38,6 +45,13 @@ export class Gallery {
     this.#cases = new Choice("Case", (at) => send({ type: "case", case: Number(at) }));
     this.#casesHead = head("Inputs", this.#cases.root);
     this.#backwardHead = head("Backward", this.#dys.root);
+    this.#sharedGroup = element(
+      "div",
+      "pg-shared",
+      head("Shared memory", this.#moment),
+      this.#shared,
+    );
+    this.#sharedGroup.hidden = true;
     this.root = element(
       "div",
       "pg-gallery",
@@ -69,8 +83,10 @@ export class Gallery {
         wrong: isCurrent ? trace?.disputed[title] ?? status.wrong[title] : undefined,
         selected: trace && trace.panel === subject?.panel ? trace.index ?? undefined : undefined,
         lit: trace?.reads[title],
+        touched: this.#stop?.touched.get(title),
       });
     }
+    this.#refreshShared(trace);
     setChildren(this.#forward, status.forward.map((title) => this.panels.get(title).root));
     setChildren(this.#backward, status.backward.map((title) => this.panels.get(title).root));
     const most = Math.max(status.forward.length, status.backward.length);
@@ -85,6 +101,27 @@ export class Gallery {
     this.#dys.show(status);
     this.#refreshCases(status);
     this.#change(status.case ? null : this.#changing, isCurrent);
+  }
+
+  /** It shows at the next `refresh`. */
+  set stop(stop: Stop | null) {
+    this.#stop = stop;
+  }
+
+  #refreshShared(trace: Trace | null): void {
+    const [titles, stop] = [trace?.thread?.shared ?? [], this.#stop];
+    setChildren(this.#shared, titles.map((title) => this.panels.get(title).root));
+    this.#sharedGroup.hidden = !titles.length;
+    if (!trace || !stop || !titles.length) return;
+    // Under the picture that was clicked, which must not move from under the pointer.
+    const above = trace.kind === "gradient" ? this.#backward : this.#forward;
+    if (above.nextElementSibling !== this.#sharedGroup) above.after(this.#sharedGroup);
+    const { passed, barriers, touched } = stop;
+    setText(this.#moment, passed ? `at barrier ${passed} of ${barriers}` : "as the block starts");
+    for (const title of titles) this.panels.get(title).mark({ touched: touched.get(title) });
+    if (this.#asked?.[0] === trace && this.#asked[1] === passed) return;
+    this.#asked = [trace, passed];
+    this.send({ type: "barrier", passed });
   }
 
   #refreshCases({ cases, case: drawn }: Status): void {

@@ -1,4 +1,4 @@
-/** The kernel language in an editor: highlighting and completion. */
+/** The kernel languages in an editor: highlighting and completion. */
 
 import {
   acceptCompletion,
@@ -9,15 +9,17 @@ import {
   type CompletionResult,
   selectedCompletionIndex,
 } from "@codemirror/autocomplete";
-import { StreamLanguage } from "@codemirror/language";
-import { shader } from "@codemirror/legacy-modes/mode/clike";
 import { type EditorState, type Extension, Prec } from "@codemirror/state";
 import { type EditorView, keymap } from "@codemirror/view";
+import { CUDA_KEYWORDS, CUDA_VARIABLES, highlighted, isCuda } from "./highlighting.ts";
 
 type Word = [name: string, parameters: string];
 
 const KEYWORDS = ("break case const continue default do else false for highp if in inout lowp " +
   "mediump out precision return struct switch true uniform while").split(" ");
+const CPP_KEYWORDS = ("break case const constexpr continue default do else extern false for if " +
+  "nullptr reinterpret_cast return sizeof static_cast struct switch template true typename while")
+  .split(" ");
 /** What can follow each start of a directive. */
 const IN_DIRECTIVES: [RegExp, (text: string) => string[]][] = [
   [/#\s*pragma\s+\w*$/, () => ["signature", "output", "out_of_bounds", "gradient", "adjoint"]],
@@ -25,9 +27,10 @@ const IN_DIRECTIVES: [RegExp, (text: string) => string[]][] = [
   [/#\s*pragma\s+output\s+\w*$/, namedOutputs],
   [/#\s*pragma\s+output\s+\w+\s+\w+$/, () => ["over"]],
 ];
+const IN_CUDA_DIRECTIVES: typeof IN_DIRECTIVES = [
+  [/#\s*pragma\s+\w*$/, () => ["signature", "launch", "backward", "unroll"]],
+];
 const COMMENTS = /\/\/.*|\/\*[^]*?(\*\/|$)/g;
-
-export const highlighted = StreamLanguage.define(shader);
 
 export function kernelLanguage(words: () => Word[]): Extension {
   return [
@@ -61,7 +64,8 @@ function complete({ state, pos, explicit }: CompletionContext, words: Word[]) {
   const typed = lastWord(line);
   const from = pos - typed.length;
   if (!/^([A-Za-z_]\w*)?$/.test(typed)) return null;
-  const labels = IN_DIRECTIVES.find(([start]) => start.test(line))?.[1](state.doc.toString());
+  const directives = isCuda(state) ? IN_CUDA_DIRECTIVES : IN_DIRECTIVES;
+  const labels = directives.find(([start]) => start.test(line))?.[1](state.doc.toString());
   if (labels?.includes(typed)) return null;
   if (labels) return { from, options: labels.map((label) => ({ label })) };
 
@@ -114,5 +118,6 @@ function knownWords(state: EditorState, from: number, to: number, words: Word[])
   const others = `${state.sliceDoc(0, from)} ${state.sliceDoc(to)}`.replace(COMMENTS, " ");
   const code = others.replace(/#\s*(define\s+(\w+))?.*/g, "$2");
   const written = code.match(/\b[A-Za-z_]\w+/g) ?? [];
-  return new Map([...[...written, ...KEYWORDS].map((name): Word => [name, ""]), ...words]);
+  const own = isCuda(state) ? [...CPP_KEYWORDS, ...CUDA_KEYWORDS, ...CUDA_VARIABLES] : KEYWORDS;
+  return new Map([...[...written, ...own].map((name): Word => [name, ""]), ...words]);
 }

@@ -55,6 +55,8 @@ export interface Status extends Answer {
   faultyCase: number | null;
   isPinned: boolean;
   place: Place & { editor: string } | null;
+  /** Of a hazard, where its second thread is. */
+  otherPlaces: (Place & { editor: string })[];
   /** The stopGradient that the verdict has a caveat for. */
   caveat: Place & { editor: string } | null;
   times: [stage: string, milliseconds: number][];
@@ -172,9 +174,27 @@ export interface LineShare {
   of: string;
 }
 
+/** One kind of count, for each line that has any. */
+export interface Column {
+  label: string;
+  hint: string;
+  total: string;
+  /** `share` is of the largest. */
+  cells: { line: number; text: string; share: number; isHigh: boolean }[];
+}
+
+/** What a GPU's warps would do on each line of CUDA C. */
+export interface Counts {
+  columns: Column[];
+  /** All of a line's counts, in words. */
+  details: [line: number, text: string][];
+  note: string;
+}
+
 /** It comes after the pictures, and only for code that compiles. */
 export interface Costs extends Answer {
   lines: LineShare[];
+  counts: Counts | null;
   warnings: { editor: string; line: number; text: string }[];
   /** Whether the shares are those of stages. */
   isSplit: boolean;
@@ -185,11 +205,13 @@ export interface Costs extends Answer {
 /** A view keeps the latest message of each of these types. */
 export interface State {
   status?: Status;
-  setup?: { inputs: Input[]; outputs: Output[]; knobs: Knob[] };
+  setup?: { inputs: Input[]; outputs: Output[]; knobs: Knob[]; isCuda: boolean };
   words?: Words;
   pinned?: Pinned;
   costs?: Costs;
-  /** `derived` is null while the kernel cannot be read. */
+  /** What the kernel's printf gave in the run that is drawn. */
+  printed?: { text: string; isCut: boolean };
+  /** `derived` is null while the kernel cannot be read. For CUDA C, one text serves all inputs. */
   texts?: Answer & { derived: Pairs | null; code: [what: string, text: string] | null };
   tracing?: Answer & { trace: Trace | null };
   keeping?: Keeping;
@@ -211,6 +233,7 @@ export type Request =
   | { type: "case"; case: number }
   | { type: "pin"; action: "pin" | "unpin" | "revert" }
   | { type: "bind" | "ping" }
+  | { type: "barrier"; passed: number }
   | { type: "code"; code: string | null }
   | ({ type: "select" } & (Selection | { index: null }))
   | { type: "input"; input: string; source: string; shape: string | null }

@@ -2,6 +2,7 @@
 
 import { button, element, setText, slider } from "../common/dom.ts";
 import { formatIndex } from "../common/numbers.ts";
+import { nextBarrier, type Stop, stopAt } from "./thread_steps.ts";
 import { type Notes, notes } from "./trace_notes.ts";
 import { isSameTerm, Parts } from "./trace_parts.ts";
 import type { Fault, Selection, Trace } from "./trace_protocol.ts";
@@ -11,6 +12,8 @@ export type { Notes };
 interface Handlers {
   showNotes(notes: Notes): void;
   goTo(editor: string, line?: number): void;
+  /** Of a thread. `line` is given when the user has stepped to it. */
+  showStop(stop: Stop | null, line?: [editor: string, line: number]): void;
   close(): void;
   select(selection: Selection): void;
 }
@@ -20,8 +23,23 @@ export class Stepper {
   readonly #subject = element("strong", "");
   readonly #story = element("span", "pg-story");
   readonly #count = element("span", "pg-value");
-  readonly #slider = slider("Loop step", () => this.#showStep());
-  readonly #loop = element("div", "pg-loop", "Loop step", this.#slider, this.#count);
+  readonly #slider = slider("Loop step", () => this.#showStep(true));
+  readonly #label = element("span", "");
+  readonly #barriers = element(
+    "span",
+    "pg-barriers",
+    this.#barrierButton("‹", "Previous barrier", -1),
+    "barrier",
+    this.#barrierButton("›", "Next barrier", 1),
+  );
+  readonly #loop = element(
+    "div",
+    "pg-loop",
+    this.#label,
+    this.#slider,
+    this.#count,
+    this.#barriers,
+  );
   readonly #toNan = faultButton(() => this.#goToNan());
   readonly #toKernel = faultButton(() => this.#goTo(this.#trace!.inKernel!));
   readonly #faults = element("div", "pg-faults", this.#toNan, this.#toKernel);
@@ -52,16 +70,22 @@ export class Stepper {
     const shown = before?.trips[this.#slider.valueAsNumber];
     this.#trace = trace;
     this.root.hidden = !trace;
-    if (!trace) return this.handlers.showNotes(new Map());
+    if (!trace) {
+      this.handlers.showStop(null);
+      return this.handlers.showNotes(new Map());
+    }
 
     // Through an edit or an arrow key, the slider stays where the user left it.
     const wasMoved = before?.editor === trace.editor && shown !== before.trips.at(-1) &&
       shown?.[0] !== before.trip;
     const isSameFocus = trace.trip === null ||
-      (trace.trip === before?.trip && isSameTerm(trace.term, before.term));
+      (trace.trip === before?.trip && isSameTerm(trace.term, before.term) &&
+        trace.panel === before.panel);
     this.#slider.max = String(Math.max(0, trace.trips.length - 1));
     this.#turnTo(wasMoved && isSameFocus ? shown![0] : trace.trip ?? Infinity);
     this.#loop.hidden = trace.trips.length < 2;
+    this.#barriers.hidden = !trace.thread?.barriers.length;
+    setText(this.#label, this.#slider.ariaLabel = trace.thread ? "Step" : "Loop step");
     this.#close.hidden = trace.why !== "selected";
     this.#parts.show(trace);
     this.#showFaults(trace);
@@ -73,12 +97,13 @@ export class Stepper {
     this.#showStep();
   }
 
-  #showFaults({ nan, inKernel, kind }: Trace): void {
+  #showFaults({ nan, inKernel, kind, thread }: Trace): void {
     this.#faults.hidden = !nan && !inKernel;
     this.#toNan.hidden = !nan;
     this.#toKernel.hidden = !inKernel;
     if (nan) {
-      const text = nan.editor ? " of the gradient" : kind === "gradient" ? " of the kernel" : "";
+      const ofKernel = kind === "gradient" && !thread ? " of the kernel" : "";
+      const text = nan.editor && !thread ? " of the gradient" : ofKernel;
       setText(this.#toNan, `NaN began at line ${nan.line}${text}`);
     }
     if (inKernel) setText(this.#toKernel, `Line ${inKernel.line} of the kernel: ${inKernel.cause}`);
@@ -88,10 +113,19 @@ export class Stepper {
     this.#slider.value = String(this.#trace!.trips.findLastIndex(([each]) => each <= trip));
   }
 
+  #barrierButton(label: string, hint: string, direction: 1 | -1): HTMLElement {
+    const result = button(label, hint, () => {
+      this.#turnTo(nextBarrier(this.#trace!.thread!, this.#slider.valueAsNumber, direction));
+      this.#showStep(true);
+    });
+    result.ariaLabel = hint;
+    return result;
+  }
+
   #goToNan(): void {
     const nan = this.#trace!.nan!;
     this.#turnTo(nan.trip);
-    this.#showStep();
+    this.#showStep(true);
     this.#goTo(nan);
   }
 
@@ -99,12 +133,15 @@ export class Stepper {
     this.handlers.goTo(editor, line);
   }
 
-  #showStep(): void {
+  #showStep(isByHand = false): void {
     const trace = this.#trace!;
     const trip = trace.trips[this.#slider.valueAsNumber] ?? [0, 0, 0];
     const last = trace.trips.at(-1) ?? trip;
     setText(this.#count, `${counted(trip[0] + 1)} of ${counted(last[0] + 1)}`);
     this.handlers.showNotes(notes(trace, trip));
+    const [editor, line] = trace.steps[trip[1]] ?? [];
+    const stop = trace.thread && stopAt(trace.thread, trip);
+    this.handlers.showStop(stop, stop && isByHand ? [editor, line] : undefined);
   }
 }
 
@@ -115,6 +152,7 @@ function faultButton(onClick: () => void): HTMLButtonElement {
 }
 
 function story({ why, kind, counts, value, channels, sum, point }: Trace): string[] {
+  if (kind === "thread") return [];
   if (point) return [`failed, first at the point ${formatIndex(point)} of its domain.`];
   if (kind === "input") return [`is ${value}.`];
   if (why === "error") return ["is the first that failed."];

@@ -4,9 +4,11 @@ import { Choice } from "../common/choice.ts";
 import { button, element, setChildren, setText } from "../common/dom.ts";
 import { Editor } from "../common/editor.ts";
 import { lineNotes, setLineNotes } from "../common/line_notes.ts";
+import { BackwardPage } from "./backward_page.ts";
 import { costGutter, setCosts } from "./cost_gutter.ts";
 import { GradientPage } from "./gradient_page.ts";
-import { highlighted, kernelLanguage } from "./language.ts";
+import { highlighted } from "./highlighting.ts";
+import { kernelLanguage } from "./language.ts";
 import {
   type Answer,
   type Costs,
@@ -14,12 +16,16 @@ import {
   KERNEL_EDITOR,
   type Send,
   type State,
+  type Status,
 } from "./protocol.ts";
 import type { Notes } from "./stepper.ts";
 
 const CELL = "cell";
 const GENERATED = "generated code";
 const EXPORT = "Export the op";
+const BACKWARD = "derived backward";
+const ONLY_GLSL = ["llvm", "asm", "cuda", "gradient", "tangent", "tfjs"];
+const ONLY_CUDA = ["counts"];
 const MOST_NAMED_IN_FULL = 2;
 
 /** The read-only tabs, by names that no input has, and what each offers. */
@@ -32,6 +38,7 @@ const LISTINGS = new Map<string, { label: string; options: [string, string][] }>
       ["cuda", "CUDA C"],
       ["gradient", "Gradients"],
       ["tangent", "Tangent"],
+      ["counts", "Counts"],
       ["plan", "Plan"],
     ],
   }],
@@ -70,6 +77,7 @@ export class Tabs {
   readonly #tabs = new Map<string, Tab>();
   readonly #gradients = new Map<string, GradientPage>();
   readonly #listings = new Map<string, { choice: Choice<string>; code: string }>();
+  readonly #backward: BackwardPage;
   #open = KERNEL_EDITOR;
   /** The tab that stands beside the kernel's while the widget fills the window. */
   #beside?: string;
@@ -82,6 +90,8 @@ export class Tabs {
     this.#add(KERNEL_EDITOR, "Kernel", "void main() { setOutput(...); }", (source) => {
       host.edit({ source });
     });
+    const backward = this.#add(BACKWARD, "Backward");
+    this.#backward = new BackwardPage(backward, host, (name, line) => this.open(name, line));
     for (const [name, { label, options }] of LISTINGS) {
       const choice = new Choice<string>(label, (code) => this.#openCode(name, code));
       this.#listings.set(name, { choice, code: options[0][0] });
@@ -96,6 +106,11 @@ export class Tabs {
     if (name !== KERNEL_EDITOR) this.#beside = name;
     this.refresh();
     if (line) this.#tabs.get(name)!.editor.scrollTo(line);
+  }
+
+  reveal(name: string, line: number): void {
+    if (this.#isShown(name)) this.#tabs.get(name)!.editor.reveal(line);
+    else this.open(name, line);
   }
 
   openPlan(): void {
@@ -120,9 +135,9 @@ export class Tabs {
   }
 
   /** They must be for the texts that are in the editors. */
-  showCosts(costs: Costs): void {
+  showCosts(costs: Costs, column: string): void {
     for (const [name, { editor }] of this.#tabs) {
-      if (!LISTINGS.has(name)) setCosts(editor.view, name, costs);
+      if (!LISTINGS.has(name) && name !== BACKWARD) setCosts(editor.view, name, costs, column);
     }
   }
 
@@ -131,10 +146,11 @@ export class Tabs {
     const draft = this.host.draft();
     const floats = setup?.inputs.filter((each) => each.gradientPanel).map(({ name }) => name) ?? [];
     const written = [...draft.gradients, ...draft.shelved].map(([name]) => name);
-    const gradients = new Set([...floats, ...written]);
-    const names = [KERNEL_EDITOR, ...gradients, ...LISTINGS.keys()];
+    const gradients = new Set([...setup?.isCuda ? [] : floats, ...written]);
+    const backward = setup?.isCuda && floats.length ? [BACKWARD] : [];
+    const names = [KERNEL_EDITOR, ...backward, ...gradients, ...LISTINGS.keys()];
     if (!names.includes(this.#open)) this.#open = KERNEL_EDITOR;
-    const beside = names.includes(this.#beside!) ? this.#beside! : [...gradients][0];
+    const beside = names.includes(this.#beside!) ? this.#beside! : [...backward, ...gradients][0];
     this.#shown = this.host.isFull() ? [KERNEL_EDITOR, beside] : [this.#open];
     this.#askForListing();
 
@@ -146,6 +162,7 @@ export class Tabs {
       const prefix = gradients.size > MOST_NAMED_IN_FULL ? "∇" : "Gradient of";
       setText(this.#tabs.get(name)!.button, `${prefix} ${name}`);
     }
+    if (backward.length) this.#backward.refresh();
     for (const name of LISTINGS.keys()) this.#refreshListing(name);
 
     for (const [name, { button, page, editor }] of this.#tabs) {
@@ -154,9 +171,10 @@ export class Tabs {
       if (status?.draft !== draft.id) continue;
       const place = status.place?.editor === name ? status.place : null;
       const caveat = status.caveat?.editor === name ? status.caveat : null;
-      editor.underline(place ?? caveat, draft.id, place ? "error" : "warning");
+      const places = place ? [place, ...status.otherPlaces] : caveat ? [caveat] : [];
+      editor.underline(places, draft.id, place ? "error" : "warning");
       if (place || status.verdict !== "working") {
-        button.dataset.status = place ? "error" : new Map(status.gradients).get(name) ?? "";
+        button.dataset.status = place ? "error" : gradientStatus(name, status);
       }
     }
     setChildren(this.strip, names.map((name) => this.#tabs.get(name)!.button));
@@ -173,7 +191,8 @@ export class Tabs {
 
   /** Python makes a listing only while a view has it open. */
   #askForListing(): void {
-    const code = this.#listings.get(this.#shown.at(-1)!)?.code ?? CELL;
+    const name = this.#shown.at(-1)!;
+    const code = LISTINGS.has(name) ? this.#codeOf(name) : CELL;
     const wanted = code === CELL ? null : code;
     if (wanted !== this.#wanted) this.host.send({ type: "code", code: this.#wanted = wanted });
   }
@@ -193,6 +212,17 @@ export class Tabs {
     return gradient;
   }
 
+  #optionsOf(name: string): [string, string][] {
+    const foreign = this.host.state.setup?.isCuda ? ONLY_GLSL : ONLY_CUDA;
+    return LISTINGS.get(name)!.options.filter(([code]) => !foreign.includes(code));
+  }
+
+  /** The one chosen, if the kernel's language has it. */
+  #codeOf(name: string): string {
+    const codes = this.#optionsOf(name).map(([code]) => code);
+    return codes.find((each) => each === this.#listings.get(name)!.code) ?? codes[0];
+  }
+
   #openCode(name: string, code: string): void {
     this.#listings.get(name)!.code = code;
     this.open(name);
@@ -201,8 +231,8 @@ export class Tabs {
   #refreshListing(name: string): void {
     const { texts, keeping } = this.host.state;
     const { editor, page } = this.#tabs.get(name)!;
-    const { choice, code } = this.#listings.get(name)!;
-    choice.show(LISTINGS.get(name)!.options, code);
+    const code = this.#codeOf(name);
+    this.#listings.get(name)!.choice.show(this.#optionsOf(name), code);
     if (!this.#isShown(name)) return;
     const emitted = texts?.code?.[0] === code ? texts.code[1] : undefined;
     const text = code === CELL ? keeping?.cell : emitted;
@@ -238,4 +268,10 @@ export class Tabs {
     this.#tabs.set(name, tab);
     return tab;
   }
+}
+
+/** That of the backward kernels is the worst of all the inputs'. */
+function gradientStatus(tab: string, { gradients }: Status): string {
+  const own = gradients.filter(([name]) => tab === BACKWARD || name === tab);
+  return ["wrong", "unjudged", "right"].find((x) => own.some(([, each]) => each === x)) ?? "";
 }

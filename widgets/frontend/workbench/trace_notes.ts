@@ -18,15 +18,21 @@ interface Line {
 }
 
 /** Each line's latest values, up to the end of a trip. Part-way, those from earlier trips are faint. */
-export function notes({ steps, nan, inKernel }: Trace, [trip, start, end]: Trip): Notes {
+export function notes(
+  { steps, trips, nan, inKernel, thread }: Trace,
+  [trip, start, end]: Trip,
+): Notes {
   const lines = new Map<string, Line>();
   const lineAt = (editor: string, line: number) => {
     const key = `${editor} ${line}`;
     if (!lines.has(key)) lines.set(key, { editor, line, values: new Map(), last: 0 });
     return lines.get(key)!;
   };
+  // A thread's line shows only its latest run, as each run reads other elements.
+  const fresh = new Set(thread ? trips.map(([, first]) => first) : []);
   steps.slice(0, end).forEach(([editor, line, variable, value], at) => {
     const own = lineAt(editor, line);
+    if (fresh.has(at)) own.values.clear();
     own.values.set(variable, value);
     own.last = at;
   });
@@ -34,10 +40,14 @@ export function notes({ steps, nan, inKernel }: Trace, [trip, start, end]: Trip)
   for (const fault of [nan?.trip === trip ? nan : null, inKernel]) {
     if (fault) lineAt(fault.editor, fault.line).cause = fault.cause;
   }
+  for (const { editor, line, name } of thread?.parties ?? []) {
+    const own = lineAt(editor, line);
+    own.cause = own.cause ? `${own.cause} and ${name}` : name;
+  }
 
   const result: Notes = new Map();
   for (const { editor, line, values, last, cause } of lines.values()) {
-    const all = [...values].map(([variable, value]) => `${variable} = ${value}`);
+    const all = [...values].map(([variable, value]) => variable ? `${variable} = ${value}` : value);
     const shown = all.length > MOST_VARIABLES ? ["…", ...all.slice(-MOST_VARIABLES)] : all;
     const text = [shown.join(", "), cause].filter(Boolean).join(": ");
     const tone = cause ? "alarm" : last < start && end < steps.length ? "faint" : "plain";

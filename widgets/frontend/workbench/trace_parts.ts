@@ -1,10 +1,10 @@
-/** The parts of a traced element to choose from: its terms, points, slopes or channels. */
+/** The parts of a traced element to choose from: its terms, points, slopes, channels or threads. */
 
 import { button, element, setChildren, setText } from "../common/dom.ts";
-import type { Selection, Term, Trace } from "./trace_protocol.ts";
+import type { Selection, Term, Thread, Trace } from "./trace_protocol.ts";
 
 const CHANNELS = "RGBA";
-const SUMS = { gradient: "Terms", output: "Points", input: "Slopes" };
+const SUMS = { gradient: "Terms", output: "Points", input: "Slopes", thread: "" };
 
 interface Part {
   label: string;
@@ -27,10 +27,10 @@ export class Parts {
   }
 
   show(trace: Trace): void {
-    const { sum, panel, index, kind } = trace;
-    this.#parts = sum ? terms(trace) : channels(trace);
+    const { sum, panel, index, kind, thread } = trace;
+    this.#parts = sum ? terms(trace) : thread ? parties(thread) : channels(trace);
     this.root.hidden = this.#parts.length < 2;
-    this.root.ariaLabel = sum ? SUMS[kind] : "Channels";
+    this.root.ariaLabel = sum ? SUMS[kind] : thread ? "Threads" : "Channels";
     const buttons = this.#parts.map(({ label, value, hint, isChosen }, at) => {
       const own = this.#buttons[at] ??= this.#button(at);
       setText(own.children[0], label);
@@ -66,11 +66,22 @@ function terms({ sum, term, kind, name, index }: Trace): Part[] {
       gradient: `Step through the term of Output ${label}`,
       output: `Step through the point ${label}`,
       input: `Trace Output ${label}`,
+      thread: "",
     }[kind],
     isChosen: isSameTerm(own, term),
     selection: kind === "input"
       ? { kind: "output", name: own.output, index: own.index }
       : { kind, name, index: index!, term: own },
+  }));
+}
+
+function parties({ parties, chosen }: Thread): Part[] {
+  return parties.map(({ name, line }, at) => ({
+    label: `Line ${line}`,
+    value: name,
+    hint: `Step through ${name}`,
+    isChosen: at === chosen,
+    selection: { kind: "thread", name: "", index: [at] },
   }));
 }
 

@@ -2,7 +2,8 @@
 
 import type { Index, Region } from "../pictures/protocol.ts";
 
-export type Kind = "input" | "output" | "gradient";
+/** A "thread" is one that an error of CUDA C names, and its index is its place among those. */
+export type Kind = "input" | "output" | "gradient" | "thread";
 
 /** An element of an output, or a point of a scatter's domain. */
 export interface Term {
@@ -43,6 +44,18 @@ export interface Sum {
   rest: string;
 }
 
+/** Of CUDA C. A trip is then one line's run, or a barrier, whose step has no variable. */
+export interface Thread {
+  /** The trips that are barriers. */
+  barriers: number[];
+  /** The panels of the block's shared memory. Python draws them at the barrier that is asked for. */
+  shared: string[];
+  touches: [step: number, panel: string, index: Index][];
+  /** The threads that an error names, and which of them this is. */
+  parties: { name: string; editor: string; line: number }[];
+  chosen: number;
+}
+
 export interface Trace {
   /** Why this element: the user's choice, a read out of range, or the first NaN. */
   why: "selected" | "error" | "nan";
@@ -74,5 +87,6 @@ export interface Trace {
   nan: Fault | null;
   /** What in the kernel itself makes a derived term NaN or infinite. */
   inKernel: Fault | null;
+  thread: Thread | null;
   remarks: string[];
 }

@@ -44,6 +44,7 @@ class Exploration:
     error: Exception | None = None
     _graph: Graph | None = None
     _printed: str = ""
+    _untaken: tuple[str, ...] = ()
     _unjudged: str | None = None  # why the check says nothing of the rules
     _excuse: str | None = None  # why a failure may be no fault
     _planes: dict[str | None, Plane | None] = field(default_factory=dict)  # None is the output
@@ -66,7 +67,11 @@ class Exploration:
         return f"There is no gradient, since {which} output is {self.output.dtype}."
 
     def _float_outputs(self) -> dict[str, pg.Tensor]:
-        return {name: each for name, each in self.outputs.items() if _is_float(each)}
+        return {
+            name: each
+            for name, each in self.outputs.items()
+            if _is_float(each) and name not in self._untaken
+        }
 
     def _first_rows(self) -> dict[str, int]:
         """Of each float output, in a Jacobian."""
@@ -131,10 +136,14 @@ def _fill(found: Exploration, form: Form, rules: GuardedRules) -> None:
     is_foreign = isinstance(subject.function, _library.ForeignFunction)
     is_users_python = not (subject.is_built_in or kernel)
 
-    def f(*tensors: pg.Tensor) -> Any:
+    # A backward kernel may leave out some outputs, which are then drawn but not differentiated.
+    taken = _library.without_untaken(kernel)[0] if kernel else subject.function
+    found._untaken = _library.outline(kernel).untaken if kernel else ()
+
+    def f(*tensors: pg.Tensor, function: Callable[..., Any] = taken) -> Any:
         _library.raise_if_cancelled()
         with interruptible() if is_users_python else nullcontext():
-            output = subject.function(*tensors, **arguments)
+            output = function(*tensors, **arguments)
         if not (kernel or is_foreign or isinstance(output, pg.Tensor)):
             raise TypeError(f"{subject.name} must return a Tensor, not {type(output).__name__}")
         return output
@@ -143,7 +152,7 @@ def _fill(found: Exploration, form: Form, rules: GuardedRules) -> None:
     floats = {name: each for name, each in found.inputs.items() if _is_float(each)}
     with new_tape() as tape:
         tape.watch(floats)
-        output = f(*inputs)
+        output = f(*inputs, function=subject.function)
     outputs = by_name(kernel, output) if kernel else _by_place(output)
     for name, each in outputs.items():
         limits.refuse_large(f"the {in_words(name)} has shape", each.shape)

@@ -17,6 +17,7 @@ from playground_widgets.pictures.summary import Index
 # The sizes of the first input's last axes. Later ones are tried if the output would be empty.
 _FIRST_SIZES = ((3, 4), (6, 7), (8, 8), (16, 16))
 _OTHER_SIZES = (2, 3)
+_TILE_SIZES = (4, 16, 32, 64, 128, 256)  # for CUDA C that counts on whole tiles or blocks
 _SIZES_BY_NAME = (5, 6)
 _RANKS = (2, 1, 3, 4, 0)  # tried for an input that declares none
 _MOST_TRIES = 60
@@ -78,14 +79,18 @@ def _plans(outline: _library.Outline) -> Iterator[dict[str, Index]]:
     alike = [(rank,) * len(undeclared) for rank in _RANKS if rank]
     for ranks in dict.fromkeys([*alike, *mixes]):
         for sizes in _FIRST_SIZES[:1] if undeclared and ranks not in alike else _FIRST_SIZES:
-            yield _plan(outline, dict(zip(undeclared, ranks, strict=True)), sizes)
+            yield _plan(outline, dict(zip(undeclared, ranks, strict=True)), sizes, _OTHER_SIZES)
+    for size in _TILE_SIZES if outline.is_cuda else ():
+        yield _plan(outline, dict.fromkeys(undeclared, 1), (size, size), (size,))
 
 
-def _plan(outline: _library.Outline, ranks: dict[str, int], sizes: Index) -> dict[str, Index]:
+def _plan(
+    outline: _library.Outline, ranks: dict[str, int], sizes: Index, other_sizes: Index
+) -> dict[str, Index]:
     def last(count: int) -> Index:
         return ((2,) * count + sizes)[len(sizes) :]
 
-    others = itertools.cycle(_OTHER_SIZES)
+    others = itertools.cycle(other_sizes)
     named: dict[str, int] = {}
     batch: Index | None = None
     plan = {}

@@ -17,6 +17,7 @@ from matplotlib.transforms import Bbox, BboxTransformTo, Transform, TransformedB
 from PIL import Image
 
 from playground_widgets.pictures import numbers
+from playground_widgets.pictures.overlay import hatched
 from playground_widgets.pictures.panels import Panel
 from playground_widgets.pictures.picture import Picture
 from playground_widgets.pictures.summary import SPECIALS, Array
@@ -36,6 +37,7 @@ _MOST_RINGS = 24
 _LARGEST = 1e300
 _STILL_DPI = 70
 _STILL_COLOURS = 192
+_UNWRITTEN_COLOUR = "#a0a0a0"
 _SPECIAL_COLOURS = {"NaN": "#ff00ff", "+inf": "#ff8a00", "-inf": "#00d5ff"}  # as in panel.css
 
 
@@ -93,6 +95,8 @@ def _draw(axes: Axes, cell: Transform, panel: Panel) -> None:
         axes.yaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
         _draw_image(axes, drawn, panel)
         _draw_lone(axes, drawn, panel)
+    if panel.unwritten is not None:
+        _draw_unwritten(axes, drawn, hatched(panel.unwritten, drawn))
     if drawn.kind == "map":
         _draw_bar(axes, cell, drawn, panel)
     _draw_key(axes, cell, drawn, panel)
@@ -212,6 +216,16 @@ def _draw_lone(axes: Axes, drawn: Picture, panel: Panel) -> None:
         axes.scatter(xs, ys, 26 if is_few else 5, colours, linewidths=0, clip_on=False)
 
 
+def _draw_unwritten(axes: Axes, drawn: Picture, cells: Array) -> None:
+    top, _, left, _ = drawn.window
+    (x, y), limits = (left - 0.5, top - 0.5), {"xlim": axes.get_xlim(), "ylim": axes.get_ylim()}
+    height, width = np.multiply(cells.shape, drawn.steps)
+    low, high = limits["ylim"] if drawn.kind == "line" else (y + height, y)
+    colours = cells[..., None] * np.array(to_rgba(_UNWRITTEN_COLOUR))
+    axes.imshow(colours, extent=(x, x + width, low, high), aspect="auto", interpolation="nearest")
+    axes.set(**limits)
+
+
 def _draw_bar(axes: Axes, cell: Transform, drawn: Picture, panel: Panel) -> None:
     bar = axes.inset_axes(_BAR, transform=cell)
     shades = np.linspace(0, 1, 256)[None]
@@ -234,6 +248,8 @@ def _draw_key(axes: Axes, cell: Transform, drawn: Picture, panel: Panel) -> None
     entries: dict[str, Any] = {
         f"{each.count:,} {each.kind}": _SPECIAL_COLOURS[each.kind] for each in summary.specials
     }
+    if panel.unwritten is not None:
+        entries[f"{np.count_nonzero(panel.unwritten):,} unwritten"] = _UNWRITTEN_COLOUR
     for value, index in summary.outliers if drawn.kind == "map" else ():
         text = numbers.text(value) if panel.array.dtype.kind == "f" else f"{value:.0f}"
         label = f"{'max' if value > summary.scale[1] else 'min'} {text}"

@@ -12,9 +12,16 @@ import numpy as np
 
 import playground as pg
 from playground_widgets.outbox import Send
-from playground_widgets.pictures.overlay import overlay
+from playground_widgets.pictures.overlay import hatched, overlay
 from playground_widgets.pictures.picture import Detail, Look, Picture, Plane, picture
-from playground_widgets.pictures.summary import SIGNED_COLOURS, Array, Role, Summary, summarise
+from playground_widgets.pictures.summary import (
+    SIGNED_COLOURS,
+    Array,
+    Role,
+    Summary,
+    first_index,
+    summarise,
+)
 
 _LARGEST_EXACT = 2**13  # elements; fewer take no time to draw and to send
 
@@ -29,6 +36,7 @@ class Panel:
     look: Look
     plane: Plane | None
     slopes: Array | None = None  # of its shape, to draw over it
+    unwritten: Array | None = None  # likewise: the elements to hatch
 
     def picture(self, **detail: Any) -> Picture:
         return picture(self.array, self.summary, self.role, self.look, self.plane, Detail(**detail))
@@ -51,6 +59,7 @@ class Panels:
         role: Role = "values",
         scale_of: Array | None = None,
         plane: Plane | None = None,
+        unwritten: Array | None = None,
     ) -> None:
         """Sends nothing if this very tensor is shown. The viewer's slice and zoom are kept.
 
@@ -64,8 +73,16 @@ class Panels:
                 is_alike = old is not None and (old.array.shape, old.plane) == (array.shape, plane)
                 look = old.look if old and is_alike else Look()
                 summary = summarise(array, role, scale_of)
-                slopes = old.slopes if old and is_alike else None
-                self._put(Panel(title, tensor, array, role, summary, look, plane, slopes))
+                new = Panel(title, tensor, array, role, summary, look, plane, None, unwritten)
+                if old and is_alike:  # until theirs come, so that typing does not make them flicker
+                    marks = old.unwritten if unwritten is None else unwritten
+                    new = replace(new, slopes=old.slopes, unwritten=marks)
+                self._put(new)
+
+    def hatch(self, title: str, unwritten: Array | None) -> None:
+        with self._lock:
+            if (panel := self._panels.get(title)) and panel.unwritten is not unwritten:
+                self._put(replace(panel, unwritten=unwritten))
 
     def overlay(self, slopes: Mapping[str, Array]) -> None:
         """Draws these over the pictures with their titles, and takes any others away."""
@@ -91,6 +108,10 @@ class Panels:
         """Forgets the other panels, and orders these."""
         with self._lock:
             self._panels = {each: self._panels[each] for each in titles if each in self._panels}
+
+    def forget(self, titles: Collection[str]) -> None:
+        with self._lock:
+            self._panels = {title: x for title, x in self._panels.items() if title not in titles}
 
     def look(self, message: Mapping[str, Any]) -> None:
         """Answers a view's `look` message."""
@@ -129,7 +150,7 @@ class Panels:
         drawn = panel.picture(has_spikes=not is_rough)
         is_bulky = drawn.grid.size > _LARGEST_EXACT and panel.role != "error"
         levels = drawn.levels() if is_rough and is_bulky else None
-        header = {
+        header: dict[str, Any] = {
             "type": "picture",
             "panel": panel.title,
             "shape": panel.array.shape,
@@ -153,7 +174,11 @@ class Panels:
             "isRough": levels is not None,
         }
         cells = drawn.grid if levels is None else levels
-        self._send(header, [cells.tobytes(), _colours(panel.summary.colours)])
+        buffers = [cells.tobytes(), _colours(panel.summary.colours)]
+        if (mask := panel.unwritten) is not None and mask.any():
+            header["unwritten"] = {"count": int(mask.sum()), "first": first_index(mask)}
+            buffers.append(hatched(mask, drawn).tobytes())
+        self._send(header, buffers)
 
 
 def _values(tensor: pg.Tensor) -> Array:

@@ -6,6 +6,7 @@ from typing import Any
 import playground as pg
 from playground_widgets import _library
 from playground_widgets.workbench import remarks
+from playground_widgets.workbench.cuda_run import new_run
 from playground_widgets.workbench.inputs import Given, Input, Inputs
 from playground_widgets.workbench.reference import Reference
 from playground_widgets.workbench.request import Request
@@ -34,16 +35,18 @@ class Case:
         tensors = {name: each.tensor for name, each in self.inputs.items()}
         run = self._run
         if not (run and run.device == request.device and run.is_of(request.parts, tensors, values)):
-            run = self._run = Run(request.parts, kernel, tensors, values, request.device)
+            run = self._run = new_run(request.parts, kernel, tensors, values, request.device)
         return run
 
     def checked(self, run: Run) -> dict[str, Any]:
         """The fields of a Result that the gradient's check gives."""
+        # An output that agrees with a reference is as it should be.
+        gaps = None if self.reference else remarks.gaps(run)
         if isinstance(check := run.check(), str):
-            return {"_unchecked": check}
+            return {"_unchecked": check, "_doubt": gaps}
         # A further case may well be there to give zeros.
         doubt = remarks.doubt(run.outputs(), may_be_zero=self.number > 0) if check.ok else None
-        return {"check": check, "_doubt": doubt}
+        return {"check": check, "_doubt": gaps or doubt}
 
     def judged(self, request: Request, kernel: pg.Kernel, values: Mapping[str, Any]) -> Result:
         """The verdict alone, while another case is drawn."""

@@ -24,12 +24,13 @@ from playground_widgets.titles import (
     output_title,
     reference_error_title,
 )
-from playground_widgets.workbench import presets
+from playground_widgets.workbench import limits, presets
 from playground_widgets.workbench.inputs import Input
 from playground_widgets.workbench.knobs import Knob
 from playground_widgets.workbench.request import Request
 from playground_widgets.workbench.result import Result, Verdict
 from playground_widgets.workbench.run import Run
+from playground_widgets.workbench.shared_memory import SharedMemory
 from playground_widgets.workbench.words import words
 
 _Pictures = dict[str, tuple[pg.Tensor | None, Role]]
@@ -55,6 +56,7 @@ class Display:
         self._stop: _library.Place | None = None
         self._unreferenced: set[str] = set()  # the outputs that the reference last left out
         self.stale: list[str] = []
+        self.shared_memory = SharedMemory(panels)
 
     @functools.cached_property
     def _has_gpu(self) -> bool:
@@ -82,9 +84,9 @@ class Display:
         inputs: Mapping[str, Input],
         knobs: Sequence[Knob],
     ) -> None:
-        self._inputs, self._written, self._floats = inputs, request.parts.editors(), run.floats
+        self._inputs, self._written, self._floats = inputs, run.editors, run.floats
         self._outputs, self._float_outputs = run.kernel.outputs, run.float_outputs
-        stop = inspection.stop_gradient_call(run.kernel)
+        stop = None if run.outline.is_cuda else inspection.stop_gradient_call(run.kernel)
         self._stop = _library.place_of(stop, _STOPPED) if stop else None
         described = [
             {
@@ -110,7 +112,9 @@ class Display:
         readable = [*map(inspection.upstream_of, self._float_outputs), *self._outputs]
         self.post("words", **words(run.outline), readable=readable)
         sliders = [dataclasses.asdict(each) for each in knobs]
-        self.post("setup", inputs=described, outputs=outputs, knobs=sliders)
+        self.post(
+            "setup", inputs=described, outputs=outputs, knobs=sliders, isCuda=run.outline.is_cuda
+        )
 
     def show(self, request: Request, result: Result) -> None:
         """A picture that the result lacks stays as it is, and the views mark it as stale."""
@@ -125,10 +129,11 @@ class Display:
         for title, (tensor, role) in pictures.items():
             if tensor is not None:
                 self._panels.show(title, tensor, role)
-        self._panels.keep(pictures)
+        self._panels.keep([*pictures, *self.shared_memory.titles])
         self.stale = [title for title, (tensor, _) in pictures.items() if tensor is None]
         faulty_case, at_fault = result._faulty_case() or (None, result)
         place = _library.locate(at_fault.error, request.parts)
+        others = _library.other_places(at_fault.error)
         verdict, text = _verdict(request, result)
         is_meant = any(each.meant for each in _reports(at_fault).values())
         self.post(
@@ -136,13 +141,14 @@ class Display:
             draft=request.draft,
             revision=request.revision,
             verdict=verdict,
-            # An editor shows an error's line, which is left out here with its carets.
-            text=text.rsplit("\n", 2)[0].rstrip() if place else text,
+            # An editor shows an error's one line, which is left out here with its carets.
+            text=text.rsplit("\n", 2)[0].rstrip() if place and not others else text,
             cases=_case_verdicts(request, result),
             case=request.case,
             faultyCase=faulty_case,
             isPinned=request.pinned is not None,
             place=place and dataclasses.asdict(place),
+            otherPlaces=[dataclasses.asdict(each) for each in others],
             caveat=dataclasses.asdict(self._stop) if self._stop and is_meant else None,
             times=_times(result._seconds),
             forward=list(forward),
@@ -159,6 +165,8 @@ class Display:
             hasGivenDy=self._has_dy and not request.case,
             overrides=" · ".join(request.parts.overrides.values()),
         )
+        is_cut = len(result._printed) > limits.MOST_PRINTED
+        self.post("printed", text=result._printed[: limits.MOST_PRINTED], isCut=is_cut)
 
     @contextmanager
     def hurrying(self, request: Request) -> Iterator[None]:
@@ -172,6 +180,12 @@ class Display:
         """Draws these over the outputs that they name, and takes any others away."""
         with self._outbox.together():
             self._panels.overlay({output_title(name): each for name, each in slopes.items()})
+
+    def hatch(self, unwritten: Mapping[str, Array]) -> None:
+        """Marks these elements of the outputs that they name, and no others."""
+        with self._outbox.together():
+            for name in self._outputs:
+                self._panels.hatch(output_title(name), unwritten.get(name))
 
     def make_room(self, title: str, shape: Index) -> None:
         """Gives a tensor that has failed a blank picture, on which to point at the element."""

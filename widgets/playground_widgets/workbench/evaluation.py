@@ -62,9 +62,13 @@ class Evaluator:
                 run, dys = self._draw(request)
                 if request.is_hurried and run and not run.has_checked():
                     pause(_SECONDS_BEFORE_CHECK)
+            if run and self._result.outputs:
+                with self._catching(request, run):
+                    self._display.hatch(run.unwritten())
             if run is None:
                 self._answer("tracing", request, trace=None)
                 self._display.overlay({})
+                self._display.shared_memory.hold([])
                 self._list(request, None)
             elif run.has_checked():
                 self._judge(request, run, dys)
@@ -84,8 +88,11 @@ class Evaluator:
         """Shows the outputs and the gradients. Returns the run and the dys, if it came so far."""
         others = [each.number for each in self.cases if each.number != request.case]
         self._result, run, dys = Result(_others=dict.fromkeys(others)), None, None
-        with self._catching(request):
+        with self._catching(request, None):
             run, broken_gradient = self._set_up(request)
+        if run is None:
+            return None, None
+        with self._catching(request, run):
             self._advance(request, run, outputs=run.outputs())
             if broken_gradient:
                 raise broken_gradient
@@ -126,17 +133,20 @@ class Evaluator:
             raise TypeError(f"{run.kernel} takes no argument '{name}'{hint}")
 
     def _explain(self, request: Request, run: Run, dys: Tensors | None) -> None:
-        trace, slopes = inspector.explain(request, run, self._result, dys)
-        if trace and trace["why"] == "error":
+        found = inspector.explain(request, run, self._result, dys)
+        trace = found and found.message
+        if trace and trace["why"] == "error" and trace["kind"] != "thread":
             shapes = {gradient_title(name): each.shape for name, each in run.inputs.items()}
             shapes |= {output_title(name): shape for name, shape in run.shapes().items()}
             self._display.make_room(trace["panel"], shapes[trace["panel"]])
-        self._display.overlay(slopes)
+        self._display.overlay(found.slopes if found else {})
+        self._display.shared_memory.hold(found.shared_memory if found else [])
         self._answer("tracing", request, trace=trace)
         self._list(request, run)
-        found = marks.marks(run, limits.SECONDS_FOR_EARLY_COSTS)
-        if found and run.has_costs():
-            self._answer("costs", request, **found)
+        if run.has_costs() or not run.outline.is_cuda:  # whose counts need a compile
+            costs = marks.marks(run, limits.SECONDS_FOR_EARLY_COSTS)
+            if costs and run.has_costs():
+                self._answer("costs", request, **costs)
 
     def _mark_late(self, request: Request, run: Run) -> None:
         if found := marks.marks(run, limits.SECONDS_FOR_COSTS):
@@ -153,7 +163,7 @@ class Evaluator:
         if self._result.error or dys is None:
             return
         case = self.cases[request.case]
-        with self._catching(request):
+        with self._catching(request, run):
             if case.reference:
                 self._advance(request, run, _comparison=case.reference.compare(run))
             found = case.checked(run)
@@ -168,16 +178,19 @@ class Evaluator:
             self._advance(request, run, _others={**self._result._others, number: judged})
 
     def _advance(self, request: Request, run: Run, **found: Any) -> None:
-        self._result = replace(self._result, _seconds=dict(run.seconds), **found)
+        self._result = replace(
+            self._result, _seconds=dict(run.seconds), _printed=run.printed, **found
+        )
         self._display.show(request, self._result)
 
     @contextmanager
-    def _catching(self, request: Request) -> Iterator[None]:
+    def _catching(self, request: Request, run: Run | None) -> Iterator[None]:
         try:
             yield
         except _library.Cancelled:
             raise
         except Exception as error:
             # The traceback would keep every array of the run alive.
-            self._result = replace(self._result, error=error.with_traceback(None))
+            printed = run.printed if run else ""
+            self._result = replace(self._result, error=error.with_traceback(None), _printed=printed)
             self._display.show(request, self._result)

@@ -19,7 +19,7 @@ def exported(run: Run, target: str, settings: Mapping[str, Any]) -> str:
         return _WRITERS[target](run.kernel, **run.arguments)
     if target == "torch":
         settings = {name + "_" * _is_reserved(name): each for name, each in settings.items()}
-    return cells.export_cell(run.parts, settings, target, _WRAPPERS[target])
+    return cells.export_cell(run.parts.standing_alone(), settings, target, _WRAPPERS[target])
 
 
 def _is_reserved(name: str) -> bool:

@@ -19,6 +19,7 @@ from playground_widgets.workbench.uploads import Upload
 GIVEN, UPLOADED = "given", "uploaded"
 _Range = tuple[float, float]
 _MOST_TRIES = 30
+_LONG = 1024  # elements
 _WHITE = 255  # of an image, for an int input
 
 
@@ -173,6 +174,7 @@ def _plans(
             chosen = shapes.named(found[0], axes) | chosen
         any_shape = any_shape or found
     known = example(outline.source).sizes | known
+    known = _for_several_blocks(outline) | known
     # The input with most axes goes first, as its rank says most about what they are.
     for name, axes in sorted(outline.inputs.items(), key=lambda pair: -_rank(pair[1])):
         if name not in options:
@@ -182,6 +184,15 @@ def _plans(
     picks = itertools.islice(itertools.product(*options.values()), _MOST_TRIES**2)
     for pick in sorted(picks, key=lambda each: len(set(each))):
         yield dict(zip(options, pick, strict=True))
+
+
+def _for_several_blocks(outline: Outline) -> shapes.Sizes:
+    """For CUDA C on vectors, since one block would hide the races between blocks."""
+    every = list(outline.inputs.values())
+    vectors = [axes for axes in every if axes and not axes.batched and _rank(axes) == 1]
+    if not outline.is_cuda or vectors != every:
+        return {}
+    return {size: _LONG for axes in vectors for size in axes.sizes if isinstance(size, str)}
 
 
 def _rank(axes: Axes | None) -> int:

@@ -30,9 +30,12 @@ def resolve(
 ) -> tuple[dict[str, Any], list[Knob]]:
     """What to call the kernel with, by name. `turned` has the sliders' values, by key."""
     values, knobs = {}, []
-    wished = example(outline.source).sizes
-    sizes = {n: Uniform("int", ("",), (wished.get(n, _USUAL_SIZE),), None) for n in outline.sizes}
-    for name, uniform in {**sizes, **outline.uniforms}.items():
+    wished = example(outline.source)
+    sizes = {
+        n: Uniform("int", ("",), (wished.sizes.get(n, _USUAL_SIZE),), None) for n in outline.sizes
+    }
+    uniforms = {name: wished.completed(name, each) for name, each in outline.uniforms.items()}
+    for name, uniform in {**sizes, **uniforms}.items():
         values[name] = given.get(name, uniform.default or _made_up(uniform))
         start = _numbers(values[name])
         if len(start) != len(uniform.components):

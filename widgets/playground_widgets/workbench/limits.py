@@ -15,6 +15,8 @@ LARGEST_UPLOAD = 150 * 10**6  # bytes
 LARGEST_IMAGE_SIDE = 2048
 MOST_PIXELS = 64 * 10**6
 MOST_AXES = 8
+MOST_PRINTED = 20_000  # characters, of what a kernel's printf gives
+MOST_SHARED_ARRAYS = 9  # that are drawn
 
 
 def refuse_large(what: str, shape: Index) -> None:

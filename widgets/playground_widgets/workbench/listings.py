@@ -6,6 +6,7 @@ from typing import Any
 
 from playground_widgets import _library
 from playground_widgets.workbench import exports
+from playground_widgets.workbench.cuda_run import CudaRun
 from playground_widgets.workbench.run import Run
 
 
@@ -15,17 +16,20 @@ def texts(
     """The `texts` of the front end's protocol. Without a run, there is an error."""
     if run is None:
         return {"derived": None, "code": code and (code, _not_available(error))}
-    written = run.parts.editors()
     listing = functools.partial(_listing, run, settings)
-    return {
-        "derived": [(n, _or_why(run.derived, n)) for n in run.floats if n not in written],
-        "code": code and (code, _or_why(listing, code)),
-    }
+    names = [name for name in run.floats if name not in run.editors]
+    if isinstance(run, CudaRun):  # one backward kernel serves them all
+        derived = [(name, _or_why(run.emitted, "gradient")) for name in names[:1]]
+    else:
+        derived = [(name, _or_why(run.derived, name)) for name in names]
+    return {"derived": derived, "code": code and (code, _or_why(listing, code))}
 
 
 def _listing(run: Run, settings: Mapping[str, Any], what: str) -> str:
     if what in ("gradient", *exports.TARGETS):
         run.parts.kernel()  # raises for a broken gradient, which the run has left out
+    if what == "counts" and isinstance(run, CudaRun):
+        return "\n\n".join(map(repr, run.profiles()))
     return exports.exported(run, what, settings) if what in exports.TARGETS else run.emitted(what)
 
 

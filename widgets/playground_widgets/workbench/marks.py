@@ -1,4 +1,4 @@
-"""What the editors show of the op's cost: each line's share of the work, and warnings."""
+"""What the editors show of the op's cost: each line's share of it, and warnings; or counts."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -6,6 +6,8 @@ from typing import Any
 
 from playground_widgets import _library
 from playground_widgets._library import inspection
+from playground_widgets.workbench.counts import counts
+from playground_widgets.workbench.cuda_run import CudaRun
 from playground_widgets.workbench.run import Run
 from playground_widgets.worker import OutOfTimeError, time_allowed
 
@@ -17,14 +19,26 @@ def marks(run: Run, seconds: float) -> dict[str, Any] | None:
     """
     try:
         with time_allowed(seconds):
-            sections = run.costs()
+            return _counted(run) if isinstance(run, CudaRun) else _estimated(run, run.costs())
     except OutOfTimeError:
-        sections = []
+        return _estimated(run, [])
     except _library.Cancelled:
         raise
     except Exception:  # the verdict has it, and the plan's tab
         return None
-    editors, lines, warnings = run.parts.editors(), [], {}
+
+
+def _counted(run: CudaRun) -> dict[str, Any] | None:
+    if not (profiles := run.profiles()):
+        return None
+    has_batch = any(axes and axes.batched for axes in run.outline.inputs.values())
+    return _estimated(run, []) | {"counts": counts(profiles, has_batch=has_batch)}
+
+
+def _estimated(
+    run: Run, sections: Sequence[tuple[tuple[str, ...], inspection.Costs]]
+) -> dict[str, Any]:
+    editors, lines, warnings = run.editors, [], {}
     for inputs in dict.fromkeys(inputs for inputs, _ in sections):
         own = [costs for covered, costs in sections if covered == inputs]
         editor, names = editors[inputs[0]] if inputs else _library.KERNEL_EDITOR, ", ".join(inputs)
@@ -42,6 +56,7 @@ def marks(run: Run, seconds: float) -> dict[str, Any] | None:
             warnings[each.span, text] = place | {"text": text}
     return {
         "lines": lines,
+        "counts": None,
         "warnings": list(warnings.values()),
         "isSplit": any(costs.program.is_split for _, costs in sections),
         "isAsIfLarge": any(costs.is_as_if_large for _, costs in sections),

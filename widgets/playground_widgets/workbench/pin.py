@@ -12,6 +12,7 @@ from playground_widgets import _library
 from playground_widgets.calls import by_name
 from playground_widgets.titles import gradient_title, in_words, output_title
 from playground_widgets.workbench import knobs
+from playground_widgets.workbench.cuda_run import new_run
 from playground_widgets.workbench.reference import excess_errors
 from playground_widgets.workbench.request import Request
 from playground_widgets.workbench.run import Run, largest_size
@@ -50,6 +51,8 @@ class Pin:
                 yield (found := found | {"times": [*found["times"], _timed(what, ours, theirs)]})
             if found["times"][0]["pinnedSeconds"] < _MOSTLY_OVERHEAD:
                 found["note"] = "Runs this short are mostly overhead: give it larger inputs."
+            elif run.outline.is_cuda and run.device == "cpu":
+                found["note"] = "These are times on the CPU. For a GPU, go by the counts."
             self._done = run, pinned, found | {"isDone": True}
             yield self._done[2]
         except _library.Cancelled:
@@ -74,7 +77,8 @@ class Pin:
         old = self._pinned
         if old and old.device == run.device and old.is_of(request.pinned, inputs, values):
             return old
-        self._pinned, self._warm = Run(request.pinned, kernel, inputs, values, run.device), set()
+        self._pinned = new_run(request.pinned, kernel, inputs, values, run.device)
+        self._warm = set()
         return self._pinned
 
 
@@ -137,13 +141,14 @@ def _work(run: Run) -> dict[str, _Work]:
 
 def _seconds(work: _Work) -> float:
     _library.raise_if_cancelled()
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
+    with pg.hazard_checks(False):
+        start = time.perf_counter()
+        work()
+        return time.perf_counter() - start
 
 
 def _warm_up(work: _Work) -> None:
-    work()  # which may compile
+    _seconds(work)  # which may compile
     spent = 0.0
     while spent < _SECONDS_TO_WARM_UP:
         spent += _seconds(work)

@@ -182,4 +182,4 @@ def _nudged(run: Run, side: int) -> Run:
         sizes = np.maximum(abs(x), _NUDGE * (_largest(x) or 1))
         offset = _NUDGE * sizes * np.random.default_rng(at).uniform(0.5, 1.5, x.shape)
         inputs[name] = pg.tensor(np.where(np.isfinite(x), x + side * offset, x), x.dtype)
-    return Run(run.parts, run.kernel, inputs, run.values, run.device)
+    return run.on(inputs, run.device)

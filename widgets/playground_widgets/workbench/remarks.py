@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from playground_widgets.pictures.summary import first_index
 from playground_widgets.titles import in_words
+from playground_widgets.workbench.cuda_run import CudaRun
 from playground_widgets.workbench.run import Run, Tensors, largest_size
 
 _ROUNDING = 64  # in units of the last place
@@ -17,6 +19,17 @@ def doubt(outputs: Tensors, *, may_be_zero: bool) -> str | None:
     for output, values in floats.items():
         if values.size and not values.any() and not may_be_zero:
             return f"But the {output} is 0 everywhere."
+    return None
+
+
+def gaps(run: Run) -> str | None:
+    """Where threads only add, as in a histogram, an element may well get nothing."""
+    for name, mask in run.unwritten().items():
+        if isinstance(run, CudaRun) and (mask.all() or run.watcher().is_stored_to(name)):
+            return (
+                f"But no thread writes {np.count_nonzero(mask):,} of the {mask.size:,} elements of "
+                f"the {in_words(name)}, such as {name}{list(first_index(mask)) or ''}."
+            )
     return None
 
 

@@ -29,6 +29,7 @@ class Result:
     _difference: Difference | None = None  # from the CPU, if it ran on the GPU
     _unchecked: str | None = None  # why there will be no check
     _doubt: str | None = None
+    _printed: str = ""
     _cancelled: tuple[str, ...] = ()  # the inputs whose gradient is only rounding
     _seconds: Mapping[str, float] = field(default_factory=dict)
     _others: Mapping[int, "Result | None"] = field(default_factory=dict)  # by case; None: not yet

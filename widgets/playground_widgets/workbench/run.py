@@ -2,8 +2,9 @@
 
 import functools
 import time
-from collections.abc import Callable, Hashable, Mapping
-from typing import Any, TypeVar
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -11,7 +12,7 @@ import playground as pg
 from playground_widgets import _library
 from playground_widgets._library import inspection
 from playground_widgets.calls import by_name
-from playground_widgets.pictures.summary import Index
+from playground_widgets.pictures.summary import Array, Index
 from playground_widgets.titles import in_words
 from playground_widgets.workbench import limits, presets
 from playground_widgets.worker import OutOfTimeError, time_allowed
@@ -35,10 +36,13 @@ class Run:
         self.parts, self.kernel, self.inputs, self.values = parts, kernel, inputs, values
         self.arguments = {**values, **inputs}
         self.outline = _library.outline(kernel)
+        # For each input whose gradient is hand-written, the editor that holds it.
+        self.editors = dict.fromkeys(self.outline.covered, _library.KERNEL_EDITOR) | parts.editors()
         self.float_outputs = self.outline.float_outputs
         floats = [name for name, each in inputs.items() if each.dtype.kind == "f"]
         self.floats = floats if self.float_outputs else []  # the inputs that have a gradient
         self.seconds: dict[str, float] = {}
+        self.printed = ""  # by the run that is drawn
         self._tape = pg.Tape(persistent=True)
         self._outcomes: dict[str, tuple[Hashable, Any]] = {}
 
@@ -53,19 +57,13 @@ class Run:
         return inspection.output_shapes(self.kernel, self.arguments)
 
     def outputs(self) -> Tensors:
-        def compile_() -> None:
-            for name, shape in self.shapes().items():
-                limits.refuse_large(f"the {in_words(name)}", shape)
-            inspection.compile_forward(self.kernel, self.arguments, self.device)
+        self._once("sizes", self._refuse_large)
+        self._prepare()
+        return self._once("run", self._run)
 
-        def run() -> Tensors:
-            self._tape = pg.Tape(persistent=True)
-            with self._tape as tape:
-                tape.watch([self.inputs[name] for name in self.floats])
-                return by_name(self.kernel, self._call(*self.inputs.values()))
-
-        self._once("compile", compile_)
-        return self._once("run", run)
+    def unwritten(self) -> Mapping[str, Array]:
+        """By output, where nothing was written, if anywhere."""
+        return {}
 
     def failing_output(self) -> str:
         return self._once("blame", lambda: inspection.failing_output(self.kernel, self.arguments))
@@ -78,10 +76,7 @@ class Run:
 
     def gradient_for(self, name: str, dys: Tensors) -> pg.Tensor:
         """For dys other than those that are drawn, so it is not kept."""
-        outputs = self.outputs()
-        targets = [outputs[each] for each in dys]
-        gradient: pg.Tensor = self._tape.gradient(targets, self.inputs[name], [*dys.values()])
-        return gradient
+        return self._gradients([name], dys)[name]
 
     def random_dys(self) -> Tensors:
         return {name: noise(name, self.outputs()[name].shape) for name in self.float_outputs}
@@ -114,11 +109,12 @@ class Run:
 
         def check() -> _library.GradientReport | str:
             labels = {at: name for at, name in enumerate(self.inputs) if name in self.floats}
+            kernel, left_out = _library.without_untaken(self.kernel)
+            f, inputs = functools.partial(self._call, kernel), list(self.inputs.values())
             try:
                 with time_allowed(limits.SECONDS_TO_CHECK):
-                    return _library.check_inputs(
-                        self._call, list(self.inputs.values()), labels, outputs=self.kernel.outputs
-                    )
+                    report = _library.check_inputs(f, inputs, labels, outputs=self.kernel.outputs)
+                return replace(report, _left_out=left_out)
             except OutOfTimeError:
                 return (
                     f"The gradient is not checked: that takes over {limits.SECONDS_TO_CHECK:g} s."
@@ -137,14 +133,40 @@ class Run:
         return "check" in self._outcomes
 
     @functools.cached_property
-    def on_cpu(self) -> "Run":
-        return Run(self.parts, self.kernel, self.inputs, self.values)
+    def on_cpu(self) -> Self:
+        return self.on(self.inputs, "cpu")
 
-    def _call(self, *tensors: pg.Tensor) -> Any:
+    def on(self, inputs: Tensors, device: str) -> Self:
+        return type(self)(self.parts, self.kernel, inputs, self.values, device)
+
+    def _refuse_large(self) -> None:
+        for name, shape in self.shapes().items():
+            limits.refuse_large(f"the {in_words(name)}", shape)
+
+    def _prepare(self) -> None:
+        self._once(
+            "compile", lambda: inspection.compile_forward(self.kernel, self.arguments, self.device)
+        )
+
+    def _run(self) -> Tensors:
+        self._tape = pg.Tape(persistent=True)
+        with self._tape as tape:
+            tape.watch([self.inputs[name] for name in self.floats])
+            return by_name(self.kernel, self._call(self.kernel, *self.inputs.values()))
+
+    def _gradients(self, names: Sequence[str], dys: Tensors) -> Tensors:
+        outputs, sources = self.outputs(), {name: self.inputs[name] for name in names}
+        targets = [outputs[each] for each in dys]
+        gradients: Tensors = self._tape.gradient(targets, sources, [*dys.values()])
+        return gradients
+
+    def _call(self, kernel: Callable[..., Any], *tensors: pg.Tensor) -> Any:
         moved = {name: x.to(self.device) for name, x in zip(self.inputs, tensors, strict=True)}
         with pg.device(self.device):
-            found = self.kernel(**self.values, **moved)
-        return tuple(x.to("cpu") for x in found) if isinstance(found, tuple) else found.to("cpu")
+            found = kernel(**self.values, **moved)
+        if isinstance(found, tuple):
+            return tuple(None if x is None else x.to("cpu") for x in found)
+        return found.to("cpu")
 
     def _once(self, stage: str, compute: Callable[[], _Value], key: Hashable = None) -> _Value:
         """An error is kept too, so that a click does not start an endless loop again."""

@@ -6,13 +6,13 @@ from typing import Any, Literal, NamedTuple
 from playground_widgets._library import inspection
 from playground_widgets.pictures.summary import Index
 
-Kind = Literal["input", "output", "gradient"]
+Kind = Literal["input", "output", "gradient", "thread"]
 
 
 class Selection(NamedTuple):
     kind: Kind
     name: str  # of the input or the output
-    element: Index
+    element: Index  # of a thread, just its place among those that an error names
     # The part to step through: of a gradient an output's element, and of a scatter a point.
     term: inspection.Reading | None = None
     channel_axis: int | None = None  # of an output that is drawn in colour

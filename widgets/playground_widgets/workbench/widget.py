@@ -47,10 +47,10 @@ _NAMED: dict[str, "Workbench"] = {}
 class Workbench(PanelWidget):
     """Editors for a kernel and its gradients, beside pictures that follow the typing.
 
-    `k` is a Kernel, source text, or the Path of a file that each edit is saved to. `values` is what
-    the kernel takes by name, and inputs that are not given are made. The gradients are drawn for
-    `dy`, on which the verdict does not depend. `reference` is a NumPy function for the output,
-    or one of PyTorch or JAX for the output and the gradients.
+    `k` is a Kernel, source in GLSL or CUDA C, or the Path of a file that each edit is saved to.
+    `values` is what the kernel takes by name, and inputs that are not given are made. The gradients
+    are drawn for `dy`, on which the verdict does not depend. `reference` is a NumPy function for
+    the output, or one of PyTorch or JAX for the output and the gradients.
     For several outputs, `dy` and what `reference` gives are tuples, or dicts by name. `cases` are
     further tuples of inputs that the verdict covers. With `fingerprint`, the text form also depends
     on where each value lies.
@@ -88,7 +88,7 @@ class Workbench(PanelWidget):
         self._uploads = Receiver()
         self._binding: Binding | None = None
         self._worker: Worker[Result] = Worker()
-        parts = _library.Parts("", {}, overrides)
+        parts = _library.Parts("", {}, overrides, self._file.path.parent if self._file else None)
         tensors = [x for x in (*inputs, *(values or {}).values()) if isinstance(x, pg.Tensor)]
         device = tensors[0].device if tensors else "cpu"
         self._request = Request("", parts, "ones" if dy is None else "given", device)
@@ -173,7 +173,8 @@ class Workbench(PanelWidget):
         return f"Workbench: {'still working' if self.comm else 'closed'}"
 
     def _pictured(self) -> list[Panel]:
-        return [each for each in self._panels.all() if each.title not in self._display.stale]
+        left_out = [*self._display.stale, *self._display.shared_memory.titles]
+        return [each for each in self._panels.all() if each.title not in left_out]
 
     def _define(self, binding: Binding) -> None:
         """For the magic."""
@@ -219,7 +220,7 @@ class Workbench(PanelWidget):
 
     def _cell(self) -> str:
         """What "Copy as cell" gives."""
-        parts, settings = self._request.parts, self._evaluator.settings
+        parts, settings = self._request.parts.standing_alone(), self._evaluator.settings
         if not self._binding:
             return cells.python_cell(parts, settings)
         now = {name: knobs.plain(each) for name, each in self._evaluator.values.items()}
@@ -258,6 +259,8 @@ class Workbench(PanelWidget):
                 self._report_keeping()
             case {"type": "code", "code": code}:
                 self._change(code=code)
+            case {"type": "barrier", "passed": int(passed)}:
+                self._display.shared_memory.show(passed)
             case {"type": "select", "index": None}:
                 self._change(selected=None)
             case {"type": "select"}:
@@ -324,10 +327,15 @@ def _opened(k: object) -> tuple[Draft, Mapping[str, str], BoundFile | None]:
     if isinstance(k, os.PathLike):
         file = BoundFile(Path(k))
         return file.read(), {}, file
+    if isinstance(k, pg.RawKernel):
+        raise TypeError(
+            "a RawKernel does not know its shapes or its grid; Workbench(k.code) shows the two "
+            "pragmas that say them"
+        )
     if not isinstance(k, str):
         raise TypeError(
             f"Workbench takes a Kernel, source text or a Path, but got {type(k).__name__}"
         )
-    if k.endswith(".glsl") and "\n" not in k:
+    if k.endswith((".glsl", ".cu")) and "\n" not in k:
         raise ValueError(f"a str is source text; to open that file, pass pathlib.Path({k!r})")
     return Draft.of_text(k), {}, None

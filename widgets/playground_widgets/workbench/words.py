@@ -1,11 +1,13 @@
 """What the editors offer as completions."""
 
 from playground_widgets import _library
-from playground_widgets._library import Axes, Outline, inspection
+from playground_widgets._library import Axes, Outline, cuda, inspection
 
 
 def words(outline: Outline) -> dict[str, list[tuple[str, str]]]:
     """Names with their parameters: for every editor, and for those of gradients alone."""
+    if outline.is_cuda:
+        return {"anywhere": [(name, "(…)") for name in cuda.function_names()], "inGradients": []}
     anywhere = {"getOutputCoords": "()", "setOutput": "(value)", "addOutput": "(…, value)"}
     in_gradients = {"push": "(value)"}
     for name, axes in outline.outputs.items():

@@ -37,7 +37,6 @@ class Writers(NamedTuple):
 
     block: NDArray[np.int64]
     thread: NDArray[np.int64]
-    line: NDArray[np.int64]
 
 
 class _Extent(NamedTuple):
@@ -158,6 +157,5 @@ class Shadow:
                 if memory in group and table_name(memory, role) in self._tables:
                     table = self._tables[table_name(memory, role)]
                     np.maximum(records, table[starts // granule], out=records)
-        block, thread, site = self._parts(records.reshape(array.shape))
-        lines = np.array([each.address.span.line for each in self._checked.sites] or [0])
-        return Writers(block, np.where(block < 0, -1, thread), np.where(block < 0, -1, lines[site]))
+        block, thread, _ = self._parts(records.reshape(array.shape))
+        return Writers(block, np.where(block < 0, -1, thread))

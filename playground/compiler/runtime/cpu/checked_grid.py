@@ -1,10 +1,8 @@
 """Runs a grid kernel with checks for races when they are due, and else without."""
 
 import math
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,19 +11,14 @@ from playground.compiler import limits, stopping
 from playground.compiler.errors import KernelError, TimeLimitError
 from playground.compiler.ir import tree, walk
 from playground.compiler.ir.grid import Arguments, Geometry, GridKernel
-from playground.compiler.ir.grid_faults import Thread
-from playground.compiler.ir.grid_tracing import ThreadTrace, trace_thread
-from playground.compiler.passes.dead_code import pruned
 from playground.compiler.passes.hazards.checks import STOP, CheckedKernel, Checker, Scope
 from playground.compiler.passes.hazards.screening import Screener
-from playground.compiler.passes.hazards.shadow import Shadow, Writers, scope_of
+from playground.compiler.passes.hazards.shadow import Shadow, scope_of
 from playground.compiler.passes.instrumenting import changed_arrays
-from playground.compiler.passes.jumps import remove_jumps
 from playground.compiler.runtime.cpu.grid import GridExecutable
 from playground.process import cached_property
 
 _checks: ContextVar[bool | None] = ContextVar("hazard_checks", default=None)
-_watched: ContextVar[list["WatchedLaunch"] | None] = ContextVar("watched", default=None)
 
 
 def hazard_checks(enabled: bool) -> AbstractContextManager[None]:
@@ -36,47 +29,6 @@ def hazard_checks(enabled: bool) -> AbstractContextManager[None]:
     if not isinstance(enabled, bool | np.bool_):
         raise TypeError(f"hazard_checks takes True or False, but got {enabled!r}")
     return stopping.setting(_checks, bool(enabled))
-
-
-@dataclass(frozen=True, eq=False)
-class WatchedLaunch:
-    kernel: GridKernel
-    geometry: Geometry
-    dtype: np.dtype[Any]
-    arguments: Arguments  # the very arrays
-    before: Arguments  # copies of them, from before the run
-    shadow: Shadow
-
-    def writers(self, parameter: str) -> Writers:
-        (memory,) = (each.memory for each in self.kernel.parameters if each.name == parameter)
-        assert memory
-        return self.shadow.writers(memory)
-
-    def trace(self, block: int, thread: int) -> ThreadTrace:
-        traced = Thread(self.geometry, int(block), int(thread))
-        return trace_thread(self.kernel, traced, self.before, self.dtype, self._seen_by_others)
-
-    @cached_property
-    def _seen_by_others(self) -> tree.Block:
-        """The kernel without the results that no thread reads, and the work that goes into them."""
-        with limits.deep_stack(self.kernel.module.span):
-            main = remove_jumps(self.kernel.module).main
-            actions = (e for e in walk.expressions(main) if isinstance(e, tree.Load | tree.Atomic))
-            read = {each.address.memory for each in actions}
-
-            def if_seen(each: tree.Statement) -> tree.Block:
-                memory = each.address.memory if isinstance(each, tree.StoreMemory) else None
-                return () if memory and memory.space == "global" and memory not in read else (each,)
-
-            return pruned(walk.rewritten(main, if_seen))
-
-
-@contextmanager
-def watching() -> Iterator[list[WatchedLaunch]]:
-    """Checks each launch inside, and lists it, even if it fails."""
-    launches: list[WatchedLaunch] = []
-    with stopping.setting(_watched, launches), hazard_checks(True):
-        yield launches
 
 
 class CheckedGrid:
@@ -103,9 +55,13 @@ class CheckedGrid:
         else:
             self._plain.run(geometry, arguments)
 
+    def watch(self, geometry: Geometry, arguments: Arguments) -> Shadow:
+        """A checked run, whose tables tell who wrote each element."""
+        return self._run_exactly(scope_of(self._kernel, geometry, arguments), geometry, arguments)
+
     def _run_checked(self, geometry: Geometry, arguments: Arguments) -> None:
         scope = scope_of(self._kernel, geometry, arguments)
-        may_screen = self._may_repeat and _watched.get() is None and scope not in self._suspected
+        may_screen = self._may_repeat and scope not in self._suspected
         if may_screen and math.prod(geometry.grid) * scope.threads <= limits.CHECKED_ELEMENTS:
             if self._passes_screening(scope, geometry, arguments):
                 return
@@ -136,14 +92,9 @@ class CheckedGrid:
             array[...] = copy
         return False
 
-    def _run_exactly(self, scope: Scope, geometry: Geometry, arguments: Arguments) -> None:
+    def _run_exactly(self, scope: Scope, geometry: Geometry, arguments: Arguments) -> Shadow:
         checked, executable = self._code(Checker, scope)
         shadow = Shadow(checked, geometry, arguments)
-        if (launches := _watched.get()) is not None:
-            before = {k: v.copy() if isinstance(v, np.ndarray) else v for k, v in arguments.items()}
-            launches.append(
-                WatchedLaunch(self._kernel, geometry, self._dtype, arguments, before, shadow)
-            )
         try:
             executable.run(geometry, shadow.arguments, in_order=True)
         except KernelError as error:
@@ -153,3 +104,4 @@ class CheckedGrid:
                 raise
         if hazard := shadow.hazard():
             raise hazard
+        return shadow

@@ -3,7 +3,6 @@
 import ctypes
 import math
 import struct
-import sys
 import time
 from array import array
 from collections.abc import Iterator, Mapping, Sequence
@@ -22,11 +21,11 @@ from playground.compiler.ir.grid_faults import Thread
 from playground.compiler.ir.grid_memory import Bytes, declared_stretch, stretch_of
 from playground.compiler.ir.memory import Memory
 from playground.compiler.ir.types import DOUBLE, FLOAT, LONG, wrap
+from playground.compiler.runtime import printing
 from playground.compiler.runtime.cpu import jit, pool
 from playground.compiler.runtime.cpu.grid_sums import Sums
 from playground.compiler.runtime.cpu.launch import Failure, Launcher, Work
 from playground.compiler.runtime.launch_limits import LARGEST_GRID
-from playground.compiler.runtime.printing import printed_text
 
 # In such a grid, the code may rely on it that a thread's number along x fits an int.
 _USUAL_GRID = 2**20, *LARGEST_GRID[1:]
@@ -86,7 +85,7 @@ class GridExecutable:
             )
         finally:
             if log is not None:
-                sys.stdout.write(printed_text(self._calls(log, launcher), int(log[0])))
+                printing.write(printing.printed_text(self._calls(log, launcher), int(log[0])))
         if sums:
             sums.add_up()
 

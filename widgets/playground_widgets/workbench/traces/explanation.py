@@ -13,6 +13,7 @@ from playground_widgets.titles import gradient_title, input_title, output_title
 from playground_widgets.workbench import limits
 from playground_widgets.workbench.run import Run
 from playground_widgets.workbench.selection import Selection
+from playground_widgets.workbench.shared_memory import Arrays
 from playground_widgets.workbench.traces import wording
 from playground_widgets.workbench.traces.regions import regions
 from playground_widgets.workbench.traces.steps import steps
@@ -21,21 +22,23 @@ _TITLES = {"input": input_title, "output": output_title, "gradient": gradient_ti
 
 
 class Explanation:
-    def __init__(self, run: Run, selection: Selection) -> None:
+    def __init__(self, run: Run, selection: Selection, why: str) -> None:
         self.run, self.selection = run, selection
         # By output: the elements to light, whatever is read; and the slopes to draw over it.
         self.lit: dict[str, Array] = {}
         self.slopes: Mapping[str, Array] = {}
+        self.shared_memory: Sequence[Arrays] = []
         kind, name, *_ = selection
         is_gradient = kind == "gradient"
         self.message: dict[str, Any] = {
+            "why": why,
             "kind": kind,
             "name": name,
-            "panel": _TITLES[kind](name),
+            "panel": _TITLES[kind](name) if kind in _TITLES else "The thread",
             "index": selection.element,
-            "editor": run.parts.editors().get(name, name) if is_gradient else KERNEL_EDITOR,
+            "editor": run.editors.get(name, name) if is_gradient else KERNEL_EDITOR,
             **dict.fromkeys(["value", "channels", "sum", "term", "counts", "point"]),
-            **dict.fromkeys(["trip", "nan", "inKernel"]),
+            **dict.fromkeys(["trip", "nan", "inKernel", "thread"]),
             "steps": [],
             "trips": [],
             "reads": {},
@@ -51,6 +54,7 @@ class Explanation:
             raise
         except pg.TimeLimitError:
             parts = "slopes" if self.selection.kind == "input" else "terms"
+            parts = "threads" if self.run.outline.is_cuda and parts == "terms" else parts
             self.remark(f"Its {parts} take over {limits.SECONDS_TO_RUN:g} s to find.")
         except Exception as error:
             self.remark(str(error).split("\n")[0])

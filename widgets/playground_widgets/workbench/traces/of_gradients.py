@@ -60,7 +60,7 @@ def _take_apart(
     trace.lit = {n: x.is_term for n, x in element.terms.items() if x.is_term.ndim == ranks[n]}
     trace.light([])
     term = trace.choose(total.listed)
-    is_derived = trace.selection.name not in run.parts.editors()
+    is_derived = trace.selection.name not in run.editors
     if term and is_derived and not math.isfinite(total.value(term)):
         trace.message["inKernel"] = fault(element.steep_operation(term))
     return term

@@ -1,6 +1,7 @@
 """Explains an element of an input: which elements of the outputs it moves, and how fast.
 
 The slopes are derived from the kernel's code. A hand-written gradient is held against them.
+Those of CUDA C are finite differences.
 """
 
 from collections.abc import Mapping
@@ -11,6 +12,7 @@ from playground_widgets import _library
 from playground_widgets._library import inspection
 from playground_widgets.pictures.summary import Array, first_index
 from playground_widgets.titles import output_title
+from playground_widgets.workbench.cuda_run import CudaRun
 from playground_widgets.workbench.reference import excess_errors
 from playground_widgets.workbench.traces import wording
 from playground_widgets.workbench.traces.explanation import Explanation
@@ -32,6 +34,8 @@ def explain(trace: Explanation) -> None:
     moved = Sum({n: inspection.Terms(slopes[n], is_moved) for n, is_moved in trace.lit.items()})
     trace.message["sum"] = moved.json({n: each.ndim for n, each in run.outputs().items()})
     trace.remark(_moves(trace.lit, moved))
+    if isinstance(run, CudaRun):
+        return trace.remark("The slopes are finite differences.")
     if stop := inspection.stop_gradient_call(run.kernel):
         trace.remark(f"What passes through stopGradient, on line {stop.line}, is left out.")
     if name in inspection.texts_of(run.kernel).gradients:
@@ -42,6 +46,8 @@ def explain(trace: Explanation) -> None:
 def _slopes(trace: Explanation, *, is_derived: bool) -> dict[str, Array]:
     run, (_, name, index, *_) = trace.run, trace.selection
     element = inspection.Reading(name, index)
+    if isinstance(run, CudaRun):
+        return run.slopes(element)
     return inspection.slopes(
         run.kernel, element, run.arguments, run.outputs(), is_derived=is_derived
     )

@@ -1,0 +1,119 @@
+"""One thread's steps for a view: the slider's stops, and the elements that each touches."""
+
+import bisect
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from playground_widgets import _library
+from playground_widgets._library import cuda
+from playground_widgets.pictures.summary import Index
+from playground_widgets.titles import gradient_title, input_title, output_title, shared_title
+from playground_widgets.workbench import limits
+from playground_widgets.workbench.run import Run
+from playground_widgets.workbench.traces import wording
+
+
+class ThreadRun:
+    """Its `steps` include one for each barrier."""
+
+    def __init__(self, run: Run, watcher: cuda.Watcher, party: cuda.Party) -> None:
+        self._run, self._watcher, self._party = run, watcher, party
+        self.followed = watcher.follow(party)
+        trace = self.followed.trace
+        self.steps = list(trace.steps)
+        self._barriers = [each.steps + number for number, each in enumerate(trace.snapshots)]
+        for at, each in zip(self._barriers, trace.snapshots, strict=True):
+            self.steps.insert(at, cuda.ThreadStep(each.barrier, "", 0))
+        self._starts = [*self._stops()]
+        self._shapes = {n: x.shape for n, x in [*trace.unset.items()][: limits.MOST_SHARED_ARRAYS]}
+        self.shared_memory = [
+            {shared_title(name): state[name] for name in self._shapes}
+            for state in (trace.unset, *(each.shared for each in trace.snapshots))
+        ]
+
+    def stop_of(self, step: int) -> int:
+        return bisect.bisect(self._starts, step) - 1
+
+    def writes_to(self, buffer: str, element: Index) -> list[int]:
+        """The steps that do. A gradient that a batch shares has none of its axes."""
+        return [
+            at
+            for at, each in enumerate(self.steps)
+            if each.verb != "reads" and (found := self._in_global(each)) and found[0] == buffer
+            if found[1][len(found[1]) - len(element) :] == element
+        ]
+
+    def reads(self) -> list[tuple[str, Index]]:
+        """Each buffer and element, once."""
+        found = (self._in_global(each) for each in self.steps if each.verb == "reads")
+        return [*dict.fromkeys(filter(None, found))]
+
+    def message(self) -> dict[str, Any]:
+        """The parts of a `Trace` of the front end's protocol."""
+        ends = [*self._starts[1:], len(self.steps)]
+        numbers = {at: number for number, at in enumerate(self._barriers, start=1)}
+        texts = (
+            f"barrier {numbers[at]}" if at in numbers else wording.number(each.value)
+            for at, each in enumerate(self.steps)
+        )
+        is_whole = not (self.followed.trace.truncated or self.followed.trace.error)
+        lit: dict[str, list[Index]] = {input_title(n): [] for n in self._run.inputs if is_whole}
+        for title, index in filter(None, (self._pictured(*each, "reads") for each in self.reads())):
+            lit.setdefault(title, []).append(index)
+        touched = ((at, self._touched(each)) for at, each in enumerate(self.steps))
+        return {
+            "steps": [
+                (_library.editor_of(each.span), each.span.line, each.name, text)
+                for each, text in zip(self.steps, texts, strict=True)
+            ],
+            "trips": [(n, *each) for n, each in enumerate(zip(self._starts, ends, strict=False))],
+            "reads": lit,
+            "thread": {
+                "barriers": [*map(self.stop_of, self._barriers)],
+                "shared": [*self.shared_memory[0]],
+                "touches": [(at, *each) for at, each in touched if each],
+                "parties": [],
+                "chosen": 0,
+            },
+        }
+
+    def _stops(self) -> Iterator[int]:
+        """One starts with each line, with each trip of a loop on one line, and after a barrier."""
+        line, seen, barriers = None, set[object](), set(self._barriers)
+        for at, each in enumerate(self.steps):
+            # The parts of a vector share their place, and differ in the element.
+            is_again = (each.span, each.name.rpartition("[")[0] or each.name) in seen
+            is_next_part = at and (each.span, each.verb) == self.steps[at - 1][::3] and each.verb
+            if each.span.line != line or barriers & {at, at - 1} or (is_again and not is_next_part):
+                yield at
+                line, seen = each.span.line, set()
+            seen.add((each.span, each.name.rpartition("[")[0] or each.name))
+
+    def _in_global(self, step: cuda.ThreadStep) -> tuple[str, Index] | None:
+        if not (step.scalar and (place := self.followed.places.get(step.scalar[0]))):
+            return None
+        element = self._watcher.element(self._party.item, place, step.scalar[1])
+        return None if element is None else (place.buffer, element)
+
+    def _touched(self, step: cuda.ThreadStep) -> tuple[str, Index] | None:
+        """The picture's title, and the element."""
+        if step.scalar and (shape := self._shapes.get(step.scalar[0])):
+            index = np.unravel_index(step.scalar[1], shape)
+            return shared_title(step.scalar[0]), tuple(map(int, index))
+        found = self._in_global(step)
+        return found and self._pictured(*found, step.verb)
+
+    def _pictured(self, buffer: str, element: Index, verb: str | None) -> tuple[str, Index] | None:
+        """A name on both sides is read as the input, and written as the output."""
+        inputs, outputs = self._run.inputs, self._run.outline.outputs
+        as_given = {n: (input_title(n), x.ndim) for n, x in inputs.items()}
+        as_given |= {cuda.gradient_buffer(n): (output_title(n), len(element)) for n in outputs}
+        as_made = {n: (output_title(n), len(element)) for n in outputs}
+        as_made |= {cuda.gradient_buffer(n): (gradient_title(n), x.ndim) for n, x in inputs.items()}
+        pictures = as_made | as_given if verb == "reads" else as_given | as_made
+        if buffer not in pictures:
+            return None
+        title, rank = pictures[buffer]
+        return title, element[len(element) - rank :]
