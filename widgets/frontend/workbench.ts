@@ -78,7 +78,7 @@ class View {
     this.#shownCosts = undefined;
     this.#showCosts();
   });
-  readonly #printed = { root: element("pre", "pg-printed") };
+  readonly #printed = { root: element("section", "pg-printed") };
   readonly #knobs = new Knobs(this.#send);
   readonly #keeping = new KeepingView(this.#send);
   readonly #held = new HeldEdits(this.#send);
@@ -222,6 +222,10 @@ class View {
   #followClick(trace: Trace | null): void {
     if (trace?.why === "selected" && trace.kind !== "input" && this.#isTraceAwaited) {
       this.#tabs.open(trace.nan?.editor ?? trace.editor, trace.nan?.line);
+    }
+    if (trace?.kind === "thread" && trace.thread && this.#isTraceAwaited) {
+      const { editor, line } = trace.thread.parties[trace.thread.chosen];
+      this.#tabs.reveal(editor, line);
     }
     this.#isTraceAwaited = false;
   }

@@ -204,6 +204,13 @@ def locate(error: Exception | None, parts: Parts) -> Place | None:
     return place_of(error._span, error._message)
 
 
+def excerpts(error: Exception | None) -> str:
+    """The end of an error's text, which quotes its lines. An included file's is not part of it."""
+    if not isinstance(error, pg.KernelError) or any(each.source.label for each in error._spans):
+        return ""
+    return str(error).removeprefix(f"{error._span.place()}: {error._message}")
+
+
 def other_places(error: Exception | None) -> list[Place]:
     """Of a hazard, the second thread's."""
     if not isinstance(error, pg.KernelError):

@@ -109,7 +109,7 @@ export class Tabs {
   }
 
   reveal(name: string, line: number): void {
-    if (this.#isShown(name)) this.#tabs.get(name)!.editor.reveal(line);
+    if (this.#isShown(name)) this.#tabs.get(name)?.editor.reveal(line);
     else this.open(name, line);
   }
 

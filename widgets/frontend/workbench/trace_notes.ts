@@ -40,8 +40,10 @@ export function notes(
   for (const fault of [nan?.trip === trip ? nan : null, inKernel]) {
     if (fault) lineAt(fault.editor, fault.line).cause = fault.cause;
   }
-  for (const { editor, line, name } of thread?.parties ?? []) {
+  const parties = thread?.parties ?? [];
+  for (const { editor, line, name } of parties) {
     const own = lineAt(editor, line);
+    if (line !== parties[thread!.chosen].line) own.values.clear(); // they are not that thread's
     own.cause = own.cause ? `${own.cause} and ${name}` : name;
   }
 

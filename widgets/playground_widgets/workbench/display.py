@@ -133,7 +133,6 @@ class Display:
         self.stale = [title for title, (tensor, _) in pictures.items() if tensor is None]
         faulty_case, at_fault = result._faulty_case() or (None, result)
         place = _library.locate(at_fault.error, request.parts)
-        others = _library.other_places(at_fault.error)
         verdict, text = _verdict(request, result)
         is_meant = any(each.meant for each in _reports(at_fault).values())
         self.post(
@@ -141,14 +140,16 @@ class Display:
             draft=request.draft,
             revision=request.revision,
             verdict=verdict,
-            # An editor shows an error's one line, which is left out here with its carets.
-            text=text.rsplit("\n", 2)[0].rstrip() if place and not others else text,
+            # An editor shows an error's lines, which are left out here with their carets.
+            text=text.removesuffix(_library.excerpts(at_fault.error)).rstrip() if place else text,
             cases=_case_verdicts(request, result),
             case=request.case,
             faultyCase=faulty_case,
             isPinned=request.pinned is not None,
             place=place and dataclasses.asdict(place),
-            otherPlaces=[dataclasses.asdict(each) for each in others],
+            otherPlaces=[
+                dataclasses.asdict(each) for each in _library.other_places(at_fault.error)
+            ],
             caveat=dataclasses.asdict(self._stop) if self._stop and is_meant else None,
             times=_times(result._seconds),
             forward=list(forward),

@@ -81,15 +81,14 @@ class ThreadRun:
 
     def _stops(self) -> Iterator[int]:
         """One starts with each line, with each trip of a loop on one line, and after a barrier."""
-        line, seen, barriers = None, set[object](), set(self._barriers)
+        line, last, seen, barriers = None, None, set[object](), set(self._barriers)
         for at, each in enumerate(self.steps):
-            # The parts of a vector share their place, and differ in the element.
-            is_again = (each.span, each.name.rpartition("[")[0] or each.name) in seen
-            is_next_part = at and (each.span, each.verb) == self.steps[at - 1][::3] and each.verb
-            if each.span.line != line or barriers & {at, at - 1} or (is_again and not is_next_part):
+            action = each.span, each.verb, None if each.verb else each.name
+            is_again = action in seen and not (each.verb and action == last)  # as in a vector
+            if each.span.line != line or barriers & {at, at - 1} or is_again:
                 yield at
                 line, seen = each.span.line, set()
-            seen.add((each.span, each.name.rpartition("[")[0] or each.name))
+            seen.add(last := action)
 
     def _in_global(self, step: cuda.ThreadStep) -> tuple[str, Index] | None:
         if not (step.scalar and (place := self.followed.places.get(step.scalar[0]))):
