@@ -143,3 +143,44 @@ def test_the_last_bug_hunt_has_its_three_bugs():
     assert pg.check_gradients(pg.Kernel(source), rows).failures
     source = source.replace("- along", "- along * getResultAtOutCoords()")
     assert pg.check_gradients(pg.Kernel(source), rows).ok
+
+
+@pytest.fixture
+def cuda_puzzles():
+    return script("notebooks/cuda_puzzles.py")
+
+
+def cuda_solution(number):
+    [path] = ROOT.glob(f"notebooks/solutions/cuda_{number}_*.cu")
+    return path.read_text("utf-8")
+
+
+def test_the_cuda_solutions_score_until_one_is_broken(cuda_puzzles, capsys):
+    for number in cuda_puzzles.PUZZLES:
+        cuda_puzzles.check(number, cuda_solution(number))
+    assert capsys.readouterr().out == "Solved.\n" * 6
+    cuda_puzzles.check(2, "__global__ void neighbours(")
+    cuda_puzzles.score()
+    printed = capsys.readouterr().out
+    assert "1. square: solved\n2. neighbours: not yet\n" in printed
+    assert printed.endswith("5 of 6 solved\n")
+
+
+@pytest.mark.parametrize(
+    ("number", "right", "short_cut", "verdict"),
+    [
+        (1, "i < n", "i < 200", "For an input of shape (37,)"),
+        (
+            3,
+            "if (threadIdx.x == 0) y[row] = sum",
+            "atomicAdd(y + row, sum * !threadIdx.x)",
+            "bytes",
+        ),
+        (4, "32 + 1", "32", "bank_conflicts is 3,968, of 0 allowed"),
+        (5, "__syncthreads();  //", "//", "a race in shared memory"),
+        (6, "if (t < 16) sums[t] = 0.0f;", "", "nothing"),
+    ],
+)
+def test_a_cuda_short_cut_is_no_answer(cuda_puzzles, number, right, short_cut, verdict):
+    source = cuda_solution(number).replace(right, short_cut)
+    assert verdict in cuda_puzzles.fault(cuda_puzzles.PUZZLES[number], source)
