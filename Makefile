@@ -2,6 +2,8 @@
 PYTHON ?= python3
 # For `make gpu`: the driver's CUDA version, 12 or 13. A card before Turing needs 12.
 CUDA ?= 13
+# For `make test`: how many processes share the tests.
+WORKERS ?= 2
 BIN := $(CURDIR)/.venv/bin
 GPU_BIN := $(CURDIR)/.venv/cuda$(CUDA)/bin
 COLAB := $(CURDIR)/.venv/colab
@@ -12,18 +14,23 @@ AS_ROOT := $(if $(filter 0,$(shell id -u)),--allow-root)
 ARM_SLICE := test_gallery.py compiler/test_stopping.py::test_ctrl_c $(patsubst %,compiler/test_%.py,fma semantics symbols)
 export PATH := $(BIN):$(PATH)
 
-.PHONY: lab test test-colab test-emulated lint bench bench-widgets gpu notebooks screenshot wheel
+.PHONY: environment lab test test-colab test-emulated lint bench bench-widgets gpu notebooks screenshot wheel
 
 lab: .venv/lab.installed $(BUNDLE)
 	"$(BIN)/kernel-playground" notebooks/01_custom_op.ipynb $(AS_ROOT) $(LAB_FLAGS)
 
 test: .venv/lab.installed .venv/test.installed .venv/frameworks.installed $(BUNDLE)
-	"$(BIN)/pytest" --numprocesses 3 --dist loadfile
+	"$(BIN)/pytest" --numprocesses $(WORKERS) --dist loadfile
 
 # The CUDA tests' tools exist only for Linux.
 ifeq ($(shell uname),Linux)
 test: .venv/nvrtc.installed .venv/mocked-cupy/installed
 endif
+
+# All that the checks need, in one run of pip, so that they can then run side by side.
+environment: | .venv/created
+	"$(BIN)/python" -m pip install --quiet --no-compile --editable ".[dev,lab,test,frameworks,nvrtc]"
+	touch $(patsubst %,.venv/%.installed,dev lab test frameworks nvrtc) $(BUNDLE)
 
 test-colab: .venv/lab.installed .venv/test.installed .venv/colab/installed $(BUNDLE)
 	PYTHONPATH="$(COLAB)" JUPYTER_PATH="$(COLAB)/share/jupyter" "$(BIN)/pytest" @tests/colab/tests.args
@@ -58,7 +65,7 @@ notebooks: .venv/lab.installed $(BUNDLE)
 	"$(BIN)/python" tools/refresh_notebooks.py
 
 screenshot: .venv/lab.installed .venv/test.installed $(BUNDLE)
-	"$(BIN)/python" tests/browser/screenshot.py docs/workbench.png
+	"$(BIN)/python" tests/browser/screenshot.py docs
 
 wheel: .venv/dev.installed
 	"$(BIN)/python" -m build

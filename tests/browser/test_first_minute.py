@@ -26,7 +26,7 @@ def test_the_command_opens_the_course(command, tmp_path):
         names = page.locator(".jp-DirListing-itemText").all_inner_texts()
         assert "09_puzzles.ipynb" in names
         others = {name for name in names if not name.endswith(".ipynb")}
-        assert others == {"docs", "solutions", "puzzles.py"}
+        assert others == {"docs", "solutions", "puzzles.py", "cuda_puzzles.py"}
         expect(page.locator(".Toastify__toast")).to_have_count(0, timeout=1)
     assert not list(tmp_path.glob(".jupyter/**/notification.jupyterlab-settings"))
     assert not list(tmp_path.glob(".jupyter/**/page_config.json"))

@@ -39,7 +39,8 @@ def test_the_copy_has_every_notebook_and_its_links_lead_somewhere(run, tmp_path)
     assert (first, flags, cell) == (min(folder.glob("*.ipynb")), [], None)
     names = {each.name for each in folder.iterdir()} - {course.RECORD, "docs"}
     assert names == {each.name for each in ROOT.glob("notebooks/[!._]*")}
-    assert {name for name in names if not name.endswith(".ipynb")} == {"puzzles.py", "solutions"}
+    others = {name for name in names if not name.endswith(".ipynb")}
+    assert others == {"puzzles.py", "cuda_puzzles.py", "solutions"}
     for page in [*folder.glob("*.ipynb"), *folder.glob("docs/*.md")]:
         for link in re.findall(r"\]\(([\w./-]+\.(?:md|ipynb|png))", page.read_text("utf-8")):
             assert (page.parent / link).is_file(), (page.name, link)
