@@ -1,6 +1,7 @@
 """Holds random CUDA kernels to the interpreter, to g++ and to finite differences.
 
-For a long run, from the tests folder: `python -m cuda_c.random_trials COUNT [FIRST_SEED]`.
+For a long run, from the tests folder: `python -m cuda_c.random_trials COUNT [FIRST_SEED [EVERY]]`.
+Compiling the CPU's hazard checks takes a third of the time. EVERY does so for one seed in so many.
 """
 
 import sys
@@ -26,11 +27,11 @@ def launched(run, kernel):
     return arguments
 
 
-def check_values(kernel, on_host):
+def check_values(kernel, on_host, with_cpu_checks=True):
     expected, compiled = kernel.arguments(), pg.RawKernel(kernel.code, kernel.name)
     on_host(kernel, expected)
     found = {"the interpreter": launched(Interpreted(kernel.code, kernel.name), kernel)}
-    for has_checks in (False, True):
+    for has_checks in {False, with_cpu_checks}:
         with pg.hazard_checks(has_checks):
             found[f"the CPU, with checks {has_checks}"] = launched(compiled, kernel)
     for way, arrays in found.items():
@@ -39,10 +40,10 @@ def check_values(kernel, on_host):
             np.testing.assert_allclose(arrays[name], expected[name], 1e-4, 1e-4, err_msg=way)
 
 
-def check_barriers(kernel):
+def check_barriers(kernel, with_cpu_checks=True):
     """The interpreter has each taken out in turn. The CPU, which must compile it, has one."""
     broken = kernel.each_without_a_barrier()
-    one = [broken[kernel.seed % len(broken)]] if broken else []
+    one = [broken[kernel.seed % len(broken)]] if broken and with_cpu_checks else []
     for way, codes in ((Interpreted, broken), (pg.RawKernel, one)):
         for code in codes:
             with pytest.raises(pg.HazardError, match="a race in"):
@@ -77,16 +78,17 @@ def check_gradient(kernel):
         np.testing.assert_allclose(directions @ cotangents["x"], slopes, 1e-5, 1e-5)
 
 
-def main(count, first=0):
+def main(count, first=0, every=1):
     done = Counter()
     for start in range(first, first + count, _IN_A_BUILD):
         kernels = list(map(random_kernel, range(start, min(start + _IN_A_BUILD, first + count))))
         on_host = host.built(kernels)
         for kernel in kernels:
             try:
-                check_values(kernel, on_host)
-                done["barriers"] += (barriers := check_barriers(kernel))
-                done["barriers on the CPU"] += barriers > 0
+                with_cpu_checks = kernel.seed % every == 0
+                check_values(kernel, on_host, with_cpu_checks)
+                done["barriers"] += (barriers := check_barriers(kernel, with_cpu_checks))
+                done["barriers on the CPU"] += barriers > 0 and with_cpu_checks
                 check_gradient(kernel)
                 done["passed"] += 1
             except (Exception, pytest.fail.Exception) as error:

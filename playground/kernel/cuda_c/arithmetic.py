@@ -33,7 +33,7 @@ C_TYPES = {
     Format.FLOAT64: "double",
 }
 _AS_DEVICE_CODE = "#pragma clang force_cuda_host_device begin\n"  # so that it may call host code
-_KERNEL = "__launch_lines"
+_KERNEL = "__Launch_lines"  # in lower case, our names would have clang read all the intrinsics
 _ONE_THREAD = Geometry((1, 1, 1), (1, 1, 1))
 
 
@@ -63,7 +63,7 @@ class Arithmetic:
         declared = [f"int {name}" for name in sizes]
         declared += [f"{c_type(each)} {name}" for name, each in keywords.items()]
         self._names = [*sizes, *keywords]
-        parameters = ", ".join(["long long* __wholes", "double* __reals", *declared])
+        parameters = ", ".join(["long long* __Wholes", "double* __Reals", *declared])
         text = f"{source.text}\n\n__global__ void {_KERNEL}({parameters}) {{\n"
         starts, spans = [len(source.text)], [lines[0].span]
         used: set[str] = set()
@@ -106,8 +106,8 @@ class Arithmetic:
         """In the order in which `_numbers` reads what they store."""
         offsets = [each.offset for _, each in line.pointers if each.offset]
         for tokens in line.configuration[:2]:
-            axes = "".join(self._stored(f"__value.{axis}", Format.INT32) for axis in "xyz")
-            yield f"dim3 __value = {text_of(tokens)}; {axes}", tokens
+            axes = "".join(self._stored(f"__Value.{axis}", Format.INT32) for axis in "xyz")
+            yield f"dim3 __Value = {text_of(tokens)}; {axes}", tokens
         for tokens in (*line.configuration[2:], *line.name.computed, *offsets):
             yield self._stored(text_of(tokens), Format.INT64), tokens
         for parameter, tokens in self._computed(line):
@@ -115,13 +115,13 @@ class Arithmetic:
                 yield self._stored(text_of(tokens), parameter.fields[0][1]), tokens
                 continue
             fields = "".join(
-                self._stored(f"*({C_TYPES[own]}*)((char*)&__value + {offset})", own)
+                self._stored(f"*({C_TYPES[own]}*)((char*)&__Value + {offset})", own)
                 for offset, own in parameter.fields
             )
-            yield f"{parameter.spelling} __value = {text_of(tokens)}; {fields}", tokens
+            yield f"{parameter.spelling} __Value = {text_of(tokens)}; {fields}", tokens
 
     def _stored(self, expression: str, format_: Format) -> str:
-        place = f"{'__reals' if 'float' in format_ else '__wholes'}[{len(self._formats)}]"
+        place = f"{'__Reals' if 'float' in format_ else '__Wholes'}[{len(self._formats)}]"
         self._formats.append(format_)
         return f"{place} = static_cast<{C_TYPES[format_]}>({expression});"
 

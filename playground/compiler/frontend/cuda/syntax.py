@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 # A file ("" for the kernel's own) and a range of its bytes. None in our header.
 Position: TypeAlias = tuple[str, int, int] | None
 
-ASKED = "__asked_"  # starts the names of the variables whose values a request wants
+ASKED = "__Asked_"  # starts the names of the variables whose values a request wants
 OUT_OF_TIME, OUT_OF_MEMORY, WRONG_LIBRARY = 71, 72, 73  # the reader's exit codes
 
 

@@ -45,6 +45,7 @@ _PARTS = {
     "bfloat16.cuh": r"bfloat16",
     "groups.cuh": r"cooperative_groups",
 }
+_OVERLOADS = re.compile(r'__(?:UNARY|BINARY)\((\w+), "\w+"\)')  # likewise, each math function
 _COVERED = """
     cuda.h cuda_runtime.h cuda_runtime_api.h device_launch_parameters.h cuda_fp16.h cuda_bf16.h
     cooperative_groups.h cooperative_groups/reduce.h cooperative_groups/scan.h math_constants.h
@@ -73,6 +74,9 @@ def _header(request: Request) -> str:
     source = "\n".join([request.text, request.kernel or "", request.macros])
     source += "\n".join(each.text for each in request.includes)
     header = "".join(_part(name) for name, words in _PARTS.items() if re.search(words, source))
+    if "##" not in source:  # which could paste any name together
+        users = source + _OVERLOADS.sub("", header)
+        header = _OVERLOADS.sub(lambda m: m[0] * (m[1] in users), header)
     # NVRTC has no <stdint.h>, so its users declare these names themselves.
     own = re.findall(r"\btypedef\b[\w\s:]{1,80}?\b(\w+)\s*;|\busing\s+(\w+)\s*=", source)
     names = {first or second for first, second in own}
