@@ -257,3 +257,12 @@ def test_the_explorer_leaves_out_an_output_that_the_backward_does_not_take():
     assert (list(found.outputs), found.check.ok) == (["y", "rstd"], True)
     assert found.jacobians["x0"][0].shape == (X.size, X.size)
     explorer.close()
+
+
+def test_a_race_in_the_backward_of_a_further_case_is_found(view):
+    backward = """
+#pragma backward back<<<1, N>>>(grad(x), grad(y))
+__global__ void back(float* dx, const float* dy) { dx[threadIdx.x % 2] = dy[threadIdx.x]; }"""
+    viewer = view(one_line("y[t] = x[t];") + backward, [1, 2], cases=[([1, 2, 3],)])
+    assert viewer["status"]["cases"] == ["right", "error"]
+    assert isinstance(viewer.bench.wait().error, pg.HazardError)

@@ -16,8 +16,8 @@ from playground.compiler.ir.grid_faults import Thread
 from playground.compiler.ir.grid_tracing import ThreadTrace, trace_thread
 from playground.compiler.ir.interface import Shape
 from playground.compiler.ir.memory import Memory
+from playground.compiler.passes.bystanders import for_bystanders
 from playground.compiler.passes.hazards.shadow import Shadow
-from playground.compiler.passes.unread_stores import without_unread_stores
 from playground.eager.dtypes import Array
 from playground.kernel import raw_kernel
 from playground.kernel.cuda_c.launching import by_parameter
@@ -112,7 +112,7 @@ class Watcher:
         run, traces = self._step(party), list[ThreadTrace]()
         kernel, places = run.kernel.kernel, _places(run)
         has_aliases = len({each.buffer for each in places.values()}) < len(places)
-        others = None if has_aliases else without_unread_stores(kernel.module)
+        others = for_bystanders(kernel.module, has_aliases=has_aliases)
 
         def trace(step: int, own: Run, arguments: Arguments) -> None:
             if step < party.step:

@@ -165,14 +165,14 @@ def _fill(found: Exploration, form: Form, rules: GuardedRules) -> None:
         found._printed = rules.printed  # later passes would print it all again
 
     rows = sum(each.size for each in targets)
-    if max(rows, *(each.size for each in floats.values())) <= limits.LARGEST_JACOBIAN_SIDE:
-        for name, ours, theirs in zip(
-            names, *_library.jacobians_on(new_tape, f, inputs), strict=True
-        ):
-            if ours is not None and theirs is not None:
-                found.jacobians[name] = ours, theirs
     labels = {at: name for at, name in enumerate(names) if name in floats}
-    found.check = _library.check_inputs(f, inputs, labels, new_tape=new_tape, outputs=list(outputs))
+    with pg.hazard_checks(False):  # the runs above had them, and these are thousands
+        if max(rows, *(each.size for each in floats.values())) <= limits.LARGEST_JACOBIAN_SIDE:
+            pairs = zip(names, *_library.jacobians_on(new_tape, f, inputs), strict=True)
+            found.jacobians = {n: (a, b) for n, a, b in pairs if a is not None and b is not None}
+        found.check = _library.check_inputs(
+            f, inputs, labels, new_tape=new_tape, outputs=list(outputs)
+        )
     if subject.function is pg.stop_gradient:
         found._unjudged = STOPPED
     elif subject.mentions_stop_gradient and found.check.failures:

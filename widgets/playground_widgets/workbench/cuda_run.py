@@ -56,6 +56,13 @@ class CudaRun(Run):
         """One backward kernel gives them all, and one for a single input would be compiled anew."""
         return self._gradients(self.floats, dys)[name]
 
+    def check(self) -> _library.GradientReport | str:
+        """Its thousands of runs, all close to this one, go without hazard checks."""
+        if self.outline.covered and self.floats:
+            self.usual_size(self.floats[0])  # which runs the backward with them
+        with pg.hazard_checks(False):
+            return super().check()
+
     def watcher(self) -> cuda.Watcher:
         return self._once("watcher", lambda: cuda.forward_watcher(self.kernel, self.arguments))
 
