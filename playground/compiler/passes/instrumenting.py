@@ -47,11 +47,12 @@ def address_in(statement: tree.Statement) -> tree.Address | None:
     return None
 
 
-def changed_memories(kernel: GridKernel) -> set[Memory]:
+@functools.lru_cache(maxsize=128)
+def changed_memories(kernel: GridKernel) -> frozenset[Memory]:
     main = kernel.module.main
     stores = (each for each in walk.statements(main) if isinstance(each, tree.StoreMemory))
     atomics = (each for each in walk.expressions(main) if isinstance(each, tree.Atomic))
-    return {each.address.memory for each in stores} | {each.address.memory for each in atomics}
+    return frozenset([*(x.address.memory for x in stores), *(x.address.memory for x in atomics)])
 
 
 def changed_arrays(kernel: GridKernel, arguments: Arguments) -> dict[str, NDArray[Any]]:

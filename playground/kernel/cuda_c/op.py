@@ -37,7 +37,16 @@ def read(text: str, signature: str | None, folder: Path | None) -> AnyDefinition
 
 
 class CudaDefinition(CudaText):
+    _last: "tuple[object, CudaLaunch] | None" = None
+
     def launch(self, bound: Bound, uniforms: Uniforms) -> "CudaLaunch":
+        """The same one as the last call's if it fits, since it has worked out its launches."""
+        key, last = (bound, repr(uniforms)), self._last
+        if last is None or last[0] != key:
+            last = self._last = key, self._new_launch(bound, uniforms)
+        return last[1]
+
+    def _new_launch(self, bound: Bound, uniforms: Uniforms) -> "CudaLaunch":
         shapes = {each.name: each.shape for each in bound.inputs}
         for each in bound.outputs:
             if (own := shapes.get(each.name, each.shape)) != each.shape:
