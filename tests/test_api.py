@@ -35,7 +35,12 @@ def test_the_promised_attributes_are_there():
     with pytest.raises(pg.KernelError) as raised:
         pg.Kernel("?")
     bench, explorer = Workbench(kernel, x), OpExplorer(pg.exp, x)
+    raw = pg.RawKernel("__global__ void k() {}", "k")
+    profile = raw.profile((1,), (1,), ())
     objects = {
+        "RawKernel(...)": raw,
+        "raw_kernel.profile(...)": profile,
+        "profile.total": profile.total,
         "Kernel(...)": kernel,
         "kernel.trace(...)": trace,
         "trace.steps[0]": trace.steps[0],

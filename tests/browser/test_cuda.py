@@ -31,10 +31,10 @@ def test_from_a_race_to_a_thread_its_counts_and_its_backward(page):
     click_element(page, "Output y", 0.9)
     expect(page.get_by_role("region", name="Trace")).to_contain_text("thread 1 of block 1")
     numbers = panel(page, "Shared part").locator(".pg-list > span")
-    expect(numbers).to_have_text(["80", "160", "64", "128", "0"])
+    expect(numbers).to_have_text(["80", "160", "64", "128", "\N{EN DASH}"])
     for _ in range(2):
         button(page, "Previous barrier").click()
-    expect(numbers).to_have_text(["16", "32", "64", "128", "0"])
+    expect(numbers).to_have_text(["16", "32", "64", "128", "\N{EN DASH}"])
     expect(panel(page, "Shared part").get_by_role("button", name="1 unwritten")).to_be_visible()
 
     page.get_by_role("button", name="Operations").click()
@@ -42,4 +42,5 @@ def test_from_a_race_to_a_thread_its_counts_and_its_backward(page):
     open_tab(page, "Backward")
     button(page, "Take over").click()
     expect(kernel).to_contain_text("sum_backward")
+    expect(kernel).to_be_focused()
     expect(panel(page, "Gradient error of x")).to_contain_text("No error")

@@ -21,11 +21,11 @@ __global__ void sum(float* y, const float* x) {
 POWERS = np.float32(2) ** np.arange(8, dtype=np.float32)
 
 
-def one_line(body, signature="x[N] -> y[N]", launch="<<<1, N>>>(y, x)"):
+def one_line(body, signature="x[N] -> y[N]", launch="<<<1, N>>>(y, x)", type_="float"):
     """The body is line 4."""
     return (
         f"#pragma signature {signature}\n#pragma launch k{launch}\n"
-        f"__global__ void k(float* y, const float* x) {{ int t = threadIdx.x;\n{body}\n}}"
+        f"__global__ void k({type_}* y, const {type_}* x) {{ int t = threadIdx.x;\n{body}\n}}"
     )
 
 
@@ -146,8 +146,9 @@ def test_the_thread_that_goes_out_of_bounds_is_followed(view):
 
 
 def test_the_first_nan_is_followed_to_its_line(view):
-    trace = view(one_line("float r = sqrtf(x[t]);\ny[t] = r;"), [1, -1])["tracing"]["trace"]
-    assert (trace["why"], trace["index"], trace["nan"]["line"]) == ("nan", [1], 4)
+    body = "float m = NAN; m = fmaxf(m, x[t]);\nfloat r = sqrtf(m);\ny[t] = r;"
+    trace = view(one_line(body), [1, -1])["tracing"]["trace"]
+    assert (trace["why"], trace["index"], trace["nan"]["line"]) == ("nan", [1], 5)
 
 
 def test_an_input_has_slopes(view):
@@ -266,3 +267,67 @@ __global__ void back(float* dx, const float* dy) { dx[threadIdx.x % 2] = dy[thre
     viewer = view(one_line("y[t] = x[t];") + backward, [1, 2], cases=[([1, 2, 3],)])
     assert viewer["status"]["cases"] == ["right", "error"]
     assert isinstance(viewer.bench.wait().error, pg.HazardError)
+
+
+@pytest.mark.parametrize("type_", ["half", "__nv_bfloat16"])
+def test_narrow_floats_are_held_to_a_reference_by_their_own_rounding(view, type_):
+    source = one_line("y[t] = float(x[t]) * float(x[t]);", type_=type_)
+    viewer = view(source, reference=np.square)
+    assert "agrees with the reference" in viewer["status"]["text"]
+    viewer.bench.source = source.replace("= float", "= 1.1f * float")
+    assert viewer["status"]["verdict"] == "wrong"
+
+
+@pytest.mark.parametrize(
+    ("formula", "x", "slope"),
+    [
+        ("logf(x[t])", 5e-7, 2e6),
+        ("sinf(x[t] * x[t])", 1000, 2000 * np.cos(1e6)),
+        ("floorf(x[t])", 2, np.nan),
+        ("sqrtf(x[t])", 0, np.nan),
+    ],
+)
+def test_a_slope_is_true_or_unknown(view, formula, x, slope):
+    trace = select(view(one_line(f"y[t] = {formula};"), [x, 0.5]), "input", "x", 0)
+    [term] = trace["sum"]["terms"]
+    assert float(term["value"]) == pytest.approx(slope, 1e-4, nan_ok=True)
+
+
+def test_a_thread_that_takes_a_ticket_follows_the_earlier_blocks(view):
+    source = """#pragma signature x[N] -> y[N], n[]
+#pragma launch k<<<N / 2, 2>>>(y, n, x)
+__global__ void k(float* y, int* n, const float* x) {
+  y[atomicAdd(n, 1)] = x[blockIdx.x * 2 + threadIdx.x];
+}"""
+    trace = select(view(source, POWERS), "output", "y", 5)
+    assert trace["steps"][-1][2:] == ["y[5]", "32"]
+    assert "depends on the order of the threads" in trace["remarks"][1]
+
+
+def test_shared_bytes_are_drawn_as_what_was_stored(view):
+    body = """extern __shared__ char raw[];
+((float*)raw)[t] = x[t]; ((int*)raw)[2 + t] = 8; __syncthreads(); y[t] = ((float*)raw)[1 - t];"""
+    viewer = view(one_line(body, launch="<<<1, 2, 16>>>(y, x)"), [1.5, 2.5])
+    trace = select(viewer, "output", "y", 0)
+    viewer.ask("barrier", passed=1)
+    assert viewer.tensor("Shared raw").tolist() == [1.5, 2.5, 8, 8]
+    assert trace["thread"]["touches"][-2][1:] == ["Shared raw", [1]]
+
+
+def test_a_gradient_that_a_batch_shares_is_followed_in_an_item_that_writes_it(view):
+    source = """#pragma signature w[M], i[..., 1] -> y[..., 1]
+#pragma launch k<<<1, 1>>>(y, w, i)
+#pragma backward k_back<<<1, 1>>>(grad(w), grad(y), i)
+__global__ void k(float* y, const float* w, const int* i) { *y = w[*i]; }
+__global__ void k_back(float* dw, const float* dy, const int* i) { dw[*i] = *dy; }"""
+    remarks = select(view(source, [1, 2, 3], [[0], [2]]), "gradient", "w", 2)["remarks"]
+    assert "for item [1]" in remarks[0]
+    assert "the sum over the batch" in remarks[1]
+
+
+def test_a_race_that_a_dy_of_ones_hides_has_its_threads(view):
+    backward = """
+#pragma backward back<<<1, N>>>(grad(x), grad(y))
+__global__ void back(float* dx, const float* dy) { dx[0] = dy[threadIdx.x]; }"""
+    trace = view(one_line("y[t] = x[0];") + backward, [1, 2])["tracing"]["trace"]
+    assert len(trace["thread"]["parties"]) == 2

@@ -1,19 +1,20 @@
 """One thread's run, step by step, with its block's shared memory at each barrier."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 
 from playground.compiler.errors import KernelError, Span
-from playground.compiler.ir import tree
+from playground.compiler.ir import tree, walk
 from playground.compiler.ir.grid import Arguments, GridKernel
 from playground.compiler.ir.grid_faults import Thread, Touch, Verb, element_name
 from playground.compiler.ir.grid_interpreter import GridRun, ThreadRun
 from playground.compiler.ir.interpreter import Number
-from playground.compiler.ir.memory import Memory
+from playground.compiler.ir.memory import Format, Memory
 
 MOST_STEPS = 20_000
 MOST_BARRIERS = 256
@@ -27,10 +28,15 @@ class ThreadStep(NamedTuple):
     value: Number
     verb: Verb | None = None
     scalar: tuple[str, int] | None = None  # the memory's name, and the flat index in it
+    cell: int | None = None  # in shared memory, the flat index in its snapshots
 
 
 class Snapshot(NamedTuple):
-    """The block's shared memory, in its declared shapes, and masked where nothing has written."""
+    """The block's shared memory, masked where nothing has written.
+
+    An array has its declared shape, unless it is accessed as another type: then it is flat, with a
+    cell for each of the narrowest, which holds the value that was last stored over it.
+    """
 
     barrier: Span
     steps: int  # how many the thread had made
@@ -56,16 +62,19 @@ def trace_thread(
     arguments: Arguments,
     dtype: DTypeLike = np.float32,
     others: tree.Block | None = None,
+    *,
+    after_earlier_blocks: bool = False,
 ) -> ThreadTrace:
-    """Runs its block alone, in place, so that what other blocks would write is not seen.
+    """Runs its block, in place; by default alone, so that what others would write is not seen.
 
-    The block's other threads run `others`, which may leave out what this one cannot notice.
+    The other threads run `others`, which may leave out what this one cannot notice.
     """
     others = kernel.module.main if others is None else others
     launch = _TracedGrid(kernel, thread, arguments, dtype, others)
     error, truncated, unset = None, False, launch.pictures()
     try:
-        launch.run_block(thread.block)
+        for block in range(0 if after_earlier_blocks else thread.block, thread.block + 1):
+            launch.run_block(block)
     except KernelError as stopped:
         error = stopped
     except _EnoughError:
@@ -86,11 +95,20 @@ class _TracedGrid(GridRun):
         self._traced, self._others = thread, others
         self.steps: list[ThreadStep] = []
         self.snapshots: list[Snapshot] = []
-        self.written = {
-            each: np.zeros(self.memories[each.name].size, bool)
-            for each in kernel.memories
-            if each.space == "shared"
+        addresses = (e for e in walk.expressions(kernel.module.main) if isinstance(e, tree.Address))
+        formats: dict[Memory, set[Format]] = {
+            x: set() for x in kernel.memories if x.space == "shared"
         }
+        for each in addresses:
+            formats.get(each.memory, set()).add(each.format)
+        self.cells = {
+            x: _Cells(x, own, self.memories[x.name].size) for x, own in formats.items() if own
+        }
+
+    def run_block(self, block: int) -> None:
+        for each in self.cells.values():
+            each.is_unset[...] = True
+        super().run_block(block)
 
     def start(self, thread: Thread) -> ThreadRun:
         if thread == self._traced:
@@ -98,13 +116,31 @@ class _TracedGrid(GridRun):
         return _Neighbour(self, thread, self._others)
 
     def pictures(self) -> dict[str, np.ma.MaskedArray[Any, Any]]:
-        return {each.name: self._picture(each) for each in self.written if self.written[each].size}
+        return {x.name: own.picture() for x, own in self.cells.items() if own.is_unset.size}
 
-    def _picture(self, memory: Memory) -> np.ma.MaskedArray[Any, Any]:
-        values: NDArray[Any] = self.memories[memory.name].values(memory.format)
-        is_unset = ~self.written[memory][:: memory.format.size][: values.size]
-        shape = memory.shape if memory.shape and math.prod(memory.shape) == values.size else (-1,)
-        return np.ma.MaskedArray(values, is_unset).reshape(shape)
+
+class _Cells:
+    """What has been stored in one shared array."""
+
+    def __init__(self, memory: Memory, formats: Collection[Format], size: int) -> None:
+        self._size = min(each.size for each in formats)
+        count, is_whole = size // self._size, not any("float" in each for each in formats)
+        self._values = np.zeros(count, np.float64)
+        is_single = Format.FLOAT64 not in formats and all("float" in each for each in formats)
+        self._dtype = np.int64 if is_whole else np.float32 if is_single else np.float64
+        self._shape = memory.shape if memory.shape and math.prod(memory.shape) == count else (-1,)
+        self.is_unset = np.ones(count, bool)
+
+    def covered(self, touch: Touch) -> slice:
+        count = touch.address.format.size // self._size
+        return slice(touch.at * count, (touch.at + 1) * count)
+
+    def store(self, touch: Touch, value: Any) -> None:
+        self._values[self.covered(touch)], self.is_unset[self.covered(touch)] = value, False
+
+    def picture(self) -> np.ma.MaskedArray[Any, Any]:
+        values = self._values.astype(self._dtype)
+        return np.ma.MaskedArray(values, self.is_unset.copy()).reshape(self._shape)
 
 
 class _Neighbour(ThreadRun):
@@ -112,9 +148,8 @@ class _Neighbour(ThreadRun):
 
     def store(self, touch: Touch, value: Any) -> None:
         super().store(touch, value)
-        if touch.address.memory.space == "shared":
-            size = touch.address.format.size
-            self._launch.written[touch.address.memory][touch.at * size :][:size] = True
+        if cells := self._launch.cells.get(touch.address.memory):
+            cells.store(touch, ThreadRun.load(self, touch))  # as it was rounded
 
 
 class _Traced(_Neighbour):
@@ -129,7 +164,8 @@ class _Traced(_Neighbour):
     def _note_access(self, touch: Touch, value: Any) -> None:
         memory, offset = touch.address.memory, touch.at * touch.address.format.size
         name, scalar = element_name(memory, offset), (memory.name, offset // memory.format.size)
-        self._note(ThreadStep(touch.address.span, name, value, touch.verb, scalar))
+        cell = cells.covered(touch).start if (cells := self._launch.cells.get(memory)) else None
+        self._note(ThreadStep(touch.address.span, name, value, touch.verb, scalar, cell))
 
     def execute(self, statement: tree.Statement) -> str | None:
         self._span = statement.span

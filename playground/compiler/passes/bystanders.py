@@ -1,10 +1,12 @@
-"""The part of a grid kernel that a block's other threads must run while one is followed."""
+"""What of a grid must also run when only one thread, or a sample of blocks, is of interest."""
 
 from dataclasses import replace
 
 from playground.compiler import limits
 from playground.compiler.analysis import accesses
 from playground.compiler.ir import tree, walk
+from playground.compiler.ir.grid import GridKernel
+from playground.compiler.ir.memory import Space
 from playground.compiler.passes.dead_code import pruned
 from playground.compiler.passes.jumps import remove_jumps
 
@@ -21,6 +23,24 @@ def for_bystanders(module: tree.Module, *, has_aliases: bool) -> tree.Block:
             return () if memory and memory.space == "global" and memory not in read else (each,)
 
         return pruned(main if has_aliases else walk.rewritten(main, if_read))
+
+
+def ordered_spaces(module: tree.Module) -> set[Space]:
+    """Those with an atomic whose result is used, so that the order of the threads matters."""
+    with limits.deep_stack(module.span):
+        main = pruned(remove_jumps(module).main)
+    read = {each for each in walk.expressions(main) if isinstance(each, tree.Variable)}
+    return {
+        each.value.address.memory.space
+        for each in walk.statements(main)
+        if isinstance(each, tree.Declare | tree.Assign) and isinstance(each.value, tree.Atomic)
+        if each.variable in read
+    }
+
+
+def blocks_depend(kernel: GridKernel) -> bool:
+    """Whether one may wait for another, or take its work, so that none can be left out."""
+    return kernel.has_fences or "global" in ordered_spaces(kernel.module)
 
 
 def _until_the_last_meeting(block: tree.Block) -> tree.Block:

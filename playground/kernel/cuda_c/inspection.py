@@ -49,6 +49,7 @@ Values = Mapping[str, Any]
 
 _FUNCTION = re.compile(r"^__(?:host__ __)?device__ (?:inline )?[\w ]+?[ *](\w+)\(", re.MULTILINE)
 _OVERLOADED = re.compile(r"\b__(?:UNARY|BINARY)\((\w+), \"")
+_SPACINGS = {"float16": 2.0**-10, "bfloat16": 2.0**-7}
 _SECONDS_TO_TRY = 0.5
 _LARGEST_MADE_INT = 127  # which every integer type holds
 
@@ -85,6 +86,12 @@ def int_ranges(kernel: Kernel, shapes: Mapping[str, Shape]) -> dict[str, tuple[i
     highest = min(_LARGEST_MADE_INT, min(sizes, default=1) - 1)
     formats = definition.formats
     return {n: (0, 1 if formats[n] == "bool" else highest) for n in definition.signature.ints}
+
+
+def narrowest_spacing(kernel: Kernel) -> float:
+    """Between the floats near 1, in the narrowest tensor. 0 if none is narrower than float32."""
+    formats = cast(CudaDefinition, Internals(kernel).definition).formats.values()
+    return max((_SPACINGS.get(each, 0.0) for each in formats), default=0.0)
 
 
 def forward_watcher(kernel: Kernel, values: Values) -> Watcher:

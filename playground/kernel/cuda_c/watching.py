@@ -16,7 +16,7 @@ from playground.compiler.ir.grid_faults import Thread
 from playground.compiler.ir.grid_tracing import ThreadTrace, trace_thread
 from playground.compiler.ir.interface import Shape
 from playground.compiler.ir.memory import Memory
-from playground.compiler.passes.bystanders import for_bystanders
+from playground.compiler.passes.bystanders import blocks_depend, for_bystanders, ordered_spaces
 from playground.compiler.passes.hazards.shadow import Shadow
 from playground.eager.dtypes import Array
 from playground.kernel import raw_kernel
@@ -43,6 +43,7 @@ class Followed(NamedTuple):
     kernel: GridKernel
     trace: ThreadTrace
     places: Mapping[str, Place]  # by the name of a pointer's memory
+    depends_on_order: bool  # of the threads, so that another run may differ
 
 
 class Watcher:
@@ -76,12 +77,18 @@ class Watcher:
             for each in walk.statements(run.kernel.kernel.module.main)
         )
 
+    def is_summed(self, buffer: str) -> bool:
+        """Over the batch."""
+        return dict(self._program.results)[buffer]
+
     def writer(self, buffer: str, element: Shape) -> Party | None:
-        """The last. Of a result that the items of a batch share, that of the first item."""
+        """The last. Of a result that is summed over the batch, in the first item that has one."""
         split = len(element) - len(self._buffers[buffer].shape)
-        item = element[:split] or (0,) * len(self._batch)
-        step, block, thread = (int(each[element[split:]]) for each in self._writers(item)[buffer])
-        return None if step == _NOBODY else Party(item, step, block, thread)
+        for item in [element[:split]] if split else np.ndindex(self._batch):
+            step, block, thread = (int(x[element[split:]]) for x in self._writers(item)[buffer])
+            if step != _NOBODY:
+                return Party(item, step, block, thread)
+        return None
 
     def element(self, item: Shape, place: Place, scalar: int) -> Shape | None:
         """Where a pointer's scalar is in its buffer, after the item's own indices."""
@@ -118,11 +125,13 @@ class Watcher:
             if step < party.step:
                 self._watch(step, own, arguments)
             elif step == party.step:
-                thread, dtype = self.thread(party), self._planner.dtype
-                traces.append(trace_thread(kernel, thread, arguments, dtype, others))
+                given = kernel, self.thread(party), arguments, self._planner.dtype, others
+                traces.append(trace_thread(*given, after_earlier_blocks=blocks_depend(kernel)))
 
         self._run(party.item, trace)
-        return Followed(self.thread(party), kernel, traces[0], places)
+        return Followed(
+            self.thread(party), kernel, traces[0], places, bool(ordered_spaces(kernel.module))
+        )
 
     def profiles(self) -> list[Profile]:
         """Of each launch for the first item, up to one that fails."""

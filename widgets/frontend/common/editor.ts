@@ -116,6 +116,13 @@ export class Editor {
     this.view.dispatch(setDiagnostics(state, diagnostics));
   }
 
+  /** At the start of a line. It takes the focus. */
+  placeCursor(line: number): void {
+    const { doc } = this.view.state;
+    this.view.dispatch({ selection: { anchor: doc.line(Math.min(line, doc.lines)).from } });
+    this.view.focus();
+  }
+
   /** Scrolls only if the line is out of sight. */
   reveal(line: number): void {
     const { state: { doc }, scrollDOM: { scrollTop, clientHeight } } = this.view;

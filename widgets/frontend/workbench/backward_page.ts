@@ -1,7 +1,6 @@
 /** The page of the backward kernels that are derived for CUDA C. One's own stand in the kernel. */
 
 import { button, setText } from "../common/dom.ts";
-import { KERNEL_EDITOR } from "./protocol.ts";
 import type { Host, Tab } from "./tabs.ts";
 
 const LIST = new Intl.ListFormat("en-GB");
@@ -10,13 +9,13 @@ export class BackwardPage {
   readonly #takeOver = button("Take over", "Append it to the kernel, to edit it there", () => {
     const source = `${this.host.draft().source.trimEnd()}\n\n`;
     this.host.edit({ source: `${source}${this.tab.editor.text}\n` });
-    this.goTo(KERNEL_EDITOR, source.split("\n").length);
+    this.goTo(source.split("\n").length);
   });
 
   constructor(
     readonly tab: Tab,
     readonly host: Host,
-    readonly goTo: (editor: string, line: number) => void,
+    readonly goTo: (line: number) => void,
   ) {
     tab.actions.append(this.#takeOver);
   }

@@ -91,7 +91,10 @@ export class Tabs {
       host.edit({ source });
     });
     const backward = this.#add(BACKWARD, "Backward");
-    this.#backward = new BackwardPage(backward, host, (name, line) => this.open(name, line));
+    this.#backward = new BackwardPage(backward, host, (line) => {
+      this.open(KERNEL_EDITOR, line);
+      this.#tabs.get(KERNEL_EDITOR)!.editor.placeCursor(line);
+    });
     for (const [name, { label, options }] of LISTINGS) {
       const choice = new Choice<string>(label, (code) => this.#openCode(name, code));
       this.#listings.set(name, { choice, code: options[0][0] });

@@ -13,6 +13,7 @@ from playground_widgets import _library
 from playground_widgets._library import inspection
 from playground_widgets.calls import USUAL_INTS, as_ints
 from playground_widgets.pictures.summary import Index
+from playground_widgets.workbench.examples import example
 
 # The sizes of the first input's last axes. Later ones are tried if the output would be empty.
 _FIRST_SIZES = ((3, 4), (6, 7), (8, 8), (16, 16))
@@ -26,7 +27,8 @@ _MOST_TRIES = 60
 def arguments(kernel: pg.Kernel) -> dict[str, Any]:
     outline = _library.outline(kernel)
     found: dict[str, Any] = dict(zip(outline.sizes, itertools.cycle(_SIZES_BY_NAME)))
-    for name, uniform in outline.uniforms.items():
+    for name, declared in outline.uniforms.items():
+        uniform = example(outline.source).completed(name, declared)
         middle = sum(uniform.range) / 2 if uniform.range else 1
         kind = {"float": float, "bool": bool}.get(uniform.kind, int)
         values = tuple(map(kind, uniform.default or [middle] * len(uniform.components)))

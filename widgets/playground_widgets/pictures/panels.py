@@ -177,7 +177,9 @@ class Panels:
         buffers = [cells.tobytes(), _colours(panel.summary.colours)]
         if (mask := panel.unwritten) is not None and mask.any():
             header["unwritten"] = {"count": int(mask.sum()), "first": first_index(mask)}
-            buffers.append(hatched(mask, drawn).tobytes())
+            buffers.append((is_hatched := hatched(mask, drawn)).tobytes())
+            pairs = zip(drawn.numbers, is_hatched.flat, strict=False)
+            header["numbers"] = ["\N{EN DASH}" if is_unset else text for text, is_unset in pairs]
         self._send(header, buffers)
 
 

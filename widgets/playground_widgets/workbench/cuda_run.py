@@ -4,19 +4,15 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
 
-import numpy as np
-
 import playground as pg
 from playground_widgets import _library
-from playground_widgets._library import cuda, inspection
-from playground_widgets.calls import by_name
+from playground_widgets._library import cuda
 from playground_widgets.pictures.summary import Array
 from playground_widgets.workbench import limits
 from playground_widgets.workbench.run import Run, Tensors, call_key
 from playground_widgets.worker import OutOfTimeError, time_allowed
 
-_STEP = 1e-6  # of finite differences, as a share of the element's size
-_ROUNDING = 64 * np.finfo(np.float64).eps
+_ROUNDINGS = 4  # of a half that a result may be off by
 
 
 def new_run(
@@ -32,6 +28,11 @@ def new_run(
 
 class CudaRun(Run):
     _printed_forward = ""
+
+    @property
+    def coarseness(self) -> float:
+        is_wide = any(self.inputs[name].dtype == "float64" for name in self.floats)
+        return 0.0 if is_wide else _ROUNDINGS * cuda.narrowest_spacing(self.kernel)
 
     def unwritten(self) -> Mapping[str, Array]:
         def find() -> Mapping[str, Array]:
@@ -85,27 +86,6 @@ class CudaRun(Run):
             return found
 
         return self._once("costs", count)
-
-    def slopes(self, element: inspection.Reading) -> dict[str, Array]:
-        """By finite differences in float64, as CUDA C has no forward mode."""
-        wide = {
-            n: pg.astype(x, "float64") if n in self.floats else x for n, x in self.inputs.items()
-        }
-        step = _STEP * max(1.0, abs(float(wide[element.input].numpy()[element.index])))
-
-        def moved(by: float) -> Tensors:
-            x = np.array(wide[element.input].numpy())
-            x[element.index] += by
-            inputs = wide | {element.input: pg.tensor(x, device="cpu")}
-            return by_name(self.kernel, self.kernel(**self.values, **inputs))
-
-        above, below, found = moved(step), moved(-step), {}
-        for name in (name for name in above if name not in self.outline.ints):
-            high, low = above[name].numpy(), below[name].numpy()
-            with np.errstate(all="ignore"):
-                is_moved = abs(high - low) > _ROUNDING * abs(high)
-                found[name] = np.where(is_moved, (high - low) / (2 * step), 0)
-        return found
 
     def _prepare(self) -> None:
         """A GPU checks nothing, and one stray access there ends the whole CUDA context."""

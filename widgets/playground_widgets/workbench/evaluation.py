@@ -75,7 +75,10 @@ class Evaluator:
                 self._explain(request, run, dys)
             else:
                 self._explain(request, run, dys)
+                error = self._result.error
                 self._judge(request, run, dys)
+                if run.outline.is_cuda and self._result.error is not error:  # it may name threads
+                    self._explain(request, run, dys)
             if run and not self._result.error:
                 self._judge_other_cases(request, run)
                 for found in self._pin.compare(request, run) if request.pinned else ():

@@ -9,7 +9,7 @@ from playground_widgets._library import Uniform
 _COMMENT = re.compile(r"//[ \t]*example:(.*)")
 _NUMBER = r"\s*([-+]?(?:[0-9]{1,12}(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?)\s*"
 _SIZE = re.compile(r"\b(\w+)\s*=\s*([0-9]{1,12})\s*(?:,|$)")
-_VALUE = re.compile(rf"\b(\w+)\s*={_NUMBER}(?:,|$)")
+_VALUE = re.compile(rf"\b(\w+)\s*={_NUMBER}f?\s*(?:,|$)")
 _RANGE = re.compile(rf"\b(\w+)\s*=\s*range\({_NUMBER},{_NUMBER}\)")
 
 

@@ -49,14 +49,17 @@ class Reference:
             with running_the_reference():
                 self._last = key, expectation(self._function, run)
         expected, outputs = self._last[1], run.outputs()
-        found = [_compare(n, np.asarray(outputs[n]), x) for n, x in expected.outputs.items()]
+        found = [
+            _compare(name, np.asarray(outputs[name]), each, run.coarseness)
+            for name, each in expected.outputs.items()
+        ]
         joined = _joined(found, list(expected.outputs), len(outputs))
         if joined.agrees and expected.has_gradients and run.floats:
             return _with_gradients(joined, run, expected)
         return joined
 
 
-def excess_errors(got: Array, expected: Array) -> tuple[Array, Array]:
+def excess_errors(got: Array, expected: Array, coarseness: float = 0) -> tuple[Array, Array]:
     """The errors, and the same with zeros for those that rounding explains."""
     with np.errstate(all="ignore"):
         if got.dtype.kind != "f":
@@ -66,16 +69,16 @@ def excess_errors(got: Array, expected: Array) -> tuple[Array, Array]:
         errors = np.where(same, 0, np.nan_to_num(abs(got - expected), nan=np.inf, posinf=np.inf))
         sizes = np.where(np.isfinite(expected), abs(expected), 0)
         typical = np.median(sizes[sizes > 0]) if sizes.any() else 0
-        relative, absolute = _TOLERANCES[got.dtype.name]
+        relative, absolute = (max(each, coarseness) for each in _TOLERANCES[got.dtype.name])
         return errors, np.where(errors > relative * sizes + absolute * typical, errors, 0)
 
 
-def _compare(name: str, got: Array, expected: Array) -> Comparison:
+def _compare(name: str, got: Array, expected: Array, coarseness: float) -> Comparison:
     output = f"The {in_words(name)}"
     if got.shape != expected.shape:
         text = f"{output} has shape {got.shape}, but the reference gives {expected.shape}."
         return Comparison(False, text, [name])
-    _, excess = excess_errors(got, expected)
+    _, excess = excess_errors(got, expected, coarseness)
     errors = {name: pg.tensor(excess)}
     if not excess.any():
         return Comparison(True, f"{output} agrees with the reference.", [name], errors)
@@ -163,7 +166,7 @@ def _gradients(run: Run, expected: Expectation, dys: Tensors, key: str) -> dict[
     largest = max(_largest(each) for each in theirs.values())
     found = {}
     for name, got in ours.items():
-        excess = excess_errors(got, theirs[name])[1]
+        excess = excess_errors(got, theirs[name], run.coarseness)[1]
         # A gradient may cancel altogether, as that of a bias before a normalisation does.
         has_cancelled = _largest(theirs[name]) < (rounding := _CANCELLED * largest)
         is_rounding = has_cancelled & (excess < rounding)

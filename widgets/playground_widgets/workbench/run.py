@@ -52,6 +52,11 @@ class Run:
         same_op = parts == self.parts and list(parts.gradients) == list(self.parts.gradients)
         return same_op and call_key(inputs, values) == call_key(self.inputs, self.values)
 
+    @property
+    def coarseness(self) -> float:
+        """The relative error of storage that is narrower than the tensors' dtype, if any is."""
+        return 0.0
+
     def shapes(self) -> dict[str, Index]:
         """Of the outputs."""
         return inspection.output_shapes(self.kernel, self.arguments)

@@ -15,10 +15,9 @@ from playground.compiler.ir import tree, walk
 from playground.compiler.ir.grid import Arguments, Geometry, GridKernel
 from playground.compiler.ir.types import DOUBLE, FLOAT
 from playground.compiler.passes import counters
+from playground.compiler.passes.bystanders import blocks_depend
 from playground.compiler.passes.counters import Region
-from playground.compiler.passes.dead_code import pruned
 from playground.compiler.passes.instrumenting import changed_arrays
-from playground.compiler.passes.jumps import remove_jumps
 from playground.compiler.runtime.cpu.grid import GridExecutable
 
 _Tally: TypeAlias = defaultdict[str, float]
@@ -42,7 +41,7 @@ class GridProfiler:
     def profile(self, geometry: Geometry, arguments: Arguments) -> Profile:
         """The arrays stay as they are."""
         blocks = math.prod(geometry.grid)
-        sampled = blocks if _blocks_depend(self._kernel) else min(blocks, _FIRST_BLOCKS)
+        sampled = blocks if blocks_depend(self._kernel) else min(blocks, _FIRST_BLOCKS)
         counts, log = self._run(geometry, arguments, sampled)
         work = sum(
             runs * (len(region.requests) + 1 / _REGIONS_IN_A_REQUEST)
@@ -87,17 +86,6 @@ class GridProfiler:
         lines = {place: counts_from(_sum(by_place[place]), scale) for place in places}
         total = counts_from(_sum([each for line in by_place.values() for each in line]), scale)
         return Profile(self._kernel.name, total, blocks, sampled, lines, source, logged_all)
-
-
-def _blocks_depend(kernel: GridKernel) -> bool:
-    """Whether one may wait for another, or take its work, so that none can be left out."""
-    main = pruned(remove_jumps(kernel.module).main)
-    read = {each for each in walk.expressions(main) if isinstance(each, tree.Variable)}
-    return kernel.has_fences or any(
-        each.value.address.memory.space == "global" and each.variable in read
-        for each in walk.statements(main)
-        if isinstance(each, tree.Declare | tree.Assign) and isinstance(each.value, tree.Atomic)
-    )
 
 
 def _tallies(

@@ -14,7 +14,7 @@ from playground_widgets.pictures.summary import Array, first_index
 from playground_widgets.titles import output_title
 from playground_widgets.workbench.cuda_run import CudaRun
 from playground_widgets.workbench.reference import excess_errors
-from playground_widgets.workbench.traces import wording
+from playground_widgets.workbench.traces import differences, wording
 from playground_widgets.workbench.traces.explanation import Explanation
 from playground_widgets.workbench.traces.sums import Sum
 
@@ -35,7 +35,9 @@ def explain(trace: Explanation) -> None:
     trace.message["sum"] = moved.json({n: each.ndim for n, each in run.outputs().items()})
     trace.remark(_moves(trace.lit, moved))
     if isinstance(run, CudaRun):
-        return trace.remark("The slopes are finite differences.")
+        is_unknown = any(np.isnan(each).any() for each in slopes.values())
+        unknown = ", and NaN where none could be measured, as at a kink or a jump" * is_unknown
+        return trace.remark(f"The slopes are finite differences{unknown}.")
     if stop := inspection.stop_gradient_call(run.kernel):
         trace.remark(f"What passes through stopGradient, on line {stop.line}, is left out.")
     if name in inspection.texts_of(run.kernel).gradients:
@@ -47,7 +49,7 @@ def _slopes(trace: Explanation, *, is_derived: bool) -> dict[str, Array]:
     run, (_, name, index, *_) = trace.run, trace.selection
     element = inspection.Reading(name, index)
     if isinstance(run, CudaRun):
-        return run.slopes(element)
+        return differences.slopes(run, element)
     return inspection.slopes(
         run.kernel, element, run.arguments, run.outputs(), is_derived=is_derived
     )

@@ -1,6 +1,5 @@
 """Explains CUDA C by one of its threads: the one that wrote an element, or one that failed."""
 
-import math
 from collections import Counter
 
 import numpy as np
@@ -16,6 +15,10 @@ from playground_widgets.workbench.traces import wording
 from playground_widgets.workbench.traces.explanation import Explanation
 from playground_widgets.workbench.traces.thread_run import ThreadRun
 
+_IN_ANOTHER_ORDER = (
+    "What its atomics give depends on the order of the threads, so these steps may differ from the "
+    "run that is drawn."
+)
 _DERIVED = "Its backward kernel is derived. Take that over to step through it."
 
 
@@ -23,8 +26,7 @@ def is_at_fault(run: CudaRun, result: Result) -> bool:
     """Whether the error names threads of a launch that the user wrote."""
     error = result.error
     has_threads = isinstance(error, pg.KernelError) and bool(_library.places_of_threads(error))
-    is_in_backward = bool(run.outline.covered) and not result.gradients
-    return has_threads and (not result.outputs or is_in_backward)
+    return has_threads and (not result.outputs or bool(run.outline.covered))
 
 
 def explain(trace: Explanation, run: CudaRun, result: Result, dys: Tensors | None) -> None:
@@ -32,8 +34,11 @@ def explain(trace: Explanation, run: CudaRun, result: Result, dys: Tensors | Non
     trace.message["editor"] = KERNEL_EDITOR
     if kind == "thread":
         assert isinstance(result.error, pg.KernelError)
-        watcher = run.watcher() if dys is None else run.backward_watcher(dys)
-        return _of_fault(trace, watcher, result.error)
+        if dys is None:
+            return _of_fault(trace, run.watcher(), result.error)
+        # With gradients drawn, it was the check's dy that failed: equal stores are no race.
+        failing = run.random_dys() if result.gradients else dys
+        return _of_fault(trace, run.backward_watcher(failing), result.error)
     tensors = result.outputs if kind == "output" else result.gradients
     trace.message["value"] = wording.pictured(np.asarray(tensors[name])[index])
     if kind == "output":
@@ -54,11 +59,12 @@ def _of_element(trace: Explanation, watcher: cuda.Watcher, buffer: str) -> None:
     last = thread.steps[writes[-1]] if writes else None
     who = f"{thread.followed.thread}{_of_launch(thread, party)}"
     if last and last.verb != "writes":
-        trace.remark(f"Atomics update it. One of their threads is {who}, at line {last.span.line}.")
+        trace.remark(f"Atomics update it. One of their threads is {who}, at {_line(last.span)}.")
     else:
-        trace.remark(f"It is written by {who}{f', at line {last.span.line}' if last else ''}.")
-    is_nan = trace.message["value"] == "NaN"
-    nan = next((at for at, x in enumerate(thread.steps) if is_nan and math.isnan(x.value)), None)
+        trace.remark(f"It is written by {who}{f', at {_line(last.span)}' if last else ''}.")
+    if party.item and watcher.is_summed(buffer):
+        trace.remark("That is one item's part: the gradient is the sum over the batch.")
+    nan = thread.first_nan() if trace.message["value"] == "NaN" else None
     _step_through(trace, thread, writes[-1] if writes and nan is None else nan)
     if nan is not None:
         step = thread.steps[nan]
@@ -83,7 +89,7 @@ def _of_fault(trace: Explanation, watcher: cuda.Watcher, error: pg.KernelError) 
     trace.message["panel"] = names[chosen].capitalize()
     thread = ThreadRun(trace.run, watcher, parties[chosen])
     where = _of_launch(thread, parties[chosen]).strip()
-    trace.remark(f"{where} is at line {spans[chosen].line} when the launch fails.".strip())
+    trace.remark(f"{where} is at {_line(spans[chosen])} when the launch fails.".strip())
     scalar = _library.disputed_scalar(error)
     there = [at for at, x in enumerate(thread.steps) if x.span == spans[chosen] and x.verb]
     disputed = (at for at in there if thread.steps[at].scalar == scalar)
@@ -94,6 +100,10 @@ def _of_fault(trace: Explanation, watcher: cuda.Watcher, error: pg.KernelError) 
     ]
     trace.message["thread"]["chosen"] = chosen
     return None
+
+
+def _line(span: _library.Span) -> str:
+    return f"line {span.line}" + f" of {span.source.label}" * bool(span.source.label)
 
 
 def _of_launch(thread: ThreadRun, party: cuda.Party) -> str:
@@ -108,6 +118,8 @@ def _step_through(
     trace.message |= thread.message() | {"trip": None if focus is None else thread.stop_of(focus)}
     trace.shared_memory = thread.shared_memory
     found = thread.followed.trace
+    if thread.followed.depends_on_order:
+        trace.remark(_IN_ANOTHER_ORDER)
     if isinstance(found.error, pg.TimeLimitError):
         trace.remark(
             f"Its steps end early: following its block takes over {limits.SECONDS_TO_RUN:g} s."
@@ -120,6 +132,6 @@ def _step_through(
     elif found.error and not has_failed:
         trace.remark("Its steps end early, as its block needs what other blocks write.")
     elif not has_failed:
-        reads = Counter(tensor for tensor, _ in thread.reads())
+        reads = Counter(buffer.removesuffix(" again") for buffer, _ in thread.reads())
         listed = ", ".join(f"{count:,} of {tensor}" for tensor, count in reads.items())
         trace.remark(f"That thread reads {listed or 'nothing'} in global memory.")

@@ -1,6 +1,7 @@
 """One thread's steps for a view: the slider's stops, and the elements that each touches."""
 
 import bisect
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -44,6 +45,16 @@ class ThreadRun:
             if each.verb != "reads" and (found := self._in_global(each)) and found[0] == buffer
             if found[1][len(found[1]) - len(element) :] == element
         ]
+
+    def first_nan(self) -> int | None:
+        """The first step that gives one, unless the thread then puts a number in its place."""
+        found, replaced = None, set()
+        for at, each in reversed([*enumerate(self.steps)]):
+            if not math.isnan(each.value):
+                replaced.add(each.name)
+            elif each.name not in replaced:
+                found = at
+        return found
 
     def reads(self) -> list[tuple[str, Index]]:
         """Each buffer and element, once."""
@@ -98,8 +109,8 @@ class ThreadRun:
 
     def _touched(self, step: cuda.ThreadStep) -> tuple[str, Index] | None:
         """The picture's title, and the element."""
-        if step.scalar and (shape := self._shapes.get(step.scalar[0])):
-            index = np.unravel_index(step.scalar[1], shape)
+        if step.scalar and step.cell is not None and (shape := self._shapes.get(step.scalar[0])):
+            index = np.unravel_index(step.cell, shape)
             return shared_title(step.scalar[0]), tuple(map(int, index))
         found = self._in_global(step)
         return found and self._pictured(*found, step.verb)
