@@ -212,3 +212,21 @@ KERNEL(corners) {
   int a = 1, b = 2; a ^= b; b ^= a; a ^= b; SAY(a); int& r = n[1] ? a : b; r = 9; SAY(a);
   float* p = x; const float* q = p++; SAY(*q + *p); p += p - q; SAY(*p); float before = *p++ * 2; SAY(before + *p);
 }
+
+template <class T> struct Idle { T v; __device__ Idle(T v) : v(v) {} __device__ ~Idle() {} };
+__device__ Idle<float> doubled(Idle<float> a) { return Idle<float>(2 * a.v); }
+template <int... I> __device__ float gathered(float* x, std::integer_sequence<int, I...>) { return (x[I] + ...); }
+__constant__ float2 zeros[2] = {};
+KERNEL(idioms) {
+  Idle<float> idle(x[1]), pair[2] = {idle, doubled(idle)}; SAY(doubled(x[2]).v); SAY(pair[n[1]].v);
+  SAY(((Idle<int>*)n)[2].v);
+  std::array<float, 3> a; a.fill(x[3]); for (float& v : a) v += *n++;
+  for (auto v : a) SAY(v);
+  SAY(a.end() - a.begin()); SAY(gathered(x, std::make_integer_sequence<int, 4>{})); SAY(zeros[n[-2]].y);
+  SAY(std::is_convertible_v<int, float>); SAY(std::is_base_of_v<Tail, Inside>); SAY(std::is_class_v<int>);
+  SAY(std::numeric_limits<float>::denorm_min()); SAY(sizeof(uint_fast16_t)); SAY(UINT64_C(1) << 40);
+#pragma unroll
+  float sum = 0;
+  _Pragma("unroll") if (n[0]) sum = x[4];
+  SAY(sum);
+}

@@ -21,6 +21,7 @@ HOST = """
 #include <cmath>
 #include <cstdint>
 #include <cstring>
+#include <utility>
 #define __global__
 #define __device__
 #define __constant__

@@ -56,7 +56,7 @@ REFUSED = {
     "a library": kernel("typedef cub::BlockReduce<float, 32> Reduce;"),
     "a barrier for the grid": kernel("cooperative_groups::this_grid().sync();"),
     "new": kernel("float* p = new float[n];"),
-    "a destructor": kernel("S s;", "struct S { __device__ ~S() {} };"),
+    "a destructor": kernel("S s;", "struct S { int a; __device__ ~S() { a = 0; } };"),
     "a virtual function": kernel("S s;", "struct S { __device__ virtual void f() {} };"),
     "a bit-field": kernel("S s{1};", "struct S { int a : 3; };"),
     "an inherited constructor": kernel(
@@ -75,6 +75,10 @@ REFUSED = {
     "a pointer from a number": kernel("*(float*)4096 = 1;"),
     "an atomic on a local": kernel("atomicAdd(&n, 1);"),
     "a store to a constant": kernel("c[0] = 1;", "__constant__ float c[4];"),
+    "a constant for the host to fill": kernel("x[0] = c[n];", "__constant__ float c[4];"),
+    "a struct for the host to fill": kernel("x[0] = c.y;", "__constant__ float2 c;"),
+    "operators of a missing include": kernel("float3 v; v = v * 2;", '#include "vectors.h"'),
+    "an atomic of libcu++": kernel("cuda::atomic_ref<float> a(x[0]);"),
     "printf of the wrong type": kernel('printf("%d", x[0]);'),
     "a huge array": kernel("float a[1 << 20];"),
     "calls that double": kernel(

@@ -18,6 +18,9 @@
   } \
   __device__ inline T rhypot##f(T x, T y) { return 1 / hypot##f(x, y); } \
   __device__ inline T norm3d##f(T x, T y, T z) { return hypot##f(hypot##f(x, y), z); } \
+  __device__ inline T norm4d##f(T x, T y, T z, T w) { return hypot##f(norm3d##f(x, y, z), w); } \
+  __device__ inline T rnorm3d##f(T x, T y, T z) { return 1 / norm3d##f(x, y, z); } \
+  __device__ inline T rnorm4d##f(T x, T y, T z, T w) { return 1 / norm4d##f(x, y, z, w); } \
   __device__ inline T sinpi##f(T x) { \
     T n = rint(x), s = sin((x - n) * T(M_PI)); \
     return fmod(n, T(2)) == 0 ? s : -s; \

@@ -19,6 +19,7 @@
 #define __align__(n) __attribute__((aligned(n)))
 #define __builtin_align__(n) __align__(n)
 #define __maxnreg__(n)
+#define __inline_hint__
 #define __launch_bounds__(threads, ...) __attribute__((annotate("launch bounds", int(threads))))
 #define NULL __null
 #define offsetof(type, field) __builtin_offsetof(type, field)
@@ -37,6 +38,14 @@ typedef unsigned char uint8_t;
 typedef unsigned short uint16_t;
 typedef unsigned uint32_t;
 typedef unsigned long uint64_t;
+typedef signed char int_fast8_t;
+typedef long int_fast16_t;
+typedef long int_fast32_t;
+typedef long int_fast64_t;
+typedef unsigned char uint_fast8_t;
+typedef unsigned long uint_fast16_t;
+typedef unsigned long uint_fast32_t;
+typedef unsigned long uint_fast64_t;
 typedef unsigned short ushort;
 typedef unsigned uint;
 typedef unsigned long ulong;
@@ -74,6 +83,11 @@ typedef int cudaError_t;
 #define INT64_MAX LONG_MAX
 #define UINT64_MAX ULONG_MAX
 #define SIZE_MAX ULONG_MAX
+#define RAND_MAX INT_MAX
+#define INT32_C(n) n
+#define UINT32_C(n) n##u
+#define INT64_C(n) n##l
+#define UINT64_C(n) n##ul
 
 struct uint3 { unsigned x, y, z; };
 struct dim3 {

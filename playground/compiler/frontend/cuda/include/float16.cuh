@@ -3,3 +3,8 @@ typedef __half half;
 typedef __half2 half2;
 typedef __half __nv_half;
 typedef __half2 __nv_half2;
+#define CUDART_ZERO_FP16 __half(0)
+#define CUDART_ONE_FP16 __half(1)
+#define CUDART_INF_FP16 __half(INFINITY)
+#define CUDART_NAN_FP16 __half(NAN)
+#define CUDART_MAX_NORMAL_FP16 __half(65504)

@@ -32,6 +32,9 @@ struct thread_block {
 
 struct grid_group {
   static __device__ void sync() __IS("refused:a barrier for the whole grid");
+  static __device__ dim3 block_index() { return blockIdx; }
+  static __device__ dim3 dim_blocks() { return gridDim; }
+  static __device__ dim3 group_dim() { return gridDim; }
   static __device__ unsigned long long block_rank() {
     return blockIdx.x + gridDim.x * (blockIdx.y + 1ull * gridDim.y * blockIdx.z);
   }
@@ -82,8 +85,28 @@ template <unsigned Size, class Parent = void> struct thread_block_tile {
   __device__ operator thread_group() const { return {Size, false}; }
 };
 
-struct coalesced_group : thread_group {};
-__device__ coalesced_group coalesced_threads() __IS("refused");
+// The lanes that were active when it was made. Ranks count only these.
+struct coalesced_group {
+  unsigned __mask;
+  __device__ unsigned size() const { return __popc(__mask); }
+  __device__ unsigned num_threads() const { return size(); }
+  __device__ unsigned thread_rank() const { return __popc(__mask & (1u << __lane()) - 1); }
+  __device__ void sync() const { __syncwarp(__mask); }
+  __device__ int any(int vote) const { return __any_sync(__mask, vote); }
+  __device__ int all(int vote) const { return __all_sync(__mask, vote); }
+  template <class T> __device__ T shfl(T x, unsigned source) const {
+    unsigned rest = __mask;
+    for (unsigned rank = 0; rank < source % size(); rank++) rest &= rest - 1;
+    return __shuffle(x, __ffs(rest) - 1, __mask);
+  }
+  template <class T> __device__ T shfl_up(T x, unsigned delta) const {
+    return shfl(x, thread_rank() - (delta <= thread_rank() ? delta : 0));
+  }
+  template <class T> __device__ T shfl_down(T x, unsigned delta) const {
+    return shfl(x, thread_rank() + (delta < size() - thread_rank() ? delta : 0));
+  }
+};
+__device__ inline coalesced_group coalesced_threads() { return {__activemask()}; }
 __device__ inline thread_block this_thread_block() { return {}; }
 __device__ inline grid_group this_grid() { return {}; }
 __device__ inline thread_group tiled_partition(const thread_group&, unsigned size) {

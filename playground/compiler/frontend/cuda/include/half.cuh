@@ -30,14 +30,23 @@
 
 template <class T, class U> using __if_same = typename __only_if<__is_same(T, U), int>::type;
 #define __HALF(H, h, Scalar) \
+  struct H##_raw { unsigned short x; }; \
+  struct alignas(4) H##2_raw { unsigned short x, y; }; \
   struct H { \
     Scalar __value; \
     H() = default; \
     template <class T, class = __as_double<T>> constexpr H(T x) : __value(Scalar(x)) {} \
+    template <class T, class = decltype(T::__value), class = typename __only_if<!__is_same(T, H), int>::type> \
+    explicit constexpr H(T other) : __value(Scalar(float(other))) {} \
+    __device__ H(H##_raw raw) : __value(__builtin_bit_cast(Scalar, raw.x)) {} \
+    __device__ operator H##_raw() const { return {__builtin_bit_cast(unsigned short, __value)}; } \
     constexpr operator float() const { return __value; } \
     __device__ operator float() const volatile { return __value; } \
     template <class T, __if_same<T, H> = 0> __device__ H(const volatile T& h) : __value(h.__value) {} \
     template <class T, __if_same<T, H> = 0> __device__ void operator=(const volatile T& h) { \
+      __value = h.__value; \
+    } \
+    template <class T, __if_same<T, H> = 0> __device__ void operator=(volatile T& h) volatile { \
       __value = h.__value; \
     } \
     template <int = 0> __device__ void operator=(const H& h) volatile { __value = h.__value; } \
@@ -46,6 +55,8 @@ template <class T, class U> using __if_same = typename __only_if<__is_same(T, U)
     H x, y; \
     H##2() = default; \
     constexpr H##2(H x, H y) : x(x), y(y) {} \
+    __device__ H##2(H##2_raw raw) : x(H##_raw{raw.x}), y(H##_raw{raw.y}) {} \
+    __device__ operator H##2_raw() const { return __builtin_bit_cast(H##2_raw, *this); } \
   }; \
   __OPERATOR(H, +, add) __OPERATOR(H, -, sub) __OPERATOR(H, *, mul) __OPERATOR(H, /, div) \
   __COMPARISON(H, ==, eq) __COMPARISON(H, !=, ne) __COMPARISON(H, <, lt) \
@@ -57,6 +68,11 @@ template <class T, class U> using __if_same = typename __only_if<__is_same(T, U)
   __MATH(H, floor) __MATH(H, ceil) __MATH(H, trunc) __MATH(H, rint) \
   __PAIRWISE(H, __hmax, fmaxf) __PAIRWISE(H, __hmin, fminf) \
   __WHOLE(H, h, int, int) __WHOLE(H, h, unsigned, uint) __WHOLE(H, h, long long, ll) \
+  __WHOLE(H, h, unsigned long long, ull) \
+  __device__ inline H __short2##h##_rn(short n) { return n; } \
+  __device__ inline H __ushort2##h##_rn(unsigned short n) { return n; } \
+  __device__ inline bool operator==(H##2 a, H##2 b) { return a.x == b.x && a.y == b.y; } \
+  __device__ inline bool operator!=(H##2 a, H##2 b) { return a.x != b.x && a.y != b.y; } \
   __device__ inline H operator+(H a) { return a; } \
   __device__ inline H& operator++(H& a) { return a += 1; } \
   __device__ inline H& operator--(H& a) { return a -= 1; } \

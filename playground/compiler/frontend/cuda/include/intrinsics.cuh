@@ -20,7 +20,14 @@ __device__ inline float __frsqrt_rn(float x) { return rsqrtf(x); }
   __device__ inline T __##f##rcp_rn(T x) { return 1 / x; }
 __ROUNDED(float, f) __ROUNDED(double, d)
 __device__ float __fmaf_rn(float, float, float) __IS("fma");
+__device__ float __fmaf_ieee_rn(float, float, float) __IS("fma");
 __device__ double __fma_rn(double, double, double) __IS("fma");
+#define __CLASSES(T, f) \
+  __device__ inline int __isnan##f(T x) { return isnan(x); } \
+  __device__ inline int __isinf##f(T x) { return isinf(x); } \
+  __device__ inline int __finite##f(T x) { return isfinite(x); } \
+  __device__ inline int __signbit##f(T x) { return signbit(x); }
+__CLASSES(float, f) __CLASSES(double, )
 
 #define __TO_WHOLE(T, W, w) \
   __device__ W __##T##2##w##_rn(T) __IS("roundEven"); \
@@ -46,6 +53,10 @@ __device__ long long __mul64hi(long long, long long) __IS("mulHigh");
 __device__ unsigned long long __umul64hi(unsigned long long, unsigned long long) __IS("mulHigh");
 __device__ inline int __ffs(int x) { return 32 - __clz(x & -x); }
 __device__ inline int __ffsll(long long x) { return 64 - __clzll(x & -x); }
+__device__ inline int __hadd(int x, int y) { return long(x) + y >> 1; }
+__device__ inline int __rhadd(int x, int y) { return long(x) + y + 1 >> 1; }
+__device__ inline unsigned __uhadd(unsigned x, unsigned y) { return long(x) + y >> 1; }
+__device__ inline unsigned __urhadd(unsigned x, unsigned y) { return long(x) + y + 1 >> 1; }
 __device__ inline int __mul24(int x, int y) { return (x << 8 >> 8) * (y << 8 >> 8); }
 __device__ inline unsigned __umul24(unsigned x, unsigned y) { return (x & 0xffffff) * (y & 0xffffff); }
 __device__ inline unsigned __sad(int x, int y, unsigned z) { return max(x, y) - min(x, y) + z; }
@@ -101,8 +112,10 @@ __MORE_ATOMICS(int) __MORE_ATOMICS(unsigned) __MORE_ATOMICS(unsigned long long) 
 __ATOMIC(Add, "add", float) __ATOMIC(Add, "add", double) __ATOMIC(Exch, "exch", float)
 __ATOMIC(Inc, "inc", unsigned) __ATOMIC(Dec, "dec", unsigned)
 __ATOMIC(CAS, "cas", unsigned short, unsigned short)
-__device__ inline int atomicSub(int* p, int x) { return atomicAdd(p, -x); }
-__device__ inline unsigned atomicSub(unsigned* p, unsigned x) { return atomicAdd(p, -x); }
+#define __SUBTRACTIONS(name) \
+  __device__ inline int name(int* p, int x) { return atomicAdd(p, -x); } \
+  __device__ inline unsigned name(unsigned* p, unsigned x) { return atomicAdd(p, -x); }
+__SUBTRACTIONS(atomicSub) __SUBTRACTIONS(atomicSub_block) __SUBTRACTIONS(atomicSub_system)
 
 // Warps.
 __device__ int __thread_rank() __IS("rank");

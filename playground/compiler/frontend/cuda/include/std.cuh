@@ -18,7 +18,11 @@ using ::abs, ::acos, ::acosh, ::asin, ::asinh, ::atan, ::atan2, ::atanh, ::cbrt,
     ::fmin, ::fmod, ::hypot, ::isfinite, ::isinf, ::isnan, ::ldexp, ::llrint, ::llround, ::log,
     ::log10, ::log1p, ::log2, ::lrint, ::lround, ::memcpy, ::memset, ::modf, ::nearbyint, ::pow,
     ::printf, ::rint, ::round, ::signbit, ::sin, ::sinh, ::sqrt, ::tan, ::tanh, ::trunc,
-    ::frexp, ::lgamma, ::remainder, ::tgamma, ::expf, ::logf, ::sqrtf, ::powf, ::fabsf, ::fmaxf, ::fminf, ::tanhf, ::sinf, ::cosf;
+    ::frexp, ::lgamma, ::remainder, ::tgamma, ::labs, ::llabs, ::scalbn, ::logb;
+using ::acosf, ::asinf, ::atan2f, ::atanf, ::cbrtf, ::ceilf, ::copysignf, ::cosf, ::coshf, ::erfcf,
+    ::erff, ::exp2f, ::expf, ::expm1f, ::fabsf, ::floorf, ::fmaf, ::fmaxf, ::fminf, ::fmodf, ::hypotf,
+    ::log10f, ::log1pf, ::log2f, ::logf, ::nearbyintf, ::powf, ::rintf, ::roundf, ::sinf, ::sinhf,
+    ::sqrtf, ::tanf, ::tanhf, ::truncf;
 
 template <class T> constexpr T min(T a, T b) { return b < a ? b : a; }
 template <class T> constexpr T max(T a, T b) { return a < b ? b : a; }
@@ -38,13 +42,16 @@ template <class T, T x> struct integral_constant {
 template <bool x> using bool_constant = integral_constant<bool, x>;
 using true_type = bool_constant<true>;
 using false_type = bool_constant<false>;
-template <class T, class U> struct is_same : bool_constant<__is_same(T, U)> {};
-template <class T, class U> constexpr bool is_same_v = __is_same(T, U);
 #define __TRAIT(name) \
   template <class T> struct is_##name : bool_constant<__is_##name(T)> {}; \
   template <class T> constexpr bool is_##name##_v = __is_##name(T);
 __TRAIT(integral) __TRAIT(floating_point) __TRAIT(arithmetic) __TRAIT(signed) __TRAIT(unsigned)
 __TRAIT(pointer) __TRAIT(const) __TRAIT(void) __TRAIT(trivially_copyable)
+__TRAIT(enum) __TRAIT(class) __TRAIT(reference) __TRAIT(array)
+#define __RELATION(name) \
+  template <class T, class U> struct is_##name : bool_constant<__is_##name(T, U)> {}; \
+  template <class T, class U> constexpr bool is_##name##_v = __is_##name(T, U);
+__RELATION(same) __RELATION(convertible) __RELATION(base_of)
 #define __TRANSFORM(name, builtin) \
   template <class T> struct name { using type = builtin(T); }; \
   template <class T> using name##_t = typename name<T>::type;
@@ -57,6 +64,13 @@ template <bool holds, class T = void> using enable_if_t = typename enable_if<hol
 template <bool, class T, class U> struct conditional { using type = T; };
 template <class T, class U> struct conditional<false, T, U> { using type = U; };
 template <bool holds, class T, class U> using conditional_t = typename conditional<holds, T, U>::type;
+template <class...> using void_t = void;
+template <class T, T... items> struct integer_sequence {
+  static constexpr size_t size() { return sizeof...(items); }
+};
+template <class T, T n> using make_integer_sequence = __make_integer_seq<integer_sequence, T, n>;
+template <size_t... items> using index_sequence = integer_sequence<size_t, items...>;
+template <size_t n> using make_index_sequence = make_integer_sequence<size_t, n>;
 template <class T> T&& declval();
 template <class T> constexpr remove_reference_t<T>&& move(T&& x) { return (remove_reference_t<T>&&)x; }
 template <class T> constexpr T&& forward(remove_reference_t<T>& x) { return (T&&)x; }
@@ -70,6 +84,11 @@ template <class T, unsigned long n> struct array {
   constexpr const T& operator[](unsigned long i) const { return __items[i]; }
   constexpr T* data() { return __items; }
   constexpr const T* data() const { return __items; }
+  constexpr T* begin() { return __items; }
+  constexpr const T* begin() const { return __items; }
+  constexpr T* end() { return __items + n; }
+  constexpr const T* end() const { return __items + n; }
+  constexpr void fill(T x) { for (T& item : __items) item = x; }
   static constexpr unsigned long size() { return n; }
 };
 
@@ -91,6 +110,7 @@ template <class T> struct numeric_limits {
     static constexpr T min() { return prefix##_MIN; } \
     static constexpr T lowest() { return -prefix##_MAX; } \
     static constexpr T epsilon() { return prefix##_EPSILON; } \
+    static constexpr T denorm_min() { return __##prefix##_DENORM_MIN__; } \
     static constexpr T infinity() { return INFINITY; } \
     static constexpr T quiet_NaN() { return NAN; } \
   };

@@ -98,6 +98,11 @@ def _carried(place: Place) -> Format | None:
 
 def _load(builder: Builder, buffer: Buffer, place: Place, site: Hashable) -> Value:
     leaves, guess = builder.leaves(place.type), None
+    if buffer.is_unset and leaves:
+        raise UnsupportedError(
+            f"nothing gives the __constant__ '{buffer.name}' a value, since host code such as "
+            "cudaMemcpyToSymbol does not run; give it an initializer, or make it a parameter"
+        )
     is_carrier = place.type.size >= 8 and buffer.memory.space == "shared"
     if is_carrier or (place.pointer.is_cast and place.pointer.view != only_format(place.type)):
         guess = builder.findings.guesses.setdefault(site, Guess(_carried(place)))

@@ -6,6 +6,7 @@ import numpy as np
 
 from playground.compiler.frontend.cuda.lowering.bits import regrouped
 from playground.compiler.frontend.cuda.lowering.context import Context, Frame
+from playground.compiler.frontend.cuda.lowering.initializers import is_unset
 from playground.compiler.frontend.cuda.lowering.pointers import Buffer, view_of
 from playground.compiler.frontend.cuda.lowering.values import (
     SIZES,
@@ -145,9 +146,8 @@ class Globals:
             format_, shape = _first_format(type_), () if size is None else _shape(type_)
             is_set = variable.initializer and space != "shared"
             contents = self._contents(variable, format_) if is_set else ()
-            return Buffer(
-                Memory(builder.name(variable.name), space, format_, size, shape, contents)
-            )
+            memory = Memory(builder.name(variable.name), space, format_, size, shape, contents)
+            return Buffer(memory, is_unset=space == "constant" and is_unset(variable))
 
         buffer = builder.findings.target((variable, "memory"), new)
         self.memories[buffer.memory] = None

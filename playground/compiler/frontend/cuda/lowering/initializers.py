@@ -49,6 +49,12 @@ def _is_trivial(type_: Type) -> bool:
     return all(each.default is None and _is_trivial(each.type) for each in type_.fields)
 
 
+def is_unset(variable: Variable) -> bool:
+    """Clang gives a struct with no initializer a call of its default constructor."""
+    node = variable.initializer
+    return not node or (node.kind == "construct" and not node.children and _is_trivial(node.type))
+
+
 class Initializers:
     """Gives a value where it can. An object is made only for code that uses `this`."""
 

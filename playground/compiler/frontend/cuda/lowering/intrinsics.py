@@ -51,7 +51,7 @@ class Intrinsics:
         builder, expressions = self._builder, self._context.expressions
         name, _, detail = function.intrinsic.partition(":")
         if name == "refused":
-            raise UnsupportedError(f"{detail or repr(function.name)} is not supported")
+            raise UnsupportedError(f"{detail} is not supported")
         values = builder.in_order([partial(expressions.value, each) for each in node.children])
         if name in self._rules:
             return self._rules[name](node, values)

@@ -29,6 +29,7 @@ _TAG_SHIFT = 40  # as a number, a pointer is its target's tag above its offset
 class Buffer(Target):
     memory: Memory
     is_parameter: bool = False
+    is_unset: bool = False  # `__constant__` memory that only host code could fill
 
     def __post_init__(self) -> None:
         self.name = self.memory.name

@@ -21,6 +21,7 @@ from playground.compiler.frontend.cuda.syntax import ASKED, Position, Reply, Req
 
 _MISSING = re.compile(r"'(.*)' file not found")
 _CANDIDATE = re.compile(r"candidate .*?(?:not viable|ignored): (.*)")
+_IS_LACKING = re.compile("undeclared|unknown type|no template|invalid operands|no viable overload")
 # What our header leaves out, by the words on a line that clang refuses.
 _LEFT_OUT = {
     rb"\bwmma\b|\bnvcuda\b|mma_sync": "tensor cores are",
@@ -33,9 +34,11 @@ _LEFT_OUT = {
     rb"\b(malloc|free)\s*\(": "'malloc' and 'free' are",
     rb"\bclock(64)?\s*\(": "a GPU's clock is",
     rb"\b([jy][01n]f|cyl_bessel_i[01]f?)\s*\(": "Bessel functions are",
-    rb"\b__(f|d)\w+_r[zud]\b|2(half|bfloat16)_r[zud]\b": "rounding in a chosen direction is",
+    rb"(\b__[fd]\w+|2(half|bfloat16|float|double))_r[zud]\b": "rounding in a chosen direction is",
     rb"\b__(shfl(_up|_down|_xor)?|ballot|any|all)\s*\(": "warp functions without '_sync' are",
     rb"\bfor\s*\([^;]*:\s*\{|\b(min|max)\(\{": "'std::initializer_list' is",
+    rb"\bcuda::(std::)?atomic": "the atomics of libcu++ are",
+    rb"\bblock_tile_memory\b": "tiles of more than a warp are",
     rb"__nv_fp[468]": "floats of under 16 bits are",
 }
 
@@ -168,6 +171,6 @@ def _failed(reply: Reply, unit: Unit, error: Diagnostic) -> Reply:
         reply.error = f"{left_out[0]} not supported ({error.message})"
     elif len(error.notes) == 1 and (reason := _CANDIDATE.match(error.notes[0][0])):
         reply.error += f": {reason[1]}"
-    elif reply.missing_includes and re.search("undeclared|unknown type|no template", error.message):
+    elif reply.missing_includes and _IS_LACKING.search(error.message):
         reply.error += f" (these includes were not found: {', '.join(reply.missing_includes)})"
     return reply

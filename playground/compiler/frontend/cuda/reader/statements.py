@@ -198,6 +198,9 @@ class Statements:
         if len(parts) != 3 or parts[0].kind != Kind.VARIABLE or len(self._clauses(cursor)) > 1:
             return refused("this form of a range-based 'for'")
         array = self.expressions.read(parts[1])
+        if array.type.is_ours and [each.name for each in array.type.fields] == ["__items"]:
+            (items,) = array.type.fields  # of a `std::array`
+            array = Node("field", items.type, (array,), items, array.at, array.is_lvalue)
         if array.type.kind != "array":
             return refused("a range-based 'for' over anything but an array")
         variable = self.declarations.variable(parts[0])

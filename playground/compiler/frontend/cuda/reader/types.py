@@ -39,6 +39,13 @@ def copies(method: Cursor) -> bool:
     )
 
 
+def _is_empty(method: Cursor) -> bool:
+    pattern = clang.getSpecializedCursorTemplate(method)  # an instance has no body until it is used
+    defined = clang.getCursorDefinition(method if pattern.is_null else pattern)
+    parts = [] if defined.is_null else children(defined)
+    return any(each.kind == Kind.BLOCK and not children(each) for each in parts)
+
+
 class Types:
     def __init__(self, unit: Unit) -> None:
         self._unit = unit
@@ -131,7 +138,7 @@ class Types:
             elif clang.CXXMethod_isDefaulted(method) or clang.CXXMethod_isDeleted(method):
                 continue
             elif method.kind == Kind.DESTRUCTOR:
-                refusal = "a destructor"
+                refusal = refusal if _is_empty(method) else "a destructor"
             elif copies(method):
                 new.copies_itself = True
             elif method.kind == Kind.CONSTRUCTOR:

@@ -31,18 +31,24 @@ _ARGUMENTS = (
 )
 _KEEP_GOING, _SKIP_BODIES = 0x200, 0x40
 _ERROR = 3
+_HALVES = r"half|bfloat16|CUDART_\w+16"
+_COMPLEX = r"\b(?:cuComplex|cufft)\.h"  # without these, a source may have a `cuComplex` of its own
 # Each part of the header is read if the source has these words, since reading takes time.
 _PARTS = {
     "core.cuh": "",
     "math.cuh": "",
     "composed.cuh": r"rcbrt|exp10|fdim|normcdf|ldexp|scalbn|modf|hypot|norm[34]d|(sin|cos)pi|sincos"
-    r"|lrint|lround|gamma[f(]|erfc?inv|frexp|logb|remainder|nextafter|##|\bstd\b",
+    r"|lrint|lround|gamma[f(]|erfc?inv|frexp|logb|remainder|nextafter|##|\bstd\b|" + _COMPLEX,
     "intrinsics.cuh": r"\b__(?!syncthreads\b)[a-z]\w*(?<!_)\b|atomic|##|cooperative_groups",
-    "vectors.cuh": r"(?:char|short|int|long|float|double)[1-4]|half|bfloat16|##",
+    "simd.cuh": r"\b__v[a-z]+[24]\b",
+    "vectors.cuh": r"(?:char|short|int|long|float|double)[1-4]|##|" + f"{_HALVES}|{_COMPLEX}",
+    "complex.cuh": _COMPLEX,
     "std.cuh": r"\bstd\b",
-    "half.cuh": r"half|bfloat16",
-    "float16.cuh": r"(?<![a-zA-Z])(half2?(?![a-zA-Z_])|half2float|half_as)|2half",
-    "bfloat16.cuh": r"bfloat16",
+    "half.cuh": _HALVES,
+    "float16.cuh": r"(?<![a-zA-Z])(half2?(?![a-zA-Z_])|half2float|half_as)|2half|CUDART_\w+_FP16",
+    "bfloat16.cuh": r"bfloat16|CUDART_\w+_BF16",
+    "half_variants.cuh": r"\b__h(?:\w+_(?:sat|relu|nan|mask)|(?:add|sub|mul)2_rn|isnan2"
+    r"|(?:eq|ne|[lg][te])u2?|b(?:eq|ne|[lg][te])u?2)\b",
     "groups.cuh": r"cooperative_groups",
 }
 _OVERLOADS = re.compile(r'__(?:UNARY|BINARY)\((\w+), "\w+"\)')  # likewise, each math function
@@ -51,7 +57,10 @@ _COVERED = """
     cooperative_groups.h cooperative_groups/reduce.h cooperative_groups/scan.h math_constants.h
     vector_types.h assert.h float.h limits.h math.h stddef.h stdint.h stdio.h string.h cassert
     cfloat climits cmath cstddef cstdint cstdio cstring algorithm limits type_traits utility
+    cuComplex.h cufft.h array
 """
+# Where nvcc only warns of a misplaced `#pragma unroll`, clang fails. On the CPU it has no effect.
+_UNROLL = re.compile(r'(#[ \t]*pragma[ \t]+|\b_Pragma\s*\(\s*")unroll\b')
 
 
 class Diagnostic(NamedTuple):
@@ -85,7 +94,10 @@ def _header(request: Request) -> str:
 
 def user_files(request: Request) -> dict[str, bytes]:
     texts = {"": request.text, **{each.name: each.text for each in request.includes}}
-    return {name: each.encode(errors="replace") for name, each in texts.items()}
+    return {  # an unknown pragma, of the same length
+        name: _UNROLL.sub(r"\1UNROLL", each).encode(errors="replace")
+        for name, each in texts.items()
+    }
 
 
 class Unit:
