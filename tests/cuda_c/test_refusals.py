@@ -85,6 +85,19 @@ REFUSED = {
         "f<30>();",
         "template <int N> __device__ void f() { if constexpr (N) f<N - 1>(), f<N - 1>(); }",
     ),
+    "a line that hides the kernel": kernel("", "%%writefile k.cu"),
+    "a missing macro at file scope": kernel("", '#include "lost.h"\nBEGIN(name)'),
+    "a method for the device that failed": kernel(
+        "x[0] = S().f(n);",
+        "struct S { __device__ int f(float) { return 1; } __device__ int f(lost_t); };",
+    ),
+    "a method for the host": kernel("x[0] = S().f(n);", "struct S { int f(lost_t); };"),
+    "a method with a missing macro": kernel(
+        "x[0] = S().f(n);", "struct S { HD int f(int); __device__ int f(float) { return 1; } };"
+    ),
+    "a method from a macro": kernel(
+        "x[0] = sizeof(S);", "#define BOTH void f(lost_t); int a;\nstruct S { BOTH };"
+    ),
     "no such kernel": "__global__ void k1() {}\n__device__ void k() {}",
     "a template with no arguments": "template <int N> __global__ void k() {}",
 }
@@ -134,6 +147,21 @@ def test_errors_elsewhere_do_no_harm():
     assert x[0] == 6
     with pytest.raises(pg.CompileError, match=r"line 12.*static assertion"):
         lowered(code, "k<0>")
+
+
+def test_a_structs_methods_for_the_host_do_no_harm():
+    before = """
+    template <class T> struct Box {
+      T value;
+      __device__ Box(T value) : value(value) {}
+      Box(const std::vector<T>& all) : value(all[0]) {}
+      void load(const torch::Tensor& tensor);
+      std::string name() const { return "box"; }
+      friend std::ostream& operator<<(std::ostream& out, const Box& box) { return out; }
+      friend __device__ Box operator-(Box box) { return Box(-box.value); }
+    };"""
+    run(lowered(kernel("x[0] = (-Box<float>(n)).value;", before)), x := np.zeros(1, np.float32), 3)
+    assert x[0] == -3
 
 
 def test_a_host_function_may_have_the_kernels_name():

@@ -46,7 +46,7 @@ template <class T, class U> using __if_same = typename __only_if<__is_same(T, U)
     template <class T, __if_same<T, H> = 0> __device__ void operator=(const volatile T& h) { \
       __value = h.__value; \
     } \
-    template <class T, __if_same<T, H> = 0> __device__ void operator=(volatile T& h) volatile { \
+    template <class T, __if_same<T, H> = 0> __device__ void operator=(const volatile T& h) volatile { \
       __value = h.__value; \
     } \
     template <int = 0> __device__ void operator=(const H& h) volatile { __value = h.__value; } \

@@ -21,6 +21,7 @@ from playground.compiler.frontend.cuda.syntax import ASKED, Position, Reply, Req
 
 _MISSING = re.compile(r"'(.*)' file not found")
 _CANDIDATE = re.compile(r"candidate .*?(?:not viable|ignored): (.*)")
+# Errors that may come of a missing include.
 _IS_LACKING = re.compile("undeclared|unknown type|no template|invalid operands|no viable overload")
 # What our header leaves out, by the words on a line that clang refuses.
 _LEFT_OUT = {
@@ -58,6 +59,8 @@ def _answer(request: Request, files: dict[str, bytes], may_try_again: bool) -> R
             reply.kernel_names = tuple(dict.fromkeys(names))
             reply.values = _asked_values(unit, errors)
             return reply
+        if errors and (mended := Outline(unit).without_failed_host_methods(errors)) != files:
+            return _answer(request, mended, may_try_again)
         if not (cursor := _launched(unit)):
             return _failed(reply, unit, _why_not_found(unit, errors))
         statements = Statements(unit)
@@ -141,7 +144,7 @@ def _why_not_found(unit: Unit, errors: list[Diagnostic]) -> Diagnostic:
     if not own:
         pattern = re.compile(rf"__global__[^;{{]*\b{re.escape(name)}\b".encode())
         for error in errors:
-            if error.at and pattern.search(unit.line(error.at)):
+            if error.at and pattern.search(unit.line(error.at) + _skipped(unit, error.at)):
                 return error
         names = ", ".join(dict.fromkeys(each.scope + each.name for each in kernels)) or "none"
         return Diagnostic(f"there is no __global__ function '{name}'; this has {names}", None, [])
@@ -157,6 +160,11 @@ def _why_not_found(unit: Unit, errors: list[Diagnostic]) -> Diagnostic:
     ]
     reason = reasons[0] if reasons and ENTRY not in reasons[0] else "no one kernel fits that name"
     return Diagnostic(f"'{unit.kernel_name}' cannot be launched: {reason}", at, [])
+
+
+def _skipped(unit: Unit, at: tuple[str, int, int]) -> bytes:
+    """What clang may pass over after an error outside any function."""
+    return re.split(rb"[;{}]", unit.files[at[0]][at[1] :], maxsplit=1)[0]
 
 
 def _failed(reply: Reply, unit: Unit, error: Diagnostic) -> Reply:

@@ -35,6 +35,10 @@ def _words(code: bytes) -> set[str]:
     return {word.decode() for word in _WORD.findall(_NOT_CODE.sub(b" ", code))}
 
 
+def _blanked(code: bytes) -> bytes:
+    return _DIRECTIVE_OR_CODE.sub(lambda m: m[1] or b" " * len(m[0]), code)
+
+
 @dataclass(eq=False)
 class Declaration:
     cursor: Cursor
@@ -45,6 +49,7 @@ class Declaration:
     is_for_the_host: bool = False
     # Of its functions, unless constexpr: these matter only if the kernel's tree calls them.
     bodies: list[Position] = field(default_factory=list)
+    host_methods: list[tuple[Position, Position]] = field(default_factory=list)  # whole, and head
     other_names: list[str] = field(default_factory=list)  # an enum's
 
 
@@ -71,21 +76,28 @@ class Outline:
     def _look_inside(self, declaration: Declaration, cursor: Cursor) -> None:
         if cursor.kind == Kind.ENUM:
             declaration.other_names += map(spelling, children(cursor))
-        elif cursor.kind in Kind.RECORDS:
+        elif cursor.kind in (*Kind.RECORDS, Kind.FRIEND):
             for member in children(cursor):
                 self._look_inside(declaration, member)
         elif cursor.kind in Kind.FUNCTIONS:
             parts = {each.kind: each for each in children(cursor)}
             body = self._unit.extent(parts[Kind.BLOCK]) if Kind.BLOCK in parts else None
             whole = self._unit.extent(cursor)
-            head = self._text((whole[0], whole[1], body[1]) if whole and body else whole)
+            head_at = (whole[0], whole[1], body[1]) if whole and body else whole
+            head = self._text(head_at)
             is_constexpr = b"constexpr" in head
+            is_callable = Kind.CUDA_DEVICE in parts or b"__device__" in head or is_constexpr
+            is_callable |= bool(re.search(rb"\b[A-Z_]{4,}\s", head))  # by a missing macro
+            # A macro that declares a method may declare fields too.
+            name = re.escape(spelling(cursor).partition("<")[0].encode())
+            is_written = re.search(rb"\b(operator\b|%b\s*\()" % name, head)
+            is_method = is_written and cursor is not declaration.cursor
+            if is_method and not (is_callable or b"virtual" in head):
+                declaration.host_methods.append((whole, head_at))
             if body and not is_constexpr:
                 declaration.bodies.append(body)
             if cursor is declaration.cursor:
                 declaration.is_kernel = Kind.CUDA_GLOBAL in parts or b"__global__" in head
-                is_callable = Kind.CUDA_DEVICE in parts or b"__device__" in head or is_constexpr
-                is_callable |= bool(re.search(rb"\b[A-Z_]{4,}\s", head))  # by a missing macro
                 declaration.is_for_the_host = not (is_callable or declaration.is_kernel)
 
     def _text(self, at: Position) -> bytes:
@@ -158,6 +170,20 @@ class Outline:
             own |= {each.name for each in self._locals if contains(at, each.at)}
         return _words(bytes(code)) - own
 
+    def without_failed_host_methods(self, errors: list[Diagnostic]) -> dict[str, bytes]:
+        """The files, without what would spoil a struct by naming a type such as `std::string`."""
+        files = {name: bytearray(data) for name, data in self._unit.files.items()}
+        for whole, head in (method for each in self.declarations for method in each.host_methods):
+            own = [each for each in errors if contains(head, each.at)]
+            if whole and own and not any(self._may_be_a_macro(each, whole) for each in own):
+                files[whole[0]][whole[1] : whole[2]] = _blanked(self._text(whole))
+        return {name: bytes(data) for name, data in files.items()}
+
+    def _may_be_a_macro(self, error: Diagnostic, method: tuple[str, int, int]) -> bool:
+        """An unknown word before a method's parameters could stand for `__device__`."""
+        before = self._text(error.at and (method[0], method[1], error.at[1]))
+        return error.message.startswith("unknown type name") and b"(" not in before
+
     def without_unused_bodies(self, used: list[Cursor]) -> dict[str, bytes]:
         """The files, with nothing left to instantiate a template but what is used."""
         files = {name: bytearray(data) for name, data in self._unit.files.items()}
@@ -170,6 +196,5 @@ class Outline:
                     and code[:1] + code[-1:] == b"{}"
                     and not any(contains(k, body) for k in kept)
                 ):
-                    blank = _DIRECTIVE_OR_CODE.sub(lambda m: m[1] or b" " * len(m[0]), code[1:-1])
-                    files[body[0]][body[1] + 1 : body[2] - 1] = blank
+                    files[body[0]][body[1] + 1 : body[2] - 1] = _blanked(code[1:-1])
         return {name: bytes(data) for name, data in files.items()}
