@@ -116,3 +116,14 @@ def test_a_kernel_names_its_outputs_and_says_which_lists_are_ints(wrapped):
     assert pg.jacobians(wrapped(right), X, LABEL)[0][1] is None
     (line,) = str(pg.check_gradients(wrapped(wrong), X, LABEL)).splitlines()
     assert line.startswith("The gradient of input 0 through output Margin is wrong")
+
+
+def test_several_outputs_share_the_runs_that_move_one_element():
+    runs = []
+
+    def f(x):
+        runs.append(x)
+        return pg.sin(x) * x[0], pg.sum(x * x), pg.exp(x[::-1])
+
+    assert pg.check_gradients(f, np.linspace(0.1, 2, 20)).ok
+    assert len(runs) < 2 * 4 * 20

@@ -1,6 +1,6 @@
 """A function at one point: its value, its gradients, and its slopes by finite differences."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
@@ -28,6 +28,8 @@ _EXPONENTS_IN_FLOAT32 = (8, 12, 4, 16, 0)
 APART = 4  # between the exponents of neighbouring steps
 WIDE = 4
 FINE = 28  # and shorter: only for slopes that longer steps miss, as rounding can mislead here
+
+_MOST_KEPT = 2**22  # elements, of outputs at nearby points
 
 _NEGLIGIBLE = 1e-10
 _FLAT, _FLAT_IN_FLOAT32, _CANCELLED = 1e-7, 1e-3, 1e-11  # of the natural slope
@@ -65,6 +67,7 @@ class Recording:
     ) -> None:
         self.function, self.inputs = function, inputs
         self._anchors = Anchors()
+        self._kept: dict[Hashable, Outputs] = {}
         with self._if_linearised(self._anchors), function.new_tape(persistent=True) as self._tape:
             self._tape.watch(checked := [inputs[at] for at in positions])
             self.outputs = call_refusing_foreign_rules(function, inputs, checked)
@@ -75,9 +78,17 @@ class Recording:
         seeds = [part.reshape(each.shape) for part, each in zip(parts, outputs, strict=True)]
         return _flat(self._tape.gradient(outputs, self.inputs[position], seeds))
 
-    def nearby(self, inputs: Sequence[Tensor]) -> Outputs:
+    def nearby(self, inputs: Sequence[Tensor], key: Hashable = None) -> Outputs:
+        """Several outputs are each checked with the same steps, so those with a key are kept."""
+        if key in self._kept:
+            self.function.evaluations += 1  # so that a verdict does not depend on what was kept
+            return self._kept[key]
         with self._if_linearised(Linearising(self._anchors)):
-            return self.function(inputs)
+            outputs = self.function(inputs)
+        size = sum(each.size for each in outputs.values())
+        if key and len(outputs) > 1 and size * (len(self._kept) + 1) <= _MOST_KEPT:
+            self._kept[key] = outputs
+        return outputs
 
     def surrogate_notes(self) -> str:
         surrogates = (step.op.surrogate for step in self._tape._steps)
@@ -221,8 +232,11 @@ class Point:
         return Point(recording, self._position, self._subjects)
 
     def value_at(self, offset: Array) -> Array:
+        key = None
+        if np.count_nonzero(offset) == 1:
+            key = self._position, int(element := offset.nonzero()[0][0]), float(offset[element])
         try:
-            outputs = self._recording.nearby(self._inputs_at(offset))
+            outputs = self._recording.nearby(self._inputs_at(offset), key)
         except _OUTSIDE_THE_DOMAIN:
             return np.full_like(self.y, np.nan)
         if not self._has_the_same_shapes(outputs):
