@@ -16,6 +16,7 @@ from ops import stand_in
 from ops.stand_in import DeviceArray
 from playground import export
 from playground.kernel import raw_kernel
+from playground_widgets import Workbench
 
 SOURCES = {"written": NORM + NORM_BACK, "derived": NORM}
 DY = random(5, 6, seed=1)
@@ -89,6 +90,17 @@ def test_on_cuda_it_runs_through_cupy(cupy, source):
     assert_close(found, gradients(norm, X, W, epsilon=0.1))
     wide, _ = k(pg.tensor(X, "float64", "cuda"), inputs[1], epsilon=0.1)
     assert (len(cupy.launched), wide.device, wide.dtype) == (2, "cuda", "float64")
+
+
+def test_a_workbench_lets_no_hazard_reach_the_gpu(cupy, tmp_path, monkeypatch):
+    monkeypatch.setenv("PLAYGROUND_DRAFTS", str(tmp_path))
+    bench = Workbench(NORM, pg.tensor(X, device="cuda"), W, values={"epsilon": 0.1})
+    assert "GPU and CPU agree" in str(bench.wait())
+    launches = len(cupy.launched)
+    bench.source = NORM.replace("__syncthreads();", "")
+    assert isinstance(bench.wait().error, pg.HazardError)
+    assert len(cupy.launched) == launches > 0
+    bench.close()
 
 
 @each_source
