@@ -1,4 +1,4 @@
-"""The notebooks that need PyTorch are skipped where that is missing, except in CI."""
+"""Which tests run. The notebooks that need PyTorch are skipped without it, except in CI."""
 
 import os
 import tempfile
@@ -11,7 +11,16 @@ _NO_DRAFTS = tempfile.TemporaryDirectory()
 os.environ["PLAYGROUND_DRAFTS"] = _NO_DRAFTS.name
 
 
-def pytest_collection_modifyitems(items):
+def pytest_addoption(parser):
+    parser.addoption("--thin-sweeps", action="store_true", help="run a third of each sweep's cases")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--thin-sweeps"):
+        cases = [each for each in items if each.get_closest_marker("sweep")]
+        left_out = set(cases) - set(cases[::3])
+        config.hook.pytest_deselected(items=list(left_out))
+        items[:] = [each for each in items if each not in left_out]
     if find_spec("torch") is None and os.environ.get("CI") != "true":
         for item in items:
             if item.path.name in ("11_into_pytorch.ipynb", "14_check_your_pytorch_op.ipynb"):

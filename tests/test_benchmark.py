@@ -35,6 +35,7 @@ def test_a_workload_is_the_same_in_numpy(name):
     ("name", "peer"),
     [*product(OBVIOUS, libraries.DERIVE_GRADIENTS), *product(SCATTERS, ["torch"])],
 )
+@pytest.mark.sweep
 def test_a_workload_and_its_gradients_are_the_same_in_a_peer(name, peer):
     pytest.importorskip(peer)
     workload = small(name)

@@ -11,13 +11,13 @@ permissions:
 jobs:
   ci:
     runs-on: ubuntu-latest
-    timeout-minutes: 20
+    timeout-minutes: 30
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
-      - run: .ci/run
+      - run: WHOLE_SWEEPS=1 .ci/run
 
   # The library and the widgets' Python side, installed as a user would.
   platforms:

@@ -33,6 +33,7 @@ RIGHT = {
 @SHAPES
 @pytest.mark.parametrize("values", INPUTS)
 @pytest.mark.parametrize("forward", RIGHT)
+@pytest.mark.sweep
 def test_right_passes_and_a_tenth_of_a_percent_off_fails(forward, values, shape):
     x = INPUTS[values](shape)
     report = pg.check_gradients(elementwise(forward, RIGHT[forward]), x)

@@ -24,6 +24,7 @@ CASES = [
 
 
 @pytest.mark.parametrize(("name", "values", "side"), CASES)
+@pytest.mark.sweep
 def test_right_rules_pass_and_wrong_ones_fail(name, values, side):
     found = dict(outcomes(name, values, side, seed=0))
     assert found.pop("right").startswith("passed")

@@ -34,6 +34,7 @@ def in_order(at, values, bins):
 
 
 @pytest.mark.parametrize("seed", range(SEED, SEED + COUNT))
+@pytest.mark.sweep
 def test_a_random_scatter(seed):
     case = random_scatter(seed)
     inputs = case.inputs(np.float64 if seed % 3 else np.float32)

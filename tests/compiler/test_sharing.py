@@ -49,6 +49,7 @@ def loops_on_line(program, line):
 
 
 @pytest.mark.parametrize("seed", range(SEED, SEED + COUNT))
+@pytest.mark.sweep
 def test_random_sections(seed):
     case, rng = random_outputs(seed), random.Random(seed)
     kernel, inputs = pg.Kernel(case.source), case.inputs(np.float64)

@@ -43,6 +43,7 @@ def works(name, times, slices, *, of_tangent=False):
 
 
 @pytest.mark.parametrize("name", REAL_OPS)
+@pytest.mark.sweep
 def test_work_grows_as_the_algorithm_s_does(name):
     for small, large in zip(works(name, 1, ()), works(name, GROWTH, ()), strict=True):
         assert large <= 1.3 * GROWTH ** REAL_OPS[name].power * small
@@ -61,12 +62,14 @@ def test_second_derivatives_are_those_of_the_unsplit_kernel(name):
 
 
 @pytest.mark.parametrize("name", SAMPLE)
+@pytest.mark.sweep
 def test_slices_at_most_double_the_work(name):
     for whole, placed in zip(works(name, GROWTH, ()), works(name, GROWTH, None), strict=True):
         assert placed <= 2 * whole
 
 
 @pytest.mark.parametrize("name", SAMPLE)
+@pytest.mark.sweep
 def test_results_are_those_of_the_unsplit_kernel(name):
     source, sizes, *_ = REAL_OPS[name]
     assert_as_unsplit(source, inputs_of(source, sizes), EAGER)

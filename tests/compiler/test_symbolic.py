@@ -66,5 +66,6 @@ FIRST = int(os.environ.get("RANDOM_SEED", "0"))
 
 
 @pytest.mark.parametrize("seed", range(FIRST, FIRST + int(os.environ.get("RANDOM_KERNELS", "9"))))
+@pytest.mark.sweep
 def test_random_kernels_have_the_same_bits_both_ways(seed):
     try_random_kernel(seed)

@@ -36,6 +36,7 @@ def test_case(case):
 
 
 @pytest.mark.parametrize("seed", range(COUNT))
+@pytest.mark.sweep
 def test_random_kernel(seed):
     chance = random.Random(seed)
     policy = chance.choice(["raise", "zero", "clamp"])

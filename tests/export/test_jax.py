@@ -176,6 +176,7 @@ def test_only_the_needed_gradients_are_run():
 
 
 @pytest.mark.parametrize(("case", "modes"), MIXES)
+@pytest.mark.sweep
 def test_every_mix_of_modes(case, modes):
     with jax.enable_x64():
         kernel, call, peer = peers(jnp)[case]

@@ -47,6 +47,7 @@ def test_values(case, device):
 
 
 @each(DIFFERENTIABLE)
+@pytest.mark.sweep
 def test_first_and_second_derivatives(case):
     pg.check_gradients(case.call, *case.inputs, order=2).raise_for_failures()
 

@@ -46,6 +46,7 @@ def picture(explorer, title):
 
 
 @pytest.mark.parametrize("op", WITH_GRADIENT)
+@pytest.mark.sweep
 def test_each_op_opens_with_a_right_gradient_and_rules_that_run_as_shown(opened, op, monkeypatch):
     monkeypatch.setattr(limits, "SECONDS_FOR_A_RULE", 30)  # a busy machine can pause for a second
     explorer = opened(op)
