@@ -20,7 +20,7 @@ lab: .venv/lab.installed $(BUNDLE)
 	"$(BIN)/kernel-playground" notebooks/01_custom_op.ipynb $(AS_ROOT) $(LAB_FLAGS)
 
 test: .venv/lab.installed .venv/test.installed .venv/frameworks.installed $(BUNDLE)
-	"$(BIN)/pytest" --numprocesses $(WORKERS) --dist loadfile
+	"$(BIN)/pytest" --numprocesses $(WORKERS) --dist loadfile $(TEST_FLAGS)
 
 # The CUDA tests' tools exist only for Linux.
 ifeq ($(shell uname),Linux)
