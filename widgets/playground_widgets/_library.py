@@ -13,6 +13,7 @@ from playground.autodiff.checker.check import check_inputs
 from playground.autodiff.checker.foreign import call_noticing_rules
 from playground.autodiff.checker.jacobians import jacobians_on
 from playground.autodiff.checker.kernels import without_untaken
+from playground.autodiff.checker.point import central_differences
 from playground.autodiff.checker.report import GradientReport, InputReport
 from playground.autodiff.foreign.calls import imported as imported_frameworks
 from playground.autodiff.foreign.derivatives import draws_undone
@@ -50,6 +51,7 @@ __all__ = [
     "as_foreign",
     "call_noticing_rules",
     "cancel_when",
+    "central_differences",
     "check_inputs",
     "checked_gradients",
     "cuda",

@@ -249,12 +249,10 @@ class Point:
         far_left, left, right, far_right = (
             self.value_at(multiple * step)[outputs] - y for multiple in (-2, -1, 1, 2)
         )
-        near, far = right - left, far_right - far_left
-        # The third and fourth differences vanish for a parabola, but not across a kink or a jump.
-        roughness = abs(far - 2 * near) + abs(far_right + far_left - 4 * (right + left))
+        rise, roughness = central_differences(far_left, left, right, far_right)
         least = np.finfo(np.float32 if self.is_single else np.float64).tiny
-        rounding = self.precision * (abs(y) + abs(near)) + least
-        return Slopes((8 * near - far) / 12, roughness / 4, rounding)
+        rounding = self.precision * (abs(y) + abs(right - left)) + least
+        return Slopes(rise, roughness / 4, rounding)
 
     def _has_the_same_shapes(self, outputs: Outputs) -> bool:
         pairs = zip(self._subjects, self._outputs, strict=True)
@@ -265,6 +263,16 @@ class Point:
         moved = (self.x + offset).reshape(self.shape)
         inputs[self._position] = tensor(moved, device=self._input.device)
         return inputs
+
+
+def central_differences(
+    far_left: Array, left: Array, right: Array, far_right: Array
+) -> tuple[Array, Array]:
+    """The rise over one step and its roughness, from the changes at -2, -1, 1 and 2 steps."""
+    near, far = right - left, far_right - far_left
+    # The third and fourth differences vanish for a parabola, but not across a kink or a jump.
+    roughness = abs(far - 2 * near) + abs(far_right + far_left - 4 * (right + left))
+    return (8 * near - far) / 12, roughness
 
 
 def _flat(*tensors: Tensor) -> Array:

@@ -89,13 +89,6 @@ class Bytes:
             return np.uint32(view.item(index) << 16).view(np.float32)
         return view.item(index)
 
-    def values(self, format_: Format) -> NDArray[Any]:
-        """A copy of them all."""
-        view = self._view(format_)
-        if format_ == Format.BFLOAT16 and view.dtype == np.uint16:
-            return (view.astype(np.uint32) << 16).view(np.float32)
-        return view.copy()
-
     def store(self, format_: Format, index: int, value: Any) -> None:
         view = self._view(format_)
         if format_ == Format.BFLOAT16 and view.dtype == np.uint16:

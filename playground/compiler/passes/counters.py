@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass, field, replace
 
+from playground.compiler.analysis.accesses import address_of
 from playground.compiler.ir import tree, walk
 from playground.compiler.ir.grid import WARP_SIZE, GridKernel
 from playground.compiler.ir.memory import Format
-from playground.compiler.passes.instrumenting import Writer, address_in, op
+from playground.compiler.passes.instrumenting import Writer, op
 
 IS_SAMPLED = "is sampled"  # a byte for each block; the others do nothing
 COUNTS = "region counts"  # for each region: how often a warp ran it, and with how many lanes in all
@@ -36,7 +37,7 @@ def with_counters(kernel: GridKernel) -> CountingKernel:
 
 def _request_in(statement: tree.Statement) -> tree.Address | None:
     """A vector's first scalar stands for it."""
-    address = address_in(statement)
+    address = address_of(statement)
     if address is None or address.memory.space == "constant":
         return None
     return None if address.part * address.format.size % WIDEST_ACCESS else address

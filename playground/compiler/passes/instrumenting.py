@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from playground.compiler.analysis import accesses
 from playground.compiler.ir import grid, tree, walk
 from playground.compiler.ir.c_builtins import PRIMITIVES
 from playground.compiler.ir.grid import WARP_SIZE, Arguments, GridKernel, Parameter
@@ -37,22 +38,9 @@ def all_of(*conditions: Expression) -> Expression:
     return functools.reduce(tree.both, conditions)
 
 
-def address_in(statement: tree.Statement) -> tree.Address | None:
-    """The memory that it accesses itself."""
-    match statement:
-        case tree.StoreMemory(address):
-            return address
-        case tree.Declare(value=value) | tree.Assign(value=value):
-            return value.address if isinstance(value, tree.Load | tree.Atomic) else None
-    return None
-
-
 @functools.lru_cache(maxsize=128)
 def changed_memories(kernel: GridKernel) -> frozenset[Memory]:
-    main = kernel.module.main
-    stores = (each for each in walk.statements(main) if isinstance(each, tree.StoreMemory))
-    atomics = (each for each in walk.expressions(main) if isinstance(each, tree.Atomic))
-    return frozenset([*(x.address.memory for x in stores), *(x.address.memory for x in atomics)])
+    return frozenset(accesses.written(kernel.module.main))
 
 
 def changed_arrays(kernel: GridKernel, arguments: Arguments) -> dict[str, NDArray[Any]]:
@@ -68,7 +56,7 @@ def with_plain_headers(block: tree.Block, names: Names) -> tree.Block:
         if not isinstance(loop, tree.Loop):
             return (loop,)
         counter, span = (loop.counter,) if loop.counter else (), loop.span
-        if not any(map(address_in, (*counter, *loop.step))):
+        if not any(map(accesses.address_of, (*counter, *loop.step))):
             return (loop,)
         has_begun = tree.Variable(names.fresh("has_begun"), BOOL)
         body = (

@@ -13,8 +13,7 @@ import numpy as np
 from playground.compiler.analysis.line_counts import Counts, Profile, added_up
 from playground.compiler.errors import KernelError, Source
 from playground.compiler.frontend.cuda import includes
-from playground.compiler.ir.grid_faults import Thread
-from playground.compiler.ir.grid_tracing import MOST_BARRIERS, MOST_STEPS, Snapshot, ThreadStep
+from playground.compiler.ir.grid_tracing import MOST_BARRIERS, MOST_STEPS, ThreadStep
 from playground.compiler.ir.interface import Shape
 from playground.compiler.runtime.printing import printing_to
 from playground.compiler.stopping import time_limit
@@ -26,7 +25,7 @@ from playground.kernel.cuda_c.lines import GRAD, buffer_of
 from playground.kernel.cuda_c.op import CudaDefinition, CudaLaunch
 from playground.kernel.cuda_c.planning import output_value
 from playground.kernel.cuda_c.pragmas import looks_like_cuda
-from playground.kernel.cuda_c.watching import Followed, Party, Watcher
+from playground.kernel.cuda_c.watching import Party, Watcher
 from playground.kernel.internals import Internals
 from playground.kernel.kernel import Call, Kernel
 
@@ -34,11 +33,8 @@ __all__ = [
     "MOST_BARRIERS",
     "MOST_STEPS",
     "Counts",
-    "Followed",
     "Party",
     "Profile",
-    "Snapshot",
-    "Thread",
     "ThreadStep",
     "Watcher",
     "added_up",

@@ -103,7 +103,7 @@ class Watcher:
 
         def watch(step: int, run: Run, arguments: Arguments) -> None:
             started.append(step)
-            self._watch(step, run, arguments)
+            self._watch(run, arguments)
 
         for item in np.ndindex(self._batch):
             try:
@@ -123,7 +123,7 @@ class Watcher:
 
         def trace(step: int, own: Run, arguments: Arguments) -> None:
             if step < party.step:
-                self._watch(step, own, arguments)
+                self._watch(own, arguments)
             elif step == party.step:
                 given = kernel, self.thread(party), arguments, self._planner.dtype, others
                 traces.append(trace_thread(*given, after_earlier_blocks=blocks_depend(kernel)))
@@ -141,7 +141,7 @@ class Watcher:
             profiler = raw_kernel.profiler(run.kernel.kernel, self._planner.dtype)
             found.append(profiler.profile(run.geometry, arguments))
             if self._program.steps[step + 1 :]:
-                self._watch(step, run, arguments)
+                self._watch(run, arguments)
 
         try:
             for item in itertools.islice(np.ndindex(self._batch), 1):
@@ -166,7 +166,7 @@ class Watcher:
         }
 
         def note(step: int, run: Run, arguments: Arguments) -> None:
-            shadow = self._watch(step, run, arguments)
+            shadow = self._watch(run, arguments)
             for memory, place in _pointers(run):
                 if place.buffer in found:
                     block, thread = shadow.writers(memory)
@@ -177,7 +177,7 @@ class Watcher:
         self._last = item, found
         return found
 
-    def _watch(self, _step: int, run: Run, arguments: Arguments) -> Shadow:
+    def _watch(self, run: Run, arguments: Arguments) -> Shadow:
         code = raw_kernel.executable(run.kernel.kernel, self._planner.dtype)
         return code.watch(run.geometry, arguments)
 

@@ -27,8 +27,9 @@ _MOST_TRIES = 60
 def arguments(kernel: pg.Kernel) -> dict[str, Any]:
     outline = _library.outline(kernel)
     found: dict[str, Any] = dict(zip(outline.sizes, itertools.cycle(_SIZES_BY_NAME)))
+    wished = example(outline.source)
     for name, declared in outline.uniforms.items():
-        uniform = example(outline.source).completed(name, declared)
+        uniform = wished.completed(name, declared)
         middle = sum(uniform.range) / 2 if uniform.range else 1
         kind = {"float": float, "bool": bool}.get(uniform.kind, int)
         values = tuple(map(kind, uniform.default or [middle] * len(uniform.components)))

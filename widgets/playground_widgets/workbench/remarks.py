@@ -6,6 +6,7 @@ from playground_widgets.pictures.summary import first_index
 from playground_widgets.titles import in_words
 from playground_widgets.workbench.cuda_run import CudaRun
 from playground_widgets.workbench.run import Run, Tensors, largest_size
+from playground_widgets.workbench.traces import wording
 
 _ROUNDING = 64  # in units of the last place
 
@@ -28,7 +29,7 @@ def gaps(run: Run) -> str | None:
         if isinstance(run, CudaRun) and (mask.all() or run.watcher().is_stored_to(name)):
             return (
                 f"But no thread writes {np.count_nonzero(mask):,} of the {mask.size:,} elements of "
-                f"the {in_words(name)}, such as {name}{list(first_index(mask)) or ''}."
+                f"the {in_words(name)}, such as {wording.element(name, first_index(mask))}."
             )
     return None
 

@@ -34,8 +34,5 @@ class SharedMemory:
         with self._lock:
             for state in self._states[barriers_passed:][:1]:
                 for title, array in state.items():
-                    dtype = np.result_type(
-                        array, np.float32 if array.dtype.kind == "f" else np.int32
-                    )
-                    tensor = pg.tensor(array.filled(0).astype(dtype), device="cpu")
+                    tensor = pg.tensor(array.filled(0), device="cpu")
                     self._panels.show(title, tensor, unwritten=np.ma.getmaskarray(array))

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
+from playground.compiler.analysis.accesses import address_of
 from playground.compiler.ir import tree
 from playground.compiler.ir.grid_faults import Verb
-from playground.compiler.passes.instrumenting import address_in
 
 _START = 0
 _Barriers = frozenset[int]  # by id: those that a thread may have passed last
@@ -71,7 +71,7 @@ class _Flow:
                 case tree.Jump(kind):
                     self._join(loop, kind, last)
                     last = _NONE
-                case _ if address := address_in(each):
+                case _ if address := address_of(each):
                     self.accesses[id(each)] = each, address
                     self._join(each, "access", last)
         return last

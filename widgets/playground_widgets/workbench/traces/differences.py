@@ -3,7 +3,7 @@
 import numpy as np
 
 import playground as pg
-from playground_widgets._library import inspection
+from playground_widgets._library import central_differences, inspection
 from playground_widgets.calls import by_name
 from playground_widgets.pictures.summary import Array
 from playground_widgets.workbench.run import Run
@@ -41,11 +41,8 @@ def slopes(run: Run, element: inspection.Reading) -> dict[str, Array]:
 
 @np.errstate(all="ignore")
 def _estimate(y: Array, around: list[Array], step: float) -> tuple[Array, Array]:
-    far_left, left, right, far_right = (each - y for each in around)
-    near, far = right - left, far_right - far_left
-    # These vanish for a parabola, but not across a kink or a jump.
-    roughness = abs(far - 2 * near) + abs(far_right + far_left - 4 * (right + left))
-    rounding, rise = _ROUNDING * abs(y), (8 * near - far) / 12
+    rise, roughness = central_differences(*(each - y for each in around))
+    rounding = _ROUNDING * abs(y)
     is_sure = roughness + rounding <= _MOST_DOUBT * abs(rise)
     is_flat = abs(rise) + roughness <= 16 * rounding
     slope = np.where(is_flat, 0, np.where(is_sure, rise / step, np.nan))

@@ -15,12 +15,16 @@ from playground_widgets.workbench import limits
 from playground_widgets.workbench.run import Run
 from playground_widgets.workbench.traces import wording
 
+# By buffer: its title, and its rank if it may lack the batch's axes.
+_Pictures = dict[str, tuple[str, int | None]]
+
 
 class ThreadRun:
     """Its `steps` include one for each barrier."""
 
     def __init__(self, run: Run, watcher: cuda.Watcher, party: cuda.Party) -> None:
         self._run, self._watcher, self._party = run, watcher, party
+        self._when_read, self._when_written = _pictures(run)
         self.followed = watcher.follow(party)
         trace = self.followed.trace
         self.steps = list(trace.steps)
@@ -116,14 +120,18 @@ class ThreadRun:
         return found and self._pictured(*found, step.verb)
 
     def _pictured(self, buffer: str, element: Index, verb: str | None) -> tuple[str, Index] | None:
-        """A name on both sides is read as the input, and written as the output."""
-        inputs, outputs = self._run.inputs, self._run.outline.outputs
-        as_given = {n: (input_title(n), x.ndim) for n, x in inputs.items()}
-        as_given |= {cuda.gradient_buffer(n): (output_title(n), len(element)) for n in outputs}
-        as_made = {n: (output_title(n), len(element)) for n in outputs}
-        as_made |= {cuda.gradient_buffer(n): (gradient_title(n), x.ndim) for n, x in inputs.items()}
-        pictures = as_made | as_given if verb == "reads" else as_given | as_made
+        pictures = self._when_read if verb == "reads" else self._when_written
         if buffer not in pictures:
             return None
         title, rank = pictures[buffer]
-        return title, element[len(element) - rank :]
+        return title, element if rank is None else element[len(element) - rank :]
+
+
+def _pictures(run: Run) -> tuple[_Pictures, _Pictures]:
+    """For reads, and for writes: a name on both sides is the input, and then the output."""
+    inputs, outputs = run.inputs, run.outline.outputs
+    as_given: _Pictures = {n: (input_title(n), x.ndim) for n, x in inputs.items()}
+    as_given |= {cuda.gradient_buffer(n): (output_title(n), None) for n in outputs}
+    as_made: _Pictures = {n: (output_title(n), None) for n in outputs}
+    as_made |= {cuda.gradient_buffer(n): (gradient_title(n), x.ndim) for n, x in inputs.items()}
+    return as_made | as_given, as_given | as_made
